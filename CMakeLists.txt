@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(gizgpu VERSION 0.1.0 DESCRIPTION "A vendor-neutral GPU runtime" LANGUAGES CXX)
+
+option(BUILD_TESTING "Build the tests and the benchmarks" ON)
+option(GIZGPU_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+include(cmake/GizPlugins.cmake)
+
+foreach(part IN ITEMS codegen core plugins/check plugins/cpu plugins/cuda tensor conformance cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
+    add_subdirectory(examples)
+  endif()
+  if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+      add_subdirectory(bench)
+    endif()
+  endif()
+endif()

@@ -1,0 +1,53 @@
+# How this project's own targets are built.
+
+# Programs and plugins lie as they do in an install, so that the one finds the other.
+set(GIZGPU_PROGRAM_DIR ${PROJECT_BINARY_DIR}/bin)
+set(GIZGPU_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/gizgpu)
+
+# Gives a target the sources under the listed folders, the warnings, and the private headers.
+function(giz_configure_target target)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF
+    POSITION_INDEPENDENT_CODE ON
+    RUNTIME_OUTPUT_DIRECTORY ${GIZGPU_PROGRAM_DIR}
+    COMPILE_WARNING_AS_ERROR ${GIZGPU_WARNINGS_AS_ERRORS})
+  # Results must not depend on whether the host compiler fuses a multiply with an add.
+  target_compile_options(${target} PRIVATE
+    -ffp-contract=off -ffunction-sections -Wall -Wextra -Wpedantic -Wshadow -Wimplicit-fallthrough)
+  # GCC 12 sees overlapping copies in std::string's operator+ where there are none.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE -Wno-restrict)
+  endif()
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} SYSTEM PRIVATE
+    $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${target} PRIVATE FMT_HEADER_ONLY BOOST_DLL_USE_STD_FS)
+endfunction()
+
+# The static library giz::NAME, from the current folder's src/ and include/.
+function(giz_add_library name)
+  add_library(giz_${name} STATIC)
+  add_library(giz::${name} ALIAS giz_${name})
+  set_target_properties(giz_${name} PROPERTIES EXPORT_NAME ${name})
+  giz_configure_target(giz_${name} src)
+  target_include_directories(giz_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+endfunction()
+
+# A shipped plugin. All of it but entry.cpp is also the static library giz_NAME_parts, which its tests link.
+function(giz_add_shipped_plugin name)
+  add_library(giz_${name}_parts STATIC)
+  giz_configure_target(giz_${name}_parts src)
+  target_link_libraries(giz_${name}_parts PUBLIC giz::plugin giz::codegen Threads::Threads ${CMAKE_DL_LIBS})
+  target_include_directories(giz_${name}_parts SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
+
+  giz_add_plugin(${name} entry.cpp)
+  giz_configure_target(giz_plugin_${name})
+  target_link_libraries(giz_plugin_${name} PRIVATE giz_${name}_parts)
+  set_target_properties(giz_plugin_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${GIZGPU_PLUGIN_DIR})
+  set_property(GLOBAL APPEND PROPERTY GIZGPU_PLUGINS giz_plugin_${name})
+endfunction()

@@ -1,0 +1,45 @@
+// A plugin's statement of what it can run, as plain data.
+#pragma once
+
+#include <giz/ir/ops.hpp>
+#include <giz/matrix_unit.hpp>
+
+#include <cstdint>
+
+namespace giz::ir {
+
+/// The core lowers every program to this, and derives the public `Target` from it; see there for the shared fields.
+/// The defaults describe a device with the plain tier alone.
+struct TargetInfo {
+  std::uint32_t size = sizeof(TargetInfo);
+  char arch[60] = {};
+  /// The plugin is handed no other operation.
+  OpSet ops = OpSet{}.with(Tier::plain);
+
+  std::int32_t subgroup_size = 1;
+  std::int32_t max_threads = 1024;
+  std::int32_t max_cluster = 1;
+  std::int32_t max_buffers = 64;
+  std::int64_t shared_bytes = 49152;
+  std::int64_t max_blocks = INT32_MAX;
+  std::int64_t max_buffer_bytes = INT64_MAX;
+
+  std::int32_t compute_units = 1;
+  std::int32_t vector_bytes = 0, vector_registers = 0;
+  std::int32_t matrix_unit_count = 0;
+  std::int64_t l1_bytes = 0, l2_bytes = 0;
+  MatrixUnit matrix_units[8] = {};
+
+  /// Without it, i64 values become pairs of 32-bit words.
+  bool has_i64 = true;
+  /// Without them, those floats are moved as u16 and converted with integer operations.
+  bool has_f16 = true, has_bf16 = true;
+  /// Without it, there are no 8- and 16-bit values: memory is reached in whole words, and narrow stores are atomic.
+  bool has_narrow_types = true;
+  bool has_addresses = false;
+  /// Whether several buffers may share one allocation.
+  bool splits_allocations = true;
+  bool exact_f32 = true;
+};
+
+}  // namespace giz::ir

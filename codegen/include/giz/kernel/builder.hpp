@@ -1,0 +1,164 @@
+// Building a kernel.
+#pragma once
+
+#include <giz/kernel/async.hpp>
+#include <giz/kernel/memory.hpp>
+#include <giz/kernel/tile.hpp>
+#include <giz/kernel/value.hpp>
+#include <giz/target.hpp>
+
+#include <memory>
+#include <string>
+
+namespace giz {
+
+namespace ir {
+struct Module;
+}
+
+/// A verified kernel. Built without a Target it is for any device; built with one it may use that target's matrix units
+/// and capabilities. Compiling it for a device that lacks them, or the threads or memory, throws `unavailable`.
+class Program {
+ public:
+  Program() = default;
+  [[nodiscard]] const std::string& name() const;
+  [[nodiscard]] int threads() const;
+  /// Its operations as text, one to a line.
+  [[nodiscard]] std::string listing() const;
+  explicit operator bool() const { return module_ != nullptr; }
+
+ private:
+  friend detail::Access;
+  std::shared_ptr<const ir::Module> module_;
+};
+
+/// Records one kernel. A wrong step throws a usage error at once, with the author's file and line.
+class Builder {
+ public:
+  /// `threads` is the size of a workgroup.
+  Builder(std::string name, int threads, Location location = Location::current());
+  Builder(std::string name, int threads, const Target& target, Location location = Location::current());
+
+  // Buffer parameters and scalar parameters, each in the order declared. Buffers may overlap.
+  Memory input(DType dtype, Location location = Location::current());
+  /// An input, such as weights, that may be read before `await_grid`.
+  Memory early_input(DType dtype, Location location = Location::current());
+  /// May be read too.
+  Memory output(DType dtype, Location location = Location::current());
+  Value scalar(DType dtype, Location location = Location::current());
+
+  /// Workgroup memory. Its contents start undefined.
+  [[nodiscard]] Memory shared(DType dtype, std::int64_t count, Location location = Location::current());
+  [[nodiscard]] Memory shared(DType dtype, std::int64_t count, Swizzle swizzle,
+                              Location location = Location::current());
+
+  // All i32: the thread in its workgroup, the workgroup, the number of workgroups, the thread in its subgroup, and the
+  // subgroup in its workgroup.
+  [[nodiscard]] Value thread(Location location = Location::current());
+  [[nodiscard]] Value block(Location location = Location::current());
+  [[nodiscard]] Value blocks(Location location = Location::current());
+  [[nodiscard]] Value lane(Location location = Location::current());
+  [[nodiscard]] Value subgroup(Location location = Location::current());
+  /// block * threads + thread. A run with more threads than the dtype counts is a usage error.
+  [[nodiscard]] Value global_index(DType dtype = DType::i32, Location location = Location::current());
+
+  [[nodiscard]] Value constant(DType dtype, Scalar number, Location location = Location::current());
+  /// A number starts an i32 or an f32.
+  [[nodiscard]] Variable variable(Operand initial);
+
+  /// Runs `then()` in the threads where the condition holds, and `otherwise()` in the rest.
+  template <class F>
+  void when(Operand condition, F then) {
+    begin_branch(condition);
+    then();
+    end_branch();
+  }
+  template <class F, class G>
+  void when(Operand condition, F then, G otherwise) {
+    begin_branch(condition);
+    then();
+    begin_otherwise();
+    otherwise();
+    end_branch();
+  }
+  /// Runs `body(i)` for i = begin, begin + step, ... while i < end. The step is positive; i wraps like any integer.
+  template <class F>
+  void loop(Operand begin, Operand end, Operand step, F body) {
+    body(begin_loop(begin, end, step));
+    end_loop();
+  }
+  /// Runs `body()` for as long as `condition()` holds.
+  template <class F, class G>
+  void loop_while(F condition, G body, Location location = Location::current()) {
+    begin_while(location);
+    test_while(Operand(condition(), location));
+    body();
+    end_while();
+  }
+
+  /// Waits for all threads of the workgroup, and orders their memory accesses.
+  void barrier(Location location = Location::current());
+  /// Lets the kernel start early; from here on, all earlier work is done. It stands outside any branch or loop, before
+  /// every access to a buffer but reads of early inputs.
+  void await_grid(Location location = Location::current());
+  /// Where the condition is false the kernel goes on, and a later sync or download throws a `fault` with the message.
+  void require(Operand condition, std::string message);
+  /// Asks for few enough registers that this many workgroups fit one compute unit.
+  void set_resident_blocks(int count, Location location = Location::current());
+
+  /// Zeros, in a multiple of the unit's shape. The unit is one of the Target's, or `portable_matrix_unit`.
+  [[nodiscard]] Accumulator accumulator(const MatrixUnit& unit, int rows, int columns,
+                                        Location location = Location::current());
+  /// Waits for all but the newest `pending` multiplies. Until then their tiles must not change.
+  void await_multiplies(int pending = 0, Location location = Location::current());
+
+  /// Starts to copy 4, 8 or 16 aligned bytes from a buffer to workgroup memory, or zeros where `when` is false.
+  void copy_async(const Memory& shared, Operand to, const Memory& buffer, Operand from, int elements,
+                  Operand when = true);
+  /// Closes the thread's batch of copies.
+  void commit_copies(Location location = Location::current());
+  /// Waits for all but the thread's newest `pending` batches. Other threads need a barrier after it.
+  void await_copies(int pending = 0, Location location = Location::current());
+  /// Lets `tensor_store`, and units that read workgroup memory, see this thread's stores after the next barrier.
+  void publish_shared(Location location = Location::current());
+
+  /// `count` barriers, each of whose phases takes `arrivals`.
+  [[nodiscard]] ArrivalBarriers arrival_barriers(int count, int arrivals, Location location = Location::current());
+  /// A barrier among each run of `threads` threads: whole subgroups, and the same number throughout a kernel.
+  void barrier_among(int threads, Location location = Location::current());
+  /// Gives each thread of these four subgroups `count` registers, so that one role can take what another leaves.
+  void set_registers(int count, Location location = Location::current());
+
+  /// Sizes and strides are scalar parameters or numbers, outermost first and in elements. The last axis has stride 1,
+  /// which is left out. The buffer's start and the strides are multiples of 16 bytes. A swizzled box is one row wide.
+  [[nodiscard]] TiledView tiled_view(const Memory& buffer, List<Operand> sizes, List<Operand> strides, List<int> box,
+                                     Swizzle swizzle = Swizzle::none, Location location = Location::current());
+  /// Waits until all but the thread's newest `pending` tensor stores have read their workgroup memory.
+  void await_tensor_stores(int pending = 0, Location location = Location::current());
+
+  /// Runs each `size` consecutive workgroups together. A workgroup's rank is block() % size.
+  void set_cluster(int size, Location location = Location::current());
+  /// Waits for all threads of the cluster.
+  void cluster_barrier(Location location = Location::current());
+
+  /// Ends the kernel. The builder and its values cannot be used afterwards.
+  [[nodiscard]] Program finish(Location location = Location::current());
+
+ private:
+  friend detail::Access;
+  explicit Builder(std::shared_ptr<detail::Writer> writer) : writer_(std::move(writer)) {}
+
+  [[nodiscard]] detail::Writer& writer() const;
+  void begin_branch(const Operand& condition);
+  void begin_otherwise();
+  void end_branch();
+  Value begin_loop(const Operand& begin, const Operand& end, const Operand& step);
+  void end_loop();
+  void begin_while(Location location);
+  void test_while(const Operand& condition);
+  void end_while();
+
+  std::shared_ptr<detail::Writer> writer_;
+};
+
+}  // namespace giz

@@ -1,0 +1,54 @@
+// Buffers and workgroup memory, as a kernel sees them.
+#pragma once
+
+#include <giz/kernel/value.hpp>
+
+namespace giz {
+
+/// What is known of the address of a vector in memory.
+enum class Alignment : std::uint8_t {
+  vector,   ///< A multiple of the vector's size, or of 16 bytes if that is less. The length is a power of two.
+  element,  ///< Nothing. A GPU then moves the elements one by one.
+};
+
+/// Spreads the rows of a tile over the banks of workgroup memory. The number is a row's size. No result depends on it.
+enum class Swizzle : std::uint8_t { none = 0, bytes32 = 32, bytes64 = 64, bytes128 = 128 };
+
+/// A buffer parameter, or a piece of workgroup memory. An index is i32, u32 or i64 and counts elements.
+class Memory {
+ public:
+  Memory() = default;
+  [[nodiscard]] DType dtype() const;
+
+  [[nodiscard]] Value load(Operand index) const;
+  /// Touches nothing where `when` is false.
+  [[nodiscard]] Value load(Operand index, Operand when, Operand otherwise) const;
+  /// Stores one element, or a vector with Alignment::vector.
+  void store(Operand index, Operand value) const;
+
+  // Consecutive elements. `when` is one boolean for them all, or a vector with one for each.
+  [[nodiscard]] Value load_vector(Operand index, int elements, Alignment alignment = Alignment::vector) const;
+  [[nodiscard]] Value load_vector(Operand index, int elements, Operand when, Operand otherwise,
+                                  Alignment alignment = Alignment::vector) const;
+  void store_vector(Operand index, Operand value, Alignment alignment = Alignment::vector) const;
+  void store_vector(Operand index, Operand value, Operand when, Alignment alignment = Alignment::vector) const;
+
+  /// A hint that the element will be read soon. The index may lie outside the memory.
+  void prefetch(Operand index) const;
+
+  // Each gives the old value and orders no other access. They take i32 and u32, and atomic_add also i64 and f32.
+  Value atomic_add(Operand index, Operand value) const;
+  Value atomic_min(Operand index, Operand value) const;
+  Value atomic_max(Operand index, Operand value) const;
+  Value atomic_exchange(Operand index, Operand value) const;
+  Value compare_exchange(Operand index, Operand expected, Operand desired) const;
+
+  explicit operator bool() const { return handle_.writer != nullptr; }
+
+ private:
+  friend detail::Access;
+  detail::Handle handle_;
+  DType dtype_ = DType::u8;  // As declared: the program holds booleans as u8.
+};
+
+}  // namespace giz

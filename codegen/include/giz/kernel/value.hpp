@@ -1,0 +1,164 @@
+// A kernel's values and their arithmetic. Calling these records operations; nothing is computed until the kernel runs.
+#pragma once
+
+#include <giz/dtype.hpp>
+#include <giz/list.hpp>
+#include <giz/scalar.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <source_location>
+#include <type_traits>
+#include <utility>
+
+namespace giz {
+
+using Location = std::source_location;
+
+namespace detail {
+class Writer;
+struct Access;
+
+/// A row in one of the tables of a program that is being built.
+struct Handle {
+  std::shared_ptr<Writer> writer;
+  std::uint32_t id = 0;
+};
+}  // namespace detail
+
+/// One element, or one short vector, for each thread. It can be used until the end of the block that made it.
+class Value {
+ public:
+  Value() = default;
+  [[nodiscard]] DType dtype() const;
+  /// 1, or the length of the vector.
+  [[nodiscard]] int elements() const;
+
+ private:
+  friend detail::Access;
+  detail::Handle handle_;
+};
+
+class Variable;
+
+/// A Value, a Variable's current value, or a number that takes the dtype of what it meets. It notes the caller's line.
+/// Values of different dtypes, or an operation on numbers alone, are a usage error. A single element that meets a
+/// vector is repeated.
+class Operand {
+ public:
+  Operand(Value value, Location location = Location::current()) : value_(std::move(value)), location_(location) {}
+  Operand(const Variable& variable, Location location = Location::current());
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Operand(T number, Location location = Location::current()) : Operand(Scalar(number), location, true) {}
+
+ private:
+  friend detail::Access;
+  Operand(Scalar number, Location location, bool is_number)
+      : number_(number), is_number_(is_number), location_(location) {}
+
+  Value value_;
+  Scalar number_ = 0;
+  bool is_number_ = false;
+  Location location_;
+};
+
+/// A value that can change, and so carry a result out of a branch or around a loop. Copies are the same variable.
+class Variable {
+ public:
+  Variable() = default;
+  Variable(const Variable&) = default;
+  Variable(Variable&&) = default;
+  Variable& operator=(const Variable&) = delete;  // `a = b` would look like `a.set(b)` and do something else.
+
+  [[nodiscard]] Value get(Location location = Location::current()) const;
+  void set(Operand value) const;
+  explicit operator bool() const { return handle_.writer != nullptr; }
+
+ private:
+  friend detail::Access;
+  detail::Handle handle_;
+};
+
+// Integers wrap. / and % truncate as in C++; x / 0 and x % 0 are 0, and the lowest value / -1 is itself. f16 and bf16
+// are computed in f32 and rounded after each operation. % takes integers only.
+[[nodiscard]] Value operator+(Operand a, Operand b);
+[[nodiscard]] Value operator-(Operand a, Operand b);
+[[nodiscard]] Value operator*(Operand a, Operand b);
+[[nodiscard]] Value operator/(Operand a, Operand b);
+[[nodiscard]] Value operator%(Operand a, Operand b);
+[[nodiscard]] Value operator-(Operand a);
+
+// For integers and booleans.
+[[nodiscard]] Value operator&(Operand a, Operand b);
+[[nodiscard]] Value operator|(Operand a, Operand b);
+[[nodiscard]] Value operator^(Operand a, Operand b);
+[[nodiscard]] Value operator~(Operand a);
+
+// For booleans. Both sides are evaluated.
+[[nodiscard]] Value operator&&(Operand a, Operand b);
+[[nodiscard]] Value operator||(Operand a, Operand b);
+[[nodiscard]] Value operator!(Operand a);
+
+// The count is taken modulo the width. Signed values shift their sign in.
+[[nodiscard]] Value operator<<(Operand a, Operand count);
+[[nodiscard]] Value operator>>(Operand a, Operand count);
+
+// Beside a NaN only != holds.
+[[nodiscard]] Value operator<(Operand a, Operand b);
+[[nodiscard]] Value operator<=(Operand a, Operand b);
+[[nodiscard]] Value operator>(Operand a, Operand b);
+[[nodiscard]] Value operator>=(Operand a, Operand b);
+[[nodiscard]] Value operator==(Operand a, Operand b);
+[[nodiscard]] Value operator!=(Operand a, Operand b);
+
+/// Two numbers give an i32, or an f32 if either is floating-point.
+[[nodiscard]] Value select(Operand condition, Operand then, Operand otherwise);
+/// a * b + c, rounded once. Nothing else is ever fused.
+[[nodiscard]] Value fma(Operand a, Operand b, Operand c);
+/// NaN wins, and -0 is below +0.
+[[nodiscard]] Value min(Operand a, Operand b);
+[[nodiscard]] Value max(Operand a, Operand b);
+[[nodiscard]] Value abs(Operand a);
+[[nodiscard]] Value sqrt(Operand a);
+[[nodiscard]] Value floor(Operand a);
+[[nodiscard]] Value ceil(Operand a);
+[[nodiscard]] Value trunc(Operand a);
+/// Ties go to even.
+[[nodiscard]] Value round(Operand a);
+
+// For i32 and u32. mul_high is the upper half of the 64-bit product.
+[[nodiscard]] Value mul_high(Operand a, Operand b);
+[[nodiscard]] Value leading_zeros(Operand a);
+[[nodiscard]] Value popcount(Operand a);
+
+// The hardware's approximations, for results that end in 16 bits. Their own bits differ between devices.
+[[nodiscard]] Value fast_exp2(Operand a);
+[[nodiscard]] Value fast_log2(Operand a);
+[[nodiscard]] Value fast_reciprocal(Operand a);
+[[nodiscard]] Value fast_rsqrt(Operand a);
+[[nodiscard]] Value fast_tanh(Operand a);
+
+/// To a float: nearest even. Float to integer: toward zero, saturating, and NaN gives 0. Between integers: wraps. To
+/// boolean: whether it is not zero.
+[[nodiscard]] Value cast(Operand a, DType dtype);
+/// The same bits as another dtype. A narrower one gives more elements, lowest bits first, and a wider one fewer. u16
+/// is allowed here and in `cast`, for the bits of 16-bit floats.
+[[nodiscard]] Value bitcast(Operand a, DType dtype);
+
+/// A vector that repeats one element.
+[[nodiscard]] Value splat(Operand a, int elements);
+/// The parts, which are single elements or vectors of one dtype, joined in order.
+[[nodiscard]] Value pack(List<Value> parts, Location location = Location::current());
+/// `count` elements of a vector, from `first`.
+[[nodiscard]] Value extract(Operand vector, int first, int count = 1);
+
+// Every thread of the subgroup must reach these. Sums are added as a tree, and all lanes get the same bits.
+[[nodiscard]] Value subgroup_sum(Operand a);
+[[nodiscard]] Value subgroup_min(Operand a);
+[[nodiscard]] Value subgroup_max(Operand a);
+/// Another lane's `a`. Lanes count modulo the subgroup size.
+[[nodiscard]] Value shuffle(Operand a, Operand lane);
+[[nodiscard]] Value shuffle_xor(Operand a, int mask);
+
+}  // namespace giz

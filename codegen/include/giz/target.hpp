@@ -1,0 +1,53 @@
+// What a device can do.
+#pragma once
+
+#include <giz/matrix_unit.hpp>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace giz {
+
+/// A device's limits and capabilities. Kernels choose their schedule from these, never from `kind` or `arch`.
+struct Target {
+  std::string kind = {}, arch = {};
+  /// Threads that run in step; 1 where that is not fixed.
+  int subgroup_size = 1;
+  /// The most threads and workgroup memory of one workgroup.
+  int max_threads = 0;
+  std::int64_t shared_bytes = 0;
+  /// Tiled views, with `tensor_load` and `tensor_store`.
+  bool has_tma = false;
+
+  /// `copy_async` overlaps other work. It is a plain copy elsewhere.
+  bool has_async_copy = false;
+  /// Arrival barriers and `barrier_among`, with which subgroups can take different roles.
+  bool has_roles = false;
+  bool has_register_budgets = false;
+  /// `await_grid` lets a kernel start before the last one has ended.
+  bool has_early_start = false;
+  /// The most workgroups in a cluster; 1 without clusters.
+  int max_cluster = 1;
+  /// Fastest first.
+  std::vector<MatrixUnit> matrix_units = {};
+
+  /// Multiprocessors or cores. Only speed may depend on it, never a result.
+  int compute_units = 1;
+  /// For a processor whose best schedule is one thread using wide vectors: the size and number of its vector registers.
+  /// 0 on a GPU.
+  int vector_bytes = 0, vector_registers = 0;
+  /// The data caches of one compute unit, or 0 where they are unknown.
+  std::int64_t l1_bytes = 0, l2_bytes = 0;
+
+  /// The most workgroups and buffers of one run, and the largest buffer.
+  std::int64_t max_blocks = 0;
+  int max_buffers = 0;
+  std::int64_t max_buffer_bytes = 0;
+  /// Buffers have addresses, as `Buffer::address` and `Gpu::launch` need.
+  bool has_addresses = false;
+  /// f32 arithmetic is IEEE's, subnormals and `fma` included, and so gives the same bits as on other such devices.
+  bool exact_f32 = true;
+};
+
+}  // namespace giz

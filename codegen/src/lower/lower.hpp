@@ -1,0 +1,25 @@
+// Fitting a program to a target.
+#pragma once
+
+#include <giz/ir/target_info.hpp>
+
+#include <string>
+#include <vector>
+
+#include "codegen/src/ir/module.hpp"
+
+namespace giz::ir {
+
+struct Lowered {
+  /// Verified, and holds only what the target lists.
+  Module module;
+  /// One text for each `require`: the kernel, the message and the author's line. If there are any, the module has one
+  /// more buffer and one more scalar after the author's, both u32. The first thread that fails requirement `r` while
+  /// the buffer's one word is 0 sets it to that scalar + r.
+  std::vector<std::string> requirements;
+};
+
+/// Throws `unavailable`, with the author's line, for what the target lacks and cannot be rewritten.
+[[nodiscard]] Lowered lower(const Module& module, const TargetInfo& target);
+
+}  // namespace giz::ir

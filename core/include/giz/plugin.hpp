@@ -1,0 +1,13 @@
+// The interface between the core and a device plugin. It is header-only: a plugin links nothing of ours.
+//
+// A plugin may be built with another compiler and standard library than the core. So only plain data crosses, no
+// exception does, and each side frees its own memory. Classes are frozen once released, and grow through `query`.
+// Structs start with their size and grow at the end: read a later field only if `size` covers it.
+#pragma once
+
+#include <giz/ir/program.hpp>
+#include <giz/ir/target_info.hpp>
+#include <giz/plugin/device.hpp>
+#include <giz/plugin/entry.hpp>
+#include <giz/plugin/extensions.hpp>
+#include <giz/plugin/status.hpp>
