@@ -1,0 +1,69 @@
+// What the runtime's inline code is built from. None of it is for users.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+namespace giz::detail {
+
+struct Handles;
+
+/// A callable that is borrowed for the length of one call. Unlike std::function it never allocates.
+template <class Signature>
+class Callback;
+
+template <class Result, class... Args>
+class Callback<Result(Args...)> {
+ public:
+  template <class F>
+  [[nodiscard]] static Callback of(F& callable) {
+    return Callback(std::addressof(callable), [](void* erased, Args... args) {
+      return static_cast<Result>((*static_cast<F*>(erased))(args...));
+    });
+  }
+  Result operator()(Args... args) const { return invoke_(callable_, args...); }
+
+ private:
+  Callback(void* callable, Result (*invoke)(void*, Args...)) : callable_(callable), invoke_(invoke) {}
+
+  void* callable_;
+  Result (*invoke_)(void*, Args...);
+};
+
+/// Device memory with a count of its handles. The count lies in the pool's own record, so that making a buffer
+/// allocates nothing on the host.
+struct CountedMemory {
+  std::atomic<std::int64_t> handles = 0;
+};
+
+void drop_last_handle(CountedMemory& memory) noexcept;
+
+class MemoryRef {
+ public:
+  MemoryRef() = default;
+  /// Takes over a handle that is counted already.
+  explicit MemoryRef(CountedMemory* memory) noexcept : memory_(memory) {}
+  MemoryRef(const MemoryRef& other) noexcept : memory_(other.memory_) {
+    if (memory_ != nullptr) memory_->handles.fetch_add(1, std::memory_order_relaxed);
+  }
+  MemoryRef(MemoryRef&& other) noexcept : memory_(std::exchange(other.memory_, nullptr)) {}
+  MemoryRef& operator=(MemoryRef other) noexcept {
+    std::swap(memory_, other.memory_);
+    return *this;
+  }
+  ~MemoryRef() {
+    // Nobody can copy the only handle, so it needs no locked instruction.
+    if (memory_ != nullptr && (memory_->handles.load(std::memory_order_acquire) == 1 ||
+                               memory_->handles.fetch_sub(1, std::memory_order_acq_rel) == 1))
+      drop_last_handle(*memory_);
+  }
+
+  [[nodiscard]] CountedMemory* get() const noexcept { return memory_; }
+
+ private:
+  CountedMemory* memory_ = nullptr;
+};
+
+}  // namespace giz::detail

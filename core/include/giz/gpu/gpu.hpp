@@ -1,0 +1,235 @@
+// An open device.
+#pragma once
+
+#include <giz/gpu/handles.hpp>
+#include <giz/kernel.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace giz {
+
+namespace core {
+class Device;
+}
+
+/// Bytes of device memory.
+struct GpuUsage {
+  std::int64_t taken = 0;  ///< Held from the driver, the pool's idle blocks included.
+  std::int64_t used = 0;   ///< In live buffers, at the sizes asked for.
+  std::int64_t peak = 0;   ///< The most that was used since `reset_peak`.
+};
+
+/// The driver's own figures, in bytes. The pool's idle blocks do not count as free.
+struct DeviceMemory {
+  std::int64_t free = 0, total = 0;
+};
+
+/// `size` bytes of a file from `offset`, into `buffer` from byte `at`.
+struct FileRead {
+  Buffer buffer = {};
+  std::int64_t at = 0, offset = 0, size = 0;
+};
+
+/// How a raw kernel is launched.
+struct Launching {
+  std::int64_t shared = 0;  ///< Bytes of dynamic workgroup memory.
+  bool after = false;       ///< The kernel awaits the one before it by itself, and so may start early.
+};
+
+/// The total time of one kernel's launches on one number of workgroups.
+struct KernelTime {
+  std::string key = {};
+  std::uint64_t entry = 0;  ///< Differs from kernel to kernel.
+  std::int64_t blocks = 0, launches = 0, ns = 0;
+};
+
+/// Counts since the device opened.
+struct GpuStats {
+  std::int64_t launches = 0;  ///< Kernels run, those of replays included.
+  std::int64_t compiles = 0;  ///< Kernels compiled. One read from the disk cache does not count.
+  std::int64_t tunes = 0;     ///< Keys measured.
+  std::int64_t driver_allocations = 0, pool_hits = 0, downloads = 0, syncs = 0;
+  std::int64_t cache_hits = 0;  ///< Kernels read from the disk cache.
+};
+
+/// A shared handle to a device and its one queue, whose work runs in order. Any thread may call any method. No
+/// callback runs under a lock, and each may call the Gpu.
+class Gpu {
+ public:
+  Gpu() = default;
+
+  /// The plugin's name, such as "cuda" or "cpu".
+  [[nodiscard]] const std::string& kind() const;
+  /// The instruction set, such as "sm_90".
+  [[nodiscard]] const std::string& arch() const;
+  /// The model.
+  [[nodiscard]] const std::string& name() const;
+  [[nodiscard]] const Target& target() const;
+  /// Whether its kernels and arrays can have that dtype.
+  [[nodiscard]] bool supports(DType dtype) const;
+  /// Whether both are one open device.
+  [[nodiscard]] bool same(const Gpu& other) const;
+  /// Opens the plugin's other devices, in the driver's order.
+  [[nodiscard]] std::vector<Gpu> others() const;
+  /// Makes the device current for the thread's own driver calls. The library's calls do not need it.
+  void enter() const;
+  /// The driver's handle of the queue, or 0 where it has none.
+  [[nodiscard]] std::uint64_t stream() const;
+  /// Nanoseconds on the host's monotonic clock.
+  [[nodiscard]] std::int64_t now() const;
+  /// Waits for all queued work, and throws the oldest fault of this thread's kernels.
+  void sync() const;
+  [[nodiscard]] GpuStats stats() const;
+
+  /// Memory for `count` f32s, or of `size` bytes. Its contents are undefined, and 0 is fine.
+  [[nodiscard]] Buffer buffer(std::int64_t count) const;
+  [[nodiscard]] Buffer bytes(std::int64_t size) const;
+  /// Buffers in one block where the target allows it, so that none wastes part of a page. Each is dropped alone.
+  [[nodiscard]] std::vector<Buffer> slab(List<std::int64_t> sizes) const;
+  /// The caller's own memory: its address, or the driver's buffer object where the target has no addresses. `on_drop`
+  /// runs once, after the last queued or recorded use.
+  [[nodiscard]] Buffer wrap(std::uint64_t address, std::int64_t size, std::function<void()> on_drop = {}) const;
+
+  /// See GpuUsage.
+  [[nodiscard]] std::int64_t taken() const;
+  [[nodiscard]] std::int64_t used() const;
+  [[nodiscard]] std::int64_t peak() const;
+  [[nodiscard]] GpuUsage usage() const;
+  /// Starts `peak` again from `used`.
+  void reset_peak() const;
+  /// What the driver can still give: its free bytes less the card's reserve, and no more than the limit leaves.
+  [[nodiscard]] std::int64_t room() const;
+  [[nodiscard]] DeviceMemory memory() const;
+  /// Whether a buffer of `size` bytes could be had now, with the pool's idle blocks given back.
+  [[nodiscard]] bool fits(std::int64_t size) const;
+  /// Gives the pool's idle blocks back to the driver, after the work queued on them.
+  void trim() const;
+  /// Bounds `taken`; -1 is no bound.
+  void set_memory_limit(std::int64_t bytes) const;
+  /// Bounds the pool's wholly idle blocks; -1 is no bound.
+  void set_pool_limit(std::int64_t bytes) const;
+  /// While the token lives, `collect` is called before `fits` or an allocation gives up.
+  [[nodiscard]] std::shared_ptr<void> on_memory_pressure(std::function<void()> collect) const;
+
+  // Copies come after the work queued before them. The host's memory may change as soon as the call returns. `at` and
+  // `count` are in f32s, or in bytes for the _bytes forms; -1 reads to the end.
+  [[nodiscard]] Buffer upload(List<float> data) const;
+  [[nodiscard]] Buffer upload_bytes(List<std::byte> data) const;
+  void write(const Buffer& buffer, List<float> data, std::int64_t at = 0) const;
+  void write_bytes(const Buffer& buffer, List<std::byte> data, std::int64_t at = 0) const;
+  [[nodiscard]] std::vector<float> download(const Buffer& buffer, std::int64_t count = -1, std::int64_t at = 0) const;
+  [[nodiscard]] std::vector<std::byte> download_bytes(const Buffer& buffer, std::int64_t size = -1,
+                                                      std::int64_t at = 0) const;
+  /// Reads parts of an open file to the device, on several threads. The file's position does not move.
+  [[nodiscard]] Buffer upload_file(int fd, std::int64_t offset, std::int64_t size) const;
+  void read_files(int fd, List<FileRead> reads) const;
+
+  /// Its contents are undefined.
+  [[nodiscard]] Pinned pinned(std::int64_t size) const;
+  /// Copies all of `buffer` to `pinned` from byte `at`. It is done on return.
+  void read_into(const Buffer& buffer, const Pinned& pinned, std::int64_t at) const;
+  /// Starts to fill `target` from byte `at` of `pinned`, after the work before and beside later kernels. It keeps both
+  /// until it is done.
+  void copy_ahead(const Buffer& target, const Pinned& pinned, std::int64_t at) const;
+  /// Later kernels start after all copies begun so far. The host does not wait.
+  void await_copies() const;
+  /// dst[o * dst_row + dst_off + j] = src[o * src_row + src_off + j] for o < outer and j < len, in elements.
+  void copy_rows(DType dtype, const Buffer& dst, const Buffer& src, std::int64_t outer, std::int64_t len,
+                 std::int64_t src_row, std::int64_t src_off, std::int64_t dst_row, std::int64_t dst_off) const;
+  /// Zeroes `count` words of 4 bytes from word `first`.
+  void zero(const Buffer& buffer, std::int64_t first, std::int64_t count) const;
+
+  /// The kernel that `key` names. `make()` gives its Program, and is called only the first time. Keys that start with
+  /// "giz." are the library's.
+  template <class F>
+  Kernel compile(std::string_view key, F make) const {
+    return compile_once(key, detail::Callback<Program()>::of(make));
+  }
+  /// The same for a raw kernel: the entry `name` in the text that `source()` gives, in the device's own language.
+  template <class F>
+  Kernel kernel(std::string_view key, std::string_view name, F source, Launching launching = {}) const {
+    return compile_raw_once(key, name, detail::Callback<std::string()>::of(source), launching);
+  }
+  /// Queues `blocks` workgroups, which may be 0, of the Builder's `threads`.
+  void run(const Kernel& kernel, std::int64_t blocks, int threads, List<Buffer> buffers,
+           List<Scalar> scalars = {}) const;
+  /// The same with the address of each parameter's value. It copies the values and keeps no buffer. Throws
+  /// `unavailable` where the target has no addresses.
+  void launch(const Kernel& kernel, std::int64_t blocks, int threads, List<void*> arguments) const;
+  /// How many such workgroups run at once on the whole device, or 0 where the driver does not say.
+  [[nodiscard]] std::int64_t slots(const Kernel& kernel, int threads) const;
+  /// For raw kernels: the copy engine's map of `rows` rows in `buffer`, which it keeps. `swizzle` is 0, 32, 64 or 128.
+  [[nodiscard]] Buffer tensor_map(const Buffer& buffer, std::int64_t row_bytes, std::int64_t rows, std::int64_t pitch,
+                                  std::int64_t box_bytes, std::int64_t box_rows, std::int64_t swizzle) const;
+
+  /// Calls `work()` once, keeps the kernels that this thread queues in it, and queues them once on return. `work` may
+  /// allocate and upload, but may not wait or copy otherwise.
+  template <class F>
+  Recording record(F work) const {
+    return record_work(detail::Callback<void()>::of(work));
+  }
+  /// Queues the kernels again, on the same memory.
+  void replay(const Recording& recording) const;
+  /// Lets go of its memory now, for all copies of the handle.
+  void release(const Recording& recording) const;
+
+  /// From here on each launch runs alone and is timed.
+  void start_profile() const;
+  [[nodiscard]] bool profiling() const;
+  /// Stops profiling, and gives the times with the slowest first.
+  std::vector<KernelTime> profile() const;
+
+  /// The choice for which `work(choice)` queues the fastest work; the caller then runs it. A key is measured once and
+  /// kept in the cache folder. The buffers in `preserve` get their contents back after each trial.
+  template <class F>
+  std::int64_t tune(std::string_view key, List<std::int64_t> choices, F work, List<Buffer> preserve = {}) const {
+    return tune_work(key, choices, detail::Callback<void(std::int64_t)>::of(work), preserve);
+  }
+  /// The known winners, as "CHOICE KEY" lines.
+  [[nodiscard]] std::string tunings() const;
+  /// Takes such lines, and skips those that it cannot read.
+  void learn(std::string_view text) const;
+  /// The file under `folder` that keeps this model's tunings.
+  [[nodiscard]] std::filesystem::path tunings_file(const std::filesystem::path& folder) const;
+  /// Every `tune` now takes its choice at `position`, or its last, and measures and keeps nothing; -1 ends that.
+  void force(std::int64_t position) const;
+
+  /// Gives 16-bit and quantized products the reference order of additions, and so the same bits on every device.
+  void set_exact(bool exact) const;
+  [[nodiscard]] bool exact() const;
+  /// Lets the tuner pick the vendor's matrix library, whose bits differ from ours.
+  void use_vendor_blas(bool use) const;
+  /// Whether that was asked for and the library has loaded.
+  [[nodiscard]] bool vendor_blas() const;
+  /// Row-major c[m, n] = a[m, k] x b[k, n] by that library, added in f32. A transposed operand is stored the other way.
+  void vendor_matmul(const Buffer& c, const Buffer& a, const Buffer& b, DType input, DType output, std::int64_t m,
+                     std::int64_t k, std::int64_t n, bool transpose_a, bool transpose_b) const;
+
+  explicit operator bool() const { return device_ != nullptr; }
+
+ private:
+  friend detail::Handles;
+
+  Kernel compile_once(std::string_view key, detail::Callback<Program()> make) const;
+  Kernel compile_raw_once(std::string_view key, std::string_view name, detail::Callback<std::string()> source,
+                          Launching launching) const;
+  Recording record_work(detail::Callback<void()> work) const;
+  std::int64_t tune_work(std::string_view key, List<std::int64_t> choices, detail::Callback<void(std::int64_t)> work,
+                         List<Buffer> preserve) const;
+
+  std::shared_ptr<core::Device> device_;
+};
+
+/// Takes the tunings of this model that are kept under `folder`, if there are any.
+void load_tunings(const Gpu& gpu, const std::filesystem::path& folder);
+/// Adds the device's tunings to those under `folder`. False when there was nothing to add.
+bool save_tunings(const Gpu& gpu, const std::filesystem::path& folder);
+
+}  // namespace giz

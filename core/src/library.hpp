@@ -1,0 +1,78 @@
+// What the runtime offers to our own libraries, beyond its public interface.
+#pragma once
+
+#include <giz/gpu.hpp>
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace giz::library {
+
+/// Gpu::compile for keys that start with "giz.". The kernel lasts as long as the device and does not keep it open, so
+/// it is free to copy, and may be kept in `state`.
+[[nodiscard]] const Kernel& compile_once(const Gpu& gpu, std::string_view key, detail::Callback<Program()> make);
+template <class F>
+[[nodiscard]] const Kernel& compile(const Gpu& gpu, std::string_view key, F make) {
+  return compile_once(gpu, key, detail::Callback<Program()>::of(make));
+}
+
+/// Memory that counts in neither `used` nor `peak`.
+[[nodiscard]] Buffer scratch(const Gpu& gpu, std::int64_t bytes);
+
+/// Gpu::tune for keys that start with "giz.", which also works while the thread records. `work` then runs outside the
+/// recording, where its inputs may not be computed yet. It must write only to memory that it, or its caller, took as
+/// scratch: all that it allocates counts as that. Its kernels' faults are dropped. A device that checks kernels has no
+/// speed worth measuring, and takes the first choice unless another is forced.
+[[nodiscard]] std::int64_t tune_work(const Gpu& gpu, std::string_view key, List<std::int64_t> choices,
+                                     detail::Callback<void(std::int64_t)> work);
+template <class F>
+[[nodiscard]] std::int64_t tune(const Gpu& gpu, std::string_view key, List<std::int64_t> choices, F work) {
+  return tune_work(gpu, key, choices, detail::Callback<void(std::int64_t)>::of(work));
+}
+
+/// Changes whenever `tune`, `exact` or `vendor_blas` may answer differently, so that their answers can be remembered.
+[[nodiscard]] std::uint64_t tuning_epoch(const Gpu& gpu);
+
+/// A measured number that is kept with the tunings, such as a transfer cost. `measure` is called if there is none.
+[[nodiscard]] std::int64_t remembered(const Gpu& gpu, std::string_view key, detail::Callback<std::int64_t()> measure);
+
+/// Whether this thread is inside the Gpu's `record`.
+[[nodiscard]] bool is_recording(const Gpu& gpu);
+/// Whether the buffer is this Gpu's.
+[[nodiscard]] bool owns(const Gpu& gpu, const Buffer& buffer);
+/// The largest power of two, up to 256, that divides the buffer's start. It needs no addresses.
+[[nodiscard]] std::int64_t alignment(const Buffer& buffer);
+/// Whether the two share a byte.
+[[nodiscard]] bool overlap(const Buffer& a, const Buffer& b);
+
+/// The base of what a library keeps for each device. It is destroyed when the device closes, and so must hold nothing
+/// that keeps it open: no Gpu, Buffer or Recording.
+struct State {
+  virtual ~State() = default;
+};
+[[nodiscard]] int new_state_slot();
+[[nodiscard]] State& state_in(const Gpu& gpu, int slot, std::unique_ptr<State> (*make)());
+
+/// The device's one `S`, made on first use. Later uses take no lock, so `S` does its own locking.
+template <std::derived_from<State> S>
+[[nodiscard]] S& state(const Gpu& gpu) {
+  static const int slot = new_state_slot();
+  return static_cast<S&>(state_in(gpu, slot, []() -> std::unique_ptr<State> { return std::make_unique<S>(); }));
+}
+
+/// Gpu::download_bytes into the caller's memory, which has the buffer's size.
+void download_into(const Gpu& gpu, const Buffer& buffer, std::span<std::byte> to);
+
+/// A download that is under way. Later work on the buffer does not change what it gives.
+class Download {
+ public:
+  virtual ~Download() = default;
+  [[nodiscard]] virtual bool ready() const = 0;
+  /// Waits for it, and throws a fault as any download does. It may be called again.
+  [[nodiscard]] virtual std::vector<std::byte> get() const = 0;
+};
+[[nodiscard]] std::shared_ptr<const Download> start_download(const Gpu& gpu, const Buffer& buffer);
+
+}  // namespace giz::library

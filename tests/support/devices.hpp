@@ -1,0 +1,64 @@
+// Opening devices in tests, away from the user's own cache and settings.
+#pragma once
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+#include <giz/gpu.hpp>
+
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace giz::test {
+
+/// A new, empty folder that only this user can reach. It is removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string name = (std::filesystem::temp_directory_path() / "gizgpu-test-XXXXXX").string();
+    if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), name);
+    path_ = name;
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    if (getpid() == maker_) std::filesystem::remove_all(path_, ignored);  // A forked child leaves it to its parent.
+  }
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  pid_t maker_ = getpid();
+};
+
+/// Stands in for the user's cache and configuration folders, in this process and those that it starts.
+inline const TemporaryFolder private_home;
+inline const bool uses_private_home = [] {
+  unsetenv("GIZLANG_CACHE");
+  unsetenv("GIZLANG_CONFIG");
+  return setenv("XDG_CACHE_HOME", private_home.path().c_str(), 1) == 0 &&
+         setenv("XDG_CONFIG_HOME", private_home.path().c_str(), 1) == 0;
+}();
+
+/// "cpu", "check:sm_90" and the like. Throws if it does not open.
+[[nodiscard]] inline Gpu open_device(std::string selection) { return open_or_cpu({.device = std::move(selection)}); }
+
+/// The fixture of `Gpu*` suites: `gpu` is a real GPU, and without one the test skips with the reason.
+class OnRealGpu : public testing::Test {
+ protected:
+  void SetUp() override {
+    // Opening a GPU takes a good part of a second, so it stays open from test to test.
+    static const std::optional<Gpu> found = open({.device = "auto"});
+    if (!found) GTEST_SKIP() << unavailable_reason({.device = "gpu"}).value_or("there is no GPU");
+    gpu = *found;
+  }
+
+  Gpu gpu;
+};
+
+}  // namespace giz::test
