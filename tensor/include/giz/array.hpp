@@ -1,0 +1,11 @@
+// Arrays on any device: views, elementwise operations, fusion, products and files.
+#pragma once
+
+#include <giz/array/array.hpp>
+#include <giz/array/dlpack.hpp>
+#include <giz/array/files.hpp>
+#include <giz/array/fused.hpp>
+#include <giz/array/linear.hpp>
+#include <giz/array/shape.hpp>
+#include <giz/array/tensor.hpp>
+#include <giz/gpu.hpp>

@@ -1,0 +1,193 @@
+// Data on a device, and the operations on it.
+#pragma once
+
+#include <giz/array/shape.hpp>
+#include <giz/array/tensor.hpp>
+#include <giz/gpu.hpp>
+
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+namespace giz {
+
+namespace detail {
+struct ArrayData;
+}
+class Term;
+
+/// A shared handle to strided device memory. Operations check their arguments, queue their work and return at once.
+/// Nothing is promoted and nothing moves by itself: mixed dtypes or devices are a usage error.
+class Array {
+ public:
+  Array() = default;
+  Array(const Array&) = default;
+  Array(Array&&) noexcept = default;
+  // Only a named handle can be assigned to: `x.slice(...) = y` would look like assign() and do nothing.
+  Array& operator=(const Array&) & = default;
+  Array& operator=(Array&&) & noexcept = default;
+  ~Array() = default;
+
+  /// Its contents are undefined.
+  [[nodiscard]] static Array empty(const Gpu& gpu, DType dtype, Shape shape);
+  /// The start of `buffer`, as a dense array. No copy.
+  [[nodiscard]] static Array wrap(const Gpu& gpu, const Buffer& buffer, DType dtype, Shape shape);
+  [[nodiscard]] static Array full(const Gpu& gpu, DType dtype, Shape shape, Scalar value);
+  /// 0, 1, ... count - 1.
+  [[nodiscard]] static Array arange(const Gpu& gpu, DType dtype, std::int64_t count);
+
+  [[nodiscard]] Gpu gpu() const;
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] Shape shape() const;
+  /// Whether the elements follow each other in row-major order.
+  [[nodiscard]] bool dense() const;
+  /// Exactly a dense array's elements, for the caller's own kernels. Never a copy.
+  [[nodiscard]] Buffer buffer() const;
+  explicit operator bool() const { return data_ != nullptr; }
+  /// Drops this handle now. Using it afterwards is a usage error.
+  void dispose() { data_.reset(); }
+
+  /// Waits for the array's work, and downloads it.
+  [[nodiscard]] Tensor to_tensor() const;
+  [[nodiscard]] Pending to_tensor_async() const;
+  /// A copy on another device, or this array if it is there already.
+  [[nodiscard]] Array on(const Gpu& gpu) const;
+
+  // Views share the memory, and every operation takes them. A negative axis or bound counts from the end.
+
+  /// One size may be -1, for whatever is left. It copies only when the strides force it.
+  [[nodiscard]] Array reshape(Shape shape) const;
+  /// Axis i of the result is axis order[i]. No order reverses the axes.
+  [[nodiscard]] Array transpose(List<int> order = {}) const;
+  [[nodiscard]] Array broadcast_to(Shape shape) const;
+  /// From `begin` up to `end`, which are clamped to the shape. Axes that they leave out are whole.
+  [[nodiscard]] Array slice(List<std::int64_t> begin, List<std::int64_t> end) const;
+  /// Equal parts.
+  [[nodiscard]] std::vector<Array> split(int parts, int axis) const;
+
+  /// A dense copy, or this array if it is dense.
+  [[nodiscard]] Array contiguous() const;
+  /// Converts as giz::cast does in a kernel. To the same dtype it is this array.
+  [[nodiscard]] Array cast(DType dtype) const;
+  /// Overwrites the elements with `source`, which is broadcast and may overlap them. Every view sees the change. A
+  /// broadcast view, or a reshape that had to copy, cannot be assigned to.
+  void assign(const Array& source) const;
+
+  // Elementwise, with NumPy's broadcasting. 16-bit floats are computed in f32 and rounded once. Integers wrap.
+
+  // For floats and integers.
+  [[nodiscard]] Array add(const Term& other) const;
+  [[nodiscard]] Array sub(const Term& other) const;
+  [[nodiscard]] Array mul(const Term& other) const;
+  /// An integer to a negative power is 1 over the positive one, truncated.
+  [[nodiscard]] Array pow(const Term& exponent) const;
+  /// Rounds down. An integer divided by 0 gives 0.
+  [[nodiscard]] Array floor_divide(const Term& divisor) const;
+  /// What floor_divide leaves, with the divisor's sign.
+  [[nodiscard]] Array remainder(const Term& divisor) const;
+  /// NaN wins, here and in minimum and relu.
+  [[nodiscard]] Array maximum(const Term& other) const;
+  [[nodiscard]] Array minimum(const Term& other) const;
+  [[nodiscard]] Array relu() const;
+  [[nodiscard]] Array neg() const;
+  [[nodiscard]] Array abs() const;
+  [[nodiscard]] Array sign() const;
+  [[nodiscard]] Array floor() const;
+  [[nodiscard]] Array ceil() const;
+  [[nodiscard]] Array trunc() const;
+  /// Ties go to even.
+  [[nodiscard]] Array round() const;
+
+  // For any dtype, giving booleans.
+  [[nodiscard]] Array equal(const Term& other) const;
+  [[nodiscard]] Array not_equal(const Term& other) const;
+  [[nodiscard]] Array less(const Term& other) const;
+  [[nodiscard]] Array less_equal(const Term& other) const;
+  [[nodiscard]] Array greater(const Term& other) const;
+  [[nodiscard]] Array greater_equal(const Term& other) const;
+
+  // For booleans.
+  [[nodiscard]] Array logical_and(const Term& other) const;
+  [[nodiscard]] Array logical_or(const Term& other) const;
+  [[nodiscard]] Array logical_not() const;
+
+  // For floats. <giz/kernel/math.hpp> defines the functions and bounds their errors.
+  [[nodiscard]] Array div(const Term& divisor) const;
+  [[nodiscard]] Array atan2(const Term& x) const;
+  [[nodiscard]] Array hypot(const Term& other) const;
+  [[nodiscard]] Array exp() const;
+  [[nodiscard]] Array expm1() const;
+  [[nodiscard]] Array log() const;
+  [[nodiscard]] Array log1p() const;
+  [[nodiscard]] Array log2() const;
+  [[nodiscard]] Array log10() const;
+  [[nodiscard]] Array sqrt() const;
+  [[nodiscard]] Array rsqrt() const;
+  [[nodiscard]] Array cbrt() const;
+  [[nodiscard]] Array erf() const;
+  [[nodiscard]] Array sigmoid() const;
+  [[nodiscard]] Array silu() const;
+  [[nodiscard]] Array gelu() const;
+  [[nodiscard]] Array gelu_tanh() const;
+  [[nodiscard]] Array sin() const;
+  [[nodiscard]] Array cos() const;
+  [[nodiscard]] Array tan() const;
+  [[nodiscard]] Array cot() const;
+  [[nodiscard]] Array sec() const;
+  [[nodiscard]] Array csc() const;
+  [[nodiscard]] Array asin() const;
+  [[nodiscard]] Array acos() const;
+  [[nodiscard]] Array atan() const;
+  [[nodiscard]] Array acot() const;
+  [[nodiscard]] Array asec() const;
+  [[nodiscard]] Array acsc() const;
+  [[nodiscard]] Array sinh() const;
+  [[nodiscard]] Array cosh() const;
+  [[nodiscard]] Array tanh() const;
+  [[nodiscard]] Array coth() const;
+  [[nodiscard]] Array sech() const;
+  [[nodiscard]] Array csch() const;
+  [[nodiscard]] Array asinh() const;
+  [[nodiscard]] Array acosh() const;
+  [[nodiscard]] Array atanh() const;
+  [[nodiscard]] Array acoth() const;
+  [[nodiscard]] Array asech() const;
+  [[nodiscard]] Array acsch() const;
+
+  /// [..., m, k] times [..., k, n]. The batch axes broadcast.
+  [[nodiscard]] Array matmul(const Array& other) const;
+
+ private:
+  friend detail::ArrayAccess;
+  std::shared_ptr<const detail::ArrayData> data_;
+};
+
+/// An array, or a number. Beside floats a number is carried in f32, though a comparison rounds it to the array's dtype
+/// first. Beside integers, one that the dtype cannot hold is a usage error. Outside `fuse` it is a parameter of the
+/// kernel, so a new value compiles nothing.
+class Term {
+ public:
+  Term(const Array& array) : array_(array) {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Term(T number) : number_(number), is_number_(true) {}
+
+ private:
+  friend detail::ArrayAccess;
+  Array array_;
+  Scalar number_ = 0;
+  bool is_number_ = false;
+};
+
+[[nodiscard]] Array operator+(const Term& a, const Term& b);
+[[nodiscard]] Array operator-(const Term& a, const Term& b);
+[[nodiscard]] Array operator*(const Term& a, const Term& b);
+[[nodiscard]] Array operator/(const Term& a, const Term& b);
+[[nodiscard]] Array operator-(const Array& x);
+
+/// `condition` is boolean. Two numbers give an i32, or an f32 if either is floating-point.
+[[nodiscard]] Array where(const Array& condition, const Term& then, const Term& otherwise);
+/// The parts, which differ in size along `axis` only, joined in a new array.
+[[nodiscard]] Array concat(List<Array> parts, int axis);
+
+}  // namespace giz

@@ -1,0 +1,55 @@
+// Tensors in files. A file that is missing or damaged is a `file` error that names it and the cause.
+#pragma once
+
+#include <giz/array/array.hpp>
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace giz {
+
+namespace detail {
+struct SafeTensorsContents;
+}
+
+/// NumPy's format: versions 1 to 3, either byte order, C or Fortran order.
+[[nodiscard]] Tensor load_npy(const std::filesystem::path& file);
+/// Replaces the file whole or not at all. The format has no bf16.
+void save_npy(const std::filesystem::path& file, const Tensor& tensor);
+
+/// A stored tensor, and where its bytes lie, as Gpu::read_files needs to know.
+struct TensorInfo {
+  DType dtype = DType::f32;
+  Shape shape = {};
+  std::filesystem::path file = {};
+  std::int64_t offset = 0, bytes = 0;
+};
+
+/// Tensors in the safetensors format. Opening reads and checks the headers alone, and keeps the files open.
+class SafeTensors {
+ public:
+  SafeTensors() = default;
+  /// A file, the JSON index of a model's shards, or a folder that holds either.
+  explicit SafeTensors(const std::filesystem::path& path);
+
+  /// Sorted.
+  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] TensorInfo info(std::string_view name) const;
+  [[nodiscard]] Tensor tensor(std::string_view name) const;
+  /// Reads the named tensors, or all, straight into one slab of device memory.
+  [[nodiscard]] std::map<std::string, Array> load(const Gpu& gpu, List<std::string> names = {}) const;
+
+  explicit operator bool() const { return contents_ != nullptr; }
+
+ private:
+  [[nodiscard]] const detail::SafeTensorsContents& contents(std::string_view operation) const;
+
+  std::shared_ptr<const detail::SafeTensorsContents> contents_;
+};
+
+/// Replaces the file whole or not at all.
+void save_safetensors(const std::filesystem::path& file, const std::map<std::string, Tensor>& tensors);
+
+}  // namespace giz

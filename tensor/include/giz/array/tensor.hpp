@@ -1,0 +1,76 @@
+// Data on the host.
+#pragma once
+
+#include <giz/array/shape.hpp>
+#include <giz/dtype.hpp>
+#include <giz/list.hpp>
+
+#include <memory>
+#include <span>
+
+namespace giz {
+
+class Array;
+class Gpu;
+
+namespace detail {
+struct ArrayAccess;
+class PendingTensor;
+}  // namespace detail
+
+/// Dense, row-major elements in host memory. They never change, so copies share them.
+class Tensor {
+ public:
+  Tensor() = default;
+  /// `bytes` holds exactly the elements, in the machine's byte order. A boolean is one byte, true unless it is 0.
+  Tensor(DType dtype, Shape shape, std::vector<std::byte> bytes);
+  /// An f32 of rank 1.
+  [[nodiscard]] static Tensor from(List<float> values);
+  /// An i32 of rank 1.
+  [[nodiscard]] static Tensor from_ints(List<std::int32_t> values);
+
+  /// One size may be -1, for whatever is left.
+  [[nodiscard]] Tensor reshape(Shape shape) const;
+  /// Converts as Array::cast does, between all thirteen dtypes.
+  [[nodiscard]] Tensor cast(DType dtype) const;
+
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] Shape shape() const;
+  [[nodiscard]] std::span<const std::byte> bytes() const&;
+  [[nodiscard]] std::vector<std::byte> bytes() &&;
+  /// The elements of any dtype, converted as by cast().
+  [[nodiscard]] std::vector<float> floats() const;
+  [[nodiscard]] std::vector<std::int64_t> ints() const;
+
+  /// A copy on the device. It waits for no kernel. A dtype that the device lacks is refused, never widened.
+  [[nodiscard]] Array on(const Gpu& gpu) const;
+
+  explicit operator bool() const { return bytes_ != nullptr; }
+
+ private:
+  void expect_valid(std::string_view operation) const;
+
+  DType dtype_ = DType::f32;
+  Shape shape_;
+  std::shared_ptr<std::vector<std::byte>> bytes_;
+};
+
+/// The dtype, the shape and the values. Long axes are shortened.
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+/// A download under way. It holds what the array held when the download was asked for.
+class Pending {
+ public:
+  Pending() = default;
+  /// Whether get() would return without waiting for the device.
+  [[nodiscard]] bool ready() const;
+  /// Waits, if it must. It may be called again.
+  [[nodiscard]] Tensor get() const;
+  explicit operator bool() const { return state_ != nullptr; }
+
+ private:
+  friend Array;
+  std::shared_ptr<detail::PendingTensor> state_;
+};
+
+}  // namespace giz

@@ -1,0 +1,70 @@
+// Elementwise expressions: what a single operation or a Fused computes, and evaluating that inside any kernel.
+#pragma once
+
+#include <giz/array/fused.hpp>
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "tensor/src/elementwise/operations.hpp"
+
+namespace giz::tensor {
+
+/// One step of an expression.
+struct Node {
+  Operation operation = Operation::input;
+  /// As the user sees it. The value travels as carried(dtype).
+  DType dtype = DType::f32;
+  /// Earlier nodes.
+  std::array<std::uint32_t, 3> operands = {};
+  /// Which input or parameter it is, or a constant's bits in the carried dtype.
+  std::uint64_t immediate = 0;
+
+  auto operator<=>(const Node&) const = default;
+};
+
+enum class Accuracy : std::uint8_t {
+  exact,  ///< The same bits on every device.
+  fast,   ///< 16-bit steps of a 16-bit result may use the hardware's approximations.
+};
+
+/// Equal expressions are one object, which lives for good: a pointer to it can stand in a KernelSpec.
+class Expression {
+ public:
+  /// The value of node `root`, converted to `result`. Nodes that it does not need are dropped.
+  [[nodiscard]] static const Expression& intern(List<DType> inputs, List<Node> nodes, std::uint32_t root, DType result);
+
+  [[nodiscard]] const std::vector<DType>& inputs() const { return inputs_; }
+  /// The carried dtypes of the numbers that each run gives. A traced expression has none.
+  [[nodiscard]] const std::vector<DType>& parameters() const { return parameters_; }
+  [[nodiscard]] DType result() const { return result_; }
+  /// The last one is the root.
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] bool uses_position() const { return uses_position_; }
+  /// Short text that names it in every process, such as "add(f32,f32)" or "fused.5f1c...(bf16,bf16)".
+  [[nodiscard]] const std::string& key() const { return key_; }
+
+  /// `fast` where that changes the code and the device is not in exact mode.
+  [[nodiscard]] Accuracy accuracy_on(const Gpu& gpu) const;
+
+  /// Records the expression in a kernel, and gives its value in result(). Each input is one element or a vector, in its
+  /// own dtype; a 16-bit float may come as an f32, which is not rounded. The value is as long as the longest input.
+  [[nodiscard]] Value evaluate(Builder& k, List<Value> inputs, Accuracy accuracy, List<Value> parameters = {},
+                               const Value& position = {}) const;
+
+ private:
+  Expression(std::vector<DType> inputs, std::vector<Node> nodes, DType result);
+
+  std::vector<DType> inputs_, parameters_;
+  std::vector<Node> nodes_;
+  DType result_;
+  bool uses_position_ = false, has_fast_form_ = false;
+  std::string key_;
+};
+
+/// What `fused` computes from inputs of these dtypes. It is traced the first time; after that this is a short search
+/// that allocates nothing. An empty handle or a wrong number of inputs is a usage error of `operation`.
+[[nodiscard]] const Expression& expression_of(std::string_view operation, const Fused& fused, List<DType> inputs);
+
+}  // namespace giz::tensor
