@@ -1,12 +1,12 @@
 // Finding an operation's kernel without making any text.
 #pragma once
 
-#include <giz/gpu.hpp>
-
 #include <concepts>
 #include <map>
 #include <mutex>
 #include <string>
+
+#include "core/src/library.hpp"
 
 namespace giz::tensor {
 
@@ -25,24 +25,28 @@ concept KernelSpec = std::totally_ordered<T> && requires(const T& spec, const Ta
   { spec.build(target) } -> std::same_as<Program>;
 };
 
-/// `spec.key()`, made once for each value and kept for good. Any ordered struct with key() will do: a tuning's too.
-template <class Spec>
-[[nodiscard]] std::string_view key_of(const Spec& spec) {
-  struct Table {
+/// The device's one result of `make()` for `key`, an ordered struct. It lasts as long as the device, and so must hold
+/// no Gpu, Buffer or Array. `make` runs under no lock; if threads race, all get the first result.
+template <class Key, class F>
+[[nodiscard]] const auto& once_for_device(const Gpu& gpu, const Key& key, F make) {
+  struct Table : library::State {
     std::mutex mutex;
-    std::map<Spec, std::string> keys;
+    std::map<Key, decltype(make())> results;
   };
-  static Table& table = *new Table;  // Never destroyed: arrays may be used by the destructors of globals.
-  const std::lock_guard lock(table.mutex);
-  auto found = table.keys.find(spec);
-  if (found == table.keys.end()) found = table.keys.emplace(spec, spec.key()).first;
-  return found->second;
+  Table& table = library::state<Table>(gpu);
+  std::unique_lock lock(table.mutex);
+  if (const auto found = table.results.find(key); found != table.results.end()) return found->second;
+  lock.unlock();
+  auto result = make();
+  lock.lock();
+  return table.results.try_emplace(key, std::move(result)).first->second;
 }
 
-/// The device keeps the kernel. A table of kernels here would keep every device open.
+/// `key` and `build` are called only the first time that the device meets `spec`.
 template <KernelSpec Spec>
-[[nodiscard]] Kernel find_kernel(const Gpu& gpu, const Spec& spec) {
-  return gpu.compile(key_of(spec), [&] { return spec.build(gpu.target()); });
+[[nodiscard]] const Kernel& find_kernel(const Gpu& gpu, const Spec& spec) {
+  return once_for_device(gpu, spec,
+                         [&] { return library::compile(gpu, spec.key(), [&] { return spec.build(gpu.target()); }); });
 }
 
 }  // namespace giz::tensor
