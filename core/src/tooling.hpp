@@ -83,4 +83,7 @@ CacheReport clear_cache(const Options& options = {});
 /// and gives the first that worked. So a workload of any size quickly builds all the kernels that it could use.
 void set_dry(const Gpu& gpu, bool dry);
 
+/// The most choices that any `tune` has been offered since the last `force`, and so how many positions there are.
+[[nodiscard]] std::int64_t most_forced_choices(const Gpu& gpu);
+
 }  // namespace giz::tooling

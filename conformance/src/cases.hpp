@@ -1,0 +1,13 @@
+// The one list of conformance cases: the command checks, prints and times them.
+#pragma once
+
+#include "conformance/src/harness/suite.hpp"
+
+namespace giz::conformance {
+
+[[nodiscard]] Suite all_cases();
+
+// One function for each file in cases/, which all_cases calls in this order.
+void add_runtime_cases(Suite& suite);
+
+}  // namespace giz::conformance
