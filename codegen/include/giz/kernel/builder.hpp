@@ -148,7 +148,6 @@ class Builder {
   friend detail::Access;
   explicit Builder(std::shared_ptr<detail::Writer> writer) : writer_(std::move(writer)) {}
 
-  [[nodiscard]] detail::Writer& writer() const;
   void begin_branch(const Operand& condition);
   void begin_otherwise();
   void end_branch();

@@ -99,6 +99,10 @@ class Variable {
 [[nodiscard]] Value operator&&(Operand a, Operand b);
 [[nodiscard]] Value operator||(Operand a, Operand b);
 [[nodiscard]] Value operator!(Operand a);
+// These mean the variables' values. Without them C++ could not tell that from a test of the handles.
+[[nodiscard]] Value operator&&(const Variable& a, const Variable& b);
+[[nodiscard]] Value operator||(const Variable& a, const Variable& b);
+[[nodiscard]] Value operator!(const Variable& a);
 
 // The count is taken modulo the width. Signed values shift their sign in.
 [[nodiscard]] Value operator<<(Operand a, Operand count);

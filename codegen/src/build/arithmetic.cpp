@@ -1,0 +1,190 @@
+// Operators and functions on values. Narrow dtypes are widened here, so that the IR computes in 32 and 64 bits only.
+#include "codegen/src/build/writer.hpp"
+
+namespace giz {
+namespace {
+
+using detail::Access;
+using detail::Site;
+using detail::type_of;
+using ir::Op;
+using Operands = std::initializer_list<const Operand*>;
+
+DType widened(DType dtype) {
+  if (dtype == DType::boolean || size_of(dtype) >= 4) return dtype;
+  if (is_float(dtype)) return DType::f32;
+  return is_signed_integer(dtype) ? DType::i32 : DType::u32;
+}
+
+/// Emits `op` on the operands, each brought to `type` and then to `wide`.
+Value emit_as(const Site& site, Op op, ir::Type type, DType wide, DType result, Operands operands) {
+  if (!ir::info_of(op).dtypes.has(wide)) site.fail("it does not take {}", name_of(type.dtype));
+  std::vector<ir::Id> ids;
+  for (const Operand* operand : operands) ids.push_back(site.id(cast(site.value(*operand, type), wide)));
+  return site.emit(op, {result, type.elements}, ids);
+}
+
+Value elementwise(std::string_view name, Op op, Operands operands) {
+  const Site site(name, operands);
+  const ir::Type type = site.common_type(operands);
+  const DType wide = widened(type.dtype);
+  return cast(emit_as(site, op, type, wide, wide, operands), type.dtype);
+}
+
+/// For operations whose meaning depends on the width, or that are only for booleans.
+Value unwidened(std::string_view name, Op op, ir::DTypes dtypes, Operands operands) {
+  const Site site(name, operands);
+  const ir::Type type = site.common_type(operands);
+  if (!dtypes.has(type.dtype)) site.fail("it does not take {}", name_of(type.dtype));
+  return emit_as(site, op, type, type.dtype, type.dtype, operands);
+}
+
+Value compare(std::string_view name, Op op, Operands operands) {
+  const Site site(name, operands);
+  const ir::Type type = site.common_type(operands);
+  const DType wide = type.dtype == DType::boolean ? DType::u32 : widened(type.dtype);
+  return emit_as(site, op, type, wide, DType::boolean, operands);
+}
+
+Value shift(std::string_view name, Op op, const Operand& a, const Operand& count) {
+  const Site site(name, {&a, &count});
+  const ir::Type type = site.common_type({&a, &count});
+  if (!is_integer(type.dtype) || size_of(type.dtype) >= 4) return elementwise(name, op, {&a, &count});
+  const Operand wrapped = site.value(count, type) & (8 * size_of(type.dtype) - 1);
+  return elementwise(name, op, {&a, &wrapped});
+}
+
+bool is_unsigned(DType dtype) { return is_integer(dtype) && !is_signed_integer(dtype); }
+
+template <class F>
+Value for_each_element(const Value& vector, F transform) {
+  std::vector<Value> elements(static_cast<std::size_t>(vector.elements()));
+  for (int at = 0; Value & element : elements) element = transform(extract(vector, at++));
+  return pack(elements);
+}
+
+Value reduce_subgroup(std::string_view name, Op op, const Operand& a) {
+  const Site site(name, {&a});
+  return for_each_element(Access::value(a), [&](const Operand& element) { return elementwise(name, op, {&element}); });
+}
+
+/// Lanes exchange 32-bit words, so any other type travels as some of those.
+template <class F>
+Value in_words(const Value& value, F move_word) {
+  const ir::Type type = type_of(value);
+  if (type.dtype != DType::boolean && type.bytes() % 4 == 0)
+    return bitcast(for_each_element(bitcast(value, DType::u32), move_word), type.dtype);
+  const Value bits = is_float(type.dtype) ? bitcast(value, DType::u16) : value;
+  const Value moved = cast(for_each_element(cast(bits, DType::u32), move_word), bits.dtype());
+  return is_float(type.dtype) ? bitcast(moved, type.dtype) : moved;
+}
+
+/// An operator on bare variables is told no line, so it stands at the line that made the first of them.
+Site at_declaration(std::string_view name, const Variable& variable) {
+  const detail::Handle& handle = Access::handle(variable);
+  if (!handle.writer) return {name, nullptr, Location::current()};
+  const ir::Module& module = handle.writer->module;
+  return {name, handle.writer, module.lines[module.instructions[handle.id].line]};
+}
+
+constexpr ir::DTypes booleans = {DType::boolean};
+
+}  // namespace
+
+Value operator+(Operand a, Operand b) { return elementwise("+", Op::add, {&a, &b}); }
+Value operator-(Operand a, Operand b) { return elementwise("-", Op::sub, {&a, &b}); }
+Value operator*(Operand a, Operand b) { return elementwise("*", Op::mul, {&a, &b}); }
+Value operator/(Operand a, Operand b) { return elementwise("/", Op::div, {&a, &b}); }
+Value operator%(Operand a, Operand b) { return elementwise("%", Op::rem, {&a, &b}); }
+
+Value operator-(Operand a) {
+  const Site site("-", {&a});
+  return is_unsigned(Access::value(a).dtype()) ? 0 - a : elementwise("-", Op::neg, {&a});
+}
+
+Value operator&(Operand a, Operand b) { return elementwise("&", Op::bit_and, {&a, &b}); }
+Value operator|(Operand a, Operand b) { return elementwise("|", Op::bit_or, {&a, &b}); }
+Value operator^(Operand a, Operand b) { return elementwise("^", Op::bit_xor, {&a, &b}); }
+Value operator~(Operand a) { return elementwise("~", Op::bit_not, {&a}); }
+
+Value operator&&(Operand a, Operand b) { return unwidened("&&", Op::bit_and, booleans, {&a, &b}); }
+Value operator||(Operand a, Operand b) { return unwidened("||", Op::bit_or, booleans, {&a, &b}); }
+Value operator!(Operand a) { return unwidened("!", Op::bit_not, booleans, {&a}); }
+
+Value operator&&(const Variable& a, const Variable& b) {
+  const Site site = at_declaration("&&", a);
+  return a.get() && b;
+}
+
+Value operator||(const Variable& a, const Variable& b) {
+  const Site site = at_declaration("||", a);
+  return a.get() || b;
+}
+
+Value operator!(const Variable& a) {
+  const Site site = at_declaration("!", a);
+  return !a.get();
+}
+
+Value operator<<(Operand a, Operand count) { return shift("<<", Op::shift_left, a, count); }
+Value operator>>(Operand a, Operand count) { return shift(">>", Op::shift_right, a, count); }
+
+Value operator<(Operand a, Operand b) { return compare("<", Op::less, {&a, &b}); }
+Value operator<=(Operand a, Operand b) { return compare("<=", Op::less_equal, {&a, &b}); }
+Value operator>(Operand a, Operand b) { return compare(">", Op::less, {&b, &a}); }
+Value operator>=(Operand a, Operand b) { return compare(">=", Op::less_equal, {&b, &a}); }
+Value operator==(Operand a, Operand b) { return compare("==", Op::equal, {&a, &b}); }
+Value operator!=(Operand a, Operand b) { return compare("!=", Op::not_equal, {&a, &b}); }
+
+Value select(Operand condition, Operand then, Operand otherwise) {
+  const Site site("select", {&condition, &then, &otherwise});
+  ir::Type type = site.common_type({&then, &otherwise});
+  type.elements = std::max(type.elements, site.common_type({&condition}).elements);
+  return site.emit(Op::select, type,
+                   {site.id(site.value(condition, {DType::boolean, type.elements})), site.id(site.value(then, type)),
+                    site.id(site.value(otherwise, type))});
+}
+
+Value fma(Operand a, Operand b, Operand c) { return elementwise("fma", Op::fma, {&a, &b, &c}); }
+Value min(Operand a, Operand b) { return elementwise("min", Op::min, {&a, &b}); }
+Value max(Operand a, Operand b) { return elementwise("max", Op::max, {&a, &b}); }
+
+Value abs(Operand a) {
+  const Site site("abs", {&a});
+  return is_unsigned(Access::value(a).dtype()) ? Access::value(a) : elementwise("abs", Op::abs, {&a});
+}
+
+Value sqrt(Operand a) { return elementwise("sqrt", Op::sqrt, {&a}); }
+Value floor(Operand a) { return elementwise("floor", Op::floor, {&a}); }
+Value ceil(Operand a) { return elementwise("ceil", Op::ceil, {&a}); }
+Value trunc(Operand a) { return elementwise("trunc", Op::trunc, {&a}); }
+Value round(Operand a) { return elementwise("round", Op::round, {&a}); }
+
+Value mul_high(Operand a, Operand b) { return unwidened("mul_high", Op::mul_high, ir::dtypes::words, {&a, &b}); }
+Value leading_zeros(Operand a) { return unwidened("leading_zeros", Op::leading_zeros, ir::dtypes::words, {&a}); }
+Value popcount(Operand a) { return unwidened("popcount", Op::popcount, ir::dtypes::words, {&a}); }
+
+Value fast_exp2(Operand a) { return elementwise("fast_exp2", Op::fast_exp2, {&a}); }
+Value fast_log2(Operand a) { return elementwise("fast_log2", Op::fast_log2, {&a}); }
+Value fast_reciprocal(Operand a) { return elementwise("fast_reciprocal", Op::fast_reciprocal, {&a}); }
+Value fast_rsqrt(Operand a) { return elementwise("fast_rsqrt", Op::fast_rsqrt, {&a}); }
+Value fast_tanh(Operand a) { return elementwise("fast_tanh", Op::fast_tanh, {&a}); }
+
+Value subgroup_sum(Operand a) { return reduce_subgroup("subgroup_sum", Op::subgroup_sum, a); }
+Value subgroup_min(Operand a) { return reduce_subgroup("subgroup_min", Op::subgroup_min, a); }
+Value subgroup_max(Operand a) { return reduce_subgroup("subgroup_max", Op::subgroup_max, a); }
+
+Value shuffle(Operand a, Operand lane) {
+  const Site site("shuffle", {&a});
+  const ir::Id source = site.id(site.value(lane, DType::i32));
+  return in_words(Access::value(a),
+                  [&](const Value& word) { return site.emit(Op::shuffle, type_of(word), {site.id(word), source}); });
+}
+
+Value shuffle_xor(Operand a, int mask) {
+  const Site site("shuffle_xor", {&a});
+  return in_words(Access::value(a),
+                  [&](const Value& word) { return site.emit(Op::shuffle_xor, type_of(word), {site.id(word)}, mask); });
+}
+
+}  // namespace giz

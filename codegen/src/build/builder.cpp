@@ -1,0 +1,225 @@
+// A kernel's parameters, workgroup memory and control flow.
+#include "codegen/src/build/writer.hpp"
+#include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/integers.hpp"
+
+namespace giz {
+namespace {
+
+using detail::Access;
+using detail::Site;
+using detail::Writer;
+using ir::Op;
+
+constexpr ir::Type one_i32 = {DType::i32, 1};
+
+void check_dtype(const Site& site, DType dtype) {
+  if (!ir::dtypes::any.has(dtype) || dtype == DType::u16) site.fail("devices do not compute in {}", name_of(dtype));
+}
+
+/// Puts the memory after the rest, aligned for every kind of access that its size allows.
+void place_in_workgroup(const Site& site, ir::Memory& memory) {
+  const bool barriers = memory.space == ir::Space::barriers;
+  const std::int64_t bytes = memory.count * (barriers ? 8 : size_of(memory.dtype));
+  const std::int64_t unswizzled = bytes >= 128 && !barriers ? 128 : 16;
+  memory.offset = round_up(site.module().shared_bytes, memory.swizzle != 0 ? 8 * memory.swizzle : unswizzled);
+  const std::int64_t end = memory.offset + round_up(bytes, std::max<std::int64_t>(memory.swizzle, 4));
+  const std::optional<Target>& target = site.writer().target;
+  if (target && end > target->shared_bytes) {
+    site.fail("this makes {} bytes of workgroup memory, but {}:{} has {}", end, target->kind, target->arch,
+              target->shared_bytes);
+  }
+  site.module().shared_bytes = end;
+}
+
+detail::Handle declare(const Site& site, ir::Memory memory) {
+  site.check(ir::check_memory(memory));
+  memory.line = site.writer().line;
+  if (memory.is_buffer())
+    memory.parameter = site.module().view().buffer_count();
+  else
+    place_in_workgroup(site, memory);
+  site.module().memories.push_back(memory);
+  return site.handle(static_cast<ir::Id>(site.module().memories.size() - 1));
+}
+
+Memory declare_data(const Site& site, ir::Memory memory) {
+  const DType declared = memory.dtype;
+  check_dtype(site, declared);
+  if (declared == DType::boolean) memory.dtype = DType::u8;
+  return Access::make_memory(declare(site, memory), declared);
+}
+
+/// The step that closes or divides the innermost block stands at the line that opened it.
+Site at_open_block(std::string_view operation, const std::shared_ptr<Writer>& writer) {
+  if (!writer || !writer->verifier.open_block()) throw_usage("{}: the Builder was moved from inside it", operation);
+  const ir::Module& module = writer->module;
+  return {operation, writer, module.lines[module.instructions[*writer->verifier.open_block()].line]};
+}
+
+}  // namespace
+
+const ir::Module& ir::module_of(const giz::Program& program) {
+  if (!program) throw_usage("the Program is empty: take one from Builder::finish");
+  return *Access::module(program);
+}
+
+const std::string& Program::name() const { return ir::module_of(*this).name; }
+int Program::threads() const { return ir::module_of(*this).threads; }
+std::string Program::listing() const { return ir::listing(ir::module_of(*this).view()); }
+
+Builder::Builder(std::string name, int threads, Location location) : writer_(std::make_shared<Writer>()) {
+  writer_->module.name = std::move(name);
+  writer_->module.threads = threads;
+  const Site site("Builder", writer_, location);
+  if (threads < 1) site.fail("`threads` is {}, but a workgroup has at least 1", threads);
+}
+
+Builder::Builder(std::string name, int threads, const Target& target, Location location)
+    : Builder(std::move(name), threads, location) {
+  writer_->target = target;
+  const Site site("Builder", writer_, location);
+  if (threads > target.max_threads)
+    site.fail("`threads` is {}, but {}:{} takes at most {}", threads, target.kind, target.arch, target.max_threads);
+}
+
+Memory Builder::input(DType dtype, Location location) {
+  return declare_data({"input", writer_, location}, {.space = ir::Space::input, .dtype = dtype});
+}
+
+Memory Builder::early_input(DType dtype, Location location) {
+  return declare_data({"early_input", writer_, location}, {.space = ir::Space::input, .dtype = dtype, .early = true});
+}
+
+Memory Builder::output(DType dtype, Location location) {
+  return declare_data({"output", writer_, location}, {.space = ir::Space::output, .dtype = dtype});
+}
+
+Memory Builder::shared(DType dtype, std::int64_t count, Location location) {
+  return shared(dtype, count, Swizzle::none, location);
+}
+
+Memory Builder::shared(DType dtype, std::int64_t count, Swizzle swizzle, Location location) {
+  return declare_data(
+      {"shared", writer_, location},
+      {.space = ir::Space::shared, .dtype = dtype, .swizzle = static_cast<std::uint8_t>(swizzle), .count = count});
+}
+
+ArrivalBarriers Builder::arrival_barriers(int count, int arrivals, Location location) {
+  const Site site("arrival_barriers", writer_, location);
+  site.need(&Target::has_roles, "has_roles");
+  return Access::make<ArrivalBarriers>(
+      declare(site, {.space = ir::Space::barriers, .dtype = DType::u32, .arrivals = arrivals, .count = count}));
+}
+
+Value Builder::scalar(DType dtype, Location location) {
+  const Site site("scalar", writer_, location);
+  check_dtype(site, dtype);
+  const DType carrier = size_of(dtype) >= 4 ? dtype : is_float(dtype) ? DType::f32 : DType::i32;
+  std::vector<ir::ScalarParameter>& scalars = site.module().scalars;
+  scalars.push_back({carrier, dtype});
+  return cast(site.emit(Op::scalar, {carrier, 1}, {static_cast<ir::Id>(scalars.size() - 1)}), dtype);
+}
+
+Value Builder::thread(Location location) { return Site("thread", writer_, location).emit(Op::thread, one_i32); }
+Value Builder::block(Location location) { return Site("block", writer_, location).emit(Op::block, one_i32); }
+Value Builder::blocks(Location location) { return Site("blocks", writer_, location).emit(Op::blocks, one_i32); }
+Value Builder::lane(Location location) { return Site("lane", writer_, location).emit(Op::lane, one_i32); }
+Value Builder::subgroup(Location location) { return Site("subgroup", writer_, location).emit(Op::subgroup, one_i32); }
+
+Value Builder::global_index(DType dtype, Location location) {
+  const Site site("global_index", writer_, location);
+  if (!ir::dtypes::integers.has(dtype)) site.fail("an index is i32, u32 or i64, not {}", name_of(dtype));
+  ir::Module& module = site.module();
+  if (dtype != DType::i64)
+    module.max_global_threads = std::min(module.max_global_threads, std::int64_t{1} << (dtype == DType::i32 ? 31 : 32));
+  const Value first = cast(block(), dtype) * module.threads;
+  return first + cast(thread(), dtype);
+}
+
+Value Builder::constant(DType dtype, Scalar number, Location location) {
+  return Site("constant", writer_, location).constant(dtype, number);
+}
+
+Variable Builder::variable(Operand initial) {
+  const Site site("variable", writer_, Access::location(initial));
+  const ir::Type type = site.common_type({&initial});
+  return Access::make<Variable>(Access::handle(site.emit(Op::variable, type, {site.id(site.value(initial, type))})));
+}
+
+void Builder::begin_branch(const Operand& condition) {
+  const Site site("when", writer_, Access::location(condition));
+  site.emit(Op::if_begin, {}, {site.id(site.value(condition, DType::boolean))});
+}
+
+void Builder::begin_otherwise() { at_open_block("when", writer_).emit(Op::if_else, {}); }
+void Builder::end_branch() { at_open_block("when", writer_).emit(Op::if_end, {}); }
+
+Value Builder::begin_loop(const Operand& begin, const Operand& end, const Operand& step) {
+  const Site site("loop", writer_, Access::location(begin));
+  const ir::Type type = site.common_type({&begin, &end, &step});
+  if (type.elements != 1 || type.dtype == DType::boolean) site.fail("it cannot count in {}", ir::to_string(type));
+  if (const Scalar* number = Access::number(step); number != nullptr && !(number->to_double() > 0))
+    site.fail("the step is {}, but must be positive", number->to_string());
+  const Value first = site.value(begin, type), limit = site.value(end, type), stride = site.value(step, type);
+  if (ir::dtypes::integers.has(type.dtype)) {
+    Value counter = site.emit(Op::loop_begin, type, {site.id(first), site.id(limit), site.id(stride)});
+    writer_->loops.emplace_back();
+    return counter;
+  }
+  const Variable counter = variable(first);
+  site.emit(Op::while_begin, {});
+  Value current = counter.get();
+  test_while(current < limit);
+  writer_->loops.push_back({site.id(counter), site.id(stride)});
+  return current;
+}
+
+void Builder::end_loop() {
+  const Site site = at_open_block("loop", writer_);
+  const Writer::OpenLoop loop = writer_->loops.back();
+  writer_->loops.pop_back();
+  if (loop.counter != ir::no_id) {
+    const auto counter = Access::make<Variable>(site.handle(loop.counter));
+    counter.set(counter + Access::make<Value>(site.handle(loop.step)));
+  }
+  site.emit(loop.counter == ir::no_id ? Op::loop_end : Op::while_end, {});
+}
+
+void Builder::begin_while(Location location) { Site("loop_while", writer_, location).emit(Op::while_begin, {}); }
+
+void Builder::test_while(const Operand& condition) {
+  const Site site = at_open_block("loop_while", writer_);
+  site.emit(Op::while_test, {}, {site.id(site.value(condition, DType::boolean))});
+}
+
+void Builder::end_while() { at_open_block("loop_while", writer_).emit(Op::while_end, {}); }
+
+void Builder::barrier(Location location) { Site("barrier", writer_, location).emit(Op::barrier, {}); }
+void Builder::await_grid(Location location) { Site("await_grid", writer_, location).emit(Op::await_grid, {}); }
+
+void Builder::require(Operand condition, std::string message) {
+  const Site site("require", writer_, Access::location(condition));
+  const ir::Id holds = site.id(site.value(condition, DType::boolean));
+  std::vector<char>& text = site.module().text;
+  const auto place = static_cast<ir::Id>(text.size());
+  message.push_back('\0');
+  text.insert(text.end(), message.begin(), message.end());
+  site.emit(Op::require, {}, {holds, place});
+}
+
+void Builder::set_resident_blocks(int count, Location location) {
+  const Site site("set_resident_blocks", writer_, location);
+  if (count < 1) site.fail("`count` is {}, but must be at least 1", count);
+  site.module().resident_blocks = count;
+}
+
+Program Builder::finish(Location location) {
+  const Site site("finish", writer_, location);
+  if (writer_->verifier.open_block()) site.fail("a branch or loop is still open");
+  writer_->finished = true;
+  return Access::program(writer_->module);  // A copy, since values that outlive this can still be asked their dtype.
+}
+
+}  // namespace giz

@@ -1,0 +1,64 @@
+#include "codegen/src/lower/lower.hpp"
+
+#include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/ir/verify.hpp"
+#include "codegen/src/lower/passes.hpp"
+#include "codegen/src/support/fail.hpp"
+
+namespace giz::ir {
+namespace {
+
+[[noreturn]] void refuse(const Program& program, Id line, std::string_view problem) {
+  throw_unavailable("{}: kernel `{}` {}", to_string(program.lines[line]), program.name, problem);
+}
+
+void check_shared_memory(const Program& program, const TargetInfo& target) {
+  if (program.shared_bytes <= target.shared_bytes) return;
+  Id culprit = 0;
+  for (const Memory& memory : program.memories)
+    if (!memory.is_buffer() && memory.offset <= target.shared_bytes) culprit = memory.line;
+  refuse(program, culprit,
+         formatted("needs {} bytes of workgroup memory, but {} has {}", program.shared_bytes, target.arch,
+                   target.shared_bytes));
+}
+
+void check_ops(const Program& program, const TargetInfo& target, bool lowered) {
+  for (const Instruction& instruction : program.instructions) {
+    const OpInfo& info = info_of(instruction.op);
+    if (!target.ops.has(instruction.op) && (lowered || info.tier == Tier::async))
+      refuse(program, instruction.line, formatted("uses `{}`, which {} lacks", info.name, target.arch));
+  }
+}
+
+}  // namespace
+
+void check_fit(const Program& program, const TargetInfo& target) {
+  const auto limit = [&](std::int64_t needed, std::int64_t most, std::string_view what) {
+    if (needed > most) refuse(program, 0, formatted("has {} {}, but {} takes {}", needed, what, target.arch, most));
+  };
+  limit(program.threads, target.max_threads, "threads in a workgroup");
+  limit(program.cluster, target.max_cluster, "workgroups in a cluster");
+  limit(program.buffer_count(), target.max_buffers, "buffers");
+  check_shared_memory(program, target);
+  check_ops(program, target, false);
+  if (!program.views.empty() && !target.ops.has(Op::tensor_load))
+    refuse(program, 0, formatted("has a tiled view, which {} lacks", target.arch));
+  for (const Memory& memory : program.memories) {
+    if (memory.space == Space::barriers && !target.ops.has(Op::await_phase))
+      refuse(program, memory.line, formatted("has arrival barriers, which {} lacks", target.arch));
+  }
+}
+
+Lowered lower(const Module& source, const TargetInfo& target) {
+  Lowered lowered = lower_requirements(simplify(source));
+  Module& module = lowered.module;
+  check_fit(module.view(), target);
+  module = lower_products(module, target);
+  module = lower_optional_ops(module, target);
+  module = simplify(module);
+  check_ops(module.view(), target, true);
+  verify(module.view());
+  return lowered;
+}
+
+}  // namespace giz::ir

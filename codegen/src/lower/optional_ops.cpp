@@ -1,0 +1,99 @@
+// The plain forms of operations that a plugin need not have.
+#include <algorithm>
+#include <giz/kernel/math.hpp>
+
+#include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/lower/passes.hpp"
+#include "codegen/src/lower/rewriter.hpp"
+
+namespace giz::ir {
+namespace {
+
+class PlainForms {
+ public:
+  PlainForms(const Module& module, const TargetInfo& target) : rewriter_(module), target_(target) {}
+
+  [[nodiscard]] Module run() {
+    return rewriter_.run([&](const Instruction& instruction) {
+      return target_.ops.has(instruction.op) ? std::nullopt : replace(instruction);
+    });
+  }
+
+ private:
+  std::optional<Value> replace(const Instruction& instruction) {
+    switch (instruction.op) {
+      case Op::lane: return lane();
+      case Op::subgroup: return builder().thread() / target_.subgroup_size;
+      case Op::fast_exp2: return exp2(argument());
+      case Op::fast_log2: return log2(argument());
+      case Op::fast_reciprocal: return 1 / argument();
+      case Op::fast_rsqrt: return 1 / sqrt(argument());
+      case Op::fast_tanh: return tanh(argument());
+      case Op::shuffle:
+      case Op::shuffle_xor: return target_.subgroup_size == 1 ? std::optional(argument()) : std::nullopt;
+      case Op::subgroup_sum: return reduce(&operator+);
+      case Op::subgroup_min: return reduce(&min);
+      case Op::subgroup_max: return reduce(&max);
+      case Op::copy_async: copy(instruction.immediate); return Value();
+      case Op::prefetch:
+      case Op::await_multiplies:
+      case Op::commit_copies:
+      case Op::await_copies:
+      case Op::await_grid:
+      case Op::publish_shared: return Value();
+      default: return std::nullopt;
+    }
+  }
+
+  Builder& builder() { return rewriter_.builder(); }
+  [[nodiscard]] Value argument() const { return rewriter_.value(0); }
+  Value lane() { return builder().thread() & (target_.subgroup_size - 1); }
+
+  /// In a full subgroup every lane builds the same tree. In one that the workgroup cuts short, only lane 0's is whole.
+  Value reduce(Value (*combine)(Operand, Operand)) {
+    const int size = target_.subgroup_size, threads = rewriter_.source().threads;
+    const bool ragged = threads % size != 0;
+    Value total = argument();
+    for (int distance = size / 2; distance > 0; distance /= 2) {
+      const Value both = combine(total, shuffle_xor(total, distance));
+      total = ragged ? select((builder().thread() ^ distance) < threads, both, total) : both;
+    }
+    return ragged ? shuffle(total, 0) : total;
+  }
+
+  void copy(std::int64_t bytes) {
+    const giz::Memory to = rewriter_.memory(rewriter_.source_operand(0));
+    const giz::Memory from = rewriter_.memory(rewriter_.source_operand(2));
+    const auto elements = static_cast<int>(bytes / size_of(from.dtype()));
+    to.store_vector(rewriter_.value(1), from.load_vector(rewriter_.value(3), elements, rewriter_.value(4), 0));
+  }
+
+  Rewriter rewriter_;
+  const TargetInfo& target_;
+};
+
+}  // namespace
+
+Module lower_optional_ops(const Module& module, const TargetInfo& target) {
+  const auto is_missing = [&](const Instruction& instruction) { return !target.ops.has(instruction.op); };
+  return std::ranges::any_of(module.instructions, is_missing) ? PlainForms(module, target).run() : module;
+}
+
+Lowered lower_requirements(const Module& module) {
+  if (!module.view().uses(Op::require)) return {module, {}};
+  Rewriter rewriter(module);
+  Builder& builder = rewriter.builder();
+  const giz::Memory status = builder.output(DType::u32);
+  const Value first_code = builder.scalar(DType::u32);
+  Lowered lowered;
+  lowered.module = rewriter.run([&](const Instruction& instruction) -> std::optional<Value> {
+    if (instruction.op != Op::require) return std::nullopt;
+    builder.when(!rewriter.value(0), [&] { status.compare_exchange(0, 0, first_code + lowered.requirements.size()); });
+    lowered.requirements.push_back(formatted("{} (kernel `{}`, {})", &module.text[rewriter.source_operand(1)],
+                                             module.name, to_string(module.lines[instruction.line])));
+    return Value();
+  });
+  return lowered;
+}
+
+}  // namespace giz::ir
