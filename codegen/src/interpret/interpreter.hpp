@@ -9,15 +9,19 @@
 
 namespace giz::ir {
 
+class Observer;
+
 struct HostRun {
   int subgroup_size = 1;
   std::int64_t blocks = 1;
   std::span<const std::span<std::byte>> buffers = {};
   std::span<const std::uint64_t> scalars = {};
+  /// Hears of every access and every wait, if it is set.
+  Observer* observer = nullptr;
 };
 
-/// Runs a verified program, lowered or not, on the calling thread. Throws a `fault` for a failed `require`, a deadlock
-/// or an access outside memory, which touches nothing.
+/// Runs a verified program, lowered or not, on the calling thread. Throws a `fault` for a failed `require`, a deadlock,
+/// a barrier or subgroup operation that some threads miss, or an access outside memory, which touches nothing.
 void interpret(const Program& program, const HostRun& run);
 
 }  // namespace giz::ir
