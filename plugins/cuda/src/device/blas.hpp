@@ -1,0 +1,38 @@
+// Matrix products by cuBLAS, which is loaded only when one is asked for.
+#pragma once
+
+#include <giz/plugin/extensions.hpp>
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "plugins/cuda/src/device/context.hpp"
+
+namespace giz::cuda {
+
+class CudaBlas final : public plugin::VendorBlas {
+ public:
+  /// `library` is the user's choice, or empty for the installed one.
+  CudaBlas(DeviceContext& context, cu::Stream stream, std::string library);
+  ~CudaBlas();
+
+  Status prepare() noexcept override;
+  Status multiply(const plugin::VendorProduct& product) noexcept override;
+
+  /// The product's kernels as a graph. Nothing runs.
+  [[nodiscard]] Owned<cu::Graph> capture(const plugin::VendorProduct& product);
+
+ private:
+  class Session;
+  /// Loads the library if need be. Only queued calls use the session, so it needs no lock of its own.
+  Session& session();
+
+  DeviceContext& context_;
+  cu::Stream stream_;
+  std::string library_;
+  std::mutex loading_;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace giz::cuda

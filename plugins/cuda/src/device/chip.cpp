@@ -1,0 +1,75 @@
+#include "plugins/cuda/src/device/chip.hpp"
+
+#include <algorithm>
+
+#include "plugins/cuda/src/ptx/architectures.hpp"
+
+namespace giz::cuda {
+namespace {
+
+constexpr int oldest_capability = 75;
+
+}  // namespace
+
+Chip Chip::query(const Driver& driver, int index) {
+  Chip chip;
+  driver.check(driver.device_get, &chip.device, index);
+  const auto attribute = [&](cu::DeviceAttribute which) {
+    int value = 0;
+    driver.check(driver.device_get_attribute, &value, which, chip.device);
+    return value;
+  };
+
+  char name[96] = {};
+  driver.check(driver.device_get_name, name, static_cast<int>(sizeof name) - 1, chip.device);
+  chip.name = name;
+  chip.capability =
+      10 * attribute(cu::DeviceAttribute::capability_major) + attribute(cu::DeviceAttribute::capability_minor);
+  chip.multiprocessors = attribute(cu::DeviceAttribute::multiprocessor_count);
+  chip.shared_bytes = attribute(cu::DeviceAttribute::max_shared_per_block_optin);
+  // Drivers without that call do not know the attribute either.
+  chip.has_clusters = driver.occupancy_clusters && attribute(cu::DeviceAttribute::cluster_launch) != 0;
+  std::size_t memory_bytes = 0;
+  driver.check(driver.device_total_memory, &memory_bytes, chip.device);
+  chip.memory_bytes = static_cast<std::int64_t>(memory_bytes);
+  return chip;
+}
+
+std::string native_architecture(const Chip& chip, int driver_version) {
+  if (chip.capability < oldest_capability)
+    throw_failed(FailureKind::unavailable,
+                 "{} is sm_{}, but sm_{} (Turing) or later is needed. Choose another GPU, or the cpu device.",
+                 chip.name, chip.capability, oldest_capability);
+  auto arch = architecture_for(chip.capability, driver_version);
+  if (!arch)
+    throw_failed(FailureKind::unavailable,
+                 "the driver is for CUDA {}, which takes none of our code for sm_{}. Update it.",
+                 version_text(driver_version), chip.capability);
+  return *std::move(arch);
+}
+
+ir::TargetInfo target_on(const Chip& chip, int driver_version, std::string_view arch) {
+  const auto described = describe_architecture(arch);
+  if (!described)
+    throw_failed(FailureKind::usage,
+                 "cuda.arch is \"{}\", which is no architecture. Name one such as sm_80, or unset it.", arch);
+
+  const Dialect wanted = *dialect_of(arch);
+  if (wanted.chip_specific ? chip.capability != wanted.capability : chip.capability < wanted.capability)
+    throw_failed(FailureKind::unavailable,
+                 "{} is sm_{} and cannot run code for {}. Name another architecture, or none.", chip.name,
+                 chip.capability, arch);
+  if (architecture_for(wanted.capability, driver_version) != std::string_view(described->arch))
+    throw_failed(
+        FailureKind::unavailable,
+        "the driver is for CUDA {}, which does not take code for {}. Update it, or name an older architecture.",
+        version_text(driver_version), arch);
+
+  ir::TargetInfo target = *described;
+  target.compute_units = chip.multiprocessors;
+  target.shared_bytes = std::min(target.shared_bytes, chip.shared_bytes);
+  if (!chip.has_clusters) target.max_cluster = 1;
+  return target;
+}
+
+}  // namespace giz::cuda

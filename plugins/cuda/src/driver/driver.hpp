@@ -1,0 +1,44 @@
+// The CUDA driver: found, started, and as a table of calls.
+#pragma once
+
+#include <string>
+
+#include "plugins/cuda/src/driver/cuda_abi.hpp"
+#include "plugins/cuda/src/driver/failure.hpp"
+#include "plugins/cuda/src/driver/library.hpp"
+
+namespace giz::cuda {
+
+/// CUDA 11.4, in the driver's numbering.
+inline constexpr int oldest_driver = 11040;
+
+/// A call that is newer than the driver is empty.
+struct Driver {
+  /// `library` is the user's choice, or empty for the installed one. Starting again costs little and changes nothing.
+  [[nodiscard]] static Driver start(const std::string& library);
+
+  /// What the user is told when the call `symbol` gave `result`.
+  [[nodiscard]] Failed failure(const char* symbol, cu::Result result) const;
+
+  template <class... Parameters, class... Arguments>
+  void check(const Call<cu::Result, Parameters...>& call, Arguments... arguments) const {
+    if (const cu::Result result = call(arguments...); result != cu::Result::success) throw failure(call.symbol, result);
+  }
+
+  std::string path;
+  /// 1000 x major + 10 x minor.
+  int version = 0;
+
+#define GIZ_DECLARE(name, symbol, since, ...) Call<cu::Result, __VA_ARGS__> name = {#symbol};
+  GIZ_CUDA_CALLS(GIZ_DECLARE)
+#undef GIZ_DECLARE
+};
+
+/// "12.4" for 12040.
+[[nodiscard]] std::string version_text(int driver_version);
+
+/// Whether this process is a fork of one that had started the driver. It may then make no driver call at all.
+[[nodiscard]] bool in_forked_child() noexcept;
+[[nodiscard]] Failed fork_failure();
+
+}  // namespace giz::cuda

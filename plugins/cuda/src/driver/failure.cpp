@@ -1,0 +1,32 @@
+#include "plugins/cuda/src/driver/failure.hpp"
+
+#include <giz/error.hpp>
+
+namespace giz::cuda {
+namespace {
+
+/// The printer and the rest of codegen throw the library's own type.
+FailureKind failure_kind(GpuError::Kind kind) {
+  switch (kind) {
+    case GpuError::Kind::unavailable: return FailureKind::unavailable;
+    case GpuError::Kind::usage: return FailureKind::usage;
+    case GpuError::Kind::compile: return FailureKind::compile;
+    default: return FailureKind::driver;
+  }
+}
+
+}  // namespace
+
+Status current_failure() noexcept {
+  return plugin::guarded([]() -> Status {
+    try {
+      throw;
+    } catch (const Failed& failed) {
+      return plugin::fail(failed.kind, failed.what(), failed.call, failed.code);
+    } catch (const GpuError& error) {
+      return plugin::fail(failure_kind(error.kind()), error.what());
+    }
+  });
+}
+
+}  // namespace giz::cuda

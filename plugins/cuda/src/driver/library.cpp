@@ -1,0 +1,41 @@
+#include "plugins/cuda/src/driver/library.hpp"
+
+#include <dlfcn.h>
+
+#include <boost/dll/shared_library.hpp>
+
+namespace giz::cuda {
+
+struct VendorLibrary::Loaded {
+  boost::dll::shared_library library;
+};
+
+VendorLibrary::VendorLibrary(List<std::string> candidates) {
+  namespace mode = boost::dll::load_mode;
+  // Without search_system_folders, Boost looks for a bare name in the working directory.
+  const auto flags = mode::search_system_folders | mode::rtld_now | static_cast<mode::type>(RTLD_NODELETE);
+  auto attempt = std::make_unique<Loaded>();
+  for (const std::string& candidate : candidates) {
+    std::error_code error;
+    attempt->library.load(candidate, flags, error);
+    if (!error) {
+      loaded_ = std::move(attempt);
+      return;
+    }
+    const char* const reason = dlerror();
+    if (failure_.empty()) failure_ = reason != nullptr ? reason : candidate + ": " + error.message();
+  }
+}
+
+VendorLibrary::~VendorLibrary() = default;
+
+std::string VendorLibrary::path() const {
+  std::error_code ignored;
+  return loaded_->library.location(ignored).string();
+}
+
+VendorLibrary::AnyFunction VendorLibrary::find(const char* symbol) const {
+  return loaded_->library.has(symbol) ? &loaded_->library.get<void()>(symbol) : nullptr;
+}
+
+}  // namespace giz::cuda

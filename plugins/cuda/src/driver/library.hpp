@@ -1,0 +1,49 @@
+// A vendor's shared library, found at run time.
+#pragma once
+
+#include <giz/list.hpp>
+
+#include <memory>
+#include <string>
+
+namespace giz::cuda {
+
+/// One function of such a library, with its name for errors. It is empty where the library lacks it.
+template <class Result, class... Parameters>
+struct Call {
+  const char* symbol;
+  Result (*function)(Parameters...) = nullptr;
+
+  Result operator()(Parameters... arguments) const { return function(arguments...); }
+  explicit operator bool() const { return function != nullptr; }
+};
+
+/// Its code stays in the process for good, since drivers leave threads and exit handlers behind.
+class VendorLibrary {
+ public:
+  /// Loads the first candidate that loads; a bare name is left to the system's loader. If none does, the result is
+  /// empty and `failure()` has the loader's words on the first.
+  explicit VendorLibrary(List<std::string> candidates);
+  ~VendorLibrary();
+
+  explicit operator bool() const { return loaded_ != nullptr; }
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+  [[nodiscard]] std::string path() const;
+
+  /// False if the library has no such symbol.
+  template <class Result, class... Parameters>
+  [[nodiscard]] bool bind(Call<Result, Parameters...>& call) const {
+    call.function = reinterpret_cast<Result (*)(Parameters...)>(find(call.symbol));
+    return static_cast<bool>(call);
+  }
+
+ private:
+  using AnyFunction = void (*)();
+  struct Loaded;
+  [[nodiscard]] AnyFunction find(const char* symbol) const;
+
+  std::unique_ptr<Loaded> loaded_;
+  std::string failure_;
+};
+
+}  // namespace giz::cuda
