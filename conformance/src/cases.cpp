@@ -6,6 +6,12 @@ namespace giz::conformance {
 Suite all_cases() {
   Suite suite;
   add_runtime_cases(suite);
+  add_arithmetic_cases(suite);
+  add_control_cases(suite);
+  add_memory_cases(suite);
+  add_math_cases(suite);
+  add_matrix_cases(suite);
+  add_async_cases(suite);
   return suite;
 }
 

@@ -9,5 +9,11 @@ namespace giz::conformance {
 
 // One function for each file in cases/, which all_cases calls in this order.
 void add_runtime_cases(Suite& suite);
+void add_arithmetic_cases(Suite& suite);
+void add_control_cases(Suite& suite);
+void add_memory_cases(Suite& suite);
+void add_math_cases(Suite& suite);
+void add_matrix_cases(Suite& suite);
+void add_async_cases(Suite& suite);
 
 }  // namespace giz::conformance

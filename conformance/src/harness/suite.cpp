@@ -2,6 +2,8 @@
 #include "conformance/src/harness/suite.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <optional>
 
 #include "codegen/src/support/fail.hpp"
 
@@ -20,6 +22,22 @@ Outcome outcome_of(F work) {
   }
 }
 
+/// Waits for the device and takes all of its faults. Gives the first error, if there is one.
+std::optional<GpuError> drain(const Gpu& gpu) {
+  constexpr int most_faults = 10'000;
+  std::optional<GpuError> first;
+  for (int taken = 0; taken < most_faults; ++taken) {
+    try {
+      gpu.sync();
+      break;
+    } catch (const GpuError& error) {
+      if (!first) first = error;
+      if (error.kind() != GpuError::Kind::fault) break;
+    }
+  }
+  return first;
+}
+
 }  // namespace
 
 void Suite::add(std::string name, Level level, std::function<void(Trial&)> body) {
@@ -34,11 +52,13 @@ std::vector<Case> Suite::select(Level level, std::string_view filter) const {
     const bool at_level = test.level == level || (level == Level::full && test.level == Level::quick);
     if (at_level && test.name.find(filter) != test.name.npos) selected.push_back(test);
   }
+  if (selected.empty()) throw_usage("no case at this level has '{}' in its name", filter);
   return selected;
 }
 
 Outcome Runner::run(const Case& test) {
-  const std::int64_t start = gpu_.now();
+  if (!lost_in_.empty()) return {Verdict::skipped, formatted("needs the device, which was lost in {}", lost_in_)};
+  const auto start = std::chrono::steady_clock::now();
   Trial trial(gpu_, test.name, conditions_, limits_);
   Outcome outcome = outcome_of([&] {
     gpu_.force(-1);
@@ -48,8 +68,11 @@ Outcome Runner::run(const Case& test) {
     if (trial.expectations() == 0) trial.fail("the case checks nothing");
   });
   // A fault that is still on its way belongs to this case, and explains more than a wrong result does.
-  if (Outcome late = outcome_of([&] { gpu_.sync(); }); late.verdict == Verdict::failed) outcome = std::move(late);
-  outcome.seconds = static_cast<double>(gpu_.now() - start) * 1e-9;
+  if (const std::optional<GpuError> late = drain(gpu_)) {
+    outcome = {Verdict::failed, late->what()};
+    if (drain(gpu_)) lost_in_ = test.name;
+  }
+  outcome.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   outcome.measurements = trial.measurements();
   return outcome;
 }

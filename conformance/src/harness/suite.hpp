@@ -22,7 +22,7 @@ class Suite {
  public:
   /// A name may be added once.
   void add(std::string name, Level level, std::function<void(Trial&)> body);
-  /// The cases of a run at that level whose names hold `filter`.
+  /// The cases of a run at that level whose names hold `filter`. A usage error if there are none.
   [[nodiscard]] std::vector<Case> select(Level level, std::string_view filter = {}) const;
 
  private:
@@ -49,6 +49,8 @@ class Runner {
   Gpu gpu_;
   Conditions conditions_;
   Limits limits_;
+  /// The case after which the device no longer worked.
+  std::string lost_in_;
 };
 
 }  // namespace giz::conformance

@@ -8,7 +8,7 @@
 namespace giz::conformance {
 
 Trial::Trial(Gpu gpu, std::string_view name, Conditions conditions, Limits& limits)
-    : gpu_(std::move(gpu)), conditions_(conditions), limits_(limits), random_(name) {}
+    : gpu_(std::move(gpu)), name_(name), conditions_(conditions), limits_(limits), random_(name) {}
 
 void Trial::need(bool present, std::string_view capability) const {
   if (!present) throw Stop{.skipped = true, .reason = formatted("needs {}", capability)};

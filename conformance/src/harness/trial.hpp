@@ -39,6 +39,7 @@ class Trial {
 
   Trial(Gpu gpu, std::string_view name, Conditions conditions, Limits& limits);
 
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const Gpu& gpu() const { return gpu_; }
   [[nodiscard]] const Target& target() const { return gpu_.target(); }
   /// Whether the run is above the quick level. A quick case may then take more data.
@@ -70,6 +71,7 @@ class Trial {
 
  private:
   Gpu gpu_;
+  std::string name_;
   Conditions conditions_;
   Limits& limits_;
   Random random_;

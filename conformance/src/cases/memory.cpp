@@ -1,0 +1,235 @@
+// Loads, stores and atomics, on buffers and on workgroup memory.
+#include <algorithm>
+#include <optional>
+
+#include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/text.hpp"
+#include "conformance/src/cases.hpp"
+#include "conformance/src/harness/probe.hpp"
+
+namespace giz::conformance {
+namespace {
+
+using enum DType;
+
+constexpr int threads = 40, blocks = 2;
+constexpr DType stored_dtypes[] = {boolean, i8, u8, i32, u32, i64, f16, bf16, f32};
+/// An index that no memory has, for accesses that must touch nothing.
+constexpr int wild = 1 << 29;
+
+/// The workgroup copies `count` elements, one for each thread at a time.
+void copy_together(Builder& k, const Memory& to, Operand to_first, const Memory& from, Operand from_first, int count) {
+  k.barrier();
+  k.loop(k.thread(), count, threads, [&](Value at) { to.store(at + to_first, from.load(at + from_first)); });
+  k.barrier();
+}
+
+/// Every form of load and store, of one length and alignment. Each thread has a slot of its own for each store.
+struct Accesses {
+  static constexpr int stores = 3;
+  int elements;
+  Alignment alignment;
+
+  [[nodiscard]] int slot() const { return elements + (alignment == Alignment::element ? 1 : 0); }
+  [[nodiscard]] int span() const { return round_up(stores * threads * slot(), 64); }
+
+  void write(Probe& probe, const Memory& from, const Memory& to, const Value& first, const Value& coins) const {
+    Builder& k = probe.builder();
+    const std::string form = formatted("{} {}", elements, alignment == Alignment::vector ? "aligned" : "unaligned");
+    const auto place = [&](int store) {
+      return first + ((k.thread() * 7 + store) % threads + store * threads) * slot();
+    };
+    std::vector<Value> each(static_cast<std::size_t>(elements));
+    std::ranges::generate(each, [&, bit = 0]() mutable { return (coins >> bit++ % 31 & 1) == 1; });
+    const Value all = coins < 0, some = pack(each);
+
+    const Value loaded = from.load_vector(place(0), elements, alignment);
+    probe.result("load of " + form, loaded);
+    probe.result("load under one condition of " + form,
+                 from.load_vector(select(all, place(1), wild), elements, all, loaded, alignment));
+    probe.result("load under a mask of " + form, from.load_vector(place(2), elements, some, 1, alignment));
+    to.store_vector(place(0), loaded, alignment);
+    to.store_vector(select(all, place(1), wild), loaded, all, alignment);
+    to.store_vector(place(2), loaded, some, alignment);
+  }
+};
+
+void accesses(Trial& trial, DType dtype, List<Accesses> forms, std::optional<Swizzle> shared) {
+  Probe probe(trial, threads, blocks);
+  Builder& k = probe.builder();
+  int count = 0;
+  for (const Accesses& form : forms) count += form.span();
+  count = round_up(count, 1024);
+  const Memory in = probe.input(trial.random().bits(dtype, blocks * count));
+  const Memory out = probe.output("the stores", dtype, blocks * count);
+  const Value coins = probe.operand(trial.random().bits(i32, probe.all_threads())), own = k.block() * count;
+  const auto write_all = [&](const Memory& from, const Memory& to, Value first) {
+    for (const Accesses& form : forms) {
+      form.write(probe, from, to, first, coins);
+      first = first + form.span();
+    }
+  };
+  if (shared) {
+    const std::int64_t bytes = 2 * count * size_of(dtype);
+    trial.need(bytes <= trial.target().shared_bytes, formatted("{} bytes of workgroup memory", bytes));
+    const Memory from = k.shared(dtype, count, *shared), to = k.shared(dtype, count, *shared);
+    copy_together(k, from, 0, in, own, count);
+    copy_together(k, to, 0, out, own, count);
+    write_all(from, to, k.constant(i32, 0));
+    copy_together(k, out, own, to, 0, count);
+  } else {
+    write_all(in, out, own);
+  }
+  probe.check();
+}
+
+/// A mask lets a vector hang over either end of its buffer.
+void masked_ends(Trial& trial) {
+  Probe probe(trial, threads, 1);
+  Builder& k = probe.builder();
+  constexpr int count = threads * 4 - 5;
+  const Memory in = probe.input(trial.random().bits(f16, count)), out = probe.output("the copy", f16, count);
+  const Value first = k.thread() * 4 - 2, at = pack({first, first + 1, first + 2, first + 3});
+  const Value inside = at >= 0 && at < count, loaded = in.load_vector(first, 4, inside, -1, Alignment::element);
+  probe.result("the load", loaded);
+  out.store_vector(first, loaded, inside, Alignment::element);
+  probe.check();
+}
+
+void index_types(Trial& trial) {
+  Probe probe(trial, threads, blocks);
+  Builder& k = probe.builder();
+  const Memory in = probe.input(trial.random().bits(f32, 200)), shared = k.shared(f32, 200);
+  copy_together(k, shared, 0, in, 0, 200);
+  for (const DType dtype : {i32, u32, i64}) {
+    // Below zero, or wrapped, until the constant is added: so that sum cannot be split in a wider address.
+    const Value short_of = k.global_index(dtype) - probe.scalar(dtype, 100);
+    probe.result(formatted("a buffer at an {} index", name_of(dtype)), in.load(short_of + 105));
+    probe.result(formatted("workgroup memory at an {} index", name_of(dtype)), shared.load(short_of + 105));
+    in.prefetch(short_of * 1'000'003);
+  }
+  probe.result("one element in all threads", in.load(k.block()) + shared.load(7));
+  probe.result("elements in falling order", in.load(199 - k.thread()));
+  probe.check();
+}
+
+void own_stores(Trial& trial) {
+  const Gpu& gpu = trial.gpu();
+  const Kernel kernel = gpu.compile(trial.name(), [] {
+    Builder k("own_stores", threads);
+    const Memory out = k.output(i32), same = k.input(i32);
+    const Value i = k.thread(), before = same.load(i);
+    out.store(i, before + 1);
+    out.store(i, same.load(i) * 10 + before);
+    return k.finish();
+  });
+  const Data start = trial.random().integers(i32, threads, 0, 9);
+  const Buffer buffer = upload(gpu, start);
+  gpu.run(kernel, 1, threads, {buffer, buffer});
+  std::vector<double> want = start.numbers();
+  for (double& number : want) number = (number + 1) * 10 + number;
+  trial.expect_bits("an input that is also the output", download(gpu, buffer, i32), Data::of(i32, want));
+}
+
+void separate_arrays(Trial& trial) {
+  Probe probe(trial, threads, 5);
+  Builder& k = probe.builder();
+  std::vector<Memory> arrays;
+  for (const DType dtype : {u8, i64, bf16, f32}) {
+    arrays.push_back(k.shared(dtype, threads + 1));
+    arrays.back().store(k.thread() + 1, probe.operand(trial.random().bits(dtype, probe.all_threads())));
+  }
+  k.barrier();
+  for (const Memory& array : arrays)
+    probe.result(std::string(name_of(array.dtype())), array.load(threads - k.thread()));
+  probe.check();
+}
+
+void all_workgroup_memory(Trial& trial) {
+  Probe probe(trial, threads, 2);
+  Builder& k = probe.builder();
+  const auto count = static_cast<int>(trial.target().shared_bytes / 4);
+  const Memory shared = k.shared(i32, count);
+  k.loop(k.thread(), count, threads, [&](Value at) { shared.store(at, at * 3 + k.block()); });
+  k.barrier();
+  const Variable hash = k.variable(0);
+  k.loop(k.thread(), count, threads, [&](Value at) { hash.set(hash * 31 + shared.load(count - 1 - at)); });
+  probe.result("a hash of it", hash.get());
+  probe.check();
+}
+
+void atomics(Trial& trial, DType dtype, bool in_shared) {
+  // A workgroup's memory: one element for each thread, then those that they fight over.
+  enum Common { sum = threads, lowest, highest, by_retry, passed_on, received, end };
+  Probe probe(trial, threads, 6);
+  Builder& k = probe.builder();
+  // Sums of small whole floats are exact in any order.
+  const auto values = [&](std::int64_t count) {
+    return dtype == f32 ? trial.random().integers(f32, count, -999, 999) : trial.random().bits(dtype, count);
+  };
+  const Memory out = probe.output("the memory", values(6 * end));
+  const Value x = probe.operand(values(probe.all_threads())), y = probe.operand(values(probe.all_threads()));
+  const Memory memory = in_shared ? k.shared(dtype, end) : out;
+  const Value own = k.block() * +end, first = in_shared ? k.constant(i32, 0) : own, mine = first + k.thread();
+  if (in_shared) copy_together(k, memory, 0, out, own, end);
+
+  probe.result("what atomic_add found", memory.atomic_add(mine, x));
+  // In a buffer, all workgroups add to the first one's sum.
+  k.when(x > y, [&] { memory.atomic_add(+sum, y); });
+  if (dtype == i32 || dtype == u32) {
+    probe.result("what atomic_min found", memory.atomic_min(mine, y));
+    probe.result("what atomic_max found", memory.atomic_max(mine, x));
+    probe.result("what atomic_exchange found", memory.atomic_exchange(mine, y));
+    probe.result("what compare_exchange found", memory.compare_exchange(mine, y + (x & 1), x));
+    memory.atomic_min(+lowest, x);
+    memory.atomic_max(+highest, x);
+
+    const Variable expected = k.variable(x), found = k.variable(x + 1);
+    k.loop_while([&] { return found != expected; },
+                 [&] {
+                   expected.set(found);
+                   found.set(memory.compare_exchange(+by_retry, expected, expected + y));
+                 });
+    // Whatever the order, each value that is put in is taken out once.
+    memory.atomic_add(first + +received, memory.atomic_exchange(first + +passed_on, x));
+    k.barrier();
+    k.when(k.thread() == 0,
+           [&] { memory.atomic_add(first + +received, memory.atomic_exchange(first + +passed_on, 0)); });
+  }
+  if (in_shared) copy_together(k, out, own, memory, 0, end);
+  probe.check();
+}
+
+}  // namespace
+
+void add_memory_cases(Suite& suite) {
+  constexpr Alignment vector = Alignment::vector, element = Alignment::element;
+  const std::vector<Accesses> usual = {{1, vector}, {2, vector}, {4, vector}, {3, element}};
+  const std::vector<Accesses> wide = {{8, vector}, {16, vector}, {4, element}};
+  for (const DType dtype : stored_dtypes) {
+    const auto add = [&](std::string_view place, Level level, const std::vector<Accesses>& forms,
+                         std::optional<Swizzle> shared) {
+      suite.add(formatted("memory/{}/{}", place, name_of(dtype)), level,
+                [=](Trial& trial) { accesses(trial, dtype, forms, shared); });
+    };
+    add("buffer", Level::quick, usual, {});
+    add("shared", Level::quick, usual, Swizzle::none);
+    if (dtype != u8 && dtype != bf16 && dtype != f32) continue;
+    const Level level = dtype == bf16 ? Level::quick : Level::full;
+    add("buffer_wide", level, wide, {});
+    add("shared_wide", level, wide, Swizzle::none);
+    for (const Swizzle swizzle : {Swizzle::bytes32, Swizzle::bytes64, Swizzle::bytes128})
+      add(formatted("swizzle{}", static_cast<int>(swizzle)), level, {{1, vector}, {16, vector}, {3, element}}, swizzle);
+  }
+  suite.add("memory/masked_ends", Level::quick, masked_ends);
+  suite.add("memory/index_types", Level::quick, index_types);
+  suite.add("memory/own_stores", Level::quick, own_stores);
+  suite.add("memory/separate_arrays", Level::quick, separate_arrays);
+  suite.add("memory/all_workgroup_memory", Level::quick, all_workgroup_memory);
+  for (const DType dtype : {i32, u32, i64, f32})
+    for (const bool in_shared : {false, true})
+      suite.add(formatted("atomic/{}/{}", in_shared ? "shared" : "buffer", name_of(dtype)), Level::quick,
+                [=](Trial& trial) { atomics(trial, dtype, in_shared); });
+}
+
+}  // namespace giz::conformance
