@@ -1,0 +1,88 @@
+// Activations of the form x * F(x), where F rises from 0 to 1 and F(x) + F(-x) = 1.
+//
+// Such a function is relu(x) - |x| F(-|x|), and in that form nothing cancels. The tail |x| F(-|x|) is still a normal
+// number where F is not, so it is carried with a power of two, its lift.
+#include "codegen/src/math/parts.hpp"
+
+namespace giz {
+namespace math {
+namespace {
+
+constexpr int lift = 40;
+constexpr float unlift = 0x1p-40F;
+
+// gelu_tanh(x) = x * sigmoid(linear * x + cubic * x^3).
+constexpr double linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi, cubic = 0.044715 * linear;
+
+Value relu(Value x) { return max(x, -0.0F); }
+
+/// x * sigmoid(z), given a bounded |x| and e^-|z|.
+Value times_sigmoid(Value x, Value a, const Exponential& e) {
+  const Value significand = e.significand(), lifted = significand * e.scale(lift);
+  const Value numerator = a * lifted, tail = numerator / fma(lifted, unlift, 1);
+  return fma(tail, -unlift, relu(x));
+}
+
+Value silu_f32(Value x) {
+  const Value a = min(abs(x), 110);
+  return times_sigmoid(x, a, Exponential(-a));
+}
+
+Value gelu_tanh_f32(Value x) {
+  // The exponent nears 90, so an error of one ulp in it would be 64 in the result. It is made in two parts.
+  constexpr float linear_high = 0x1.988p0F, linear_low = static_cast<float>(linear - linear_high);
+  constexpr auto cubic_high = static_cast<float>(cubic), cubic_low = static_cast<float>(cubic - cubic_high);
+  const Value a = min(abs(x), 11), square = a * a, square_low = fma(a, a, -square);
+  const Value slope = fma(square, -cubic_high, -static_cast<float>(linear));
+  Value slope_low = fma(square, -cubic_high, -linear_high - slope) - linear_low;
+  slope_low = fma(square, -cubic_low, fma(square_low, -cubic_high, slope_low));
+  const Value exponent = a * slope;
+  return times_sigmoid(x, a, Exponential(Extended{exponent, fma(a, slope_low, fma(a, slope, -exponent))}));
+}
+
+Value gelu_f32(Value x) {
+  const Value a = min(abs(x), 14.5F), minus_half = a * -0.5F, exponent = a * minus_half;
+  const Exponential e(Extended{exponent, fma(a, minus_half, -exponent)});
+  const Value numerator = polynomial(a, coefficients::normal_tail_numerator);
+  const Value ratio = numerator / polynomial(a, coefficients::normal_tail_denominator);
+  const Value significand = e.significand(), lifted = significand * e.scale(lift);
+  const Value tail = lifted * a * ratio;
+  return fma(tail, -unlift, relu(x));
+}
+
+/// x / (1 + 2^(x * slope)), for an x above -128. Both sides are scaled down, so that the power overflows only after
+/// the result has underflowed.
+Value fast_times_sigmoid(Value x, const Operand& slope) {
+  const Value lifted = fast_reciprocal(fast_exp2(fma(x, slope, -7)) + 0x1p-7F);
+  return x * 0x1p-7F * lifted;
+}
+
+Value fast_gelu_tanh_f32(Value x) {
+  const Value bounded = max(x, -16);
+  return fast_times_sigmoid(bounded, fma(bounded * bounded, -cubic * log2e, -linear * log2e));
+}
+
+Value fast_gelu_f32(Value x) {
+  const Value sixteenth = min(abs(x), 14.5F) * 0x1p-4F;
+  const Value lifted = fast_exp2(polynomial(sixteenth, coefficients::fast_normal_tail)), positive = relu(x);
+  return fma(-sixteenth, lifted, positive);
+}
+
+}  // namespace
+}  // namespace math
+
+Value silu(Operand x) { return math::in_f32("silu", x, math::silu_f32); }
+Value gelu(Operand x) { return math::in_f32("gelu", x, math::gelu_f32); }
+Value gelu_tanh(Operand x) { return math::in_f32("gelu_tanh", x, math::gelu_tanh_f32); }
+Value fast_gelu(Operand x) { return math::in_f32("fast_gelu", x, math::fast_gelu_f32); }
+Value fast_gelu_tanh(Operand x) { return math::in_f32("fast_gelu_tanh", x, math::fast_gelu_tanh_f32); }
+
+Value fast_sigmoid(Operand x) {
+  return math::in_f32("fast_sigmoid", x, [](Value v) { return fast_reciprocal(1 + fast_exp2(v * -math::log2e)); });
+}
+
+Value fast_silu(Operand x) {
+  return math::in_f32("fast_silu", x, [](Value v) { return math::fast_times_sigmoid(max(v, -128), -math::log2e); });
+}
+
+}  // namespace giz
