@@ -1,5 +1,7 @@
 #include "codegen/src/lower/lower.hpp"
 
+#include <algorithm>
+
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/ir/verify.hpp"
 #include "codegen/src/lower/passes.hpp"
@@ -7,10 +9,6 @@
 
 namespace giz::ir {
 namespace {
-
-[[noreturn]] void refuse(const Program& program, Id line, std::string_view problem) {
-  throw_unavailable("{}: kernel `{}` {}", to_string(program.lines[line]), program.name, problem);
-}
 
 void check_shared_memory(const Program& program, const TargetInfo& target) {
   if (program.shared_bytes <= target.shared_bytes) return;
@@ -31,6 +29,25 @@ void check_ops(const Program& program, const TargetInfo& target, bool lowered) {
 }
 
 }  // namespace
+
+void refuse(const Program& program, Id line, std::string_view problem) {
+  throw_unavailable("{}: kernel `{}` {}", to_string(program.lines[line]), program.name, problem);
+}
+
+bool uses_any(const Module& module, DTypes dtypes) {
+  return std::ranges::any_of(module.memories, [&](const Memory& memory) { return dtypes.has(memory.dtype); }) ||
+         std::ranges::any_of(module.instructions, [&](const Instruction& row) { return dtypes.has(row.type.dtype); });
+}
+
+void refuse_bulk_access(const Program& program, DTypes missing, const TargetInfo& target) {
+  const auto check = [&](Id row) {
+    if (row == no_id || !missing.has(program.memories[row].dtype)) return;
+    const Memory& memory = program.memories[row];
+    refuse(program, memory.line, formatted("has tiles of {}, which {} lacks", name_of(memory.dtype), target.arch));
+  };
+  for (const TiledView& view : program.views) check(view.memory);
+  for (const Product& product : program.products) check(product.right.memory);
+}
 
 void check_fit(const Program& program, const TargetInfo& target) {
   const auto limit = [&](std::int64_t needed, std::int64_t most, std::string_view what) {
@@ -55,6 +72,9 @@ Lowered lower(const Module& source, const TargetInfo& target) {
   check_fit(module.view(), target);
   module = lower_products(module, target);
   module = lower_optional_ops(module, target);
+  module = lower_half_floats(module, target);
+  lower_narrow_types(lowered, target);
+  module = lower_wide_integers(module, target);
   module = simplify(module);
   check_ops(module.view(), target, true);
   verify(module.view());

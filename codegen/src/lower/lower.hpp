@@ -17,6 +17,10 @@ struct Lowered {
   /// more buffer and one more scalar after the author's, both u32. The first thread that fails requirement `r` while
   /// the buffer's one word is 0 sets it to that scalar + r.
   std::vector<std::string> requirements;
+  /// The buffer parameters of narrow elements that the module reaches in whole words. Each is passed grown to multiples
+  /// of 4 bytes at both ends, and the bytes added at its start are a u32 scalar. These scalars come last, in this
+  /// order.
+  std::vector<Id> word_buffers = {};
 };
 
 /// Throws `unavailable`, with the author's line, for what the target lacks and cannot be rewritten.

@@ -9,13 +9,21 @@
 namespace giz::ir {
 namespace {
 
+/// A plugin's own form of an operation is only for dtypes that it has.
+bool is_native(const Program& program, const Instruction& instruction, const TargetInfo& target) {
+  if (!target.ops.has(instruction.op)) return false;
+  if (instruction.op == Op::copy_async)
+    return target.has_narrow_types || size_of(program.memories[program.operands_of(instruction)[0]].dtype) >= 4;
+  return target.has_i64 || instruction.type.dtype != DType::i64;
+}
+
 class PlainForms {
  public:
   PlainForms(const Module& module, const TargetInfo& target) : rewriter_(module), target_(target) {}
 
   [[nodiscard]] Module run() {
     return rewriter_.run([&](const Instruction& instruction) {
-      return target_.ops.has(instruction.op) ? std::nullopt : replace(instruction);
+      return is_native(rewriter_.source(), instruction, target_) ? std::nullopt : replace(instruction);
     });
   }
 
@@ -75,7 +83,8 @@ class PlainForms {
 }  // namespace
 
 Module lower_optional_ops(const Module& module, const TargetInfo& target) {
-  const auto is_missing = [&](const Instruction& instruction) { return !target.ops.has(instruction.op); };
+  const Program program = module.view();
+  const auto is_missing = [&](const Instruction& instruction) { return !is_native(program, instruction, target); };
   return std::ranges::any_of(module.instructions, is_missing) ? PlainForms(module, target).run() : module;
 }
 

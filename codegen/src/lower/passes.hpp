@@ -7,6 +7,13 @@
 
 namespace giz::ir {
 
+/// Throws `unavailable`: the line, the kernel's name, and then `problem`.
+[[noreturn]] void refuse(const Program& program, Id line, std::string_view problem);
+/// Whether a value or a memory has one of these dtypes.
+[[nodiscard]] bool uses_any(const Module& module, DTypes dtypes);
+/// Refuses tiled views and matrix units on memory of these dtypes, since hardware reads that as it is declared.
+void refuse_bulk_access(const Program& program, DTypes missing, const TargetInfo& target);
+
 /// Throws `unavailable` for a limit or a capability that no rewriting can make up for.
 void check_fit(const Program& program, const TargetInfo& target);
 
@@ -18,6 +25,11 @@ void check_fit(const Program& program, const TargetInfo& target);
 
 /// Rewrites or drops the optional operations that the target does not list.
 [[nodiscard]] Module lower_optional_ops(const Module& module, const TargetInfo& target);
+
+// These three remove the dtypes that the target lacks. Each may bring in those that the next removes.
+[[nodiscard]] Module lower_half_floats(const Module& module, const TargetInfo& target);
+void lower_narrow_types(Lowered& lowered, const TargetInfo& target);
+[[nodiscard]] Module lower_wide_integers(const Module& module, const TargetInfo& target);
 
 /// Computes each value once, and not at all if nothing uses it. Memory accesses all stay.
 [[nodiscard]] Module simplify(const Module& module);

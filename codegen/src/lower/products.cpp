@@ -77,10 +77,17 @@ Module lower_products(const Module& module, const TargetInfo& target) {
   if (all_native) return moved;
 
   Rewriter rewriter(moved);
+  std::vector<Product>& kept = rewriter.module().products;
+  kept.clear();
   return rewriter.run([&](const Instruction& instruction) -> std::optional<Value> {
     if (instruction.op != Op::tile_multiply) return std::nullopt;
     const Product& product = moved.products[rewriter.source_operand(0)];
-    if (native_unit(product, target) != nullptr) return std::nullopt;
+    if (native_unit(product, target) != nullptr) {
+      std::vector<Id> operands = rewriter.operands();
+      operands[0] = static_cast<Id>(kept.size());
+      kept.push_back(product);
+      return rewriter.emit(instruction.op, instruction.type, operands, instruction.immediate);
+    }
     if (!is_portable(product.unit)) {
       throw_unavailable("{}: kernel `{}` uses a {}x{}x{} matrix unit for {}, which {} lacks",
                         to_string(module.lines[instruction.line]), module.name, product.unit.rows, product.unit.columns,

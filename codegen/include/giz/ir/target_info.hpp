@@ -30,11 +30,13 @@ struct TargetInfo {
   std::int64_t l1_bytes = 0, l2_bytes = 0;
   MatrixUnit matrix_units[8] = {};
 
-  /// Without it, i64 values become pairs of 32-bit words.
+  /// Without it, i64 values become pairs of 32-bit words, an index is the lower word, and `max_buffer_bytes` must be
+  /// at most 2^31.
   bool has_i64 = true;
   /// Without them, those floats are moved as u16 and converted with integer operations.
   bool has_f16 = true, has_bf16 = true;
   /// Without it, there are no 8- and 16-bit values: memory is reached in whole words, and narrow stores are atomic.
+  /// A word may then be loaded while another thread's compare_exchange changes its other bytes.
   bool has_narrow_types = true;
   bool has_addresses = false;
   /// Whether several buffers may share one allocation.

@@ -1,0 +1,79 @@
+// f16 and bf16 on targets that lack them: the bits travel as u16, and are converted in integer arithmetic.
+#include "codegen/src/lower/passes.hpp"
+#include "codegen/src/lower/rewriter.hpp"
+
+namespace giz::ir {
+namespace {
+
+// These take and give the 16 bits as u32.
+
+Value bf16_to_f32(Value half) { return bitcast(half << 16, DType::f32); }
+
+Value f32_to_bf16(Value x) {
+  const Value bits = bitcast(x, DType::u32), odd = bits >> 16 & 1, rounded = (bits + 0x7FFF + odd) >> 16;
+  return select(x != x, 0x7FFF, rounded);  // NOLINT(misc-redundant-expression): true of NaN
+}
+
+/// The difference between the exponent biases of f32 and f16, in the place of an f32's exponent.
+constexpr std::uint32_t rebias = (127 - 15) << 23;
+constexpr std::uint32_t f16_infinity = 0x7C00, f16_smallest_normal = 0x0400, f16_nan = 0x7FFF;
+
+// No f32 below is subnormal where it matters, and no float operation rounds: so they hold on any hardware.
+
+Value f16_to_f32(Value half) {
+  const Value magnitude = half & 0x7FFF, finite = (magnitude << 13) + rebias, special = finite + rebias;
+  const Value subnormal = bitcast(cast(bitcast(magnitude, DType::i32), DType::f32) * 0x1p-24F, DType::u32);
+  const Value large = select(magnitude >= f16_infinity, special, finite), sign = (half & 0x8000) << 16;
+  return bitcast(select(magnitude < f16_smallest_normal, subnormal, large) | sign, DType::f32);
+}
+
+Value f32_to_f16(Value x) {
+  const Value bits = bitcast(x, DType::u32), magnitude = bits & 0x7FFFFFFF, odd = bits >> 13 & 1;
+  const Value normal = min((magnitude - (rebias - 0x0FFF) + odd) >> 13, f16_infinity);
+  const Value subnormal = bitcast(round(abs(x) * 0x1p24F) + 0x1p23F, DType::u32) & 0x07FF;
+  const Value number = select(magnitude < rebias + (f16_smallest_normal << 13), subnormal, normal);
+  const Value sign = bits >> 16 & 0x8000;
+  return select(magnitude > 0x7F800000, f16_nan, number) | sign;
+}
+
+class HalfFloats {
+ public:
+  HalfFloats(const Module& module, DTypes missing) : rewriter_(module), missing_(missing) {}
+
+  [[nodiscard]] Module run() {
+    for (Memory& memory : rewriter_.module().memories) memory.dtype = carrier(memory.dtype);
+    return rewriter_.run([&](const Instruction& instruction) { return replace(instruction); });
+  }
+
+ private:
+  [[nodiscard]] DType carrier(DType dtype) const { return missing_.has(dtype) ? DType::u16 : dtype; }
+
+  [[nodiscard]] Value replace(const Instruction& instruction) const {
+    const DType to = instruction.type.dtype;
+    if (instruction.op == Op::bitcast) return bitcast(rewriter_.value(0), carrier(to));
+    if (instruction.op == Op::cast) {
+      const DType from = rewriter_.source().type_of(rewriter_.source_operand(0)).dtype;
+      const Value value = rewriter_.value(0);
+      if (missing_.has(from)) return (from == DType::f16 ? f16_to_f32 : bf16_to_f32)(cast(value, DType::u32));
+      if (missing_.has(to)) return cast((to == DType::f16 ? f32_to_f16 : f32_to_bf16)(value), DType::u16);
+    }
+    return rewriter_.emit(instruction.op, {carrier(to), instruction.type.elements}, rewriter_.operands(),
+                          instruction.immediate);
+  }
+
+  Rewriter rewriter_;
+  DTypes missing_;
+};
+
+}  // namespace
+
+Module lower_half_floats(const Module& module, const TargetInfo& target) {
+  const bool has_f16 = target.has_f16 && target.has_narrow_types, has_bf16 = target.has_bf16 && target.has_narrow_types;
+  if (has_f16 && has_bf16) return module;
+  const DTypes missing = has_f16    ? DTypes{DType::bf16}
+                         : has_bf16 ? DTypes{DType::f16}
+                                    : DTypes{DType::f16, DType::bf16};
+  return uses_any(module, missing) ? HalfFloats(module, missing).run() : module;
+}
+
+}  // namespace giz::ir
