@@ -1,0 +1,1 @@
+giz_add_tests(math . LINK giz::codegen)
