@@ -363,6 +363,18 @@ TEST(MissingTypes, TheOldValueOfAWideAtomicIsRefused) {
                      [&] { return ir::lower(ir::module_of(program), target_without(1)); }));
 }
 
+TEST(MissingTypes, TiledViewsOfThemAreRefused) {
+  ir::TargetInfo target = target_without(1 | 8);
+  target.ops = target.ops.with(ir::Tier::async);
+  for (const DType dtype : {i64, u8}) {
+    Builder k("boxes", 32, ir::to_target(target, "test"));
+    static_cast<void>(k.tiled_view(k.input(dtype), {64, 64}, {64}, {16, 16}));
+    const Program program = k.finish();
+    EXPECT_TRUE(throws(Kind::unavailable, {"missing_types_test.cpp", formatted("has tiles of {}", name_of(dtype))},
+                       [&] { return ir::lower(ir::module_of(program), target); }));
+  }
+}
+
 TEST(MissingTypes, TileProducts) {
   for (const DType dtype : {f16, bf16}) {
     Builder k("product", 32);
