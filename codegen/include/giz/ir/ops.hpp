@@ -142,6 +142,7 @@ inline constexpr DTypes any = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f
   /* A hint that the element will be read. Any index is allowed. */                                                    \
   X(prefetch,            optional, writes,  none,     "Mx")                                                            \
   /* One element; each gives the old value and orders no other access. compare_exchange takes (expected, desired). */  \
+  /* An f32 sum may count subnormals as zero. */                                                                       \
   X(atomic_add,          plain,    writes,  numbers,  "Mxt")                                                           \
   X(atomic_min,          plain,    writes,  words,    "Mxt")                                                           \
   X(atomic_max,          plain,    writes,  words,    "Mxt")                                                           \
@@ -193,7 +194,7 @@ inline constexpr DTypes any = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f
   /* (barriers, which, ...). A phase ends when all its arrivals and expected bytes have come; the first is phase 0. */ \
   /* arrive_expecting adds `immediate` bytes to the phase, then arrives. arrive_at arrives in the cluster's */         \
   /* workgroup of that rank. await_phase waits while the running phase has the given parity. Accesses before an */     \
-  /* arrival come before those after the wait. */                                                                      \
+  /* arrival come before those after the wait; across workgroups, only those to workgroup memory. */                   \
   X(arrive,              async,    writes,  none,     "Mi")                                                            \
   X(arrive_expecting,    async,    writes,  none,     "Mi")                                                            \
   X(arrive_at,           async,    writes,  none,     "Mii")                                                           \
@@ -204,6 +205,7 @@ inline constexpr DTypes any = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f
   X(tensor_load,         async,    writes,  none,     "WMiMii*")                                                       \
   /* (view, workgroup memory, index, coordinates...): the other way, leaving out what lies past the edges. */          \
   /* await_tensor_stores waits until all but the thread's newest `immediate` stores have read their boxes. */          \
+  /* Its coordinates are not negative. */                                                                              \
   X(tensor_store,        async,    writes,  none,     "WMii*")                                                         \
   X(await_tensor_stores, async,    writes,  none,     "")                                                              \
   /* A barrier among all threads of the cluster, whose workgroups are consecutive. */                                  \

@@ -1,0 +1,114 @@
+// Arithmetic, bits and comparisons, element by element.
+#include "plugins/cuda/src/ptx/emitter.hpp"
+
+namespace giz::cuda::ptx {
+namespace {
+
+using ir::Op;
+
+/// The one instruction for an operation, less its type. `.rn` keeps the assembler from fusing a multiply with an add.
+struct Spelling {
+  Op op;
+  std::string_view of_floats, of_integers = {};
+  bool on_bits = false;
+};
+
+constexpr Spelling spellings[] = {
+    {Op::add, "add.rn", "add"},
+    {Op::sub, "sub.rn", "sub"},
+    {Op::mul, "mul.rn", "mul.lo"},
+    {Op::div, "div.rn", "div"},
+    {Op::rem, {}, "rem"},
+    {Op::mul_high, {}, "mul.hi"},
+    {Op::min, "min.NaN", "min"},
+    {Op::max, "max.NaN", "max"},
+    {Op::neg, "neg", "neg"},
+    {Op::abs, "abs", "abs"},
+    {Op::fma, "fma.rn"},
+    {Op::sqrt, "sqrt.rn"},
+    {Op::floor, "cvt.rmi.f32"},
+    {Op::ceil, "cvt.rpi.f32"},
+    {Op::trunc, "cvt.rzi.f32"},
+    {Op::round, "cvt.rni.f32"},
+    {Op::fast_exp2, "ex2.approx.ftz"},
+    {Op::fast_log2, "lg2.approx.ftz"},
+    {Op::fast_reciprocal, "rcp.approx.ftz"},
+    {Op::fast_rsqrt, "rsqrt.approx.ftz"},
+    {Op::fast_tanh, "tanh.approx"},
+    {Op::bit_and, {}, "and", true},
+    {Op::bit_or, {}, "or", true},
+    {Op::bit_xor, {}, "xor", true},
+    {Op::bit_not, {}, "not", true},
+    {Op::shift_left, {}, "shl", true},
+    {Op::shift_right, {}, "shr"},
+    {Op::leading_zeros, {}, "clz", true},
+    {Op::popcount, {}, "popc", true},
+    {Op::equal, "setp.eq", "setp.eq"},
+    {Op::not_equal, "setp.neu", "setp.ne"},
+    {Op::less, "setp.lt", "setp.lt"},
+    {Op::less_equal, "setp.le", "setp.le"},
+};
+
+std::string spell(Op op, DType dtype) {
+  const Spelling* row = spellings;
+  while (row->op != op) ++row;
+  return formatted("{}.{}", is_float(dtype) ? row->of_floats : row->of_integers,
+                   row->on_bits ? register_type(dtype) : number_type(dtype));
+}
+
+/// PTX leaves x / 0 and the lowest value / -1 open, so those divide by 1 and are put right afterwards.
+Register divide_integers(Emitter& out, Op op, DType dtype, const Register& a, const Register& b) {
+  const std::string choose = formatted("selp.{}", register_type(dtype)), is = spell(Op::equal, dtype);
+  const Register by_zero = out.test(is, b, 0);
+  Register divisor = out.compute(dtype, choose, 1, b, by_zero), by_minus_one;
+  if (is_signed_integer(dtype)) {
+    by_minus_one = out.test(is, b, -1);
+    divisor = out.compute(dtype, choose, 1, divisor, by_minus_one);
+  }
+  Register result = out.compute(dtype, spell(op, dtype), a, divisor);
+  if (op == Op::rem) return result;
+  if (is_signed_integer(dtype))
+    result = out.compute(dtype, choose, out.compute(dtype, spell(Op::neg, dtype), a), result, by_minus_one);
+  return out.compute(dtype, choose, 0, result, by_zero);
+}
+
+Register shift_count(Emitter& out, DType dtype, const Register& count) {
+  return out.word("and.b32", dtype == DType::i64 ? out.word("cvt.u32.u64", count) : count, 8 * size_of(dtype) - 1);
+}
+
+/// Before sm_80 a NaN always loses.
+Register extreme_with_nan(Emitter& out, Op op, const Register& a, const Register& b) {
+  const Register extreme = out.word(op == Op::min ? "min.f32" : "max.f32", a, b);
+  return out.word("selp.b32", "0x7FFFFFFF", extreme, out.test("setp.nan.f32", a, b));
+}
+
+Register print_element(Emitter& out, const ir::Instruction& instruction, std::string_view name, std::size_t element) {
+  const ir::Table<ir::Id> operands = out.program().operands_of(instruction);
+  const DType dtype = out.program().type_of(operands[0]).dtype;
+  const Op op = instruction.op;
+  Registers in;
+  for (const ir::Id operand : operands) in.push_back(out.registers(operand)[element]);
+
+  if ((op == Op::div || op == Op::rem) && is_integer(dtype)) {
+    const std::int64_t divisor = out.constant_bits(operands[1]).value_or(0);
+    if (divisor <= 0) return divide_integers(out, op, dtype, in[0], in[1]);
+    in[1] = formatted("{}", divisor);
+  }
+  if (op == Op::shift_left || op == Op::shift_right) in[1] = shift_count(out, dtype, in[1]);
+  if ((op == Op::min || op == Op::max) && is_float(dtype) && out.dialect().capability < 80)
+    return extreme_with_nan(out, op, in[0], in[1]);
+  return out.compute(instruction.type.dtype, name, joined(in));
+}
+
+}  // namespace
+
+Registers print_arithmetic(Emitter& out, const ir::Instruction& instruction) {
+  const ir::Type operand = out.program().type_of(out.program().operands_of(instruction)[0]);
+  const std::string name = spell(instruction.op, operand.dtype);
+  Registers result(instruction.type.elements);
+  for (std::size_t element = 0; element < result.size(); ++element)
+    result[element] = print_element(out, instruction, name, element);
+  return result;
+}
+
+}  // namespace giz::cuda::ptx

@@ -1,0 +1,114 @@
+#include "plugins/cuda/src/ptx/emitter.hpp"
+
+#include <span>
+
+namespace giz::cuda::ptx {
+namespace {
+
+bool is_narrow(DType dtype) { return dtype != DType::boolean && size_of(dtype) < 4; }
+
+}  // namespace
+
+std::string_view number_type(DType dtype) {
+  return dtype == DType::i32 ? "s32" : dtype == DType::i64 ? "s64" : name_of(dtype);
+}
+
+std::string_view register_type(DType dtype) {
+  return dtype == DType::boolean ? "pred" : dtype == DType::i64 ? "b64" : "b32";
+}
+
+std::string braced(const Registers& registers, std::size_t first, std::size_t count) {
+  return formatted("{{{}}}", joined(std::span(registers).subspan(first, count)));
+}
+
+Emitter::Emitter(const ir::Program& program, const Dialect& dialect) : program_(program), dialect_(dialect) {
+  values_.reserve(program.instructions.size());
+}
+
+Register Emitter::fresh(DType dtype) {
+  if (dtype == DType::boolean) return formatted("%p{}", predicates_++);
+  return dtype == DType::i64 ? formatted("%d{}", longs_++) : formatted("%r{}", words_++);
+}
+
+Registers Emitter::copy(DType dtype, const Registers& from) {
+  const std::string move = formatted("mov.{}", register_type(dtype));
+  Registers copies;
+  for (const Register& source : from) copies.push_back(compute(dtype, move, source));
+  return copies;
+}
+
+std::optional<std::int64_t> Emitter::constant_bits(ir::Id value) const {
+  const ir::Instruction& source = program_.instructions[value];
+  if (source.op == ir::Op::splat) return constant_bits(program_.operands_of(source)[0]);
+  if (source.op != ir::Op::constant) return std::nullopt;
+  return source.type.dtype == DType::i32 ? static_cast<std::int32_t>(source.immediate) : source.immediate;
+}
+
+SplitIndex Emitter::split(ir::Id index) const {
+  constexpr std::int64_t largest = 1 << 20;
+  SplitIndex parts = {index, 0};
+  // A positive constant can only wrap a signed index to a negative one, which is outside memory either way.
+  while (program_.instructions[parts.value].op == ir::Op::add && program_.type_of(index).dtype != DType::u32) {
+    const ir::Table<ir::Id> terms = program_.operands_of(program_.instructions[parts.value]);
+    const std::size_t side = constant_bits(terms[1]) ? 1 : 0;
+    const std::optional<std::int64_t> constant = constant_bits(terms[side]);
+    if (!constant || *constant < 0 || *constant > largest - parts.constant) break;
+    parts = {terms[1 - side], parts.constant + *constant};
+  }
+  return parts;
+}
+
+Place Emitter::place(ir::Id value, int element) const {
+  const ir::Instruction& source = program_.instructions[value];
+  if (!is_narrow(source.type.dtype)) return {values_[value][static_cast<std::size_t>(element)]};
+  if (source.op == ir::Op::extract) return place(program_.operands_of(source)[0], static_cast<int>(source.immediate));
+  const std::int64_t byte = element * size_of(source.type.dtype);
+  return {values_[value][static_cast<std::size_t>(byte / 4)], static_cast<int>(byte % 4)};
+}
+
+Register Emitter::element(ir::Id value, int element) {
+  const Place at = place(value, element);
+  return at.byte == 0 ? at.word : word("shr.b32", at.word, 8 * at.byte);
+}
+
+Registers Emitter::assemble(DType dtype, const std::vector<Place>& elements) {
+  const int size = is_narrow(dtype) ? static_cast<int>(size_of(dtype)) : 4;
+  Registers words;
+  int byte = 0;
+  for (const Place& next : elements) {
+    if (byte == 0) words.push_back(next.word);
+    if (next.word != words.back() || next.byte != byte) {
+      // Each hex digit of prmt's selector picks a byte: 0 to 3 of the word so far, 4 to 7 of the new one.
+      unsigned selector = 0x3210;
+      for (int part = 0; part < size; ++part) {
+        const int digit = 4 * (byte + part);
+        selector = (selector & ~(0xFU << digit)) | static_cast<unsigned>(4 + next.byte + part) << digit;
+      }
+      words.back() = word("prmt.b32", words.back(), next.word, selector);
+    }
+    byte = (byte + size) % 4;
+  }
+  return words;
+}
+
+Register Emitter::linear_address(const ir::Memory& memory, ir::Id index, std::int64_t element_bytes) {
+  const bool is_long = program_.type_of(index).dtype == DType::i64;
+  const Register short_index = is_long ? word("cvt.u32.u64", single(index)) : single(index);
+  return word("mad.lo.s32", short_index, element_bytes, word("add.s32", shared_base, memory.offset));
+}
+
+std::string Emitter::shared_operand(const ir::Memory& memory, const Register& linear, std::int64_t constant) {
+  if (memory.swizzle == 0) return formatted("[{}+{}]", linear, constant);
+  // The swizzle xors address bits 4 and up with bits 7 and up, and so repeats every 8 rows.
+  const std::int64_t within = constant % (8 * memory.swizzle);
+  const Register address = within == 0 ? linear : word("add.s32", linear, within);
+  const Register flips = word("and.b32", word("shr.u32", address, 3), memory.swizzle - 16);
+  return formatted("[{}+{}]", word("xor.b32", address, flips), constant - within);
+}
+
+std::string Emitter::body() const {
+  return formatted("  .reg .pred %p<{}>;\n  .reg .b16 %h<{}>;\n  .reg .b32 %r<{}>;\n  .reg .b64 %d<{}>;\n{}",
+                   predicates_ + 1, halves_ + 1, words_ + 1, longs_ + 1, body_);
+}
+
+}  // namespace giz::cuda::ptx

@@ -1,0 +1,120 @@
+// Casts, selections, and the building and taking apart of vectors. Many of them only rename registers.
+#include <algorithm>
+
+#include "plugins/cuda/src/ptx/emitter.hpp"
+
+namespace giz::cuda::ptx {
+namespace {
+
+using ir::Op;
+
+Register widen_integer(Emitter& out, DType from, const Place& at) {
+  if (size_of(from) >= 4) return at.word;
+  return out.word(is_signed_integer(from) ? "bfe.s32" : "bfe.u32", at.word, 8 * at.byte, 8 * size_of(from));
+}
+
+Register widen_float(Emitter& out, DType from, const Place& at) {
+  if (from == DType::bf16)
+    return at.byte == 0 ? out.word("shl.b32", at.word, 16) : out.word("and.b32", at.word, "0xFFFF0000");
+  const Register low = out.fresh_half(), high = out.fresh_half();
+  out.emit("mov.b32 {{{}, {}}}, {};", low, high, at.word);
+  return out.word("cvt.f32.f16", at.byte == 0 ? low : high);
+}
+
+Place cast_element(Emitter& out, DType from, DType to, const Place& at) {
+  if (is_integer(from) && is_integer(to)) {
+    if (from == DType::i64) return {to == DType::i64 ? at.word : out.word("cvt.u32.u64", at.word)};
+    if (size_of(to) <= size_of(from)) return at;
+    const Register wide = widen_integer(out, from, at);
+    if (to != DType::i64) return {wide};
+    return {out.compute(to, is_signed_integer(from) ? "cvt.s64.s32" : "cvt.u64.u32", wide)};
+  }
+  if (is_integer(from)) return {out.word(formatted("cvt.rn.f32.{}", number_type(from)), at.word)};
+  if (to == DType::f32) return {widen_float(out, from, at)};
+  const Register whole = out.compute(to, formatted("cvt.rzi.{}.f32", number_type(to)), at.word);
+  if (to != DType::i64) return {whole};
+  // The 64-bit form turns a NaN into the lowest value.
+  return {out.compute(to, "selp.b64", 0, whole, out.test("setp.nan.f32", at.word, at.word))};
+}
+
+Register narrow_pair(Emitter& out, DType to, const Register& low, const Register& high) {
+  if (out.dialect().capability >= 80) return out.word(formatted("cvt.rn.{}x2.f32", name_of(to)), high, low);
+  const Registers halves = {out.fresh_half(), out.fresh_half()};
+  out.emit("cvt.rn.f16.f32 {}, {};", halves[0], low);
+  out.emit("cvt.rn.f16.f32 {}, {};", halves[1], high);
+  return out.word("mov.b32", braced(halves, 0, 2));
+}
+
+Registers cast(Emitter& out, ir::Id value, ir::Type to) {
+  const DType from = out.program().type_of(value).dtype;
+  if (from == DType::f32 && is_float(to.dtype)) {
+    const Registers& singles = out.registers(value);
+    Registers pairs;
+    for (std::size_t at = 0; at < singles.size(); at += 2)
+      pairs.push_back(narrow_pair(out, to.dtype, singles[at], singles[std::min(at + 1, singles.size() - 1)]));
+    return pairs;
+  }
+  std::vector<Place> elements(to.elements);
+  for (int at = 0; Place & element : elements) element = cast_element(out, from, to.dtype, out.place(value, at++));
+  return out.assemble(to.dtype, elements);
+}
+
+Registers bitcast(Emitter& out, ir::Id value, DType to) {
+  const Registers& from = out.registers(value);
+  if ((out.program().type_of(value).dtype == DType::i64) == (to == DType::i64)) return from;
+  Registers result;
+  for (std::size_t at = 0; at < from.size(); ++at) {
+    if (to == DType::i64) {
+      result.push_back(out.compute(to, "mov.b64", braced(from, at++, 2)));
+    } else {
+      result.insert(result.end(), {out.fresh(to), out.fresh(to)});
+      out.emit("mov.b64 {}, {};", braced(result, 2 * at, 2), from[at]);
+    }
+  }
+  return result;
+}
+
+Register choose(Emitter& out, DType dtype, const Register& condition, const Register& then, const Register& otherwise) {
+  if (dtype != DType::boolean)
+    return out.compute(dtype, dtype == DType::i64 ? "selp.b64" : "selp.b32", then, otherwise, condition);
+  Register result = out.test("mov.pred", otherwise);
+  out.emit("@{} mov.pred {}, {};", condition, result, then);
+  return result;
+}
+
+Registers select(Emitter& out, ir::Table<ir::Id> operands, ir::Type type) {
+  const Registers &conditions = out.registers(operands[0]), &thens = out.registers(operands[1]);
+  std::vector<Place> elements;
+  if (std::ranges::count(conditions, conditions[0]) == type.elements) {
+    Registers words(thens.size());
+    for (std::size_t at = 0; at < words.size(); ++at)
+      words[at] = choose(out, type.dtype, conditions[0], thens[at], out.registers(operands[2])[at]);
+    return words;
+  }
+  for (int at = 0; const Register& condition : conditions) {
+    const Place then = out.place(operands[1], at), otherwise = out.place(operands[2], at++);
+    elements.push_back({choose(out, type.dtype, condition, then.word, otherwise.word), then.byte});
+  }
+  return out.assemble(type.dtype, elements);
+}
+
+}  // namespace
+
+Registers print_rearrangement(Emitter& out, const ir::Instruction& instruction) {
+  const ir::Table<ir::Id> operands = out.program().operands_of(instruction);
+  const ir::Type type = instruction.type;
+  switch (instruction.op) {
+    case Op::cast: return cast(out, operands[0], type);
+    case Op::bitcast: return bitcast(out, operands[0], type.dtype);
+    case Op::select: return select(out, operands, type);
+    case Op::extract: return {out.element(operands[0], static_cast<int>(instruction.immediate))};
+    default: {
+      std::vector<Place> elements(type.elements);
+      for (std::size_t at = 0; at < elements.size(); ++at)
+        elements[at] = out.place(operands[instruction.op == Op::splat ? 0 : at], 0);
+      return out.assemble(type.dtype, elements);
+    }
+  }
+}
+
+}  // namespace giz::cuda::ptx
