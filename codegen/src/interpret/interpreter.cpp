@@ -1,30 +1,15 @@
 #include "codegen/src/interpret/interpreter.hpp"
 
 #include <algorithm>
-#include <cfenv>
 #include <vector>
 
 #include "codegen/src/interpret/scheduler.hpp"
 #include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/float_mode.hpp"
 #include "codegen/src/support/integers.hpp"
 
 namespace giz::ir {
 namespace {
-
-/// While it lives, the thread rounds to nearest, keeps subnormals and traps nothing.
-class DefaultFloatMode {
- public:
-  DefaultFloatMode() {
-    std::fegetenv(&callers_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatMode() { std::fesetenv(&callers_); }
-  DefaultFloatMode(const DefaultFloatMode&) = delete;
-  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
-
- private:
-  std::fenv_t callers_ = {};
-};
 
 void check_arguments(const Program& program, const HostRun& run) {
   if (run.buffers.size() != program.buffer_count() || run.scalars.size() != program.scalars.size()) {

@@ -1,0 +1,146 @@
+// The operations that work element by element. No fast-math flag is printed, so LLVM neither fuses nor reorders them.
+#include "codegen/src/llvm/elementwise.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "codegen/src/support/fail.hpp"
+
+namespace giz::llvm_ir {
+namespace {
+
+using ir::Op;
+
+// The spelling that suits the value's dtype.
+std::string_view by_dtype(const Value& value, std::string_view if_real, std::string_view if_signed,
+                          std::string_view if_unsigned) {
+  const DType dtype = value.type.dtype;
+  return is_float(dtype) ? if_real : is_signed_integer(dtype) ? if_signed : if_unsigned;
+}
+
+Value equals(Writer& out, const Value& value, std::int64_t number) {
+  return out.compare("eq", value, constant(value.type, number));
+}
+
+Value quotient_through_f64(Writer& out, const Value& a, const Value& b) {
+  const std::string_view widen = by_dtype(a, "", "sitofp", "uitofp");
+  const Value dividend = out.convert(widen, a, a.type.with(DType::f64));
+  const Value divisor = out.convert(widen, b, dividend.type);
+  return out.convert(by_dtype(a, "", "fptosi", "fptoui"), out.binary("fdiv", dividend, divisor), a.type);
+}
+
+// LLVM leaves division by 0, and the lowest value by -1, undefined. Both divide by 1 here, which is also the right
+// remainder, and the quotient is then mended.
+Value divide_integers(Writer& out, Op op, const Value& a, const Value& b, Division division) {
+  const bool is_signed = is_signed_integer(a.type.dtype);
+  const Value by_zero = equals(out, b, 0);
+  const Value is_special = is_signed ? out.binary("or", by_zero, equals(out, b, -1)) : by_zero;
+  const Value divisor = out.select(is_special, constant(b.type, 1), b);
+
+  const bool as_reals = division == Division::through_f64 && a.type.element_bits() == 32;
+  if (op == Op::rem && !as_reals) return out.binary(is_signed ? "srem" : "urem", a, divisor);
+  const Value quotient =
+      as_reals ? quotient_through_f64(out, a, divisor) : out.binary(is_signed ? "sdiv" : "udiv", a, divisor);
+  if (op == Op::rem) return out.binary("sub", a, out.binary("mul", quotient, divisor));
+  return out.select(is_special, out.binary("mul", a, b), quotient);
+}
+
+Value multiply_high(Writer& out, const Value& a, const Value& b) {
+  const Value wide_a = out.resize(a, DType::i64), wide_b = out.resize(b, DType::i64);
+  return out.resize(out.binary("lshr", out.binary("mul", wide_a, wide_b), 32), a.type.dtype);
+}
+
+// LLVM 15 cannot compile llvm.minimum for x86. Choosing in both orders gives the same value twice, except for the two
+// zeros and beside a NaN, and there the bits of the two choices combine into the answer.
+Value real_extreme(Writer& out, Op op, const Value& a, const Value& b) {
+  const auto choice_bits = [&](const Value& x, const Value& y) {
+    return out.bitcast(out.select(out.compare(op == Op::min ? "olt" : "ogt", x, y), x, y), a.type.with(DType::u32));
+  };
+  const Value first = choice_bits(a, b), second = choice_bits(b, a);
+  const Value combined = out.bitcast(out.binary(op == Op::min ? "or" : "and", first, second), a.type);
+  return out.select(out.compare("uno", a, b), constant(a.type, 0x7FC00000), combined);
+}
+
+Value shift(Writer& out, std::string_view instruction, const Value& a, const Value& count) {
+  return out.binary(instruction, a, out.binary("and", count, a.type.element_bits() - 1));
+}
+
+// llvm.fptosi.sat means the same, but x86 runs it one element at a time.
+Value saturate_to_integer(Writer& out, const Value& real, DType dtype) {
+  const Type type = real.type.with(dtype);
+  const bool is_signed = is_signed_integer(dtype);
+  const int value_bits = type.element_bits() - (is_signed ? 1 : 0);
+  const auto highest = static_cast<std::int64_t>((std::uint64_t{1} << value_bits) - 1);
+  const float bound = std::ldexp(1.0F, value_bits);
+  const auto compare_with = [&](std::string_view predicate, float number) {
+    return out.compare(predicate, real, constant(real.type, std::bit_cast<std::uint32_t>(number)));
+  };
+
+  Value result = out.convert(is_signed ? "fptosi" : "fptoui", real, type);
+  result = out.select(compare_with("oge", bound), constant(type, highest), result);
+  if (is_signed) result = out.select(compare_with("olt", -bound), constant(type, ~highest), result);
+  return out.select(compare_with(is_signed ? "uno" : "ult", 0), constant(type, 0), result);
+}
+
+Value convert_dtype(Writer& out, const Value& value, DType to) {
+  const DType from = value.type.dtype;
+  const Type result = value.type.with(to);
+  if (from == to) return value;
+  if (from == DType::bf16 || to == DType::bf16) throw_error(GpuError::Kind::compile, "a bf16 cast was not lowered");
+  if (!is_float(from) && !is_float(to)) return out.resize(value, to);
+  if (!is_float(from)) return out.convert(by_dtype(value, "", "sitofp", "uitofp"), value, result);
+  if (!is_float(to)) return saturate_to_integer(out, value, to);
+
+  const std::string halves = result.count == 1 ? "half" : formatted("<{} x half>", result.count);
+  if (to == DType::f16) {
+    const Value rounded = out.compute(result, "fptrunc {} to {}", value.typed(), halves);
+    return out.compute(result, "bitcast {} {} to {}", halves, rounded.name, result.text());
+  }
+  const Value half = out.compute(value.type, "bitcast {} to {}", value.typed(), halves);
+  return out.compute(result, "fpext {} {} to {}", halves, half.name, result.text());
+}
+
+}  // namespace
+
+Value elementwise(Writer& out, Op op, DType result, List<Value> operands, Division division) {
+  const Value& a = operands[0];
+  const Value& b = operands[operands.size() > 1 ? 1 : 0];
+  const bool is_real = is_float(a.type.dtype);
+  const Value never_poison = constant({DType::boolean}, 0);
+  switch (op) {
+    case Op::add: return out.binary(is_real ? "fadd" : "add", a, b);
+    case Op::sub: return out.binary(is_real ? "fsub" : "sub", a, b);
+    case Op::mul: return out.binary(is_real ? "fmul" : "mul", a, b);
+    case Op::div:
+    case Op::rem: return is_real ? out.binary("fdiv", a, b) : divide_integers(out, op, a, b, division);
+    case Op::mul_high: return multiply_high(out, a, b);
+    case Op::min: return is_real ? real_extreme(out, op, a, b) : out.intrinsic(by_dtype(a, "", "smin", "umin"), {a, b});
+    case Op::max: return is_real ? real_extreme(out, op, a, b) : out.intrinsic(by_dtype(a, "", "smax", "umax"), {a, b});
+    case Op::neg:
+      return is_real ? out.compute(a.type, "fneg {}", a.typed()) : out.binary("sub", constant(a.type, 0), a);
+    case Op::abs: return is_real ? out.intrinsic("fabs", {a}) : out.intrinsic("abs", {a, never_poison});
+    case Op::fma: return out.intrinsic("fma", operands);
+    case Op::sqrt: return out.intrinsic("sqrt", {a});
+    case Op::floor: return out.intrinsic("floor", {a});
+    case Op::ceil: return out.intrinsic("ceil", {a});
+    case Op::trunc: return out.intrinsic("trunc", {a});
+    case Op::round: return out.intrinsic("roundeven", {a});
+    case Op::bit_and: return out.binary("and", a, b);
+    case Op::bit_or: return out.binary("or", a, b);
+    case Op::bit_xor: return out.binary("xor", a, b);
+    case Op::bit_not: return out.binary("xor", a, -1);
+    case Op::shift_left: return shift(out, "shl", a, b);
+    case Op::shift_right: return shift(out, by_dtype(a, "", "ashr", "lshr"), a, b);
+    case Op::leading_zeros: return out.intrinsic("ctlz", {a, never_poison});
+    case Op::popcount: return out.intrinsic("ctpop", {a});
+    case Op::equal: return out.compare(is_real ? "oeq" : "eq", a, b);
+    case Op::not_equal: return out.compare(is_real ? "une" : "ne", a, b);
+    case Op::less: return out.compare(by_dtype(a, "olt", "slt", "ult"), a, b);
+    case Op::less_equal: return out.compare(by_dtype(a, "ole", "sle", "ule"), a, b);
+    case Op::select: return out.select(a, b, operands[2]);
+    case Op::cast: return convert_dtype(out, a, result);
+    default: throw_error(GpuError::Kind::compile, "`{}` does not work element by element", ir::info_of(op).name);
+  }
+}
+
+}  // namespace giz::llvm_ir

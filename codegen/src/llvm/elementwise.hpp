@@ -1,0 +1,29 @@
+// The operations that work element by element, as LLVM IR for any processor.
+#pragma once
+
+#include <giz/ir/ops.hpp>
+
+#include "codegen/src/llvm/writer.hpp"
+
+namespace giz::llvm_ir {
+
+/// The operations that `elementwise` prints. bf16 is not among their dtypes: a target has it lowered.
+inline constexpr ir::OpSet elementwise_ops = [] {
+  using enum ir::Op;
+  return ir::OpSet{}
+      .with({add, sub, mul, div, rem, mul_high, min, max, neg, abs, fma, sqrt, floor, ceil, trunc, round})
+      .with({bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right, leading_zeros, popcount})
+      .with({equal, not_equal, less, less_equal, select, cast});
+}();
+
+/// How 32-bit integers are divided. Both ways are exact.
+enum class Division : std::uint8_t {
+  integer,
+  through_f64,  ///< For vectors on processors that divide integers one at a time.
+};
+
+/// The operands are all scalars or all vectors of one length. No input gives poison or traps, so lanes that are
+/// switched off may hold anything.
+Value elementwise(Writer& out, ir::Op op, DType result, List<Value> operands, Division division = Division::integer);
+
+}  // namespace giz::llvm_ir

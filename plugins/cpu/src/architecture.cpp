@@ -1,0 +1,74 @@
+// The table of processor families, and which of them this machine runs.
+#include "plugins/cpu/src/architecture.hpp"
+
+#include <giz/plugin/status.hpp>
+
+#include <vector>
+
+#include "codegen/src/support/fail.hpp"
+#include "plugins/cpu/src/host/machine.hpp"
+#include "plugins/cpu/src/kernel_abi.hpp"
+
+namespace giz::cpu {
+namespace {
+
+constexpr int no_size = 16;  // Larger than any element.
+
+// The best of each instruction set comes first.
+constexpr Architecture architectures[] = {
+    {"avx512", InstructionSet::x86, "x86-64-v4", 64, 32, true, 1, 4},
+    {"avx2", InstructionSet::x86, "x86-64-v3", 32, 16, true, 4, no_size},
+    {"sse2", InstructionSet::x86, "x86-64", 16, 16, false, no_size, no_size},
+    {"neon", InstructionSet::arm, "generic", 16, 32, true, no_size, no_size},
+};
+
+}  // namespace
+
+bool host_can_run([[maybe_unused]] const Architecture& architecture) {
+#if defined(__x86_64__)
+  const bool has_avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512cd");
+  const int widest = has_avx512 ? 64 : has_avx2 ? 32 : 16;
+  return architecture.instruction_set == InstructionSet::x86 && architecture.vector_bytes <= widest;
+#elif defined(__aarch64__)
+  return architecture.instruction_set == InstructionSet::arm;
+#else
+  return false;
+#endif
+}
+
+const Architecture& find_architecture(std::string_view name) {
+  std::vector<std::string_view> known;
+  for (const Architecture& architecture : architectures) {
+    if (name.empty() ? host_can_run(architecture) : name == architecture.name) return architecture;
+    known.push_back(architecture.name);
+  }
+  if (name.empty()) throw_unavailable("the cpu device needs an x86-64 or a 64-bit Arm processor");
+  throw_unavailable("\"{}\" is no architecture of the cpu device, which knows {}", name, joined(known));
+}
+
+ir::TargetInfo target_of(const Architecture& architecture, int threads) {
+  using enum ir::Op;
+  ir::TargetInfo target;
+  plugin::set_text(target.arch, architecture.name);
+  target.ops =
+      target.ops.with(ir::Tier::subgroup).with({lane, subgroup, prefetch, subgroup_sum, subgroup_min, subgroup_max});
+  target.subgroup_size = subgroup_size;
+  target.max_buffers = 256;
+  target.shared_bytes = std::int64_t{4} << 20;
+  target.compute_units = threads;
+  target.vector_bytes = architecture.vector_bytes;
+  target.vector_registers = architecture.vector_registers;
+  const DataCaches caches = data_caches();
+  target.l1_bytes = caches.l1_bytes;
+  target.l2_bytes = caches.l2_bytes;
+  // LLVM would convert these by calling functions that the C library may lack.
+  target.has_f16 = architecture.converts_f16;
+  target.has_bf16 = false;
+  target.has_addresses = true;
+  return target;
+}
+
+}  // namespace giz::cpu

@@ -1,0 +1,30 @@
+// The families of processors that kernels are printed for.
+#pragma once
+
+#include <giz/ir/target_info.hpp>
+
+#include <cstdint>
+#include <string_view>
+
+namespace giz::cpu {
+
+enum class InstructionSet : std::uint8_t { x86, arm };
+
+struct Architecture {
+  std::string_view name;
+  InstructionSet instruction_set;
+  /// LLVM's name for the least processor of the family.
+  std::string_view llvm_processor;
+  int vector_bytes, vector_registers;
+  bool converts_f16;
+  /// The smallest elements, in bytes, that one instruction moves under a mask: side by side, and from anywhere.
+  int least_masked_bytes, least_gathered_bytes;
+};
+
+/// Throws `unavailable` for an unknown name. "" is this processor's.
+[[nodiscard]] const Architecture& find_architecture(std::string_view name);
+[[nodiscard]] bool host_can_run(const Architecture& architecture);
+/// Its target, with this machine's caches and the given number of threads.
+[[nodiscard]] ir::TargetInfo target_of(const Architecture& architecture, int threads);
+
+}  // namespace giz::cpu

@@ -1,0 +1,139 @@
+// The device that compiles kernels with LLVM and runs them on all cores.
+#include "plugins/cpu/src/device/compiling_device.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/text.hpp"
+#include "plugins/cpu/src/hash.hpp"
+#include "plugins/cpu/src/print/printer.hpp"
+#include "plugins/cpu/src/run/cost.hpp"
+#include "plugins/cpu/src/status.hpp"
+
+namespace giz::cpu {
+namespace {
+
+// Some microseconds of work, which is what waking a worker costs.
+constexpr std::int64_t brief_operations = 16384;
+// Half of what macOS gives a new thread.
+constexpr std::int64_t users_stack_bytes = std::int64_t{256} << 10;
+// A larger write waits for the queue, in place of being copied into it.
+constexpr std::int64_t max_queued_write_bytes = 4096;
+
+class CompiledKernel final : public HostKernel {
+ public:
+  CompiledKernel(const plugin::KernelImage& image, int threads, Linker& linker)
+      : HostKernel(image, threads),
+        linker_(linker),
+        symbols_(program()),
+        cost_(cost_of(program())),
+        code_(linker.link(symbols_, image.image.view())) {}
+  ~CompiledKernel() override { linker_.unlink(symbols_); }
+
+  [[nodiscard]] Task task(std::int64_t blocks) const {
+    return {.entry = code_.entry,
+            .blocks = static_cast<std::int32_t>(blocks),
+            .shared_bytes = program().shared_bytes,
+            .frame_bytes = code_.frame_bytes,
+            .is_brief = cost_.operations && *cost_.operations <= brief_operations / blocks,
+            .needs_worker = cost_.stack_bytes > users_stack_bytes};
+  }
+
+ private:
+  Linker& linker_;
+  KernelSymbols symbols_;
+  Cost cost_;
+  LinkedKernel code_;
+};
+
+class QueueFence final : public plugin::Fence {
+ public:
+  explicit QueueFence(WorkQueue& queue) : queue_(queue), position_(queue.position()) {}
+  void destroy() noexcept override { delete this; }
+  Status poll(bool& reached) noexcept override {
+    reached = queue_.has_reached(position_);
+    return {};
+  }
+  Status wait() noexcept override {
+    return as_status([&] { queue_.wait_for(position_); });
+  }
+
+ private:
+  WorkQueue& queue_;
+  std::uint64_t position_;
+};
+
+// A KernelEntry whose arguments are an address, a size, and the bytes to put there.
+void write_arguments(const std::uint64_t* arguments, std::byte* /*shared*/, std::byte* /*frames*/,
+                     std::int32_t /*first*/, std::int32_t /*end*/) {
+  std::memcpy(reinterpret_cast<std::byte*>(arguments[0]), arguments + 2, arguments[1]);
+}
+
+}  // namespace
+
+CompilingDevice::CompilingDevice(LlvmLibrary library, const Architecture& architecture, int threads)
+    : llvm_(std::move(library)),
+      threads_(threads),
+      compiler_(llvm_, Processor::of_host(llvm_, architecture)),
+      linker_(llvm_),
+      queue_(threads) {}
+
+std::string CompilingDevice::compiler_identity() const {
+  const Processor& processor = compiler_.processor();
+  return formatted("printer {}, LLVM {}, {} {} {:016x}", printer_version, llvm_.version(), processor.triple,
+                   processor.name, hash_of(processor.features + llvm_.path()));
+}
+
+Status CompilingDevice::compile(plugin::Bytes source, plugin::Sink& image) noexcept {
+  return as_status([&] {
+    if (!source.view().starts_with(source_heading)) refuse_raw_kernel();
+    const std::string object = compiler_.compile(source.view());
+    image.append(object.data(), object.size());
+  });
+}
+
+Status CompilingDevice::load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept {
+  return as_status([&] { kernel = new CompiledKernel(image, threads_, linker_); });
+}
+
+Status CompilingDevice::write(const plugin::Region& to, const std::byte* from) noexcept {
+  return as_status([&] {
+    const auto bytes = static_cast<std::size_t>(to.bytes);
+    if (to.bytes > max_queued_write_bytes || queue_.has_reached(queue_.position())) {
+      queue_.wait_for(queue_.position());
+      std::memmove(data_of(to), from, bytes);
+      return;
+    }
+    arguments_ = {reinterpret_cast<std::uint64_t>(data_of(to)), bytes};
+    arguments_.resize(2 + ceil_div(bytes, sizeof(std::uint64_t)));
+    std::memcpy(arguments_.data() + 2, from, bytes);
+    queue_.submit({.entry = write_arguments, .is_brief = true}, arguments_);
+  });
+}
+
+Status CompilingDevice::read(const plugin::Region& from, std::byte* to) noexcept {
+  return as_status([&] {
+    queue_.wait_for(queue_.position());
+    std::memmove(to, data_of(from), static_cast<std::size_t>(from.bytes));
+  });
+}
+
+Status CompilingDevice::launch(const plugin::Launch& launch) noexcept {
+  return as_status([&] {
+    const auto& kernel = *static_cast<const CompiledKernel*>(launch.kernel);
+    arguments_ = {static_cast<std::uint64_t>(launch.blocks)};
+    kernel.append_arguments(launch, arguments_);
+    queue_.submit(kernel.task(launch.blocks), arguments_);
+  });
+}
+
+Status CompilingDevice::signal(plugin::Fence*& fence) noexcept {
+  return as_status([&] { fence = new QueueFence(queue_); });
+}
+
+plugin::Extension* CompilingDevice::query(const char* extension) noexcept {
+  return std::string_view(extension) == Compiler::name ? static_cast<Compiler*>(this) : HostDevice::query(extension);
+}
+
+}  // namespace giz::cpu

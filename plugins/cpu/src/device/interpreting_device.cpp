@@ -1,0 +1,63 @@
+// The device for machines without libLLVM.
+#include "plugins/cpu/src/device/interpreting_device.hpp"
+
+#include <cstring>
+
+#include "plugins/cpu/src/kernel_abi.hpp"
+#include "plugins/cpu/src/status.hpp"
+
+namespace giz::cpu {
+namespace {
+
+// A raw launch gives addresses without sizes.
+constexpr std::int64_t unknown_bytes = std::int64_t{1} << 48;
+
+class ReachedFence final : public plugin::Fence {
+ public:
+  void destroy() noexcept override { delete this; }
+  Status poll(bool& reached) noexcept override {
+    reached = true;
+    return {};
+  }
+  Status wait() noexcept override { return {}; }
+};
+
+}  // namespace
+
+Status InterpretingDevice::load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept {
+  return as_status([&] { kernel = new HostKernel(image, 1); });
+}
+
+Status InterpretingDevice::write(const plugin::Region& to, const std::byte* from) noexcept {
+  std::memmove(data_of(to), from, static_cast<std::size_t>(to.bytes));
+  return {};
+}
+
+Status InterpretingDevice::read(const plugin::Region& from, std::byte* to) noexcept {
+  std::memmove(to, data_of(from), static_cast<std::size_t>(from.bytes));
+  return {};
+}
+
+Status InterpretingDevice::launch(const plugin::Launch& launch) noexcept {
+  return plugin::guarded([&] {
+    const auto& kernel = *static_cast<const HostKernel*>(launch.kernel);
+    const ir::Program& program = kernel.program();
+    std::vector<std::uint64_t> slots;
+    kernel.append_arguments(launch, slots);
+    std::vector<plugin::HostRegion> buffers(program.buffer_count());
+    for (std::size_t at = 0; at < buffers.size(); ++at)
+      buffers[at] = {reinterpret_cast<std::byte*>(slots[at]),
+                     launch.raw_arguments != nullptr ? unknown_bytes : launch.buffers[at].bytes};
+    return host_.interpret({.subgroup_size = subgroup_size,
+                            .blocks = launch.blocks,
+                            .program = &program,
+                            .buffers = {buffers.data(), program.buffer_count()},
+                            .scalars = {slots.data() + buffers.size(), program.scalars.size()}});
+  });
+}
+
+Status InterpretingDevice::signal(plugin::Fence*& fence) noexcept {
+  return as_status([&] { fence = new ReachedFence; });
+}
+
+}  // namespace giz::cpu

@@ -1,0 +1,48 @@
+// Threads that run kernels, and how they meet fork and exit.
+#pragma once
+
+#include <pthread.h>
+
+#include <functional>
+
+namespace giz::cpu {
+
+/// A thread with a large stack that takes none of the process's signals. It is joined when destroyed.
+class WorkerThread {
+ public:
+  /// Throws `unavailable` if the system refuses.
+  explicit WorkerThread(std::function<void()> body);
+  WorkerThread(const WorkerThread&) = delete;
+  WorkerThread& operator=(const WorkerThread&) = delete;
+  ~WorkerThread();
+
+ private:
+  std::function<void()> body_;
+  pthread_t thread_ = {};
+};
+
+/// Holds up the process's exit while it lives, so that no destructor frees memory under a running kernel.
+class ExitGuard {
+ public:
+  ExitGuard();
+  ExitGuard(const ExitGuard&) = delete;
+  ExitGuard& operator=(const ExitGuard&) = delete;
+  ~ExitGuard();
+};
+
+/// Once it is true, workers start nothing new. A guard that was made before it gave false is waited for.
+[[nodiscard]] bool process_is_exiting();
+
+/// Differs in a forked child, which has none of its parent's threads.
+[[nodiscard]] int fork_generation();
+
+/// Tells the processor that this thread is spinning.
+inline void spin_pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace giz::cpu

@@ -1,0 +1,115 @@
+// Finding and loading libLLVM.
+#include "plugins/cpu/src/jit/llvm_library.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <mutex>
+
+#include "codegen/src/support/fail.hpp"
+
+namespace giz::cpu {
+namespace {
+
+constexpr int oldest_major = 15, newest_tried_major = 22, newest_sought_major = 30;
+
+// Versions that the printer's text is known to suit come before later ones.
+std::vector<int> majors_by_preference() {
+  std::vector<int> majors;
+  for (int major = newest_tried_major; major >= oldest_major; --major) majors.push_back(major);
+  for (int major = newest_tried_major + 1; major <= newest_sought_major; ++major) majors.push_back(major);
+  return majors;
+}
+
+std::optional<LlvmLibrary> try_to_load(const std::string& file, int flags) {
+  if (dlopen(file.c_str(), flags) == nullptr) return std::nullopt;
+  try {
+    return LlvmLibrary(file);
+  } catch (const GpuError&) {
+    return std::nullopt;  // It is too old, and the search goes on.
+  }
+}
+
+}  // namespace
+
+template <class Function>
+Function* LlvmLibrary::symbol(const char* name) const {
+  return reinterpret_cast<Function*>(dlsym(handle_, name));
+}
+
+LlvmLibrary::LlvmLibrary(const std::string& file) : handle_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)), path_(file) {
+  if (handle_ == nullptr) throw_unavailable("{}", dlerror());
+  const auto require = [&]<class Function>(Function*& function, const char* name) {
+    function = symbol<Function>(name);
+    if (function == nullptr) throw_unavailable("{} is no libLLVM {} or later: it lacks {}", file, oldest_major, name);
+  };
+  void (*new_in_15)() = nullptr;
+  require(new_in_15, "LLVMPointerTypeInContext");
+#define GIZ_LLVM_BIND(member, name, ...) require(member, "LLVM" #name);
+  GIZ_LLVM_CALLS(GIZ_LLVM_BIND)
+#undef GIZ_LLVM_BIND
+
+  unsigned major = 0, minor = 0, patch = 0;
+  const auto get_version = symbol<void(unsigned*, unsigned*, unsigned*)>("LLVMGetVersion");  // New in 16.
+  if (get_version != nullptr) get_version(&major, &minor, &patch);
+  version_ = get_version != nullptr ? formatted("{}.{}.{}", major, minor, patch) : "15";
+  if (Dl_info found = {}; dladdr(reinterpret_cast<void*>(parse), &found) != 0) path_ = found.dli_fname;
+}
+
+std::vector<std::string> LlvmLibrary::candidates() {
+  std::vector<std::string> folders = {""}, files;
+  if (const char* const conda = std::getenv("CONDA_PREFIX"); conda != nullptr && *conda == '/')
+    folders.push_back(formatted("{}/lib/", conda));
+  for (const std::string& folder : folders) {
+    for (const int major : majors_by_preference()) {
+#ifdef __APPLE__
+      // macOS would look for a bare name in the working directory too.
+      if (!folder.empty()) {
+        files.push_back(formatted("{}libLLVM-{}.dylib", folder, major));
+        continue;
+      }
+      for (const char* const homebrew : {"/opt/homebrew", "/usr/local"})
+        files.push_back(formatted("{}/opt/llvm@{}/lib/libLLVM.dylib", homebrew, major));
+#else
+      const bool has_new_name = major >= 18;
+      files.push_back(has_new_name ? formatted("{}libLLVM.so.{}.1", folder, major)
+                                   : formatted("{}libLLVM-{}.so.1", folder, major));
+      files.push_back(formatted("{}libLLVM-{}.so", folder, major));
+#endif
+    }
+  }
+  return files;
+}
+
+// A second libLLVM in one process costs memory and time, and some builds break each other.
+std::optional<LlvmLibrary> LlvmLibrary::find() {
+  const std::vector<std::string> files = candidates();
+  for (const int flags : {RTLD_NOLOAD, 0})
+    for (const std::string& file : files)
+      if (std::optional<LlvmLibrary> library = try_to_load(file, flags | RTLD_NOW | RTLD_LOCAL)) return library;
+  return std::nullopt;
+}
+
+void LlvmLibrary::initialise(InstructionSet instruction_set) const {
+  static std::mutex registering;
+  const std::lock_guard lock(registering);
+  const std::string_view generator = instruction_set == InstructionSet::x86 ? "X86" : "AArch64";
+  for (const char* const part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"}) {
+    const auto initialise_part = symbol<void()>(formatted("LLVMInitialize{}{}", generator, part).c_str());
+    if (initialise_part == nullptr) throw_unavailable("{} was built without LLVM's {} target", path_, generator);
+    initialise_part();
+  }
+}
+
+std::string LlvmLibrary::take(char* message) const {
+  const llvm::Owned<char> text(message, dispose_message);
+  return text ? text.get() : "";
+}
+
+std::string LlvmLibrary::take(llvm::Error* error) const {
+  if (error == nullptr) return "";
+  const llvm::Owned<char> text(error_message(error), dispose_error_message);
+  return text.get();
+}
+
+}  // namespace giz::cpu

@@ -1,0 +1,129 @@
+// libLLVM's C interface, found at run time. Every call here exists, unchanged, from LLVM 15 on.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plugins/cpu/src/architecture.hpp"
+
+namespace giz::cpu {
+
+/// LLVM's objects, which are only ever pointed to, and its constants.
+namespace llvm {
+struct Buffer;
+struct Context;
+struct DataLayout;
+struct Dylib;
+struct Error;
+struct Jit;
+struct JitBuilder;
+struct Machine;
+struct Module;
+struct PassOptions;
+struct SymbolName;
+struct Symbols;
+struct Target;
+struct Tracker;
+
+enum class Optimisation : int { usual = 2 };
+enum class Relocation : int { position_independent = 2 };
+enum class CodeModel : int { small = 3 };
+enum class OnFailure : int { return_status = 2 };
+enum class FileType : int { object = 1 };
+
+struct AbsoluteSymbol {
+  SymbolName* name = nullptr;
+  std::uint64_t address = 0;
+  std::uint8_t flags = 1 | 4;  // Exported, and callable.
+  std::uint8_t target_flags = 0;
+};
+
+// X(member, symbol after "LLVM", result, parameters...). A result of type int is 0 on success.
+// clang-format off
+#define GIZ_LLVM_CALLS(X)                                                                                              \
+  X(dispose_message,       DisposeMessage,                        void,         char*)                                 \
+  X(error_message,         GetErrorMessage,                       char*,        Error*)                                \
+  X(dispose_error_message, DisposeErrorMessage,                   void,         char*)                                 \
+  X(default_triple,        GetDefaultTargetTriple,                char*,        void)                                  \
+  X(host_processor,        GetHostCPUName,                        char*,        void)                                  \
+  X(host_features,         GetHostCPUFeatures,                    char*,        void)                                  \
+  X(find_target,           GetTargetFromTriple,                   int,          const char*, Target**, char**)         \
+  X(create_machine,        CreateTargetMachine,                   Machine*,     Target*, const char*, const char*,     \
+                                                                  const char*, Optimisation, Relocation, CodeModel)    \
+  X(dispose_machine,       DisposeTargetMachine,                  void,         Machine*)                              \
+  X(create_layout,         CreateTargetDataLayout,                DataLayout*,  Machine*)                              \
+  X(dispose_layout,        DisposeTargetData,                     void,         DataLayout*)                           \
+  X(create_context,        ContextCreate,                         Context*,     void)                                  \
+  X(dispose_context,       ContextDispose,                        void,         Context*)                              \
+  X(copy_to_buffer,        CreateMemoryBufferWithMemoryRangeCopy, Buffer*,      const char*, std::size_t, const char*) \
+  X(buffer_start,          GetBufferStart,                        const char*,  Buffer*)                               \
+  X(buffer_size,           GetBufferSize,                         std::size_t,  Buffer*)                               \
+  X(dispose_buffer,        DisposeMemoryBuffer,                   void,         Buffer*)                               \
+  X(parse,                 ParseIRInContext,                      int,          Context*, Buffer*, Module**, char**)   \
+  X(verify,                VerifyModule,                          int,          Module*, OnFailure, char**)            \
+  X(set_triple,            SetTarget,                             void,         Module*, const char*)                  \
+  X(set_layout,            SetModuleDataLayout,                   void,         Module*, DataLayout*)                  \
+  X(create_pass_options,   CreatePassBuilderOptions,              PassOptions*, void)                                  \
+  X(dispose_pass_options,  DisposePassBuilderOptions,             void,         PassOptions*)                          \
+  X(run_passes,            RunPasses,                             Error*,       Module*, const char*, Machine*,        \
+                                                                                PassOptions*)                          \
+  X(emit,                  TargetMachineEmitToMemoryBuffer,       int,          Machine*, Module*, FileType, char**,   \
+                                                                                Buffer**)                              \
+  X(create_jit,            OrcCreateLLJIT,                        Error*,       Jit**, JitBuilder*)                    \
+  X(dispose_jit,           OrcDisposeLLJIT,                       Error*,       Jit*)                                  \
+  X(main_dylib,            OrcLLJITGetMainJITDylib,               Dylib*,       Jit*)                                  \
+  X(intern,                OrcLLJITMangleAndIntern,               SymbolName*,  Jit*, const char*)                     \
+  X(absolute_symbols,      OrcAbsoluteSymbols,                    Symbols*,     AbsoluteSymbol*, std::size_t)          \
+  X(define,                OrcJITDylibDefine,                     Error*,       Dylib*, Symbols*)                      \
+  X(create_tracker,        OrcJITDylibCreateResourceTracker,      Tracker*,     Dylib*)                                \
+  X(remove_tracked,        OrcResourceTrackerRemove,              Error*,       Tracker*)                              \
+  X(release_tracker,       OrcReleaseResourceTracker,             void,         Tracker*)                              \
+  X(add_object,            OrcLLJITAddObjectFileWithRT,           Error*,       Jit*, Tracker*, Buffer*)               \
+  X(look_up,               OrcLLJITLookup,                        Error*,       Jit*, std::uint64_t*, const char*)
+// clang-format on
+
+struct Calls {
+#define GIZ_LLVM_MEMBER(member, symbol, Result, ...) Result (*member)(__VA_ARGS__) = nullptr;
+  GIZ_LLVM_CALLS(GIZ_LLVM_MEMBER)
+#undef GIZ_LLVM_MEMBER
+};
+
+/// Frees an object with the call that goes with it.
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+}  // namespace llvm
+
+/// A libLLVM that is never unloaded.
+class LlvmLibrary : public llvm::Calls {
+ public:
+  /// Throws `unavailable` if the file does not load, or is no libLLVM 15 or later.
+  explicit LlvmLibrary(const std::string& file);
+  /// One that the process has loaded already, or else the first of `candidates()` that loads.
+  [[nodiscard]] static std::optional<LlvmLibrary> find();
+  /// The usual names and places, best first.
+  [[nodiscard]] static std::vector<std::string> candidates();
+
+  /// "19.1.7", or "15" from a library that tells no more.
+  [[nodiscard]] const std::string& version() const { return version_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+  /// Readies the code generator. Throws `unavailable` if this build lacks it.
+  void initialise(InstructionSet instruction_set) const;
+  /// Frees a text of LLVM's, which may be null, and gives a copy.
+  [[nodiscard]] std::string take(char* message) const;
+  /// The same for an error.
+  [[nodiscard]] std::string take(llvm::Error* error) const;
+
+ private:
+  template <class Function>
+  [[nodiscard]] Function* symbol(const char* name) const;
+
+  void* handle_;
+  std::string version_, path_;
+};
+
+}  // namespace giz::cpu

@@ -1,0 +1,45 @@
+// Turning LLVM IR into an object file.
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plugins/cpu/src/jit/llvm_library.hpp"
+
+namespace giz::cpu {
+
+/// What code is generated for, in LLVM's words.
+struct Processor {
+  InstructionSet instruction_set = InstructionSet::x86;
+  std::string triple, name, features;
+
+  /// This machine's, with all its features if `architecture` is the best that it runs, and else with only those.
+  [[nodiscard]] static Processor of_host(const LlvmLibrary& library, const Architecture& architecture);
+};
+
+/// Any number of threads may compile at once.
+class ObjectCompiler {
+ public:
+  /// Throws `unavailable` if the library has no code generator for the processor.
+  ObjectCompiler(const LlvmLibrary& library, Processor processor);
+
+  [[nodiscard]] const Processor& processor() const { return processor_; }
+  /// Throws `compile`, with LLVM's words.
+  [[nodiscard]] std::string compile(std::string_view source);
+
+ private:
+  using Machine = llvm::Owned<llvm::Machine>;
+  [[nodiscard]] Machine take_machine();
+  [[nodiscard]] llvm::Module* parse(llvm::Context* context, std::string_view source) const;
+  void optimise(llvm::Module* module, llvm::Machine* machine) const;
+
+  const LlvmLibrary& llvm_;
+  const Processor processor_;
+  llvm::Target* target_ = nullptr;
+  std::mutex mutex_;
+  std::vector<Machine> idle_machines_;  // Each takes long to set up, and serves one thread at a time.
+};
+
+}  // namespace giz::cpu

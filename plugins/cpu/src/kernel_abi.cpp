@@ -1,0 +1,15 @@
+// Naming a kernel's symbols.
+#include "plugins/cpu/src/kernel_abi.hpp"
+
+#include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/support/text.hpp"
+#include "plugins/cpu/src/hash.hpp"
+
+namespace giz::cpu {
+
+KernelSymbols::KernelSymbols(const ir::Program& program) {
+  entry = formatted("{}.{:016x}", ir::entry_name(program), hash_of(ir::fingerprint(program)));
+  frame_bytes = entry + ".frame_bytes";
+}
+
+}  // namespace giz::cpu

@@ -1,0 +1,182 @@
+// Spreading workgroups over threads.
+#include "plugins/cpu/src/run/work_queue.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/float_mode.hpp"
+#include "codegen/src/support/integers.hpp"
+
+namespace giz::cpu {
+namespace {
+
+constexpr std::size_t queue_depth = 1024;
+// About what falling asleep and waking again costs.
+constexpr auto spin_time = std::chrono::microseconds(50);
+// Enough that a thread which is held up delays the others little, and few enough that taking them is cheap.
+constexpr int pieces_per_thread = 16;
+constexpr std::int64_t shared_alignment = 1024;
+
+std::int64_t frames_offset(const Task& task) { return round_up(task.shared_bytes, frame_alignment); }
+
+}  // namespace
+
+WorkQueue::WorkQueue(int threads) : threads_(threads), jobs_(queue_depth) {
+  for (int seat = threads; seat-- > 0;) free_seats_.push_back(seat);
+  try {
+    while (std::ssize(workers_) < threads) workers_.emplace_back([this] { work(); });
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+WorkQueue::~WorkQueue() { stop(); }
+
+void WorkQueue::stop() {
+  {
+    const Lock lock(mutex_);
+    stopping_ = true;
+    ++changes_;
+  }
+  work_arrived_.notify_all();
+  workers_.clear();
+}
+
+void WorkQueue::check_process() const {
+  if (generation_ != fork_generation())
+    throw_usage("the cpu device was opened before this process was made by fork, and its threads stayed in the parent");
+}
+
+// Queued jobs keep the scratch memory that they were given.
+void WorkQueue::reserve_scratch(const Task& task) {
+  const std::int64_t needed = frames_offset(task) + task.frame_bytes;
+  if (needed <= scratch_->seat_bytes) return;
+  const std::int64_t seat_bytes = round_up(std::max(needed, 2 * scratch_->seat_bytes), shared_alignment);
+  scratch_ = std::make_shared<Scratch>(Scratch{allocate_host(seat_bytes * threads_), seat_bytes});
+}
+
+void WorkQueue::submit(const Task& task, List<std::uint64_t> arguments) {
+  check_process();
+  reserve_scratch(task);
+  if (task.is_brief && !task.needs_worker && has_reached(submitted_)) {
+    const DefaultFloatMode float_mode;
+    std::byte* const memory = scratch_->memory.get();
+    task.entry(arguments.data(), memory, memory + frames_offset(task), 0, task.blocks);
+    return;
+  }
+
+  if (submitted_ >= queue_depth) wait_for(submitted_ - queue_depth + 1);
+  Job& job = jobs_[submitted_ % queue_depth];
+  job.arguments.assign(arguments.begin(), arguments.end());
+  job.task = task;
+  job.scratch = scratch_;
+  job.next_block = 0;
+
+  Lock lock = lock_soon();
+  const bool is_head = submitted_++ == finished_;
+  if (!is_head) return;  // Whoever finishes the job before it goes on to this one.
+  ++changes_;
+  const bool is_noticed = spinning_workers_ > 0;
+  lock.unlock();
+  if (!is_noticed) work_arrived_.notify_one();
+}
+
+void WorkQueue::wait_for(std::uint64_t position) {
+  if (has_reached(position)) return;
+  check_process();
+  const DefaultFloatMode float_mode;
+  Lock lock = lock_soon();
+  while (!has_reached(position)) {
+    if (can_join(Role::waiter)) {
+      join(lock, Role::waiter);
+      const bool goes_on = !has_reached(position) && can_join(Role::waiter);
+      if (!goes_on && can_join(Role::worker) && spinning_workers_ == 0) work_arrived_.notify_one();
+    } else if (!spin_for_change(lock)) {
+      job_left_.wait(lock);
+    }
+  }
+}
+
+void WorkQueue::work() {
+  const DefaultFloatMode float_mode;
+  Lock lock(mutex_);
+  while (!stopping_) {
+    if (can_join(Role::worker)) {
+      const ExitGuard guard;
+      join(lock, Role::worker);
+      continue;
+    }
+    ++spinning_workers_;
+    const bool changed = spin_for_change(lock);
+    --spinning_workers_;
+    if (!changed) work_arrived_.wait(lock);
+  }
+}
+
+// The mutex is held for moments, so sleeping on it would cost more than it saves.
+WorkQueue::Lock WorkQueue::lock_soon() {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if (Lock lock(mutex_, std::try_to_lock); lock) return lock;
+    spin_pause();
+  }
+  return Lock(mutex_);
+}
+
+bool WorkQueue::spin_for_change(Lock& lock) {
+  const std::uint64_t seen = changes_;
+  lock.unlock();
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+  while (changes_ == seen && std::chrono::steady_clock::now() < deadline) spin_pause();
+  lock = lock_soon();
+  return changes_ != seen;
+}
+
+int WorkQueue::width_of(const Task& task) const { return task.is_brief ? 1 : std::min(task.blocks, threads_); }
+
+// Once the process exits, work is left to those who wait for it.
+bool WorkQueue::can_join(Role role) {
+  if (finished_ == submitted_) return false;
+  const Job& job = head();
+  if (job.runners >= width_of(job.task) || job.next_block >= job.task.blocks) return false;
+  return role == Role::worker ? !process_is_exiting() : !job.task.needs_worker || process_is_exiting();
+}
+
+void WorkQueue::join(Lock& lock, Role role) {
+  Job& job = head();
+  const int seat = free_seats_.back();
+  free_seats_.pop_back();
+  // Each thread that joins wakes two more, which spreads the cost of waking many.
+  const int missing = std::min(width_of(job.task) - ++job.runners - spinning_workers_, 2);
+  lock.unlock();
+  for (int woken = 0; woken < missing; ++woken) work_arrived_.notify_one();
+  run_blocks(job, seat, role);
+
+  lock = lock_soon();
+  free_seats_.push_back(seat);
+  if (--job.runners != 0) return;
+  if (job.next_block >= job.task.blocks) {
+    job.scratch.reset();
+    ++finished_;
+  }
+  ++changes_;
+  job_left_.notify_all();
+}
+
+void WorkQueue::run_blocks(Job& job, int seat, Role role) const {
+  const Task& task = job.task;
+  const int width = width_of(task);
+  const std::int64_t piece = task.is_brief ? task.blocks : ceil_div(task.blocks, width * pieces_per_thread);
+  std::byte* const memory = job.scratch->memory.get() + seat * job.scratch->seat_bytes;
+  while (role == Role::waiter || !process_is_exiting()) {
+    const std::int64_t first = job.next_block.fetch_add(piece),
+                       end = std::min<std::int64_t>(first + piece, task.blocks);
+    if (first >= end) return;
+    task.entry(job.arguments.data(), memory, memory + frames_offset(task), static_cast<std::int32_t>(first),
+               static_cast<std::int32_t>(end));
+  }
+}
+
+}  // namespace giz::cpu

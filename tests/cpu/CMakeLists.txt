@@ -1,0 +1,1 @@
+giz_add_tests(cpu . LINK giz_cpu_parts)
