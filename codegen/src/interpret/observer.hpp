@@ -37,6 +37,8 @@ class Observer {
   /// All of its threads have ended.
   virtual void end_cluster() = 0;
 
+  /// Some threads go round a loop, which is a chance to end a run that would never end.
+  virtual void repeat_loop() = 0;
   virtual void access(const Access& access) = 0;
   /// Threads run an instruction, before any of its accesses: a barrier or barrier_among (all who meet, in one call),
   /// tile_multiply or await_multiplies (one unit a call), commit_copies, await_copies, await_grid, publish_shared,

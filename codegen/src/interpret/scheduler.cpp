@@ -116,6 +116,7 @@ void Scheduler::enter_loop(Strand& strand) {
 void Scheduler::repeat_loop(Strand& strand) {
   const Step& step = workgroup_.step(strand.next);
   const Id loop = step.partner;
+  if (workgroup_.observer() != nullptr) workgroup_.observer()->repeat_loop();
   count_trip(strand, false);
   strand.next = loop + 1;
   strand.stalled = step.may_spin && ++spins_ % spins_per_turn == 0;

@@ -1,0 +1,275 @@
+// The observer that puts each access to the checks, and words what they find.
+#include "plugins/check/src/inspect/inspector.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "codegen/src/interpret/interpreter.hpp"
+#include "codegen/src/interpret/plan.hpp"
+#include "codegen/src/support/fail.hpp"
+#include "plugins/check/src/inspect/access_history.hpp"
+#include "plugins/check/src/inspect/alignment.hpp"
+#include "plugins/check/src/inspect/async_work.hpp"
+
+namespace giz::check {
+namespace {
+
+using ir::Op;
+
+/// How many accesses and loop trips a run gets, after a read of unwritten memory, to show the write that it raced with.
+constexpr std::int64_t steps_to_find_writer = 1 << 22;
+
+/// For each instruction, whether it is an atomic on a buffer whose result the program uses. One whose result is dropped
+/// tells its thread nothing, whatever came before it.
+std::vector<bool> find_acquiring_atomics(const ir::Program& program) {
+  std::vector<bool> acquires(program.instructions.size());
+  for (const ir::Instruction& user : program.instructions) {
+    const ir::Table<ir::Id> operands = program.operands_of(user);
+    for (std::size_t position = 0; position < operands.size(); ++position) {
+      if (!ir::info_of(user.op).names_instruction(position)) continue;
+      const ir::Instruction& source = program.instructions[operands[position]];
+      acquires[operands[position]] =
+          ir::is_atomic(source.op) && program.memories[program.operands_of(source)[0]].is_buffer();
+    }
+  }
+  return acquires;
+}
+
+Use use_of(Op op, const ir::Memory& memory) {
+  switch (op) {
+    case Op::store:
+    case Op::store_if: return Use::write;
+    case Op::copy_async:
+    case Op::tensor_load: return memory.is_buffer() ? Use::read : Use::write;
+    case Op::tensor_store: return memory.is_buffer() ? Use::write : Use::read;
+    default: return ir::is_atomic(op) ? Use::atomic : Use::read;
+  }
+}
+
+std::string_view remedy_for_race_with(Op earlier, const ir::Memory& memory, bool same_workgroup) {
+  if (memory.is_buffer() && earlier == Op::tensor_store) return "Nothing in a kernel waits for a box to be written";
+  if (memory.is_buffer() && !same_workgroup) return "Only atomics and cluster barriers order two workgroups";
+  switch (earlier) {
+    case Op::copy_async: return "A copy runs until its await_copies, and other threads need a barrier after that";
+    case Op::tensor_load: return "A box is copied until its phase ends, which await_phase waits for";
+    case Op::tensor_store:
+      return "A box is read until await_tensor_stores, and other threads need a barrier after that";
+    case Op::tile_multiply: return "A tile is read until await_multiplies, and other units need a barrier after that";
+    default: return "Put a barrier between them";
+  }
+}
+
+bool overlaps_any(const std::vector<AddressRange>& ranges, AddressRange range) {
+  return std::ranges::any_of(ranges, [&](AddressRange other) { return other.overlaps(range); });
+}
+
+class Inspector final : public ir::Observer {
+ public:
+  Inspector(const ir::Program& program, const CheckedRun& run);
+
+  /// A read of unwritten memory that turned out to race with nothing, or has not yet.
+  void throw_if_unwritten_was_read() const {
+    if (unwritten_read_) throw GpuError(GpuError::Kind::fault, unwritten_read_->fault);
+  }
+
+  void begin_cluster(std::int64_t first_block) override {
+    ordering_.begin_cluster(static_cast<std::uint32_t>(first_block / program_.cluster));
+    async_.begin_cluster(first_block);
+    shared_history_.clear();
+  }
+  void end_cluster() override {
+    if (unwritten_read_ && !unwritten_read_->in_buffer) throw_if_unwritten_was_read();
+    async_.end_cluster();
+  }
+  void repeat_loop() override { count_step(); }
+  void access(const ir::Access& access) override;
+  void execute(ir::Id instruction, std::int64_t block, ir::ThreadRange threads) override {
+    async_.execute(instruction, block, threads);
+  }
+  void cluster_barrier() override { ordering_.meet({0, program_.threads * program_.cluster}); }
+  void arrive(const ir::Site& site, const ir::BarrierPhase& barrier) override { async_.arrive(site, barrier); }
+  void deliver(const ir::Site& site, const ir::BarrierPhase& barrier) override { async_.deliver(site, barrier); }
+  void end_phase(const ir::BarrierPhase& barrier) override { ordering_.end_phase(barrier); }
+  void pass(const ir::Site& site, const ir::BarrierPhase& barrier) override { async_.pass(site, barrier); }
+
+ private:
+  /// What is settled about one of the program's memories before it runs.
+  struct Place {
+    /// For workgroup memory, the offset.
+    std::uint64_t base = 0;
+    /// Null once there is nothing to learn from it or to tell it.
+    WrittenBytes* written = nullptr;
+    /// The kernel may write some of it. Reads of anything else cannot race.
+    bool may_change = true;
+    bool is_copy_target = false;
+  };
+  struct UnwrittenRead {
+    std::string fault;
+    ir::Id instruction;
+    bool in_buffer;
+    std::int64_t steps_left = steps_to_find_writer;
+  };
+
+  [[nodiscard]] Place place_of(const ir::Memory& memory) const;
+  [[nodiscard]] std::uint64_t base_of(const ir::Access& access) const;
+  [[nodiscard]] Viewpoint viewpoint_of(const ir::Instruction& instruction, const ir::Memory& memory, int thread) const;
+  /// "load of index 7 of buffer 0 (...)".
+  [[nodiscard]] std::string describe(const ir::Access& access, std::uint64_t address) const;
+
+  void check_earlier_work(const ir::Access& access, AddressRange range, int thread) const;
+  void note_unwritten_read(const ir::Access& access, std::uint64_t address);
+  [[noreturn]] void throw_hazard(const ir::Access& access, const Hazard& hazard);
+  void count_step() {
+    if (unwritten_read_ && --unwritten_read_->steps_left == 0) throw_if_unwritten_was_read();
+  }
+
+  const ir::Program& program_;
+  const CheckedRun& run_;
+  std::vector<bool> acquires_;
+  bool ordered_by_atomics_, must_await_grid_;
+  std::vector<Place> places_;
+  Ordering ordering_;
+  AsyncWork async_;
+  AccessHistory shared_history_, buffer_history_;
+  std::optional<UnwrittenRead> unwritten_read_;
+};
+
+Inspector::Inspector(const ir::Program& program, const CheckedRun& run)
+    : program_(program),
+      run_(run),
+      acquires_(find_acquiring_atomics(program)),
+      ordered_by_atomics_(std::find(acquires_.begin(), acquires_.end(), true) != acquires_.end()),
+      must_await_grid_(run.starts_early || program.uses(Op::await_grid)),
+      ordering_(program),
+      async_(program, ordering_),
+      shared_history_(program, ordering_, false),
+      buffer_history_(program, ordering_, ordered_by_atomics_) {
+  for (const ir::Memory& memory : program.memories) places_.push_back(place_of(memory));
+}
+
+Inspector::Place Inspector::place_of(const ir::Memory& memory) const {
+  if (!memory.is_buffer()) return {.base = static_cast<std::uint64_t>(memory.offset)};
+  const CheckedBuffer& buffer = run_.buffers[memory.parameter];
+  const AddressRange range = buffer.range();
+  const auto writes_there = [&](const ir::Memory& other) {
+    return other.space == ir::Space::output && run_.buffers[other.parameter].range().overlaps(range);
+  };
+  return {.base = range.begin,
+          .written = buffer.written != nullptr && buffer.written->first_unwritten(range) ? buffer.written : nullptr,
+          .may_change = std::ranges::any_of(program_.memories, writes_there),
+          .is_copy_target = overlaps_any(run_.copy_targets, range)};
+}
+
+std::uint64_t Inspector::base_of(const ir::Access& access) const {
+  // The workgroup memories of a cluster lie far apart in one history.
+  constexpr int rank_shift = 48;
+  const bool is_buffer = program_.memories[access.memory].is_buffer();
+  return places_[access.memory].base + (is_buffer ? 0 : static_cast<std::uint64_t>(access.rank) << rank_shift);
+}
+
+Viewpoint Inspector::viewpoint_of(const ir::Instruction& instruction, const ir::Memory& memory, int thread) const {
+  if (instruction.op != Op::tile_multiply)
+    return {{thread, thread + 1}, instruction.op == Op::tensor_store && !memory.is_buffer()};
+  const MatrixUnit& unit = program_.products[program_.operands_of(instruction)[0]].unit;
+  return {{thread, thread + unit.threads}, unit.reads_shared};
+}
+
+std::string Inspector::describe(const ir::Access& access, std::uint64_t address) const {
+  const auto element_bytes = static_cast<std::uint64_t>(size_of(program_.memories[access.memory].dtype));
+  return formatted("{} of index {} of {}", ir::action_of(program_, access.site.instruction),
+                   (address - base_of(access)) / element_bytes, ir::describe_memory(program_, access.memory));
+}
+
+void Inspector::access(const ir::Access& access) {
+  const ir::Id id = access.site.instruction;
+  const ir::Instruction& instruction = program_.instructions[id];
+  const ir::Memory& memory = program_.memories[access.memory];
+  const Place& place = places_[access.memory];
+  const std::uint64_t base = base_of(access);
+  const std::uint64_t address = base + static_cast<std::uint64_t>(access.index * size_of(memory.dtype));
+  const AddressRange range = {address, address + static_cast<std::uint64_t>(access.bytes)};
+  const int thread = thread_in_cluster(program_, access.site);
+  const Use use = use_of(instruction.op, memory);
+
+  count_step();
+  check_alignment(program_, access, base);
+  if (memory.is_buffer()) check_earlier_work(access, range, thread);
+
+  std::optional<std::uint64_t> unwritten;
+  if (place.may_change) {
+    const Event event = {id, use, ordering_.cluster(), thread, async_.end_of_access(instruction.op, thread, memory)};
+    AccessHistory& history = memory.is_buffer() ? buffer_history_ : shared_history_;
+    const Findings findings = history.record(range, event, viewpoint_of(instruction, memory, thread));
+    if (findings.hazard) throw_hazard(access, *findings.hazard);
+    if (!memory.is_buffer()) unwritten = findings.never_written;
+  }
+  if (place.written != nullptr && use == Use::write) place.written->mark(range, true);
+  if (place.written != nullptr && use != Use::write) unwritten = place.written->first_unwritten(range);
+  if (unwritten) note_unwritten_read(access, *unwritten);
+  if (use == Use::atomic && memory.is_buffer() && ordered_by_atomics_) ordering_.atomic(thread, address, acquires_[id]);
+}
+
+void Inspector::check_earlier_work(const ir::Access& access, AddressRange range, int thread) const {
+  const auto refuse = [&](std::string_view problem) {
+    ir::throw_fault(program_, access.site, formatted("{} {}", describe(access, range.begin), problem));
+  };
+  if (places_[access.memory].is_copy_target && overlaps_any(run_.copy_targets, range))
+    refuse("touches the target of a copy_ahead that may still run. Call Gpu::await_copies before the kernel");
+  if (!must_await_grid_ || async_.has_awaited_grid(thread)) return;
+  if (!program_.memories[access.memory].early)
+    refuse(
+        "comes before await_grid, while the previous kernel may still use that memory. Only early inputs may be read "
+        "there");
+  if (run_.starts_early && overlaps_any(run_.previous_outputs, range))
+    refuse("comes before await_grid, while the previous kernel may still write that memory");
+}
+
+/// The write may just have come later in the order that the threads ran in, and a race is then the better report.
+void Inspector::note_unwritten_read(const ir::Access& access, std::uint64_t address) {
+  if (unwritten_read_) return;
+  const std::string problem = formatted("{} reads unwritten memory", describe(access, address));
+  unwritten_read_ = {ir::fault_text(program_, access.site, problem), access.site.instruction,
+                     program_.memories[access.memory].is_buffer()};
+  if (!places_[access.memory].may_change) throw_if_unwritten_was_read();
+}
+
+void Inspector::throw_hazard(const ir::Access& access, const Hazard& hazard) {
+  const Event& earlier = hazard.earlier;
+  const ir::Site other = {earlier.instruction, earlier.thread % program_.threads,
+                          std::int64_t{earlier.cluster} * program_.cluster + earlier.thread / program_.threads};
+  const std::string later_text = describe(access, hazard.address);
+  const std::string earlier_text =
+      formatted("the {} at {}", ir::action_of(program_, other.instruction), ir::describe(program_, other));
+  if (unwritten_read_ && unwritten_read_->instruction == other.instruction) unwritten_read_.reset();
+  if (hazard.kind == Hazard::Kind::unpublished) {
+    ir::throw_fault(program_, access.site,
+                    formatted("{} may not see {}. That thread must call publish_shared between it and the barrier",
+                              later_text, earlier_text));
+  }
+  ir::throw_fault(program_, access.site,
+                  formatted("race: {} is not ordered with {}. {}", later_text, earlier_text,
+                            remedy_for_race_with(program_.instructions[other.instruction].op,
+                                                 program_.memories[access.memory], other.block == access.site.block)));
+}
+
+}  // namespace
+
+void run_checked(const ir::Program& program, const CheckedRun& run) {
+  if (run.buffers.size() != program.buffer_count())
+    throw_usage("kernel `{}` was given {} buffers, but takes {}", program.name, run.buffers.size(),
+                program.buffer_count());
+  std::vector<std::span<std::byte>> buffers(run.buffers.size());
+  std::ranges::transform(run.buffers, buffers.begin(), &CheckedBuffer::data);
+  Inspector inspector(program, run);
+  try {
+    ir::interpret(program, {run.subgroup_size, run.blocks, buffers, run.scalars, &inspector});
+  } catch (const GpuError&) {
+    // What was read there may well be the cause of this fault.
+    inspector.throw_if_unwritten_was_read();
+    throw;
+  }
+  inspector.throw_if_unwritten_was_read();
+}
+
+}  // namespace giz::check
