@@ -70,6 +70,8 @@ class Argument {
   int position_;
 };
 
+/// A usage error if the handle is empty.
+void expect_device(std::string_view operation, const Gpu& gpu);
 /// A usage error unless `gpu` is a device that computes in `dtype`.
 void expect_supported(std::string_view operation, const Gpu& gpu, DType dtype);
 

@@ -49,7 +49,7 @@ struct ArrayData {
   [[nodiscard]] std::int64_t span() const;
   /// The first element lies at a multiple of this many bytes: a power of two, up to `widest_access`.
   [[nodiscard]] int alignment() const;
-  /// `buffer` from the first element on, for a kernel that takes no offset.
+  /// The span() of `buffer` from the first element, for a kernel that takes no offset.
   [[nodiscard]] Buffer from_first() const;
 
  private:
@@ -94,8 +94,11 @@ using detail::ArrayData;
 /// negative or too large, in the name of `operation`.
 [[nodiscard]] Array new_array(std::string_view operation, const Gpu& gpu, DType dtype, const Shape& shape);
 
-/// A dense array at the start of a buffer that the pool gave, and which is large enough.
+/// A dense array at the start of a buffer that is the device's, and large enough.
 [[nodiscard]] Array dense_array(const Gpu& gpu, Buffer buffer, DType dtype, const Shape& shape);
+
+/// The ArrayData::buffer_alignment of an array on `buffer`.
+[[nodiscard]] int alignment_of(const Buffer& buffer);
 
 /// Whether the two may share an element. Views that interleave count as overlapping.
 [[nodiscard]] bool may_overlap(const ArrayData& a, const ArrayData& b);

@@ -18,7 +18,7 @@ struct Node {
   DType dtype = DType::f32;
   /// Earlier nodes.
   std::array<std::uint32_t, 3> operands = {};
-  /// Which input or parameter it is, or a constant's bits in the carried dtype.
+  /// Which input or parameter it is, or a constant's bits in the carried dtype. Parameters come in order, each once.
   std::uint64_t immediate = 0;
 
   auto operator<=>(const Node&) const = default;
@@ -42,7 +42,9 @@ class Expression {
   /// The last one is the root.
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] bool uses_position() const { return uses_position_; }
-  /// Short text that names it in every process, such as "add(f32,f32)" or "fused.5f1c...(bf16,bf16)".
+  /// Roughly the instructions that one element takes, for deciding how far to unroll.
+  [[nodiscard]] int cost() const { return cost_; }
+  /// Short text without spaces that names it in every process, such as "add.f32(x0,x1)/f32,f32/f32".
   [[nodiscard]] const std::string& key() const { return key_; }
 
   /// `fast` where that changes the code and the device is not in exact mode.
@@ -54,12 +56,13 @@ class Expression {
                                const Value& position = {}) const;
 
  private:
-  Expression(std::vector<DType> inputs, std::vector<Node> nodes, DType result);
+  Expression(List<DType> inputs, std::vector<Node> nodes, DType result, std::string key);
 
   std::vector<DType> inputs_, parameters_;
   std::vector<Node> nodes_;
   DType result_;
   bool uses_position_ = false, has_fast_form_ = false;
+  int cost_ = 0;
   std::string key_;
 };
 

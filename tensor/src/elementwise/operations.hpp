@@ -24,6 +24,9 @@ enum class Signature : std::uint8_t {
   X(gelu_tanh) X(sin) X(cos) X(tan) X(cot) X(sec) X(csc) X(asin) X(acos) X(atan) X(acot) X(asec) X(acsc) X(sinh)   \
   X(cosh) X(tanh) X(coth) X(sech) X(csch) X(asinh) X(acosh) X(atanh) X(acoth) X(asech) X(acsch)
 
+/// Those that also have a fast_ form which is good enough for both 16-bit types.
+#define GIZ_FAST_FUNCTIONS(X) X(exp) X(log) X(rsqrt) X(sigmoid) X(silu) X(gelu) X(gelu_tanh)
+
 // X(name, signature), for the other methods of Array.
 #define GIZ_UNARY_OPERATIONS(X)                                                                                    \
   X(relu, numbers) X(neg, numbers) X(abs, numbers) X(sign, numbers) X(floor, numbers) X(ceil, numbers)             \
@@ -79,6 +82,8 @@ inline constexpr OperationInfo operation_table[] = {
 [[nodiscard]] constexpr const OperationInfo& info_of(Operation operation) {
   return operation_table[static_cast<std::size_t>(operation)];
 }
+
+[[nodiscard]] constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 
 /// The dtype in which values travel between the operations of an expression.
 [[nodiscard]] constexpr DType carried(DType dtype) { return is_float(dtype) ? DType::f32 : dtype; }

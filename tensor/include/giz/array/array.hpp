@@ -80,11 +80,11 @@ class Array {
   [[nodiscard]] Array sub(const Term& other) const;
   [[nodiscard]] Array mul(const Term& other) const;
   /// An integer to a negative power is 1 over the positive one, truncated.
-  [[nodiscard]] Array pow(const Term& exponent) const;
+  [[nodiscard]] Array pow(const Term& other) const;
   /// Rounds down. An integer divided by 0 gives 0.
-  [[nodiscard]] Array floor_divide(const Term& divisor) const;
+  [[nodiscard]] Array floor_divide(const Term& other) const;
   /// What floor_divide leaves, with the divisor's sign.
-  [[nodiscard]] Array remainder(const Term& divisor) const;
+  [[nodiscard]] Array remainder(const Term& other) const;
   /// NaN wins, here and in minimum and relu.
   [[nodiscard]] Array maximum(const Term& other) const;
   [[nodiscard]] Array minimum(const Term& other) const;
@@ -112,8 +112,8 @@ class Array {
   [[nodiscard]] Array logical_not() const;
 
   // For floats. <giz/kernel/math.hpp> defines the functions and bounds their errors.
-  [[nodiscard]] Array div(const Term& divisor) const;
-  [[nodiscard]] Array atan2(const Term& x) const;
+  [[nodiscard]] Array div(const Term& other) const;
+  [[nodiscard]] Array atan2(const Term& other) const;
   [[nodiscard]] Array hypot(const Term& other) const;
   [[nodiscard]] Array exp() const;
   [[nodiscard]] Array expm1() const;

@@ -1,0 +1,8 @@
+giz_add_library(tensor)
+target_link_libraries(giz_tensor PUBLIC giz::codegen giz::plugin $<TARGET_NAME_IF_EXISTS:giz::core>)
+# All header-only, so the installed library does not depend on them.
+target_include_directories(giz_tensor SYSTEM PRIVATE
+  ${Boost_INCLUDE_DIRS}
+  ${GIZGPU_DLPACK_INCLUDE_DIR}
+  ${GIZGPU_XXHASH_INCLUDE_DIR}
+  $<TARGET_PROPERTY:nlohmann_json::nlohmann_json,INTERFACE_INCLUDE_DIRECTORIES>)

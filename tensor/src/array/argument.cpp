@@ -1,0 +1,113 @@
+// The wording of the checks that operations share.
+#include "tensor/src/array/argument.hpp"
+
+#include "tensor/src/array/shapes.hpp"
+
+namespace giz::tensor {
+
+std::string Argument::label() const {
+  return position_ < 0 ? formatted("`{}`", name_) : formatted("`{}[{}]`", name_, position_);
+}
+
+void Argument::refuse_empty() const { refuse("is an empty Array: it was never set, was moved from, or was disposed."); }
+
+void Argument::refuse_traced() const {
+  refuse(
+      "is being traced by fuse, which takes only elementwise operations, cast, where and dtype. Call {} outside the "
+      "body, on real arrays.",
+      operation_);
+}
+
+void Argument::expect_float() const {
+  if (!is_float(data_->dtype))
+    refuse("is {}, but must be a float. Convert it first with cast(DType::f32).", name_of(data_->dtype));
+}
+
+void Argument::expect_number() const {
+  if (data_->dtype == DType::boolean)
+    refuse("is boolean, but must be a float or an integer. Convert it first with cast(DType::i32).");
+}
+
+void Argument::expect_dtype(DType dtype) const {
+  if (data_->dtype != dtype)
+    refuse("is {0}, but must be {1}. Convert it first with cast(DType::{1}).", name_of(data_->dtype), name_of(dtype));
+}
+
+void Argument::expect_same_dtype(const Argument& other) const {
+  if (data_->dtype != other->dtype)
+    refuse("is {0} but {1} is {2}. Convert one of them first, as with cast(DType::{2}).", name_of(data_->dtype),
+           other.label(), name_of(other->dtype));
+}
+
+void Argument::expect_same_device(const Argument& other) const {
+  if (!data_->gpu.same(other->gpu))
+    refuse("is on {} ({}) but {} is on another device, {} ({}). Move one of them first with on(gpu).",
+           data_->gpu.kind(), data_->gpu.name(), other.label(), other->gpu.kind(), other->gpu.name());
+}
+
+void Argument::expect_like(const Argument& other) const {
+  expect_same_device(other);
+  expect_same_dtype(other);
+}
+
+void Argument::expect_rank(int rank) const {
+  if (data_->rank() != rank)
+    refuse("has the shape {}, but must have rank {}. Reshape it first.", data_->shape.to_string(), rank);
+}
+
+void Argument::expect_rank_at_least(int rank) const {
+  if (data_->rank() < rank)
+    refuse("has the shape {}, but must have rank {} or more. Reshape it first.", data_->shape.to_string(), rank);
+}
+
+void Argument::expect_shape(const Shape& shape) const {
+  if (data_->shape != shape) refuse("has the shape {}, but must have {}.", data_->shape.to_string(), shape.to_string());
+}
+
+void Argument::expect_broadcasts_to(const Shape& shape) const {
+  if (broadcast_together(data_->shape, shape) != shape)
+    refuse("has the shape {}, which does not broadcast to {}. From the last axis, each size must match or be 1.",
+           data_->shape.to_string(), shape.to_string());
+}
+
+void Argument::expect_writable() const {
+  if (data_->detached)
+    refuse(
+        "comes from a reshape that had to copy, so the array that was reshaped would not change. Write to that array, "
+        "or make it contiguous() before reshaping.");
+  if (data_->span() == 0) return;
+  for (int axis = 0; axis < data_->rank(); ++axis)
+    if (data_->size(axis) > 1 && data_->stride(axis) == 0)
+      refuse("is a broadcast view, whose elements along axis {} are one in memory. Write to the array that it views.",
+             axis);
+}
+
+std::size_t Argument::axis(int axis) const {
+  const int rank = data_->rank();
+  if (rank == 0) refuse("has the shape [], and so no axis {}. Reshape it first.", axis);
+  if (axis < -rank || axis >= rank)
+    refuse("has the shape {}, and so no axis {}. Choose one from {} to {}.", data_->shape.to_string(), axis, -rank,
+           rank - 1);
+  return static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
+}
+
+Shape Argument::broadcast_with(const Shape& shape) const {
+  const std::optional<Shape> together = broadcast_together(shape, data_->shape);
+  if (!together)
+    refuse("has the shape {}, which does not broadcast with {}. From the last axis, sizes must match or be 1.",
+           data_->shape.to_string(), shape.to_string());
+  return *together;
+}
+
+void expect_device(std::string_view operation, const Gpu& gpu) {
+  if (!gpu) throw_usage("{}: `gpu` is an empty Gpu. Open one first with open_or_cpu().", operation);
+}
+
+void expect_supported(std::string_view operation, const Gpu& gpu, DType dtype) {
+  expect_device(operation, gpu);
+  if (!gpu.supports(dtype))
+    throw_usage("{}: the {} device has no {}. Use a dtype that it supports: a Tensor can be cast on the host.",
+                operation, gpu.kind(), name_of(dtype));
+}
+
+}  // namespace giz::tensor

@@ -1,0 +1,69 @@
+// Operations that move elements without changing them.
+#include "tensor/src/array/argument.hpp"
+#include "tensor/src/array/shapes.hpp"
+#include "tensor/src/array/views.hpp"
+#include "tensor/src/elementwise/run.hpp"
+
+namespace giz {
+
+using tensor::Argument;
+using tensor::ArrayData;
+using tensor::data_of;
+
+namespace {
+
+Array dense_copy(std::string_view operation, const ArrayData& source) {
+  Array copy = tensor::new_array(operation, source.gpu, source.dtype, source.shape);
+  tensor::copy_elements(data_of(copy), source);
+  return copy;
+}
+
+/// The shape of `parts` joined along `axis`.
+Shape joined_shape(List<Array> parts, const Argument& first, std::size_t axis) {
+  Shape shape = first->shape;
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    const Argument part("concat", "parts", parts[i], static_cast<int>(i));
+    part.expect_like(first);
+    Shape expected = first->shape;
+    if (part->rank() == first->rank()) expected[axis] = part->shape[axis];
+    if (part->shape != expected)
+      part.refuse("has the shape {} but {} has {}. They may differ only along axis {}.", part->shape.to_string(),
+                  first.label(), first->shape.to_string(), axis);
+    if (__builtin_add_overflow(shape[axis], expected[axis], &shape[axis]))
+      part.refuse("makes axis {} too long to count in 63 bits.", axis);
+  }
+  return shape;
+}
+
+}  // namespace
+
+Array Array::contiguous() const {
+  const Argument x("contiguous", "x", *this);
+  return x->dense() ? *this : dense_copy("contiguous", *x);
+}
+
+void Array::assign(const Array& source) const {
+  const Argument target("assign", "target", *this), from("assign", "source", source);
+  from.expect_like(target);
+  from.expect_broadcasts_to(target->shape);
+  target.expect_writable();
+  // Threads run in no order, so one could overwrite what another has yet to read.
+  const Array apart = tensor::may_overlap(*target, *from) ? dense_copy("assign", *from) : source;
+  tensor::copy_elements(*target, data_of(apart));
+}
+
+Array concat(List<Array> parts, int axis) {
+  if (parts.empty()) throw_usage("concat: `parts` is empty, but must hold at least one array.");
+  const Argument first("concat", "parts", parts[0], 0);
+  const std::size_t along = first.axis(axis);
+  Array result = tensor::new_array("concat", first->gpu, first->dtype, joined_shape(parts, first, along));
+  std::int64_t at = 0;
+  for (const Array& part : parts) {
+    const std::int64_t size = data_of(part).shape[along];
+    tensor::copy_elements(tensor::narrowed(data_of(result), along, at, size), data_of(part));
+    at += size;
+  }
+  return result;
+}
+
+}  // namespace giz

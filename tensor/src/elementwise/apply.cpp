@@ -1,0 +1,246 @@
+// Single elementwise operations. Each is checked, and then joins a trace or runs as an expression of one step.
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <optional>
+
+#include "codegen/src/support/float_bits.hpp"
+#include "tensor/src/elementwise/run.hpp"
+#include "tensor/src/elementwise/trace.hpp"
+
+namespace giz {
+namespace tensor {
+namespace {
+
+constexpr std::size_t max_operands = 3;
+constexpr std::size_t dtype_count = static_cast<std::size_t>(DType::f64) + 1;
+
+/// An array or a number, borrowed.
+struct Given {
+  Given(const Array& given) : array(&given) {}
+  Given(const Term& term) : array(ArrayAccess::array(term)), number(ArrayAccess::number(term)) {}
+
+  const Array* array;
+  const Scalar* number = nullptr;
+};
+
+/// Expressions of one step, by the dtype of their operands and by one more small number. Finding one takes no lock.
+class ExpressionTable {
+ public:
+  template <class F>
+  const Expression& find(DType dtype, std::size_t variant, F make) {
+    std::atomic<const Expression*>& slot = slots_[static_cast<std::size_t>(dtype)][variant];
+    const Expression* expression = slot.load(std::memory_order_acquire);
+    if (expression == nullptr) slot.store(expression = &make(), std::memory_order_release);
+    return *expression;
+  }
+
+ private:
+  std::atomic<const Expression*> slots_[dtype_count][dtype_count] = {};
+};
+
+constinit ExpressionTable expressions[std::size(operation_table)];
+
+ExpressionTable& table_of(Operation operation) { return expressions[static_cast<std::size_t>(operation)]; }
+
+/// The 16-bit float nearest to `number`, as the f32 that carries it.
+Scalar rounded_to(DType dtype, const Scalar& number) {
+  return std::bit_cast<float>(static_cast<std::uint32_t>(convert_float(number.bits(dtype), dtype, DType::f32)));
+}
+
+void expect_fits(std::string_view operation, std::string_view name, const Scalar& number, DType dtype) {
+  if (!number.fits(dtype))
+    throw_usage("{}: `{}` is {}, which {} cannot hold. Use a number that it can, or cast to another dtype first.",
+                operation, name, number.to_string(), name_of(dtype));
+}
+
+/// One call of an operation, with its operands checked.
+class Call {
+ public:
+  /// `cast_to` is for Operation::cast.
+  Call(Operation operation, List<Given> operands, DType cast_to = DType::f32)
+      : operation_(operation), info_(info_of(operation)), first_value_(operation == Operation::where ? 1 : 0) {
+    for (std::size_t i = 0; i < info_.operands; ++i) {
+      if (operands[i].array != nullptr)
+        arrays_[i] = Argument::or_traced(info_.name, name_of_operand(i), *operands[i].array);
+      else
+        numbers_[i] = *operands[i].number;
+    }
+    check_dtypes();
+    check_numbers();
+    result_ = operation == Operation::cast               ? cast_to
+              : info_.signature == Signature::comparison ? DType::boolean
+                                                         : dtype_;
+  }
+
+  [[nodiscard]] Array result() const {
+    for (const std::optional<Argument>& array : arrays_)
+      if (array && (*array)->trace) return add_to(*(*array)->trace);
+    return run();
+  }
+
+ private:
+  [[nodiscard]] std::string_view name_of_operand(std::size_t i) const {
+    constexpr std::string_view names[max_operands][max_operands] = {
+        {"x"}, {"a", "b"}, {"condition", "then", "otherwise"}};
+    return names[info_.operands - 1][i];
+  }
+  [[nodiscard]] DType dtype_of_operand(std::size_t i) const { return i < first_value_ ? DType::boolean : dtype_; }
+
+  void check_dtypes() {
+    if (operation_ == Operation::where) arrays_[0]->expect_dtype(DType::boolean);
+    const Argument* leader = nullptr;
+    for (std::size_t i = first_value_; i < info_.operands; ++i) {
+      if (!arrays_[i]) continue;
+      if (info_.signature == Signature::floats) arrays_[i]->expect_float();
+      if (info_.signature == Signature::numbers) arrays_[i]->expect_number();
+      if (info_.signature == Signature::logic) arrays_[i]->expect_dtype(DType::boolean);
+      if (leader != nullptr) arrays_[i]->expect_same_dtype(*leader);
+      leader = &*arrays_[i];
+    }
+    if (leader != nullptr)
+      dtype_ = (*leader)->dtype;
+    else if (operation_ == Operation::where)
+      dtype_ = numbers_[1].is_real() || numbers_[2].is_real() ? DType::f32 : DType::i32;
+    else
+      throw_usage("{}: both operands are numbers, but one must be an array.", info_.name);
+  }
+
+  void check_numbers() {
+    for (std::size_t i = 0; i < info_.operands; ++i) {
+      if (arrays_[i]) continue;
+      expect_fits(info_.name, name_of_operand(i), numbers_[i], dtype_);
+      // So that an element equals the number that it was made from.
+      if (info_.signature == Signature::comparison && is_half(dtype_)) numbers_[i] = rounded_to(dtype_, numbers_[i]);
+    }
+  }
+
+  [[nodiscard]] Array add_to(Trace& trace) const {
+    Node node = {.operation = operation_, .dtype = result_};
+    for (std::size_t i = 0; i < info_.operands; ++i) {
+      node.operands[i] = arrays_[i] ? trace.node_of(*arrays_[i])
+                                    : trace.add({.operation = Operation::constant,
+                                                 .dtype = dtype_,
+                                                 .immediate = numbers_[i].bits(carried(dtype_))});
+    }
+    return trace.stand_in(node);
+  }
+
+  [[nodiscard]] const Expression& make_expression() const {
+    std::vector<DType> inputs;
+    std::vector<Node> nodes;
+    std::uint64_t parameters = 0;
+    for (std::size_t i = 0; i < info_.operands; ++i) {
+      const DType dtype = dtype_of_operand(i);
+      if (arrays_[i]) {
+        nodes.push_back({.operation = Operation::input, .dtype = dtype, .immediate = inputs.size()});
+        inputs.push_back(dtype);
+      } else {
+        nodes.push_back({.operation = Operation::parameter, .dtype = dtype, .immediate = parameters++});
+      }
+    }
+    nodes.push_back({.operation = operation_, .dtype = result_, .operands = {0, 1, 2}});
+    return Expression::intern(inputs, nodes, static_cast<std::uint32_t>(info_.operands), result_);
+  }
+
+  [[nodiscard]] Array run() const {
+    const Argument& first = arrays_[0] ? *arrays_[0] : *arrays_[1];
+    std::array<const ArrayData*, max_operands> inputs = {};
+    std::array<Scalar, max_operands> parameters = {0, 0, 0};
+    std::size_t input_count = 0, parameter_count = 0, which_are_numbers = 0;
+    Shape shape = first->shape;
+    for (std::size_t i = 0; i < info_.operands; ++i) {
+      if (!arrays_[i]) {
+        parameters[parameter_count++] = numbers_[i];
+        which_are_numbers |= std::size_t{1} << i;
+        continue;
+      }
+      if (input_count > 0) {
+        arrays_[i]->expect_same_device(first);
+        shape = arrays_[i]->broadcast_with(shape);
+      }
+      inputs[input_count++] = &**arrays_[i];
+    }
+    Array result = new_array(info_.name, first->gpu, result_, shape);
+    const std::size_t variant = operation_ == Operation::cast ? static_cast<std::size_t>(result_) : which_are_numbers;
+    const Expression& expression =
+        table_of(operation_).find(dtype_, variant, [&]() -> const Expression& { return make_expression(); });
+    run_elementwise(expression, data_of(result), std::span(inputs.data(), input_count),
+                    std::span(parameters.data(), parameter_count));
+    return result;
+  }
+
+  Operation operation_;
+  const OperationInfo& info_;
+  std::size_t first_value_;  // The operands from here on have dtype_.
+  DType dtype_ = DType::f32, result_ = DType::f32;
+  std::array<std::optional<Argument>, max_operands> arrays_;
+  std::array<Scalar, max_operands> numbers_ = {0, 0, 0};
+};
+
+Array apply(Operation operation, List<Given> operands) { return Call(operation, operands).result(); }
+
+/// Fills a new array from a single node of `from`, converted.
+void generate(const Array& result, Operation source, DType from, List<Scalar> parameters = {}) {
+  const DType dtype = data_of(result).dtype;
+  const Expression& expression = table_of(source).find(dtype, 0, [&]() -> const Expression& {
+    return Expression::intern({}, {Node{.operation = source, .dtype = from}}, 0, dtype);
+  });
+  run_elementwise(expression, data_of(result), {}, parameters);
+}
+
+}  // namespace
+}  // namespace tensor
+
+using tensor::Operation;
+
+#define GIZ_DEFINE_FUNCTION(name) \
+  Array Array::name() const { return tensor::apply(Operation::name, {*this}); }
+#define GIZ_DEFINE_UNARY(name, signature) GIZ_DEFINE_FUNCTION(name)
+#define GIZ_DEFINE_BINARY(name, signature) \
+  Array Array::name(const Term& other) const { return tensor::apply(Operation::name, {*this, other}); }
+GIZ_FLOAT_FUNCTIONS(GIZ_DEFINE_FUNCTION)
+GIZ_UNARY_OPERATIONS(GIZ_DEFINE_UNARY)
+GIZ_BINARY_OPERATIONS(GIZ_DEFINE_BINARY)
+#undef GIZ_DEFINE_FUNCTION
+#undef GIZ_DEFINE_UNARY
+#undef GIZ_DEFINE_BINARY
+
+Array operator+(const Term& a, const Term& b) { return tensor::apply(Operation::add, {a, b}); }
+Array operator-(const Term& a, const Term& b) { return tensor::apply(Operation::sub, {a, b}); }
+Array operator*(const Term& a, const Term& b) { return tensor::apply(Operation::mul, {a, b}); }
+Array operator/(const Term& a, const Term& b) { return tensor::apply(Operation::div, {a, b}); }
+Array operator-(const Array& x) { return x.neg(); }
+
+Array where(const Array& condition, const Term& then, const Term& otherwise) {
+  return tensor::apply(Operation::where, {condition, then, otherwise});
+}
+
+Array Array::cast(DType dtype) const {
+  if (tensor::Argument::or_traced("cast", "x", *this)->dtype == dtype) return *this;
+  // Inside `fuse` no device is at hand to ask.
+  if (size_of(dtype) == 0 || dtype == DType::i16 || dtype == DType::u16 || dtype == DType::u64 || dtype == DType::f64)
+    throw_usage("cast: `dtype` is {}, in which no device computes. Call to_tensor() and cast that.", name_of(dtype));
+  return tensor::Call(Operation::cast, {*this}, dtype).result();
+}
+
+Array Array::full(const Gpu& gpu, DType dtype, Shape shape, Scalar value) {
+  Array result = tensor::new_array("full", gpu, dtype, shape);
+  tensor::expect_fits("full", "value", value, dtype);
+  // Rounded here: by way of f32 it would be rounded twice.
+  tensor::generate(result, Operation::parameter, dtype,
+                   {tensor::is_half(dtype) ? tensor::rounded_to(dtype, value) : value});
+  return result;
+}
+
+Array Array::arange(const Gpu& gpu, DType dtype, std::int64_t count) {
+  if (count < 0) throw_usage("arange: `count` is {}, but must not be negative.", count);
+  tensor::expect_supported("arange", gpu, dtype);
+  if (count > 0 && !Scalar(count - 1).fits(dtype))
+    throw_usage("arange: `count` is {}, but {} cannot hold {}. Use a wider dtype.", count, name_of(dtype), count - 1);
+  Array result = tensor::new_array("arange", gpu, dtype, {count});
+  tensor::generate(result, Operation::position, DType::i64);
+  return result;
+}
+
+}  // namespace giz

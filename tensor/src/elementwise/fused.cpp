@@ -1,0 +1,129 @@
+// Tracing the body of a Fused, and running it.
+#include <boost/container/small_vector.hpp>
+
+#include <algorithm>
+#include <mutex>
+
+#include "tensor/src/elementwise/run.hpp"
+#include "tensor/src/elementwise/trace.hpp"
+
+namespace giz {
+
+using tensor::Argument;
+using tensor::ArrayAccess;
+using tensor::Expression;
+
+namespace detail {
+
+class FusedBody {
+ public:
+  FusedBody(std::size_t arity, std::function<Array(std::span<const Array>)> body)
+      : arity_(arity), body_(std::move(body)) {}
+
+  /// The body of `fused`, which must take that many inputs.
+  static FusedBody& of(std::string_view operation, const Fused& fused, std::size_t inputs) {
+    FusedBody* body = ArrayAccess::body(fused);
+    if (body == nullptr) throw_usage("{}: the Fused is empty. Make one with fuse(body).", operation);
+    if (inputs == 0) throw_usage("{}: the fused expression was given no inputs, but needs at least one.", operation);
+    if (body->arity_ != 0 && body->arity_ != inputs)
+      throw_usage("{}: the fused expression was given {} inputs, but its body takes {}.", operation, inputs,
+                  body->arity_);
+    return *body;
+  }
+
+  [[nodiscard]] const Expression& expression(List<DType> inputs) {
+    std::unique_lock lock(mutex_);
+    for (const Expression* known : traced_)
+      if (std::ranges::equal(known->inputs(), inputs)) return *known;
+    lock.unlock();  // The body is the user's code.
+    const Expression& traced = tensor::Trace::of(body_, inputs);
+    lock.lock();
+    traced_.push_back(&traced);
+    return traced;
+  }
+
+  /// Inside the body of another Fused, its steps join that one's trace.
+  [[nodiscard]] Array inline_on(List<Array> stand_ins) const { return body_({stand_ins.data(), stand_ins.size()}); }
+
+ private:
+  std::size_t arity_;
+  std::function<Array(std::span<const Array>)> body_;
+  std::mutex mutex_;
+  std::vector<const Expression*> traced_;
+};
+
+Fused make_fused(std::size_t arity, std::function<Array(std::span<const Array>)> body) {
+  return ArrayAccess::make(std::make_shared<FusedBody>(arity, std::move(body)));
+}
+
+}  // namespace detail
+
+namespace tensor {
+
+std::uint32_t Trace::add(const Node& node) {
+  const auto [place, is_new] = places_.try_emplace(node, static_cast<std::uint32_t>(nodes_.size()));
+  if (is_new) nodes_.push_back(node);
+  return place->second;
+}
+
+Array Trace::stand_in(const Node& node) {
+  return make_array({.dtype = node.dtype, .trace = shared_from_this(), .node = add(node)});
+}
+
+std::uint32_t Trace::node_of(const Argument& array) const {
+  if (array->trace && !array->trace->open_)
+    array.refuse("was kept from the body of a fuse that has returned. Only the body's result leaves it.");
+  if (array->trace.get() != this)
+    array.refuse(
+        "is not computed from the inputs of the fuse that is being traced. Pass a captured array as an input.");
+  return array->node;
+}
+
+const Expression& Trace::of(const std::function<Array(std::span<const Array>)>& body, List<DType> inputs) {
+  const auto trace = std::make_shared<Trace>();
+  struct Closer {
+    Trace& trace;
+    ~Closer() { trace.open_ = false; }
+  } const closer = {*trace};
+
+  std::vector<Array> stand_ins;
+  stand_ins.reserve(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    stand_ins.push_back(trace->stand_in({.operation = Operation::input, .dtype = inputs[i], .immediate = i}));
+  const Array returned = body(stand_ins);
+  const Argument result = Argument::or_traced("fuse", "result", returned);
+  return Expression::intern(inputs, trace->nodes_, trace->node_of(result), result->dtype);
+}
+
+const Expression& expression_of(std::string_view operation, const Fused& fused, List<DType> inputs) {
+  return detail::FusedBody::of(operation, fused, inputs.size()).expression(inputs);
+}
+
+}  // namespace tensor
+
+Array Fused::operator()(List<Array> inputs) const {
+  detail::FusedBody& body = detail::FusedBody::of("fuse", *this, inputs.size());
+  const auto input = [&](std::size_t i) {
+    return Argument::or_traced("fuse", "inputs", inputs[i], static_cast<int>(i));
+  };
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    if (input(i)->trace) return body.inline_on(inputs);
+
+  const Argument first = input(0);
+  boost::container::small_vector<const tensor::ArrayData*, 8> arrays;
+  boost::container::small_vector<DType, 8> dtypes;
+  Shape shape;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Argument array = input(i);
+    array.expect_same_device(first);
+    shape = array.broadcast_with(shape);
+    arrays.push_back(&*array);
+    dtypes.push_back(array->dtype);
+  }
+  const Expression& expression = body.expression(std::span(dtypes.data(), dtypes.size()));
+  Array result = tensor::new_array("fuse", first->gpu, expression.result(), shape);
+  tensor::run_in_parts(expression, tensor::data_of(result), std::span(arrays.data(), arrays.size()));
+  return result;
+}
+
+}  // namespace giz

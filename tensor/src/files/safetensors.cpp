@@ -1,0 +1,149 @@
+// A model's tensors, in one safetensors file or in shards.
+#include <algorithm>
+
+#include "tensor/src/array/argument.hpp"
+#include "tensor/src/files/safetensors_format.hpp"
+
+namespace giz {
+
+namespace fs = std::filesystem;
+using tensor::InputFile;
+using tensor::refuse_file;
+using tensor::StoredTensor;
+
+namespace detail {
+
+struct SafeTensorsContents {
+  /// The file or the index.
+  fs::path source;
+  std::map<fs::path, InputFile> files;
+  std::map<std::string, StoredTensor, std::less<>> tensors;
+
+  [[nodiscard]] std::map<std::string, StoredTensor> open(const fs::path& path) {
+    return tensor::read_safetensors_header(files.try_emplace(path, path).first->second);
+  }
+
+  void open_shards() {
+    std::map<fs::path, std::map<std::string, StoredTensor>> headers;
+    for (const auto& [name, shard] : tensor::read_safetensors_index(InputFile(source))) {
+      if (!headers.contains(shard)) headers.emplace(shard, open(shard));
+      const auto found = headers[shard].find(name);
+      if (found == headers[shard].end())
+        refuse_file(shard, "has no tensor \"{}\", though {} says so.", name, source.filename().string());
+      tensors.insert(*found);
+    }
+  }
+
+  [[nodiscard]] const TensorInfo& find(std::string_view operation, std::string_view name) const {
+    const auto found = tensors.find(name);
+    if (found == tensors.end())
+      throw_usage("{}: `name` is \"{}\", but {} has no such tensor. names() lists its {}.", operation, name,
+                  source.string(), tensors.size());
+    const StoredTensor& stored = found->second;
+    if (!stored.unreadable.empty()) refuse_file(stored.info.file, "the tensor \"{}\" {}.", name, stored.unreadable);
+    return stored.info;
+  }
+};
+
+}  // namespace detail
+
+namespace {
+
+/// The file or the index that stands for the model in a folder.
+fs::path model_in(const fs::path& folder) {
+  std::error_code error;
+  for (const char* usual : {"model.safetensors", "model.safetensors.index.json"})
+    if (fs::exists(folder / usual, error)) return folder / usual;
+
+  std::vector<std::string> indexes, files;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    if (name.ends_with(".safetensors.index.json")) indexes.push_back(name);
+    if (name.ends_with(".safetensors")) files.push_back(name);
+  }
+  if (error) refuse_file(folder, "cannot list it: {}.", error.message());
+  std::vector<std::string>& found = indexes.empty() ? files : indexes;
+  std::ranges::sort(found);
+  if (found.empty()) refuse_file(folder, "holds no .safetensors file and no index of shards.");
+  if (found.size() > 1) refuse_file(folder, "holds {}, and no one index of them. Name the one to open.", joined(found));
+  return folder / found.front();
+}
+
+void read_to_device(const Gpu& gpu, const InputFile& file, List<FileRead> reads) {
+  try {
+    gpu.read_files(file.descriptor(), reads);
+  } catch (const GpuError& error) {
+    if (error.kind() != GpuError::Kind::file) throw;
+    refuse_file(file.path(), "{}", error.what());  // The core knows only the descriptor.
+  }
+}
+
+}  // namespace
+
+SafeTensors::SafeTensors(const fs::path& path) {
+  const auto opened = std::make_shared<detail::SafeTensorsContents>();
+  std::error_code ignored;  // Opening it tells what is wrong.
+  opened->source = fs::is_directory(path, ignored) ? model_in(path) : path;
+  if (opened->source.extension() == ".json")
+    opened->open_shards();
+  else
+    opened->tensors.merge(opened->open(opened->source));
+  contents_ = opened;
+}
+
+const detail::SafeTensorsContents& SafeTensors::contents(std::string_view operation) const {
+  if (!contents_) throw_usage("{}: the SafeTensors is empty. Construct it from a path.", operation);
+  return *contents_;
+}
+
+std::vector<std::string> SafeTensors::names() const {
+  std::vector<std::string> sorted;
+  for (const auto& entry : contents("names").tensors) sorted.push_back(entry.first);
+  return sorted;
+}
+
+TensorInfo SafeTensors::info(std::string_view name) const { return contents("info").find("info", name); }
+
+Tensor SafeTensors::tensor(std::string_view name) const {
+  const TensorInfo& stored = contents("tensor").find("tensor", name);
+  return {stored.dtype, stored.shape,
+          contents_->files.at(stored.file)
+              .read(static_cast<std::uint64_t>(stored.offset), static_cast<std::uint64_t>(stored.bytes),
+                    formatted("the tensor \"{}\"", name))};
+}
+
+std::map<std::string, Array> SafeTensors::load(const Gpu& gpu, List<std::string> names) const {
+  const detail::SafeTensorsContents& stored = contents("load");
+  tensor::expect_device("load", gpu);
+  std::map<std::string, const TensorInfo*> wanted;
+  for (const std::string& name : names.empty() ? this->names() : std::vector(names.begin(), names.end())) {
+    const TensorInfo& found = stored.find("load", name);
+    if (!gpu.supports(found.dtype))
+      throw_usage(
+          "load: the tensor \"{}\" of {} is {}, which the {} device lacks. Leave it out of `names`, and cast "
+          "what tensor() gives.",
+          name, found.file.string(), name_of(found.dtype), gpu.kind());
+    wanted.emplace(name, &found);
+  }
+
+  std::vector<std::int64_t> sizes;
+  sizes.reserve(wanted.size());
+  for (const auto& entry : wanted) sizes.push_back(entry.second->bytes);
+  const std::vector<Buffer> buffers = gpu.slab(sizes);
+
+  std::map<std::string, Array> arrays;
+  std::map<fs::path, std::vector<FileRead>> reads;
+  for (const auto& [name, found] : wanted) {
+    const Buffer& buffer = buffers[arrays.size()];
+    arrays.emplace(name, tensor::dense_array(gpu, buffer, found->dtype, found->shape));
+    reads[found->file].push_back({.buffer = buffer, .offset = found->offset, .size = found->bytes});
+  }
+  for (auto& [path, parts] : reads) {
+    std::ranges::sort(parts, {}, &FileRead::offset);  // A disk is fastest in order.
+    read_to_device(gpu, stored.files.at(path), parts);
+  }
+  return arrays;
+}
+
+}  // namespace giz

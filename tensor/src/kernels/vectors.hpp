@@ -1,0 +1,31 @@
+// Small helpers for kernels that work on single elements and on vectors alike.
+#pragma once
+
+#include <giz/kernel.hpp>
+
+#include <vector>
+
+namespace giz::tensor {
+
+/// The vector of `element(0)`, `element(1)` and so on.
+template <class F>
+[[nodiscard]] Value vector_of(int elements, F element) {
+  std::vector<Value> parts;
+  parts.reserve(static_cast<std::size_t>(elements));
+  for (int i = 0; i < elements; ++i) parts.push_back(element(i));
+  return pack(parts);
+}
+
+/// The vector 0, 1, 2...
+[[nodiscard]] inline Value counting(Builder& k, DType dtype, int elements) {
+  return vector_of(elements, [&](int i) { return k.constant(dtype, i); });
+}
+
+/// One boolean: whether any element of `conditions` holds.
+[[nodiscard]] inline Value any_of(const Value& conditions) {
+  Value any = extract(conditions, 0);
+  for (int i = 1; i < conditions.elements(); ++i) any = any || extract(conditions, i);
+  return any;
+}
+
+}  // namespace giz::tensor
