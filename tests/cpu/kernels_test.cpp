@@ -1,5 +1,6 @@
 // Compiled kernels against the interpreter, with every libLLVM that is installed and every architecture that runs here.
 #include <bit>
+#include <cmath>
 
 #include "plugins/cpu/src/architecture.hpp"
 #include "tests/cpu/random_program.hpp"
@@ -106,6 +107,21 @@ TEST_P(Kernels, RaggedSubgroupsSumInTheSameOrder) {
     data.store(k.global_index(), subgroup_sum(x) + subgroup_min(x) * subgroup_sum(k.constant(f32, 0.1)));
     EXPECT_TRUE(rig.agrees(k.finish(), 2, {small_floats(2 * threads)}));
   }
+}
+
+TEST_P(Kernels, ConstantBoundsKeepNanAndTheOrderOfZeros) {
+  const std::vector<float> edges = {0.0F, -0.0F, 1.5F, -1.5F, INFINITY, -INFINITY, NAN};
+  Builder k("bounds", static_cast<int>(edges.size()));
+  const Memory out = k.output(f32);
+  const Value x = k.input(f32).load(k.thread());
+  Words inputs;
+  for (const float bound : edges) {
+    const Value both = pack({min(x, bound), max(x, bound)});
+    // A NaN becomes a number, since its payload may differ.
+    out.store((k.thread() * edges.size() + inputs.size()) * 2, select(both <= INFINITY, both, 7));
+    inputs.push_back(std::bit_cast<std::uint32_t>(bound));
+  }
+  EXPECT_TRUE(rig.agrees(k.finish(), 1, {Words(2 * edges.size() * edges.size()), inputs}));
 }
 
 TEST_P(Kernels, EveryRunningLaneDoesItsAtomic) {

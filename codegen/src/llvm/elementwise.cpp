@@ -102,6 +102,20 @@ Value convert_dtype(Writer& out, const Value& value, DType to) {
 
 }  // namespace
 
+// A NaN passes through a clamp, and so does a zero that meets a zero. That is wrong only if the bound had to win.
+bool is_clamp(const ir::Program& program, const ir::Instruction& instruction) {
+  if (instruction.type.dtype != DType::f32 || (instruction.op != Op::min && instruction.op != Op::max)) return false;
+  const ir::Instruction* bound = &program.instructions[program.operands_of(instruction)[1]];
+  if (bound->op == Op::splat) bound = &program.instructions[program.operands_of(*bound)[0]];
+  const auto bits = static_cast<std::uint32_t>(bound->immediate);
+  const std::uint32_t winning_zero = instruction.op == Op::min ? 0x80000000 : 0;
+  return bound->op == Op::constant && bits != winning_zero && !std::isnan(std::bit_cast<float>(bits));
+}
+
+Value clamp(Writer& out, Op op, const Value& x, const Value& bound) {
+  return out.select(out.compare(op == Op::min ? "olt" : "ogt", bound, x), bound, x);
+}
+
 Value elementwise(Writer& out, Op op, DType result, List<Value> operands, Division division) {
   const Value& a = operands[0];
   const Value& b = operands[operands.size() > 1 ? 1 : 0];

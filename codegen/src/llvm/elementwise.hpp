@@ -1,7 +1,7 @@
 // The operations that work element by element, as LLVM IR for any processor.
 #pragma once
 
-#include <giz/ir/ops.hpp>
+#include <giz/ir/program.hpp>
 
 #include "codegen/src/llvm/writer.hpp"
 
@@ -25,5 +25,9 @@ enum class Division : std::uint8_t {
 /// The operands are all scalars or all vectors of one length. No input gives poison or traps, so lanes that are
 /// switched off may hold anything.
 Value elementwise(Writer& out, ir::Op op, DType result, List<Value> operands, Division division = Division::integer);
+
+/// Whether this is an f32 min or max with a constant that `clamp` prints, in one instruction and not five.
+[[nodiscard]] bool is_clamp(const ir::Program& program, const ir::Instruction& instruction);
+Value clamp(Writer& out, ir::Op op, const Value& x, const Value& bound);
 
 }  // namespace giz::llvm_ir

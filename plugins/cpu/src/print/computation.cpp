@@ -55,11 +55,13 @@ Parts Computation::elementwise(Id id) {
   // LLVM turns division by a constant into a multiplication, which is faster still.
   const bool divides_vectors = inputs[0][0].type.count > 1 && !subgroup_.facts.constant(operands[operands.size() - 1]);
   const auto division = divides_vectors ? llvm_ir::Division::through_f64 : llvm_ir::Division::integer;
+  const bool clamps = llvm_ir::is_clamp(subgroup_.program, instruction);
   Parts results;
   std::vector<Value> arguments(inputs.size());
   for (std::size_t part = 0; part < inputs[0].size(); ++part) {
     for (std::size_t at = 0; at < inputs.size(); ++at) arguments[at] = inputs[at][part];
-    results.push_back(llvm_ir::elementwise(out_, instruction.op, instruction.type.dtype, arguments, division));
+    results.push_back(clamps ? llvm_ir::clamp(out_, instruction.op, arguments[0], arguments[1])
+                             : llvm_ir::elementwise(out_, instruction.op, instruction.type.dtype, arguments, division));
   }
   return results;
 }
