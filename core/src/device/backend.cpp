@@ -1,0 +1,52 @@
+#include "core/src/device/backend.hpp"
+
+#include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/support/fail.hpp"
+
+namespace giz::core {
+namespace {
+
+template <class... Extension>
+void query_each(plugin::Device& device, Extension*&... extensions) {
+  ((extensions = plugin::query<Extension>(device)), ...);
+}
+
+}  // namespace
+
+Backend::Backend(const DeviceRequest& request, const Settings& settings) {
+  LoadedPlugin& source = *request.plugin;
+  if (request.borrowed == nullptr) {
+    if (const int count = source.count_devices(settings); request.index >= count)
+      throw_unavailable("there is no device {}: {} has {}, numbered from 0", request.index, source.name(), count);
+  }
+  const PluginSettings own_settings(settings, source.name());
+  device_ = source.open({.index = request.index,
+                         .settings = &own_settings,
+                         .imitate = request.imitate ? &*request.imitate : nullptr,
+                         .borrowed = request.borrowed},
+                        info_, target_info_);
+  target_ = ir::to_target(target_info_, source.name());
+  name_ = text_of(info_.name);
+  Extensions& all = extensions_;
+  query_each(*device_, all.compiler, all.transfers, all.mapping, all.blas, all.graphs, all.timers, all.interop,
+             all.tensor_maps, all.checker);
+}
+
+DeviceMemory Backend::memory() {
+  DeviceMemory figures;
+  check(device_->memory(figures.free, figures.total));
+  return figures;
+}
+
+void Backend::fail(const plugin::Failure& failure, ThreadId owner) {
+  if (failure.kind == plugin::FailureKind::fault) return fault_log_.add(owner, text_of(failure.message));
+  if (failure.kind == plugin::FailureKind::lost) {
+    const std::lock_guard lock(loss_mutex_);
+    if (!first_error_) first_error_ = to_error(failure, formatted("the {} device is lost", kind()));
+    is_lost_ = true;
+  }
+  refuse_if_lost();
+  throw to_error(failure, kind());
+}
+
+}  // namespace giz::core

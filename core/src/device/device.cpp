@@ -1,0 +1,89 @@
+#include "core/src/device/device.hpp"
+
+#include <cstdlib>
+#include <map>
+#include <tuple>
+
+#include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/support/fail.hpp"
+#include "core/src/system/log.hpp"
+
+namespace giz::core {
+namespace {
+
+using DeviceKey = std::tuple<LoadedPlugin*, int, void*, std::string>;
+using OpenDevices = std::map<DeviceKey, std::weak_ptr<Device>>;
+
+/// A software device's workers must not run on through the program's destructors. A GPU's work ends with the process.
+void prepare_for_exit() {
+  if (exiting.exchange(true)) return;
+  std::unique_lock lock(process_mutex());
+  const OpenDevices devices = process_table<OpenDevices>();
+  lock.unlock();
+  for (const auto& entry : devices) {
+    const std::shared_ptr<Device> device = entry.second.lock();
+    if (device && !device->backend.is_gpu() && !device->backend.is_inherited()) device->queue.try_to_drain();
+  }
+}
+
+/// Handlers run in reverse order, so ours is registered after each plugin has started, to come before its own.
+void watch_for_exit(const LoadedPlugin& plugin) {
+  bool& watching = process_table<std::map<const LoadedPlugin*, bool>>()[&plugin];
+  if (!watching) watching = std::atexit(prepare_for_exit) == 0;
+}
+
+}  // namespace
+
+std::shared_ptr<Device> Device::open(const DeviceRequest& request, const Settings& settings) {
+  const DeviceKey key = {request.plugin, request.index, request.borrowed,
+                         request.imitate ? ir::fingerprint(*request.imitate) : ""};
+  std::shared_ptr<Device> device;  // It outlasts the lock, since closing a device runs callbacks.
+  const std::lock_guard lock(process_mutex());
+  std::weak_ptr<Device>& entry = process_table<OpenDevices>()[key];
+  device = entry.lock();
+  if (device && device->backend.is_inherited())
+    throw_unavailable("it was opened before a fork, and cannot be used in the child. Fork first, or exec a program.");
+  if (device) return device;
+
+  entry = device = std::shared_ptr<Device>(new Device(request, settings), close);
+  watch_for_exit(*request.plugin);
+  log_debug("opened {}:{}, {} ({})", device->backend.kind(), request.index, device->backend.name(),
+            device->backend.target().arch);
+  return device;
+}
+
+Device::Device(const DeviceRequest& wanted, const Settings& chosen)
+    : request(wanted),
+      settings(chosen),
+      backend(request, settings),
+      disk_cache(settings),
+      queue(backend),
+      faults(backend, queue, kernels),
+      launcher(backend, queue, faults),
+      copies_ahead(backend, queue),
+      staging(backend, queue),
+      pool(*this, backend, queue, settings),
+      tunings(Tunings::of(backend, settings)) {
+  modes.exact = settings.exact;
+}
+
+Device::~Device() {
+  for (const std::atomic<library::State*>& state : library_states) delete state.load();
+}
+
+void Device::close(Device* device) noexcept {
+  // What may still be in use, or belongs to a driver that has stopped, is left to the end of the process.
+  if (device->backend.is_abandoned() || !device->queue.try_to_drain()) return;
+  device->queue.reap();
+  delete device;
+}
+
+void Device::finish() {
+  {
+    Turn turn(queue);
+    copies_ahead.await_all(turn);
+  }
+  queue.finish();
+}
+
+}  // namespace giz::core

@@ -1,0 +1,14 @@
+// The core's own kernels.
+#pragma once
+
+#include "core/src/device/device.hpp"
+
+namespace giz::core {
+
+/// The two have one size and do not overlap.
+void copy_bytes(Device& device, const Buffer& to, const Buffer& from);
+void zero_bytes(Device& device, const Buffer& buffer);
+/// Keeps a GPU busy for about that long, so that the host can queue work behind it. It writes one word.
+void occupy(Device& device, const Buffer& word, std::int64_t nanoseconds);
+
+}  // namespace giz::core

@@ -1,0 +1,141 @@
+#include "core/src/kernels/disk_cache.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "core/src/system/files.hpp"
+#include "core/src/system/log.hpp"
+
+namespace giz::core {
+namespace {
+
+constexpr std::string_view kernels_folder = "kernels", image_extension = ".kernel", source_prefix = "failed-";
+constexpr std::int64_t largest_entry = 1 << 30;
+
+/// The line before the image. The checksum covers the entry's name too, so a file that was renamed is no hit.
+std::string header_for(const std::string& digest, std::string_view image) {
+  return formatted("gizgpu kernel 1 {} {}\n", image.size(), digest_of({digest, image}));
+}
+
+}  // namespace
+
+std::string digest_of(std::initializer_list<std::string_view> parts) {
+  std::string digests;
+  XXH128_hash_t hash = {};
+  for (const std::string_view part : parts) {
+    hash = XXH3_128bits(part.data(), part.size());
+    append_formatted(digests, "{:016x}{:016x}", hash.high64, hash.low64);
+  }
+  hash = XXH3_128bits(digests.data(), digests.size());
+  return formatted("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+const std::optional<fs::path>& CacheFolder::path() {
+  std::call_once(check_, [&] {
+    if (!root_) return;
+    try {
+      create_private_folder(*root_);
+      if (!part_.empty()) create_private_folder(*root_ / part_);
+      checked_ = part_.empty() ? *root_ : *root_ / part_;
+    } catch (const GpuError& error) {
+      warn_of(error);
+    }
+  });
+  return checked_;
+}
+
+void CacheFolder::warn_of(const std::exception& error) const {
+  warn_about(root_.value_or(""),
+             formatted("going on without the cache: {}. GIZLANG_CACHE can name another folder.", error.what()));
+}
+
+DiskCache::DiskCache(const Settings& settings)
+    : folder_(settings, kernels_folder),
+      root_(settings.cache),
+      limit_(settings.cache_limit < 0 ? INT64_MAX : settings.cache_limit) {}
+
+std::optional<std::string> DiskCache::load(const std::string& digest) {
+  if (!folder_.path()) return std::nullopt;
+  const fs::path file = *folder_.path() / (digest + std::string(image_extension));
+  try {
+    const std::optional<std::string> entry = read_file(file, largest_entry);
+    if (!entry) return std::nullopt;
+    const std::size_t header_size = entry->find('\n') + 1;
+    std::string image = entry->substr(header_size);
+    if (entry->compare(0, header_size, header_for(digest, image)) == 0) {
+      std::error_code ignored;
+      fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
+      return image;
+    }
+    log_debug("{} is damaged", file.string());
+  } catch (const GpuError& error) {
+    log_debug("{}", error.what());
+  }
+  return std::nullopt;
+}
+
+void DiskCache::store(const std::string& digest, std::string_view image) {
+  if (!folder_.path()) return;
+  try {
+    write(*folder_.path() / (digest + std::string(image_extension)), header_for(digest, image).append(image));
+  } catch (const GpuError& error) {
+    folder_.warn_of(error);
+  }
+}
+
+std::optional<fs::path> DiskCache::keep_source(const std::string& name, std::string_view source) {
+  try {
+    if (folder_.path()) {
+      const fs::path file = *folder_.path() / (std::string(source_prefix) + name);
+      write(file, source);
+      return file;
+    }
+  } catch (const GpuError& error) {
+    folder_.warn_of(error);
+  }
+  try {
+    return write_temporary_file("-" + name, source);
+  } catch (const GpuError&) {
+    return std::nullopt;
+  }
+}
+
+void DiskCache::write(const fs::path& file, std::string_view contents) {
+  // The folder may have been cleared away since it was checked.
+  create_private_folder(*root_);
+  create_private_folder(file.parent_path());
+  replace_file(file, contents);
+  if ((allowance_ -= std::ssize(contents)) >= 0) return;
+  allowance_ = limit_ / 8;
+  evict();
+}
+
+/// Removes what was used longest ago, until there is room for the allowance.
+void DiskCache::evict() const {
+  std::vector<CachedFile> files = list_cached_files(*root_);
+  std::ranges::sort(files, std::greater(), &CachedFile::last_use);
+  const fs::file_time_type long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
+  std::int64_t kept = 0;
+  for (const CachedFile& file : files) {
+    // Another process may still be writing a temporary file that is recent.
+    const bool goes =
+        is_temporary_name(file.path) ? file.last_use < long_ago : (kept += file.bytes) > limit_ - limit_ / 8;
+    if (std::error_code ignored; goes) fs::remove(file.path, ignored);
+  }
+}
+
+std::vector<CachedFile> list_cached_files(const fs::path& cache) {
+  std::vector<CachedFile> files;
+  for (const fs::path& path : list_folder(cache / kernels_folder)) {
+    const bool is_image = path.extension() == image_extension;
+    if (!is_image && !is_temporary_name(path) && !path.filename().native().starts_with(source_prefix)) continue;
+    std::error_code gone;
+    const auto bytes = static_cast<std::int64_t>(fs::file_size(path, gone));
+    if (!gone) files.push_back({path, bytes, fs::last_write_time(path, gone), is_image});
+  }
+  return files;
+}
+
+}  // namespace giz::core

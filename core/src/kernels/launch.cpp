@@ -1,0 +1,145 @@
+#include "core/src/kernels/launch.hpp"
+
+#include <boost/container/small_vector.hpp>
+
+#include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/support/fail.hpp"
+#include "core/src/device/handles.hpp"
+#include "core/src/recording/tape.hpp"
+
+namespace giz {
+
+using detail::Handles;
+
+namespace core {
+namespace {
+
+template <class T>
+using Few = boost::container::small_vector<T, 32>;
+
+template <class T>
+std::span<T> span_of(Few<T>& items) {
+  return {items.data(), items.size()};
+}
+
+void check_threads(const Target& target, const KernelState& kernel, std::string_view operation, int threads) {
+  if (threads < 1 || threads > target.max_threads)
+    throw_usage("{}: `threads` is {} for \"{}\", but must be 1 to {}", operation, threads, kernel.key,
+                target.max_threads);
+}
+
+void check_grid(const Target& target, const KernelState& kernel, std::string_view operation, std::int64_t blocks,
+                int threads) {
+  const ir::Program& program = kernel.program;
+  if (kernel.has_program() && threads != program.threads)
+    throw_usage("{}: `threads` is {}, but \"{}\" was built for {}", operation, threads, kernel.key, program.threads);
+  check_threads(target, kernel, operation, threads);
+  if (blocks < 0 || blocks > target.max_blocks)
+    throw_usage("{}: `blocks` is {} for \"{}\", but must be 0 to {}", operation, blocks, kernel.key, target.max_blocks);
+  if (program.cluster > 1 && blocks % program.cluster != 0)
+    throw_usage("{}: `blocks` is {}, but \"{}\" runs in clusters of {}", operation, blocks, kernel.key,
+                program.cluster);
+  if (saturated(blocks, threads) > program.max_global_threads)
+    throw_usage(
+        "{}: {} blocks of {} threads are more than the {} that the global_index of \"{}\" counts. Ask it for i64.",
+        operation, blocks, threads, program.max_global_threads, kernel.key);
+}
+
+void check_count(const KernelState& kernel, std::string_view operation, std::string_view what, std::size_t given,
+                 std::size_t taken) {
+  if (given != taken)
+    throw_usage("{}: \"{}\" takes {} {}, but was given {}", operation, kernel.key, taken, what, given);
+}
+
+void check_views(const KernelState& kernel, List<Buffer> buffers, ir::Table<std::uint64_t> scalars) {
+  for (const ir::TiledView& view : kernel.program.views) {
+    const Place place = Handles::place(buffers[kernel.program.memories[view.memory].parameter]);
+    const auto misalignment = static_cast<std::int64_t>(place.address % block_alignment);
+    ir::check_view_arguments(kernel.program, view, scalars, misalignment, place.bytes());
+  }
+}
+
+void submit(Device& device, const KernelCall& call, std::span<const Range> ranges, List<Buffer> buffers) {
+  if (device.modes.dry.load(std::memory_order_relaxed)) return;
+  const ThreadMode mode = device.thread_mode();
+  if (mode.tape != nullptr) return mode.tape->add(call, ranges, buffers);
+  device.pool.making_room([&] { device.launcher.launch(call, ranges, mode); });
+}
+
+}  // namespace
+
+void run(Device& device, const KernelState& kernel, std::int64_t blocks, int threads, List<Buffer> buffers,
+         List<Scalar> scalars) {
+  if (!kernel.has_program()) throw_usage("run: \"{}\" is a raw kernel. Use launch.", kernel.key);
+  check_grid(device.backend.target(), kernel, "run", blocks, threads);
+  check_count(kernel, "run", "buffers", buffers.size(), kernel.buffers.size());
+  check_count(kernel, "run", "scalars", scalars.size(), kernel.scalar_count);
+
+  Few<plugin::Region> regions;
+  Few<Range> ranges;
+  for (std::size_t at = 0; at < buffers.size(); ++at) {
+    const Argument argument = {"run", "buffers", static_cast<std::int64_t>(at)};
+    const Place place = Handles::place(device, buffers[at], argument);
+    const DType dtype = kernel.buffers[at].dtype;
+    if ((place.address & static_cast<std::uint64_t>(size_of(dtype) - 1)) != 0 && place.bytes() > 0)
+      argument.refuse(formatted("does not start at a multiple of {} bytes, as the {} elements of \"{}\" must",
+                                size_of(dtype), name_of(dtype), kernel.key));
+    regions.push_back(place.region);
+    ranges.push_back(place.range());
+  }
+  Few<std::uint64_t> slots;
+  for (std::size_t at = 0; at < scalars.size(); ++at) {
+    const ir::ScalarParameter& parameter = kernel.program.scalars[at];
+    if (!scalars[at].fits(parameter.declared))
+      throw_usage("run: `scalars[{}]` is {}, which does not fit the {} that \"{}\" takes", at, scalars[at].to_string(),
+                  name_of(parameter.declared), kernel.key);
+    slots.push_back(ir::encode_scalar(parameter, scalars[at]));
+  }
+  if (kernel.has_requirements()) {
+    regions.emplace_back();
+    slots.push_back(kernel.first_requirement);
+  }
+  if (blocks == 0) return;
+  check_views(kernel, buffers, {slots.data(), static_cast<std::uint32_t>(slots.size())});
+  submit(device, {&kernel, blocks, threads, span_of(regions), span_of(slots)}, span_of(ranges), buffers);
+}
+
+}  // namespace core
+
+void Gpu::run(const Kernel& kernel, std::int64_t blocks, int threads, List<Buffer> buffers,
+              List<Scalar> scalars) const {
+  core::Device& device = Handles::usable(*this, "run");
+  core::run(device, Handles::state(device, kernel, "run"), blocks, threads, buffers, scalars);
+}
+
+void Gpu::launch(const Kernel& kernel, std::int64_t blocks, int threads, List<void*> arguments) const {
+  core::Device& device = Handles::usable(*this, "launch");
+  const core::KernelState& state = Handles::state(device, kernel, "launch");
+  if (!target().has_addresses) throw_unavailable("launch: the buffers of {} have no addresses. Use run.", kind());
+  core::check_grid(target(), state, "launch", blocks, threads);
+  core::check_count(
+      state, "launch", "arguments", arguments.size(),
+      state.has_program() ? state.buffers.size() + state.scalar_count : state.loaded->parameter_sizes().size());
+  core::Few<const void*> values;
+  for (const void* const value : arguments) {
+    if (value == nullptr)
+      throw_usage("launch: `arguments[{}]` is null, but must be the address of the value", values.size());
+    values.push_back(value);
+  }
+  if (state.has_requirements()) {
+    values.insert(values.begin() + std::ssize(state.buffers), nullptr);
+    values.push_back(&state.first_requirement);
+  }
+  if (blocks > 0) core::submit(device, {&state, blocks, threads, {}, {}, core::span_of(values)}, {}, {});
+}
+
+std::int64_t Gpu::slots(const Kernel& kernel, int threads) const {
+  core::Device& device = Handles::usable(*this, "slots");
+  const core::KernelState& state = Handles::state(device, kernel, "slots");
+  core::check_threads(target(), state, "slots", threads);
+  std::int64_t count = 0;
+  device.backend.check(state.loaded->slots(threads, count));
+  return count;
+}
+
+}  // namespace giz

@@ -1,0 +1,12 @@
+// Checking a launch, and passing it to the queue or to the thread's recording.
+#pragma once
+
+#include "core/src/device/device.hpp"
+
+namespace giz::core {
+
+/// Gpu::run. It allocates nothing for a usual number of arguments.
+void run(Device& device, const KernelState& kernel, std::int64_t blocks, int threads, List<Buffer> buffers,
+         List<Scalar> scalars);
+
+}  // namespace giz::core

@@ -1,0 +1,175 @@
+#include "core/src/memory/heap.hpp"
+
+#include <boost/intrusive/set.hpp>
+
+#include <algorithm>
+#include <deque>
+
+namespace giz::core {
+namespace {
+
+namespace intrusive = boost::intrusive;
+
+using Hook = intrusive::set_base_hook<intrusive::link_mode<intrusive::normal_link>>;
+/// The lowest address wins among blocks of one size, which keeps live blocks together.
+using Order = std::pair<std::int64_t, std::uint64_t>;
+
+/// A block up to this size may be split for any request, and a larger one for an eighth of it.
+constexpr std::int64_t freely_split_bytes = 16 << 20, most_split_ratio = 8;
+
+}  // namespace
+
+/// A block, with its neighbours in the segment. Two idle ones never lie side by side.
+struct Heap::Piece : Block, Hook {
+  Piece *before = nullptr, *after = nullptr;
+  bool is_idle = false;
+
+  [[nodiscard]] Order order() const { return {place.bytes(), place.address}; }
+};
+
+struct Heap::Pieces {
+  struct OrderOf {
+    using type = Order;
+    Order operator()(const Piece& piece) const { return piece.order(); }
+  };
+  using Index = intrusive::multiset<Piece, intrusive::key_of_value<OrderOf>, intrusive::constant_time_size<false>>;
+
+  [[nodiscard]] Index& idle_in(const Segment& segment) { return segment.is_small ? small : large; }
+  [[nodiscard]] Piece& make() { return unused == nullptr ? all.emplace_back() : *std::exchange(unused, unused->after); }
+  void discard(Piece& piece) { piece.after = std::exchange(unused, &piece); }
+
+  /// Records are reused, so that a request allocates nothing on the host.
+  std::deque<Piece> all;
+  Piece* unused = nullptr;
+  Index small, large;
+};
+
+Heap::Heap(bool splits) : splits_(splits), pieces_(std::make_unique<Pieces>()) {}
+Heap::~Heap() = default;
+
+Heap::Piece* Heap::find(std::int64_t bytes, Fit fit) const {
+  const auto smallest_in = [&](Pieces::Index& index) {
+    const auto found = index.lower_bound(Order{bytes, 0});
+    return found == index.end() ? nullptr : &*found;
+  };
+  const bool is_small = bytes <= largest_small_block;
+  Piece* const piece = smallest_in(is_small ? pieces_->small : pieces_->large);
+  if (fit == Fit::any) return piece != nullptr ? piece : smallest_in(is_small ? pieces_->large : pieces_->small);
+  if (piece == nullptr) return nullptr;
+  const std::int64_t most = splits_ ? std::max(freely_split_bytes, bytes * most_split_ratio) : bytes + bytes / 2;
+  return piece->place.bytes() <= most ? piece : nullptr;
+}
+
+bool Heap::can_take(std::int64_t bytes, Fit fit) const { return find(bytes, fit) != nullptr; }
+
+Block* Heap::take(std::int64_t bytes, Fit fit) {
+  Piece* piece = find(bytes, fit);
+  if (piece == nullptr) return nullptr;
+  Segment& segment = *piece->segment;
+  if (splits_ && piece->place.bytes() > bytes) {
+    Piece& rest = *std::exchange(piece, &cut_front(*piece, bytes));
+    resize_idle(rest, rest.place.part(bytes, rest.place.bytes() - bytes));
+  } else {
+    pieces_->idle_in(segment).erase(Pieces::Index::s_iterator_to(*piece));
+    piece->is_idle = false;
+  }
+  if (std::exchange(segment.idle_block, nullptr) != nullptr) idle_bytes_ -= segment.bytes;
+  return piece;
+}
+
+Block& Heap::take_new(Segments segment, std::int64_t bytes) {
+  Segment& added = segment.front();
+  Piece& piece = pieces_->make();
+  piece.place = {{added.allocation.get(), 0, added.bytes}, added.address};
+  piece.segment = &added;
+  piece.before = piece.after = nullptr;
+  piece.is_idle = false;
+  if (splits_ && added.bytes > bytes) give_back(split(piece, bytes), 0);
+  segments_.splice(segments_.end(), segment);
+  return piece;
+}
+
+/// A new, taken piece for the first bytes of `piece`, which the caller then shrinks.
+Heap::Piece& Heap::cut_front(Piece& piece, std::int64_t bytes) {
+  Piece& front = pieces_->make();
+  front.place = piece.place.part(0, bytes);
+  front.segment = piece.segment;
+  front.is_idle = false;
+  front.before = std::exchange(piece.before, &front);
+  front.after = &piece;
+  if (front.before != nullptr) front.before->after = &front;
+  return front;
+}
+
+Block& Heap::split(Block& block, std::int64_t bytes) {
+  auto& piece = static_cast<Piece&>(block);
+  Piece& rest = pieces_->make();
+  rest.place = piece.place.part(bytes, piece.place.bytes() - bytes);
+  rest.segment = piece.segment;
+  rest.is_idle = false;
+  rest.before = &piece;
+  rest.after = std::exchange(piece.after, &rest);
+  if (rest.after != nullptr) rest.after->before = &rest;
+  piece.place.region.bytes = bytes;
+  return rest;
+}
+
+/// Most changes leave a piece between the same two others, and the tree then needs no work.
+void Heap::resize_idle(Piece& piece, Place place) noexcept {
+  Pieces::Index& index = pieces_->idle_in(*piece.segment);
+  const auto at = Pieces::Index::s_iterator_to(piece);
+  const bool grows = place.bytes() > piece.place.bytes();
+  piece.place = place;
+  const bool stays = grows ? std::next(at) == index.end() || piece.order() < std::next(at)->order()
+                           : at == index.begin() || std::prev(at)->order() < piece.order();
+  if (stays) return;
+  index.erase(at);
+  index.insert(piece);
+}
+
+void Heap::unlink(Piece& piece) noexcept {
+  if (piece.is_idle) pieces_->idle_in(*piece.segment).erase(Pieces::Index::s_iterator_to(piece));
+  if (piece.before != nullptr) piece.before->after = piece.after;
+  if (piece.after != nullptr) piece.after->before = piece.before;
+  pieces_->discard(piece);
+}
+
+void Heap::give_back(Block& block, Ticket last_use) noexcept {
+  auto* piece = static_cast<Piece*>(&block);
+  Segment& segment = *piece->segment;
+  Piece* const before = piece->before != nullptr && piece->before->is_idle ? piece->before : nullptr;
+  Piece* const after = piece->after != nullptr && piece->after->is_idle ? piece->after : nullptr;
+  if (before == nullptr && after == nullptr) {
+    piece->is_idle = true;
+    pieces_->idle_in(segment).insert(*piece);
+  } else {
+    const Place &first = (before != nullptr ? before : piece)->place, &last = (after != nullptr ? after : piece)->place;
+    const Place merged = first.part(0, static_cast<std::int64_t>(last.range().end - first.address));
+    unlink(*piece);
+    if (before != nullptr && after != nullptr) unlink(*before);
+    piece = after != nullptr ? after : before;
+    resize_idle(*piece, merged);
+  }
+
+  segment.last_use = std::max(segment.last_use, last_use);
+  if (piece->place.bytes() < segment.bytes) return;
+  segment.idle_block = piece;
+  segment.idle_since = ++clock_;
+  idle_bytes_ += segment.bytes;
+}
+
+std::vector<Segments::iterator> Heap::idle_segments() {
+  std::vector<Segments::iterator> idle;
+  for (auto segment = segments_.begin(); segment != segments_.end(); ++segment)
+    if (segment->idle_block != nullptr) idle.push_back(segment);
+  std::ranges::sort(idle, {}, &Segment::idle_since);
+  return idle;
+}
+
+void Heap::move_out(Segments::iterator idle_segment, Segments& to) noexcept {
+  unlink(*static_cast<Piece*>(std::exchange(idle_segment->idle_block, nullptr)));
+  idle_bytes_ -= idle_segment->bytes;
+  to.splice(to.end(), segments_, idle_segment);
+}
+
+}  // namespace giz::core

@@ -1,0 +1,72 @@
+// Dividing the driver's allocations into blocks: best fit, with split and merge.
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "core/src/memory/block.hpp"
+#include "core/src/queue/timeline.hpp"
+
+namespace giz::core {
+
+/// Requests up to this size have segments of their own, so that none of them holds on to a large one.
+inline constexpr std::int64_t largest_small_block = 1 << 20;
+
+/// One allocation of the driver's.
+struct Segment {
+  Owned<plugin::Buffer> allocation = {};
+  std::int64_t bytes = 0;
+  std::uint64_t address = 0;
+  bool is_small = false;
+  /// A kernel may reuse its blocks at once, and so may a copy on the queue. The driver gets it back only after this.
+  Ticket last_use = 0;
+  /// Its one block while all of it is idle, and a number that orders such segments by age.
+  Block* idle_block = nullptr;
+  std::uint64_t idle_since = 0;
+};
+using Segments = std::list<Segment>;
+
+/// It calls no driver and takes no lock. Sizes are multiples of the block alignment.
+class Heap {
+ public:
+  enum class Fit {
+    good,  ///< Leaves a block alone that is far too large.
+    any,
+  };
+
+  /// Where blocks are not split, each has a segment to itself.
+  explicit Heap(bool splits);
+  ~Heap();
+
+  /// Null if no idle block fits.
+  [[nodiscard]] Block* take(std::int64_t bytes, Fit fit);
+  [[nodiscard]] bool can_take(std::int64_t bytes, Fit fit) const;
+  /// Adds the one segment in the list, and takes its first bytes.
+  [[nodiscard]] Block& take_new(Segments segment, std::int64_t bytes);
+  /// Cuts a taken block down to `bytes`, and gives the rest as a taken block.
+  [[nodiscard]] Block& split(Block& block, std::int64_t bytes);
+  void give_back(Block& block, Ticket last_use) noexcept;
+
+  /// Of the segments that are wholly idle.
+  [[nodiscard]] std::int64_t idle_bytes() const { return idle_bytes_; }
+  /// Oldest first.
+  [[nodiscard]] std::vector<Segments::iterator> idle_segments();
+  void move_out(Segments::iterator idle_segment, Segments& to) noexcept;
+
+ private:
+  struct Piece;
+  struct Pieces;
+
+  [[nodiscard]] Piece* find(std::int64_t bytes, Fit fit) const;
+  [[nodiscard]] Piece& cut_front(Piece& piece, std::int64_t bytes);
+  void resize_idle(Piece& piece, Place place) noexcept;
+  void unlink(Piece& piece) noexcept;
+
+  bool splits_;
+  std::unique_ptr<Pieces> pieces_;
+  Segments segments_;
+  std::int64_t idle_bytes_ = 0;
+  std::uint64_t clock_ = 0;
+};
+
+}  // namespace giz::core

@@ -1,0 +1,380 @@
+#include "core/src/memory/pool.hpp"
+
+#include <algorithm>
+
+#include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/integers.hpp"
+#include "core/src/device/device.hpp"
+#include "core/src/system/log.hpp"
+
+namespace giz::core {
+namespace {
+
+/// What drivers give memory in.
+constexpr std::int64_t page_bytes = 2 << 20;
+/// Above any device, and low enough that sizes can be rounded and scaled without overflow.
+constexpr std::int64_t largest_request = std::int64_t{1} << 56;
+
+/// Whole pages, for as many such blocks as leave at most an eighth unused.
+std::int64_t segment_bytes_for(std::int64_t size) {
+  if (size <= largest_small_block) return page_bytes;
+  std::int64_t blocks = size;
+  while (round_up(blocks, page_bytes) - blocks > blocks / 8) blocks += size;
+  return round_up(blocks, page_bytes);
+}
+
+std::int64_t or_unlimited(std::int64_t limit) { return limit < 0 ? INT64_MAX : limit; }
+
+std::string in_units(std::int64_t bytes) {
+  const double mebibytes = static_cast<double>(bytes) / (1 << 20);
+  return mebibytes < 1 ? formatted("{} bytes", bytes) : formatted("{} bytes ({:.1f} MiB)", bytes, mebibytes);
+}
+
+}  // namespace
+
+Pool::Pool(Device& device, Backend& backend, Queue& queue, const Settings& settings)
+    : device_(device), backend_(backend), queue_(queue), keeps_idle_(settings.pool), heap_(splits()) {
+  const std::int64_t total = settings.memory_limit.share || settings.pool_limit.share ? backend.memory().total : 0;
+  memory_limit_ = or_unlimited(settings.memory_limit.of(total));
+  pool_limit_ = keeps_idle_ ? or_unlimited(settings.pool_limit.of(total)) : 0;
+}
+
+Block& Pool::allocate(const Request& request) {
+  if (request.bytes == 0) return adopt(nullptr, 0, {});
+  if (request.bytes > std::min(largest_request, backend_.target().max_buffer_bytes)) refuse(request.bytes);
+  const std::int64_t size = round_up(request.bytes, block_alignment);
+  Block* const block = reuse(request, size, Heap::Fit::good);
+  return block != nullptr ? *block : allocate_from_driver(request, size);
+}
+
+Block* Pool::reuse(const Request& request, std::int64_t size, Heap::Fit fit) {
+  const Lock lock(mutex_);
+  Block* block = request.arena != nullptr ? take_spare(*request.arena, size) : nullptr;
+  if (block == nullptr && keeps_idle_) block = heap_.take(size, fit);
+  if (block == nullptr) return nullptr;
+  ++figures_.hits;
+  return &hand_out(*block, request);
+}
+
+Block* Pool::take_spare(Arena& arena, std::int64_t size) {
+  // A buffer that outlives the recording keeps all of its block, so that may not be much too large.
+  constexpr std::int64_t most_ratio = 4;
+  const auto waste = [&](const Block* block) {
+    const std::int64_t bytes = block->place.bytes();
+    return bytes < size || bytes > size * most_ratio ? INT64_MAX : bytes - size;
+  };
+  const auto best = std::ranges::min_element(arena.spare, {}, waste);
+  if (best == arena.spare.end() || waste(*best) == INT64_MAX) return nullptr;
+  Block* const block = std::exchange(*best, arena.spare.back());
+  arena.spare.pop_back();
+  return block;
+}
+
+Block& Pool::hand_out(Block& block, const Request& request) {
+  if (block.arena.load(std::memory_order_relaxed) == nullptr) {
+    live_bytes_ += block.place.bytes();
+    most_live_bytes_ = std::max(most_live_bytes_, live_bytes_);
+    if (Arena* const arena = request.arena) {
+      arena->blocks.push_back(&block);
+      arena->spare.reserve(arena->blocks.capacity());
+      block.arena = arena;
+    }
+  }
+  block.own_count = request.is_scratch ? 0 : request.bytes;
+  GpuUsage& usage = figures_.usage;
+  if (block.own_count > block.counted) usage.used += block.own_count - std::exchange(block.counted, block.own_count);
+  usage.peak = std::max(usage.peak, usage.used);
+  count_handle(block);
+  return block;
+}
+
+void Pool::count_handle(Block& block) {
+  block.device = &device_;
+  block.handles.store(1, std::memory_order_relaxed);
+  if (blocks_with_handles_++ == 0) keeps_open_ = device_.weak_from_this().lock();
+}
+
+Block& Pool::allocate_from_driver(const Request& request, std::int64_t size) {
+  queue_.reap();
+  {
+    const Lock lock(driver_mutex_);
+    if (Block* const block = reuse(request, size, Heap::Fit::good)) return *block;
+    release_outgrown(size);
+    if (Block* const block = try_driver(request, size)) return *block;
+  }
+  for (const bool is_last_try : {false, true}) {
+    if (is_last_try) collect();
+    settle_copies();
+    const Lock lock(driver_mutex_);
+    if (Block* const block = try_hard(request, size)) return *block;
+  }
+  refuse(request.bytes);
+}
+
+Block* Pool::try_hard(const Request& request, std::int64_t size) {
+  if (Block* const block = reuse(request, size, Heap::Fit::good)) return block;
+  release_all_idle();
+  if (Block* const block = try_driver(request, size)) return block;
+  return reuse(request, size, Heap::Fit::any);
+}
+
+Block* Pool::try_driver(const Request& request, std::int64_t size) {
+  const std::int64_t available = room();
+  if (size > available) return nullptr;
+  const std::int64_t most = std::min(available, backend_.target().max_buffer_bytes);
+  // Near a limit, the spare part of a segment would only be in the way of other sizes.
+  const std::int64_t preferred = splits() && segment_bytes_for(size) <= most ? segment_bytes_for(size) : size;
+  for (std::int64_t bytes = preferred;; bytes = size) {
+    Segments added(1);
+    plugin::Buffer* memory = nullptr;
+    const plugin::Status status = backend_.device().allocate(bytes, memory);
+    if (!status.ok() && status.failure->kind == plugin::FailureKind::memory) {
+      if (bytes == size) return nullptr;
+      continue;
+    }
+    backend_.check(status);
+    added.front() = {Owned<plugin::Buffer>(memory), bytes, address_of(*memory, bytes), size <= largest_small_block};
+
+    const Lock lock(mutex_);
+    Block& block = heap_.take_new(std::move(added), size);
+    figures_.usage.taken += bytes;
+    ++figures_.driver_allocations;
+    return &hand_out(block, request);
+  }
+}
+
+std::uint64_t Pool::address_of(const plugin::Buffer& memory, std::int64_t bytes) {
+  if (backend_.target().has_addresses) return memory.address();
+  return next_made_up_address_.fetch_add(static_cast<std::uint64_t>(round_up(bytes, block_alignment)));
+}
+
+// Sizes that grow leave a trail of segments that are each a little too small. They go only when the need is at a new
+// height, so work that repeats itself soon stops asking the driver for anything.
+void Pool::release_outgrown(std::int64_t size) {
+  constexpr std::int64_t least_slack = 32 << 20;
+  Lock lock(mutex_);
+  const std::int64_t need = live_bytes_ + size;
+  const std::int64_t excess = figures_.usage.taken + size - need - std::max(least_slack, need / 8);
+  if (need <= most_live_bytes_ || excess <= 0 || heap_.idle_bytes() == 0) return;
+  lock.unlock();
+  release_idle([&](const Segment& segment, std::int64_t picked) {
+    return picked < excess && !segment.is_small && segment.bytes < size;
+  });
+}
+
+void Pool::release_idle(const std::function<bool(const Segment&, std::int64_t)>& chosen) {
+  Segments leaving;
+  std::int64_t bytes = 0;
+  Ticket last_use = 0;
+  Lock lock(mutex_);
+  for (const Segments::iterator segment : heap_.idle_segments()) {
+    if (!chosen(*segment, bytes)) continue;
+    bytes += segment->bytes;
+    last_use = std::max(last_use, segment->last_use);
+    heap_.move_out(segment, leaving);
+  }
+  lock.unlock();
+  try {
+    if (!backend_.is_lost()) queue_.wait(last_use);
+  } catch (const GpuError&) {
+    // They may still be in use, so they stay ours.
+    lock.lock();
+    while (!leaving.empty()) {
+      Segments one;
+      one.splice(one.end(), leaving, leaving.begin());
+      const std::int64_t whole = one.front().bytes;
+      heap_.give_back(heap_.take_new(std::move(one), whole), last_use);
+    }
+    throw;
+  }
+  leaving.clear();
+  lock.lock();
+  figures_.usage.taken -= bytes;
+}
+
+void Pool::release_all_idle() {
+  release_idle([](const Segment&, std::int64_t) { return true; });
+}
+
+bool Pool::is_over_limit() const {
+  return heap_.idle_bytes() > pool_limit_ || (figures_.usage.taken > memory_limit_ && heap_.idle_bytes() > 0);
+}
+
+void Pool::keep_limits() {
+  const Lock lock(driver_mutex_);
+  // One that is over the limit by itself goes first, so that it does not push out all the others.
+  release_idle([&](const Segment& segment, std::int64_t) { return segment.bytes > pool_limit_; });
+  release_idle([&](const Segment&, std::int64_t picked) {
+    return heap_.idle_bytes() > pool_limit_ || figures_.usage.taken - picked > memory_limit_;
+  });
+}
+
+void Pool::try_to_keep_limits() noexcept {
+  try {
+    keep_limits();
+  } catch (const std::exception& error) {
+    log_debug("idle memory stays in the pool: {}", error.what());
+  }
+}
+
+/// Blocks that were dropped while a copy was filling them come back.
+void Pool::settle_copies() {
+  if (queue_.copies().last() > 0) {
+    queue_.finish();
+    queue_.copies().wait(queue_.copies().last());
+  }
+  queue_.reap();
+}
+
+void Pool::collect() {
+  if (ModeScope::current(backend_).is_collecting) return;
+  const ModeScope collecting(backend_, {.is_collecting = true});
+  pressure_listeners.notify();
+}
+
+void Pool::refuse(std::int64_t bytes) {
+  const std::int64_t left = room(), largest = backend_.target().max_buffer_bytes;
+  std::string text = formatted("{} has no room for {}: {} are left", backend_.kind(), in_units(bytes), in_units(left));
+  const Lock lock(mutex_);
+  append_formatted(text, ", and buffers use {}", in_units(figures_.usage.used));
+  if (bytes > largest) append_formatted(text, "; its limit for one buffer is {}", in_units(largest));
+  if (memory_limit_ != INT64_MAX) append_formatted(text, "; the memory limit is {}", in_units(memory_limit_));
+  throw GpuError::out_of_memory(text, bytes, std::min(left, largest));
+}
+
+std::vector<Block*> Pool::divide(Block& whole, std::span<const std::int64_t> sizes, bool is_scratch) {
+  std::vector<Block*> parts = {&whole};
+  parts.reserve(sizes.size());
+  const Lock lock(mutex_);
+  live_bytes_ -= whole.place.bytes();
+  for (std::size_t at = 0; at < sizes.size(); ++at) {
+    if (at + 1 < sizes.size()) parts.push_back(&heap_.split(*parts[at], round_up(sizes[at], block_alignment)));
+    hand_out(*parts[at], {sizes[at], is_scratch});
+  }
+  --blocks_with_handles_;
+  return parts;
+}
+
+Block& Pool::adopt(Owned<plugin::Buffer> memory, std::int64_t bytes, std::function<void()> on_drop) {
+  auto block = std::make_unique<Block>();
+  block->place.address = memory ? address_of(*memory, bytes) : 0;
+  block->place.region = {memory.release(), 0, bytes};
+  block->on_drop = std::move(on_drop);
+  const Lock lock(mutex_);
+  count_handle(*block);
+  return *block.release();
+}
+
+void Pool::drop(Block& block) noexcept {
+  if (backend_.is_abandoned()) return;
+  std::shared_ptr<Device> open;  // Destroyed last, since that may destroy this pool.
+  const bool is_plain = block.segment != nullptr && !block.kept &&
+                        queue_.copies().known_reached(block.last_copy.load(std::memory_order_relaxed));
+  Lock lock(mutex_);
+  if (is_plain) put_back(block);
+  const bool has_more_to_do = !is_plain || is_over_limit();
+  if (--blocks_with_handles_ == 0) {
+    open = std::move(keeps_open_);
+  } else if (has_more_to_do) {
+    open = keeps_open_;
+  }
+  lock.unlock();
+  if (!has_more_to_do) return;
+  if (is_plain) {
+    try_to_keep_limits();
+  } else {
+    drop_slowly(block);
+  }
+}
+
+void Pool::drop_slowly(Block& block) noexcept {
+  const Buffer kept = std::move(block.kept);
+  if (block.segment != nullptr) {
+    queue_.retire({.copy = block.last_copy}, [this, &block] {
+      Lock lock(mutex_);
+      put_back(block);
+      if (!is_over_limit()) return;
+      lock.unlock();
+      try_to_keep_limits();
+    });
+    return;
+  }
+  const bool has_memory = block.place.region.buffer != nullptr;
+  queue_.retire({has_memory ? queue_.position() : 0, block.last_copy}, [&block] {
+    const std::unique_ptr<Block> foreign(&block);
+    if (plugin::Buffer* const memory = block.place.region.buffer) memory->destroy();
+    if (block.on_drop) block.on_drop();
+  });
+}
+
+void Pool::put_back(Block& block) noexcept {
+  if (Arena* const arena = block.arena.load(std::memory_order_relaxed)) return arena->spare.push_back(&block);
+  figures_.usage.used -= std::exchange(block.counted, 0);
+  live_bytes_ -= block.place.bytes();
+  heap_.give_back(block, queue_.position());
+}
+
+void Pool::release(Arena& arena) noexcept {
+  Lock lock(mutex_);
+  for (Block* const block : std::exchange(arena.blocks, {})) {
+    block->arena = nullptr;
+    figures_.usage.used -= std::exchange(block->counted, block->own_count) - block->own_count;
+  }
+  for (Block* const block : std::exchange(arena.spare, {})) put_back(*block);
+  if (!is_over_limit()) return;
+  lock.unlock();
+  try_to_keep_limits();
+}
+
+Pool::Figures Pool::figures() const {
+  const Lock lock(mutex_);
+  return figures_;
+}
+
+void Pool::reset_peak() {
+  const Lock lock(mutex_);
+  figures_.usage.peak = figures_.usage.used;
+}
+
+std::int64_t Pool::room() {
+  const std::int64_t on_device = backend_.memory().free - backend_.info().reserve_bytes;
+  const Lock lock(mutex_);
+  return std::max<std::int64_t>(0, std::min(on_device, memory_limit_ - figures_.usage.taken));
+}
+
+bool Pool::fits(std::int64_t bytes) {
+  if (bytes > std::min(largest_request, backend_.target().max_buffer_bytes)) return false;
+  const std::int64_t size = round_up(bytes, block_alignment);
+  const auto fits_now = [&] {
+    const std::int64_t on_device = backend_.memory().free - backend_.info().reserve_bytes;
+    const Lock lock(mutex_);
+    return size <= std::min(on_device, memory_limit_ - figures_.usage.taken) + heap_.idle_bytes() ||
+           (keeps_idle_ && heap_.can_take(size, Heap::Fit::any));
+  };
+  if (size == 0 || fits_now()) return true;
+  collect();
+  settle_copies();
+  return fits_now();
+}
+
+void Pool::trim() {
+  settle_copies();
+  const Lock lock(driver_mutex_);
+  release_all_idle();
+}
+
+void Pool::set_memory_limit(std::int64_t bytes) {
+  Lock lock(mutex_);
+  memory_limit_ = or_unlimited(bytes);
+  lock.unlock();
+  keep_limits();
+}
+
+void Pool::set_pool_limit(std::int64_t bytes) {
+  Lock lock(mutex_);
+  if (keeps_idle_) pool_limit_ = or_unlimited(bytes);
+  lock.unlock();
+  keep_limits();
+}
+
+}  // namespace giz::core

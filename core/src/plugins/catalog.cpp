@@ -1,0 +1,87 @@
+#include "core/src/plugins/catalog.hpp"
+
+#include <algorithm>
+
+#include "codegen/src/support/fail.hpp"
+#include "core/src/system/files.hpp"
+#include "core/src/system/log.hpp"
+#include "core/src/system/shared_objects.hpp"
+
+namespace giz::core {
+namespace {
+
+constexpr std::string_view file_prefix = "libgiz_plugin_", file_suffix = ".so";
+
+/// Empty for a file that is not named like a plugin.
+std::string plugin_name_of(const fs::path& file) {
+  const std::string name = file.filename();
+  if (!name.starts_with(file_prefix) || !name.ends_with(file_suffix)) return {};
+  return lower_case(name.substr(file_prefix.size(), name.size() - file_prefix.size() - file_suffix.size()));
+}
+
+}  // namespace
+
+Catalog::Catalog(const Settings& settings) : names_{"hip", "cuda", "metal", "webgpu", "cpu", "check"} {
+  for (const fs::path& folder : settings.plugin_path) search(folder, Need::named);
+  if (const fs::path& own = folder_of_core(); !own.empty()) {
+    const fs::path prefix = own.parent_path();
+    for (const fs::path& folder :
+         {own, own / "gizgpu", prefix / "lib/gizgpu", prefix / GIZGPU_LIBRARY_FOLDER / "gizgpu"})
+      search(folder, Need::optional);
+  }
+  search(GIZGPU_INSTALLED_PLUGINS, Need::optional);
+  settings.warn_of_unknown_keys(names_);
+}
+
+void Catalog::search(const fs::path& folder, Need need) {
+  std::error_code error;
+  for (const tooling::FolderReport& earlier : folders_)
+    if (earlier.folder == folder || fs::equivalent(earlier.folder, folder, error)) return;
+
+  const std::size_t found_before = files_.size();
+  for (const fs::path& file : list_folder(folder, error)) {
+    const std::string name = plugin_name_of(file);
+    if (name.empty()) continue;
+    files_.push_back({name, file});
+    if (std::ranges::find(names_, name) == names_.end()) names_.push_back(name);
+  }
+
+  const bool absent = error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory;
+  const bool is_problem = error && (need == Need::named || !absent);
+  folders_.push_back({folder, is_problem ? error.message() : ""});
+  if (is_problem) warn("the plugin folder {} is skipped: {}", folder.string(), error.message());
+  log_debug("searched {}: {} plugin files", folder.string(), files_.size() - found_before);
+}
+
+std::vector<std::string> Catalog::gpu_names() const {
+  std::vector<std::string> names = names_;
+  std::erase_if(names, [](const std::string& name) { return name == "cpu" || name == "check"; });
+  return names;
+}
+
+bool Catalog::has_file(const std::string& name) const {
+  return std::ranges::find(files_, name, &File::name) != files_.end();
+}
+
+LoadedPlugin& Catalog::load(const std::string& name) const {
+  std::vector<std::string> skipped;
+  for (const File& file : files_) {
+    if (file.name != name) continue;
+    try {
+      LoadedPlugin& plugin = LoadedPlugin::load(name, file.path);
+      for (const std::string& reason : skipped) warn("{}", reason);
+      return plugin;
+    } catch (const GpuError& error) {
+      skipped.push_back(formatted("{} is skipped: {}", file.path.string(), error.what()));
+    }
+  }
+  if (!skipped.empty()) throw_unavailable("{}", joined(skipped, "; "));
+
+  std::vector<std::string> searched;
+  for (const auto& [folder, problem] : folders_)
+    searched.push_back(problem.empty() ? folder.string() : formatted("{} ({})", folder.string(), problem));
+  throw_unavailable("{}{}{} is in none of {}. Add its folder to GIZLANG_PLUGIN_PATH.", file_prefix, name, file_suffix,
+                    joined(searched));
+}
+
+}  // namespace giz::core

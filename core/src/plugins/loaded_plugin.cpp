@@ -1,0 +1,153 @@
+#include "core/src/plugins/loaded_plugin.hpp"
+
+#include <map>
+#include <vector>
+
+#include "codegen/src/interpret/interpreter.hpp"
+#include "codegen/src/support/fail.hpp"
+#include "core/src/system/files.hpp"
+#include "core/src/system/log.hpp"
+#include "core/src/system/process.hpp"
+#include "core/src/system/shared_objects.hpp"
+
+namespace giz::core {
+namespace {
+
+void log_for_plugin(plugin::LogLevel level, const char* message) noexcept {
+  if (level == plugin::LogLevel::debug) {
+    log_debug("{}", message);
+  } else {
+    warn("{}", message);
+  }
+}
+
+plugin::Status interpret_for_plugin(const plugin::Interpretation& run) noexcept {
+  return plugin::guarded([&]() -> plugin::Status {
+    std::vector<std::span<std::byte>> buffers;
+    for (const plugin::HostRegion& region : run.buffers) buffers.emplace_back(region.data, region.bytes);
+    try {
+      ir::interpret(*run.program, {run.subgroup_size, run.blocks, buffers, {run.scalars.rows, run.scalars.size()}});
+    } catch (const GpuError& error) {
+      const bool is_fault = error.kind() == GpuError::Kind::fault;
+      return plugin::fail(is_fault ? plugin::FailureKind::fault : plugin::FailureKind::usage, error.what());
+    }
+    return {};
+  });
+}
+
+constexpr plugin::Host host = {.log = log_for_plugin, .interpret = interpret_for_plugin};
+
+void check(plugin::Status status) {
+  if (!status.ok()) throw to_error(*status.failure);
+}
+
+}  // namespace
+
+GpuError to_error(const plugin::Failure& failure, std::string_view context) {
+  using enum plugin::FailureKind;
+  const std::string_view call = text_of(failure.call);
+  std::string text = formatted("{}{}{}", context, context.empty() ? "" : ": ", text_of(failure.message));
+  if (!call.empty() && text.find(call) == text.npos) append_formatted(text, " ({} gave {})", call, failure.code);
+  switch (failure.kind) {
+    case memory: return {GpuError::Kind::memory, text};
+    case unavailable: return {GpuError::Kind::unavailable, text};
+    case usage: return {GpuError::Kind::usage, text};
+    case compile: return {GpuError::Kind::compile, text};
+    case fault: return {GpuError::Kind::fault, text};
+    default: return GpuError::from_driver(text, std::string(call), failure.code);
+  }
+}
+
+void TextSink::append(const char* data, std::uint64_t size) noexcept {
+  try {
+    text_.append(data, size);
+  } catch (const std::exception&) {
+    out_of_memory_ = true;
+  }
+}
+
+std::string TextSink::take() {
+  if (out_of_memory_) throw GpuError(GpuError::Kind::memory, "the host has no room for a plugin's output");
+  return std::move(text_);
+}
+
+const char* PluginSettings::get(const char* key) const noexcept {
+  const std::string* const value = settings_.of_plugin(plugin_, key);
+  return value == nullptr ? nullptr : value->c_str();
+}
+
+LoadedPlugin& LoadedPlugin::load(const std::string& name, const fs::path& file) {
+  using Table = std::map<std::pair<std::string, fs::path>, LoadedPlugin>;
+  std::error_code error;
+  const fs::path real = fs::canonical(file, error);
+  if (error) throw_unavailable("it cannot be read: {}", error.message());
+  const std::lock_guard lock(process_mutex());
+  return process_table<Table>().try_emplace({name, real}, name, real).first->second;
+}
+
+LoadedPlugin::LoadedPlugin(std::string name, const fs::path& file) : name_(std::move(name)) {
+  const plugin::Entry* const entry = load_plugin_entry(file);
+  if (entry == nullptr) throw_unavailable("its entry is null");
+  const auto require_version = [](std::string_view of, std::uint32_t theirs, std::uint32_t ours) {
+    if (theirs == 0 || theirs > ours)
+      throw_unavailable("it was built for {} version {}, and this library has version {}. Use a matching pair.", of,
+                        theirs, ours);
+  };
+  require_version("plugin interface", entry->built_for_interface, plugin::interface_version);
+  require_version("IR", entry->built_for_ir, ir::version);
+  if (entry->size < sizeof(plugin::Entry) || entry->start == nullptr) throw_unavailable("its entry is incomplete");
+  plugin_ = entry->start(host);
+  if (plugin_ == nullptr) throw_unavailable("it did not start");
+
+  std::error_code ignored;
+  build_ = formatted("{} {}", fs::file_size(file, ignored),
+                     static_cast<std::int64_t>(fs::last_write_time(file, ignored).time_since_epoch().count()));
+  log_debug("loaded the plugin {} from {}", name_, file.string());
+}
+
+std::string LoadedPlugin::source_extension() const { return to_identifier(plugin_->source_extension()); }
+
+ir::TargetInfo LoadedPlugin::describe(const std::string& arch) const {
+  ir::TargetInfo target;
+  check(plugin_->describe(arch.c_str(), target));
+  return target;
+}
+
+std::string LoadedPlugin::print(const ir::Program& program, const ir::TargetInfo& target) const {
+  TextSink source;
+  check(plugin_->print(program, target, source));
+  return source.take();
+}
+
+int LoadedPlugin::count_devices(const Settings& settings) {
+  refuse_inherited_driver();
+  std::int32_t count = 0;
+  check(plugin_->count_devices(PluginSettings(settings, name_), count));
+  if (count < 1) throw_unavailable("it has no device");
+  driver_generation_ = fork_generation;
+  return count;
+}
+
+Owned<plugin::Device> LoadedPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& info,
+                                         ir::TargetInfo& target) {
+  refuse_inherited_driver();
+  plugin::Device* device = nullptr;
+  check(plugin_->open(request, info, target, device));
+  if (device == nullptr) throw_unavailable("it gave no device");
+  driver_generation_ = fork_generation;
+  is_software_ = info.device_class != plugin::DeviceClass::gpu;
+  return Owned<plugin::Device>(device);
+}
+
+bool LoadedPlugin::driver_was_inherited() const {
+  const std::int64_t generation = driver_generation_;
+  return !is_software_ && generation != not_started && generation != fork_generation;
+}
+
+void LoadedPlugin::refuse_inherited_driver() const {
+  if (driver_was_inherited())
+    throw_unavailable(
+        "its driver was started before a fork, and cannot be used in the child. Fork first, or exec a new program.");
+}
+
+}  // namespace giz::core

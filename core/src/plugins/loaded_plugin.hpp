@@ -1,0 +1,86 @@
+// A plugin in this process, and how its answers become ours.
+#pragma once
+
+#include <giz/error.hpp>
+#include <giz/plugin.hpp>
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "core/src/settings/settings.hpp"
+
+namespace giz::core {
+
+struct DestroyObject {
+  void operator()(plugin::Object* object) const { object->destroy(); }
+};
+/// Something that a plugin made.
+template <class T>
+using Owned = std::unique_ptr<T, DestroyObject>;
+
+/// The error for a plugin's failure. Its text starts with `context`, if there is one.
+[[nodiscard]] GpuError to_error(const plugin::Failure& failure, std::string_view context = {});
+
+/// A text field that a plugin has filled, whether or not it ended it.
+template <std::size_t Size>
+[[nodiscard]] std::string_view text_of(const char (&field)[Size]) {
+  const std::string_view whole(field, Size);
+  return whole.substr(0, whole.find('\0'));
+}
+
+class TextSink final : public plugin::Sink {
+ public:
+  void append(const char* data, std::uint64_t size) noexcept override;
+  /// All that was appended.
+  [[nodiscard]] std::string take();
+
+ private:
+  std::string text_;
+  bool out_of_memory_ = false;
+};
+
+class PluginSettings final : public plugin::Settings {
+ public:
+  PluginSettings(const core::Settings& settings, std::string_view plugin) : settings_(settings), plugin_(plugin) {}
+  [[nodiscard]] const char* get(const char* key) const noexcept override;
+
+ private:
+  const core::Settings& settings_;
+  std::string_view plugin_;
+};
+
+/// It is never unloaded. Its functions throw what the plugin fails with.
+class LoadedPlugin {
+ public:
+  /// The one plugin of that name and file. Throws `unavailable` with the reason if the file cannot be used.
+  [[nodiscard]] static LoadedPlugin& load(const std::string& name, const std::filesystem::path& file);
+  LoadedPlugin(std::string name, const std::filesystem::path& file);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// Changes when the file is built again.
+  [[nodiscard]] const std::string& build() const { return build_; }
+  [[nodiscard]] std::string source_extension() const;
+
+  [[nodiscard]] ir::TargetInfo describe(const std::string& arch) const;
+  [[nodiscard]] std::string print(const ir::Program& program, const ir::TargetInfo& target) const;
+  [[nodiscard]] int count_devices(const Settings& settings);
+  [[nodiscard]] Owned<plugin::Device> open(const plugin::OpenRequest& request, plugin::DeviceInfo& info,
+                                           ir::TargetInfo& target);
+  /// Whether its driver was started before a fork, and so cannot be used in this process.
+  [[nodiscard]] bool driver_was_inherited() const;
+
+ private:
+  static constexpr std::int64_t not_started = -1;
+  void refuse_inherited_driver() const;
+
+  std::string name_, build_;
+  plugin::Plugin* plugin_ = nullptr;
+  /// The fork generation in which its driver first answered.
+  std::atomic<std::int64_t> driver_generation_ = not_started;
+  /// A software device has no driver, so a child may open one of its own.
+  std::atomic<bool> is_software_ = false;
+};
+
+}  // namespace giz::core

@@ -1,0 +1,72 @@
+// Recording, and Gpu's methods for it.
+#include "codegen/src/support/fail.hpp"
+#include "core/src/device/handles.hpp"
+#include "core/src/recording/tape.hpp"
+
+namespace giz {
+
+using detail::Handles;
+
+/// What the copies of a Recording share. A replay that is under way keeps the tape through a release.
+class core::RecordingState {
+ public:
+  RecordingState(std::shared_ptr<Device> device, std::shared_ptr<Tape> tape)
+      : device_(std::move(device)), tape_(std::move(tape)) {}
+
+  [[nodiscard]] const Device& device() const { return *device_; }
+  /// Both are null after a release.
+  [[nodiscard]] std::shared_ptr<Tape> tape() const {
+    const std::lock_guard lock(mutex_);
+    return tape_;
+  }
+  [[nodiscard]] std::shared_ptr<Tape> take_tape() {
+    const std::lock_guard lock(mutex_);
+    return std::move(tape_);
+  }
+
+ private:
+  std::shared_ptr<Device> device_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<Tape> tape_;
+};
+
+namespace {
+
+core::RecordingState& state_of(const core::Device& device, const Recording& recording, std::string_view operation) {
+  const core::Argument argument = {operation, "recording"};
+  core::RecordingState* const state = Handles::state(recording);
+  if (state == nullptr) argument.refuse_empty();
+  Handles::require_same(state->device(), device, argument);
+  return *state;
+}
+
+}  // namespace
+
+Recording::operator bool() const { return state_ && state_->tape(); }
+
+Recording Gpu::record_work(detail::Callback<void()> work) const {
+  core::Device& device = Handles::unrecorded(*this, "record");
+  if (device.launcher.is_profiling()) throw_usage("record cannot be called while profiling. Call profile() first.");
+  const std::shared_ptr<core::Device> open = device_;  // `work` may drop this very handle.
+  auto tape = std::make_shared<core::Tape>(open);
+  {
+    core::ThreadMode recording = device.thread_mode();
+    recording.tape = tape.get();
+    const core::ModeScope scope(device.backend, recording);
+    work();
+  }
+  tape->play();
+  return Handles::handle<Recording>(std::make_shared<core::RecordingState>(open, std::move(tape)));
+}
+
+void Gpu::replay(const Recording& recording) const {
+  const std::shared_ptr<core::Tape> tape = state_of(Handles::unrecorded(*this, "replay"), recording, "replay").tape();
+  if (!tape) core::Argument{"replay", "recording"}.refuse("has been released");
+  tape->play();
+}
+
+void Gpu::release(const Recording& recording) const {
+  static_cast<void>(state_of(Handles::device(*this, "release"), recording, "release").take_tape());
+}
+
+}  // namespace giz

@@ -1,0 +1,72 @@
+// Files and folders. Every failure is a `file` error that names the file and the cause.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace giz::core {
+
+namespace fs = std::filesystem;
+
+/// Nothing if there is no such file. One of more than `most_bytes` is an error.
+[[nodiscard]] std::optional<std::string> read_file(const fs::path& file, std::int64_t most_bytes);
+
+enum class Durability {
+  cached,   ///< A power cut may leave it damaged.
+  flushed,  ///< It is on the disk before it replaces the old one.
+};
+/// Writes under a temporary name and renames, so that readers see the old file or the whole new one.
+void replace_file(const fs::path& file, std::string_view contents, Durability durability = Durability::cached);
+/// Whether a name is one that `replace_file` writes under.
+[[nodiscard]] bool is_temporary_name(const fs::path& file);
+/// Writes a new file of this user's in the system's temporary folder.
+[[nodiscard]] fs::path write_temporary_file(std::string_view suffix, std::string_view contents);
+
+/// Sorted. Where it cannot be read, `error` is set.
+[[nodiscard]] std::vector<fs::path> list_folder(const fs::path& folder, std::error_code& error);
+/// Empty where it cannot be read.
+[[nodiscard]] std::vector<fs::path> list_folder(const fs::path& folder);
+void create_folder(const fs::path& folder);
+/// Creates it for this user alone. It is an error if it exists and other users can write to it.
+void create_private_folder(const fs::path& folder);
+
+/// An open file, which it closes.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  [[nodiscard]] int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+/// Keeps out every other thread and process that locks the folder.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  Descriptor folder_;
+};
+
+/// The path of an open file where the system knows it, for messages.
+[[nodiscard]] std::string name_of_file(int fd);
+/// Nothing for what is no regular file.
+[[nodiscard]] std::optional<std::int64_t> size_of_file(int fd);
+/// Fills `to`, without moving the file's position. The end of the file is an error.
+void read_exactly(int fd, std::int64_t offset, std::span<std::byte> to);
+
+}  // namespace giz::core

@@ -1,0 +1,16 @@
+// Loading shared objects, and finding our own.
+#pragma once
+
+#include <giz/plugin/entry.hpp>
+
+#include <filesystem>
+
+namespace giz::core {
+
+/// Loads a plugin file for good, under the process mutex. Throws `unavailable` with the reason if it is none.
+[[nodiscard]] const plugin::Entry* load_plugin_entry(const std::filesystem::path& file);
+
+/// The folder of the program or shared library that holds the core; empty if the system does not say.
+[[nodiscard]] const std::filesystem::path& folder_of_core();
+
+}  // namespace giz::core

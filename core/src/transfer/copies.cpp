@@ -1,0 +1,171 @@
+// Also Gpu's methods that upload, write and download.
+#include "core/src/transfer/copies.hpp"
+
+#include <cstring>
+
+#include "codegen/src/support/fail.hpp"
+#include "core/src/memory/buffers.hpp"
+
+namespace giz {
+namespace core {
+namespace {
+
+template <class F>
+void for_each_chunk(const Place& whole, F copy) {
+  for (std::int64_t at = 0; at < whole.bytes(); at += Staging::chunk_bytes)
+    copy(whole.part(at, std::min(Staging::chunk_bytes, whole.bytes() - at)), at);
+}
+
+void write_directly(Device& device, const Place& to, const std::byte* from) {
+  Turn turn(device.queue);
+  device.copies_ahead.await_writers(turn, to.range());
+  device.backend.check(device.backend.device().write(to.region, from));
+}
+
+}  // namespace
+
+void write(Device& device, const Place& to, const std::byte* from) {
+  if (to.bytes() == 0) return;
+  const Backend::Extensions& extensions = device.backend.extensions();
+  // Staging spares a wait for the queue. Memory that the host can reach needs none while the queue is idle.
+  if (extensions.transfers == nullptr ||
+      (extensions.mapping != nullptr && device.queue.reached(device.queue.position()))) {
+    write_directly(device, to, from);
+  } else {
+    for_each_chunk(to, [&](const Place& part, std::int64_t at) {
+      auto fill = [&](std::span<std::byte> staged) { std::memcpy(staged.data(), from + at, staged.size()); };
+      write_staged(device, part, detail::Callback<void(std::span<std::byte>)>::of(fill));
+    });
+  }
+  device.queue.relieve();
+}
+
+void write_staged(Device& device, const Place& to, detail::Callback<void(std::span<std::byte>)> fill) {
+  const Staging::Lease lease(device.staging, to.bytes());
+  fill(lease.bytes());
+  plugin::Transfers* const transfers = device.backend.extensions().transfers;
+  if (transfers == nullptr) return write_directly(device, to, lease.bytes().data());
+  bool is_due = false;
+  {
+    Turn turn(device.queue);
+    device.copies_ahead.await_writers(turn, to.range());
+    device.backend.check(transfers->main_queue().upload(to.region, lease.bytes().data()));
+    is_due = turn.add_launches(1);
+  }
+  // A fence of its own frees a full chunk as soon as it is copied.
+  if (is_due || to.bytes() > Staging::chunk_bytes / 4) device.queue.mark();
+}
+
+void read(Device& device, const Place& from, std::byte* to) {
+  const Backend::Extensions& extensions = device.backend.extensions();
+  if (from.bytes() == 0) return device.queue.finish();
+  if (extensions.transfers == nullptr || extensions.mapping != nullptr) {
+    device.queue.finish();  // So as not to hold the turn for long.
+    Turn turn(device.queue);
+    device.copies_ahead.await_writers(turn, from.range());
+    return device.backend.check(device.backend.device().read(from.region, to));
+  }
+  for_each_chunk(from, [&](const Place& part, std::int64_t at) {
+    const Staging::Lease lease(device.staging, part.bytes());
+    {
+      Turn turn(device.queue);
+      device.copies_ahead.await_writers(turn, part.range());
+      device.backend.check(extensions.transfers->main_queue().download(part.region, lease.bytes().data()));
+    }
+    device.queue.finish();
+    std::memcpy(to + at, lease.bytes().data(), lease.bytes().size());
+  });
+}
+
+void end_download(Device& device) {
+  ++device.counters.downloads;
+  device.queue.reap();
+  device.faults.throw_pending();
+}
+
+}  // namespace core
+
+namespace {
+
+using core::Argument;
+using core::Device;
+using detail::Handles;
+
+template <class T>
+constexpr std::string_view unit_of = sizeof(T) == 1 ? "bytes" : "f32s";
+
+/// `count` elements of a buffer from element `at`.
+template <class T>
+core::Place elements_of(const core::Place& whole, const Argument& argument, std::int64_t at, std::int64_t count) {
+  constexpr std::int64_t size = sizeof(T);
+  argument.require_within(at, count, whole.bytes() / size, unit_of<T>);
+  return whole.part(at * size, count * size);
+}
+
+template <class T>
+Buffer upload_elements(const Gpu& gpu, std::string_view operation, List<T> data) {
+  Device& device = Handles::usable(gpu, operation);
+  Buffer buffer = make_buffer(device, static_cast<std::int64_t>(data.size() * sizeof(T)), core::Purpose::upload);
+  write(device, Handles::place(buffer), reinterpret_cast<const std::byte*>(data.data()));
+  return buffer;
+}
+
+template <class T>
+void write_elements(const Gpu& gpu, std::string_view operation, const Buffer& buffer, List<T> data, std::int64_t at) {
+  Device& device = Handles::unrecorded(gpu, operation);
+  const Argument argument = {operation, "buffer"};
+  write(device, elements_of<T>(Handles::place(device, buffer, argument), argument, at, std::ssize(data)),
+        reinterpret_cast<const std::byte*>(data.data()));
+}
+
+template <class T>
+std::vector<T> download_elements(const Gpu& gpu, std::string_view operation, const Buffer& buffer, std::int64_t count,
+                                 std::int64_t at) {
+  Device& device = Handles::unrecorded(gpu, operation);
+  const Argument argument = {operation, "buffer"};
+  const core::Place whole = Handles::place(device, buffer, argument);
+  Argument{operation, "at"}.require_not_negative(at);
+  if (count == -1) count = std::max<std::int64_t>(0, whole.bytes() / std::int64_t{sizeof(T)} - at);
+  const core::Place part = elements_of<T>(whole, argument, at, count);
+  std::vector<T> data;
+  try {
+    data.resize(static_cast<std::size_t>(count));
+  } catch (const std::bad_alloc&) {
+    throw GpuError::out_of_memory(formatted("{}: the host has no room for {} bytes", operation, part.bytes()),
+                                  part.bytes(), 0);
+  }
+  read(device, part, reinterpret_cast<std::byte*>(data.data()));
+  end_download(device);
+  return data;
+}
+
+}  // namespace
+
+Buffer Gpu::upload(List<float> data) const { return upload_elements(*this, "upload", data); }
+Buffer Gpu::upload_bytes(List<std::byte> data) const { return upload_elements(*this, "upload_bytes", data); }
+
+void Gpu::write(const Buffer& buffer, List<float> data, std::int64_t at) const {
+  write_elements(*this, "write", buffer, data, at);
+}
+
+void Gpu::write_bytes(const Buffer& buffer, List<std::byte> data, std::int64_t at) const {
+  write_elements(*this, "write_bytes", buffer, data, at);
+}
+
+std::vector<float> Gpu::download(const Buffer& buffer, std::int64_t count, std::int64_t at) const {
+  return download_elements<float>(*this, "download", buffer, count, at);
+}
+
+std::vector<std::byte> Gpu::download_bytes(const Buffer& buffer, std::int64_t size, std::int64_t at) const {
+  return download_elements<std::byte>(*this, "download_bytes", buffer, size, at);
+}
+
+void library::download_into(const Gpu& gpu, const Buffer& buffer, std::span<std::byte> to) {
+  Device& device = Handles::unrecorded(gpu, "download");
+  const Argument argument = {"download", "buffer"};
+  read(device, elements_of<std::byte>(Handles::place(device, buffer, argument), argument, 0, std::ssize(to)),
+       to.data());
+  end_download(device);
+}
+
+}  // namespace giz

@@ -1,0 +1,19 @@
+// Copies between the host and the device, in the queue's order.
+#pragma once
+
+#include <span>
+
+#include "core/src/device/device.hpp"
+
+namespace giz::core {
+
+/// `from` has the place's size, and is free again on return.
+void write(Device& device, const Place& to, const std::byte* from);
+/// The same for at most one staging chunk of bytes, which `fill` puts straight into it.
+void write_staged(Device& device, const Place& to, detail::Callback<void(std::span<std::byte>)> fill);
+/// Throws no fault.
+void read(Device& device, const Place& from, std::byte* to);
+/// What every download ends with: it is counted, and throws the thread's faults.
+void end_download(Device& device);
+
+}  // namespace giz::core

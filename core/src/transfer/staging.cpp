@@ -1,0 +1,126 @@
+#include "core/src/transfer/staging.hpp"
+
+#include <bit>
+#include <cstdlib>
+
+#include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/text.hpp"
+
+namespace giz::core {
+namespace {
+
+class HeapMemory final : public plugin::PinnedMemory {
+ public:
+  explicit HeapMemory(std::size_t bytes) : data_(static_cast<std::byte*>(std::aligned_alloc(block_alignment, bytes))) {}
+
+  [[nodiscard]] std::byte* data() const noexcept override { return data_; }
+  [[nodiscard]] std::uint64_t address() const noexcept override { return reinterpret_cast<std::uintptr_t>(data_); }
+  void destroy() noexcept override {
+    std::free(data_);
+    delete this;
+  }
+
+ private:
+  std::byte* data_;
+};
+
+}  // namespace
+
+Owned<plugin::PinnedMemory> allocate_pinned(Backend& backend, std::int64_t bytes) {
+  Owned<plugin::PinnedMemory> memory;
+  if (plugin::Transfers* const transfers = backend.extensions().transfers) {
+    plugin::PinnedMemory* made = nullptr;
+    const plugin::Status status = transfers->allocate_pinned(bytes, made);
+    if (status.ok() || status.failure->kind != plugin::FailureKind::memory) backend.check(status);
+    if (status.ok()) memory.reset(made);
+  } else {
+    memory.reset(new HeapMemory(round_up<std::size_t>(static_cast<std::size_t>(bytes), block_alignment)));
+  }
+  if (!memory || memory->data() == nullptr)
+    throw GpuError::out_of_memory(formatted("the host has no room for {} bytes of pinned memory", bytes), bytes, 0);
+  return memory;
+}
+
+Staging::Lease::Lease(Staging& staging, std::int64_t bytes)
+    : staging_(staging),
+      chunk_(staging.acquire(bytes)),
+      bytes_(chunk_.memory->data() + chunk_.filled, static_cast<std::size_t>(bytes)) {}
+
+Staging::Lease::~Lease() {
+  const std::lock_guard lock(staging_.mutex_);
+  chunk_.filled += round_up(std::ssize(bytes_), block_alignment);
+  chunk_.last_use = staging_.queue_.position();
+  chunk_.is_leased = false;
+  staging_.returned_.notify_all();
+}
+
+Staging::Chunk& Staging::acquire(std::int64_t bytes) {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    Chunk* oldest = nullptr;
+    for (Chunk& chunk : chunks_) {
+      if (chunk.is_leased) continue;
+      if (queue_.work().known_reached(chunk.last_use)) chunk.filled = 0;
+      if (chunk.filled + bytes <= chunk_bytes) {
+        chunk.is_leased = true;
+        return chunk;
+      }
+      if (oldest == nullptr || chunk.last_use < oldest->last_use) oldest = &chunk;
+    }
+
+    const bool may_grow = chunks_.size() < most_chunks_;
+    if (oldest != nullptr) {
+      const Ticket last_use = oldest->last_use;
+      lock.unlock();
+      if (!may_grow) queue_.wait(last_use);
+      const bool is_free = queue_.reached(last_use);
+      lock.lock();
+      if (is_free) continue;
+    }
+    if (chunks_.size() < most_chunks_) {
+      if (Chunk* const chunk = add_chunk(lock)) return *chunk;
+    } else if (oldest == nullptr) {
+      returned_.wait(lock);
+    }
+  }
+}
+
+/// Null if the host has no room, but there are chunks to wait for.
+Staging::Chunk* Staging::add_chunk(std::unique_lock<std::mutex>& lock) {
+  const auto chunk = chunks_.emplace(chunks_.end());
+  lock.unlock();
+  try {
+    chunk->memory = allocate_pinned(backend_, chunk_bytes);
+    return &*chunk;
+  } catch (const GpuError& error) {
+    lock.lock();
+    chunks_.erase(chunk);
+    returned_.notify_all();
+    if (error.kind() != GpuError::Kind::memory || chunks_.empty()) throw;
+    most_chunks_ = chunks_.size();
+    return nullptr;
+  }
+}
+
+Staging::Landing Staging::take_landing(std::int64_t bytes) {
+  constexpr std::uint64_t least_bytes = 4096;
+  if (bytes <= chunk_bytes) {
+    bytes = static_cast<std::int64_t>(std::bit_ceil(std::max(static_cast<std::uint64_t>(bytes), least_bytes)));
+    const std::lock_guard lock(mutex_);
+    if (auto kept = landings_.extract(bytes)) {
+      landing_bytes_ -= bytes;
+      return {std::move(kept.mapped()), bytes};
+    }
+  }
+  return {allocate_pinned(backend_, bytes), bytes};
+}
+
+void Staging::give_back(Landing landing) {
+  constexpr std::int64_t most_kept_bytes = 4 * chunk_bytes;
+  const std::lock_guard lock(mutex_);
+  if (landing.bytes > chunk_bytes || landing_bytes_ + landing.bytes > most_kept_bytes) return;
+  landings_.emplace(landing.bytes, std::move(landing.memory));
+  landing_bytes_ += landing.bytes;
+}
+
+}  // namespace giz::core

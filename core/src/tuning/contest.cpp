@@ -1,0 +1,158 @@
+#include "core/src/tuning/contest.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "core/src/kernels/builtin.hpp"
+#include "core/src/memory/buffers.hpp"
+#include "core/src/system/log.hpp"
+
+namespace giz::core {
+namespace {
+
+/// Rounds past the least go on for as long as they are cheap, and only for the choices that could still win.
+constexpr int least_rounds = 3, most_rounds = 25;
+constexpr std::int64_t budget_nanoseconds = 20'000'000;
+constexpr double hopeless_ratio = 1.25;
+
+struct Candidate {
+  std::int64_t choice = 0;
+  std::vector<std::int64_t> times = {};
+  /// How long the host last took to queue it.
+  std::int64_t queueing_time = 0;
+
+  /// The lower quartile: disturbances only add time, and one lucky reading should not decide.
+  [[nodiscard]] std::int64_t score() const {
+    std::vector<std::int64_t> sorted = times;
+    std::ranges::sort(sorted);
+    return sorted[sorted.size() / 4];
+  }
+};
+
+/// Calls `attempt` for each candidate, and removes those that this device cannot run.
+template <class F>
+void attempt_each(std::string_view key, std::vector<Candidate>& candidates, F attempt) {
+  for (auto candidate = candidates.begin(); candidate != candidates.end();) {
+    try {
+      attempt(*candidate);
+      ++candidate;
+    } catch (const GpuError& error) {
+      if (error.kind() != GpuError::Kind::compile && error.kind() != GpuError::Kind::unavailable) throw;
+      if (candidates.size() == 1) throw;
+      log_debug("tuning \"{}\": skipped {}: {}", key, candidate->choice, error.what());
+      candidate = candidates.erase(candidate);
+    }
+  }
+}
+
+std::vector<Candidate> candidates_of(const Contest& contest) {
+  std::vector<Candidate> candidates;
+  for (const std::int64_t choice : contest.choices) candidates.push_back({choice});
+  return candidates;
+}
+
+class Measurement {
+ public:
+  Measurement(Device& device, const Contest& contest)
+      : device_(device), contest_(contest), mode_(device.thread_mode()) {
+    mode_.stopwatch = nullptr;
+    const ModeScope own_work = own_work_scope();
+    if (device.backend.is_gpu() && device.backend.extensions().timers != nullptr)
+      busy_word_ = make_buffer(device, 4, Purpose::scratch);
+    for (const Buffer& buffer : contest.preserve) {
+      {
+        Turn turn(device.queue);
+        device.copies_ahead.await_writers(turn, detail::Handles::place(buffer).range());
+      }
+      saved_.push_back(make_buffer(device, buffer.bytes(), Purpose::scratch));
+      copy_bytes(device, saved_.back(), buffer);
+    }
+  }
+
+  void restore() const {
+    const ModeScope own_work = own_work_scope();
+    for (std::size_t at = 0; at < saved_.size(); ++at) copy_bytes(device_, contest_.preserve[at], saved_[at]);
+  }
+
+  [[nodiscard]] std::int64_t fastest() {
+    std::vector<Candidate> candidates = candidates_of(contest_);
+    // Compiling and first allocations happen here, and their times are thrown away.
+    run_round(candidates);
+    for (Candidate& candidate : candidates) candidate.times.clear();
+
+    const std::int64_t start = monotonic_nanoseconds();
+    for (int round = 1; round <= most_rounds; ++round) {
+      run_round(candidates);
+      if (round < least_rounds) continue;
+      const auto best = static_cast<double>(std::ranges::min(candidates, {}, &Candidate::score).score());
+      std::erase_if(candidates, [&](const Candidate& candidate) {
+        return static_cast<double>(std::ranges::min(candidate.times)) > best * hopeless_ratio;
+      });
+      if (candidates.size() == 1 || monotonic_nanoseconds() - start > budget_nanoseconds) break;
+    }
+    const Candidate winner = std::ranges::min(candidates, {}, &Candidate::score);
+    log_debug("tuned \"{}\": {} takes {} ns", contest_.key, winner.choice, winner.score());
+    return winner.choice;
+  }
+
+ private:
+  /// The tuner's own kernels are not timed, and may copy memory that nothing has written.
+  [[nodiscard]] ModeScope own_work_scope() const { return {device_.backend, {.is_trial = true}}; }
+
+  /// Times are read after the whole round, so that the device does not idle and slow its clock between choices.
+  void run_round(std::vector<Candidate>& candidates) {
+    std::deque<Stopwatch> stopwatches;
+    std::vector<const Stopwatch*> finished;
+    attempt_each(contest_.key, candidates, [&](Candidate& candidate) {
+      run_trial(candidate, stopwatches.emplace_back(device_.queue));
+      finished.push_back(&stopwatches.back());
+    });
+    for (std::size_t at = 0; at < candidates.size(); ++at) candidates[at].times.push_back(finished[at]->nanoseconds());
+  }
+
+  void run_trial(Candidate& candidate, Stopwatch& stopwatch) {
+    restore();
+    if (busy_word_) {
+      // An idle GPU would time the host's launches. Behind other work, the trial's kernels run with no gaps.
+      const ModeScope own_work = own_work_scope();
+      occupy(device_, busy_word_, std::clamp<std::int64_t>(2 * candidate.queueing_time, 30'000, 200'000));
+    }
+    ThreadMode timed = mode_;
+    timed.stopwatch = &stopwatch;
+    const ModeScope scope(device_.backend, timed);
+    const std::int64_t start = monotonic_nanoseconds();
+    stopwatch.start();
+    contest_.work(candidate.choice);
+    stopwatch.stop();
+    candidate.queueing_time = monotonic_nanoseconds() - start;
+  }
+
+  Device& device_;
+  const Contest& contest_;
+  ThreadMode mode_;
+  std::vector<Buffer> saved_;
+  Buffer busy_word_;
+};
+
+}  // namespace
+
+std::int64_t find_fastest(Device& device, const Contest& contest) {
+  Measurement measurement(device, contest);
+  std::int64_t winner = 0;
+  try {
+    winner = measurement.fastest();
+  } catch (...) {
+    if (!device.backend.is_lost()) measurement.restore();
+    throw;
+  }
+  measurement.restore();
+  return winner;
+}
+
+std::int64_t try_each(const Contest& contest) {
+  std::vector<Candidate> candidates = candidates_of(contest);
+  attempt_each(contest.key, candidates, [&](const Candidate& candidate) { contest.work(candidate.choice); });
+  return candidates.front().choice;
+}
+
+}  // namespace giz::core
