@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <utility>
 
 #include "codegen/src/support/text.hpp"
@@ -147,8 +148,10 @@ void Scheduler::count_trip(const Strand& strand, bool first) {
 void Scheduler::require_same_trip(Id id, ThreadRange team) const {
   for (int depth = 0; depth < workgroup_.step(id).loop_depth; ++depth) {
     const std::uint32_t* const trips = trips_[static_cast<std::size_t>(depth)].data();
-    const auto [behind, ahead] = std::minmax_element(trips + team.begin, trips + team.end);
-    if (*behind == *ahead) continue;
+    const std::uint32_t* behind = std::adjacent_find(trips + team.begin, trips + team.end, std::not_equal_to());
+    if (behind == trips + team.end) continue;
+    const std::uint32_t* ahead = behind + 1;
+    if (*ahead < *behind) std::swap(behind, ahead);
     throw_fault(program_, workgroup_.site(id, static_cast<int>(behind - trips)),
                 formatted("thread {} misses this {} on trip {} of a loop around it, and only comes on trip {}",
                           ahead - trips, action_of(program_, id), *behind, *ahead));

@@ -36,7 +36,8 @@ Status apply_compute_units(const plugin::Settings* settings, ir::TargetInfo& tar
   const char* const end = text.c_str() + text.size();
   const auto [stop, error] = std::from_chars(text.c_str(), end, target.compute_units);
   if (error == std::errc() && stop == end && target.compute_units > 0) return {};
-  return fail(FailureKind::usage, formatted("`check.compute_units` is \"{}\", but must be a positive number", text));
+  return fail(FailureKind::unavailable,
+              formatted("`check.compute_units` is \"{}\", but must be a positive number", text));
 }
 
 }  // namespace
@@ -78,7 +79,7 @@ Status CheckPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo&
     if (const Status status = apply_compute_units(request.settings, target); !status.ok()) return status;
     info.device_class = plugin::DeviceClass::software;
     plugin::set_text(info.name, formatted("Checking interpreter ({})", target.arch));
-    device = new CheckDevice(target);
+    device = std::make_unique<CheckDevice>(target).release();
     return {};
   });
 }

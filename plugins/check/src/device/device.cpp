@@ -67,7 +67,9 @@ Status CheckDevice::memory(std::int64_t& free, std::int64_t& total) noexcept {
 
 Status CheckDevice::allocate(std::int64_t bytes, plugin::Buffer*& buffer) noexcept {
   return state_.locked([&] {
-    buffer = new HostBuffer(state_, state_.memory.allocate(bytes), HostBuffer::Owner::device, target_.has_addresses);
+    buffer = std::make_unique<HostBuffer>(state_, state_.memory.allocate(bytes), HostBuffer::Owner::device,
+                                          target_.has_addresses)
+                 .release();
   });
 }
 
@@ -75,14 +77,15 @@ Status CheckDevice::wrap(std::uint64_t address, std::int64_t bytes, plugin::Buff
   return state_.locked([&] {
     const std::span memory(reinterpret_cast<std::byte*>(address), static_cast<std::size_t>(bytes));
     state_.memory.add_foreign(memory);
-    buffer = new HostBuffer(state_, memory, HostBuffer::Owner::user, target_.has_addresses);
+    buffer = std::make_unique<HostBuffer>(state_, memory, HostBuffer::Owner::user, target_.has_addresses).release();
   });
 }
 
 Status CheckDevice::load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept {
   if (image.program == nullptr)
     return fail(FailureKind::unavailable, "check has no language of its own. Write the kernel with a Builder");
-  return state_.locked([&] { kernel = new InterpretedKernel(*image.program, target_.compute_units); });
+  return state_.locked(
+      [&] { kernel = std::make_unique<InterpretedKernel>(*image.program, target_.compute_units).release(); });
 }
 
 Status CheckDevice::write(const plugin::Region& to, const std::byte* from) noexcept {

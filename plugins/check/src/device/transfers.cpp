@@ -88,7 +88,7 @@ Status Queue::wait_for(plugin::Fence& fence) noexcept {
 Status Queue::signal(plugin::Fence*& fence) noexcept {
   return state_.locked([&] {
     drop_awaited(uploads_);
-    fence = new UploadFence(state_, uploads_);
+    fence = std::make_unique<UploadFence>(state_, uploads_).release();
   });
 }
 
@@ -97,11 +97,11 @@ void Queue::destroy() noexcept {
 }
 
 Status CheckTransfers::allocate_pinned(std::int64_t bytes, plugin::PinnedMemory*& memory) noexcept {
-  return state_.locked([&] { memory = new HostPinnedMemory(state_, bytes); });
+  return state_.locked([&] { memory = std::make_unique<HostPinnedMemory>(state_, bytes).release(); });
 }
 
 Status CheckTransfers::create_queue(plugin::CopyQueue*& queue) noexcept {
-  return state_.locked([&] { queue = new Queue(state_, Queue::Role::side); });
+  return state_.locked([&] { queue = std::make_unique<Queue>(state_, Queue::Role::side).release(); });
 }
 
 }  // namespace giz::check

@@ -47,11 +47,12 @@ Findings AccessHistory::record(AddressRange range, const Event& event, const Vie
       if (write.stamp == 0) {
         if (event.use != Use::write && !findings.never_written) findings.never_written = address;
       } else if (write != cleared_write) {
-        if ((findings.hazard = compare(write, address, visit))) return findings;
+        findings.hazard = compare(write, address, visit);
         cleared_write = write;
       }
-      if ((cell->listed_uses & conflicting_uses) != 0 && (findings.hazard = compare_list(*cell, address, visit)))
-        return findings;
+      if (!findings.hazard && (cell->listed_uses & conflicting_uses) != 0)
+        findings.hazard = compare_list(*cell, address, visit);
+      if (findings.hazard) return findings;
       enter(*cell, visit);
     }
   }
