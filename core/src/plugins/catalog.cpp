@@ -29,6 +29,9 @@ Catalog::Catalog(const Settings& settings) : names_{"hip", "cuda", "metal", "web
          {own, own / "gizgpu", prefix / "lib/gizgpu", prefix / GIZGPU_LIBRARY_FOLDER / "gizgpu"})
       search(folder, Need::optional);
   }
+  // The package puts its plugins' folder in the run path, which stays right for an install that was moved.
+  for (const fs::path& folder : library_folders_of_core())
+    if (folder.filename() == "gizgpu") search(folder, Need::optional);
   search(GIZGPU_INSTALLED_PLUGINS, Need::optional);
   settings.warn_of_unknown_keys(names_);
 }

@@ -90,4 +90,22 @@ const fs::path& folder_of_core() {
   return *folder;
 }
 
+std::vector<fs::path> library_folders_of_core() {
+  std::vector<fs::path> folders;
+#ifdef __GLIBC__
+  // In glibc an object's link map is its handle.
+  Dl_info symbol = {};
+  void* object = nullptr;
+  Dl_serinfo sizes = {};
+  if (dladdr1(reinterpret_cast<void*>(&library_folders_of_core), &symbol, &object, RTLD_DL_LINKMAP) == 0 ||
+      dlinfo(object, RTLD_DI_SERINFOSIZE, &sizes) != 0)
+    return folders;
+  std::vector<Dl_serinfo> listing(sizes.dls_size / sizeof sizes + 1, sizes);
+  if (dlinfo(object, RTLD_DI_SERINFO, listing.data()) != 0) return folders;
+  for (const Dl_serpath& entry : std::span(&listing.front().dls_serpath[0], sizes.dls_cnt))
+    if (entry.dls_name[0] == '/') folders.emplace_back(entry.dls_name);
+#endif
+  return folders;
+}
+
 }  // namespace giz::core

@@ -4,6 +4,7 @@
 #include <giz/plugin/entry.hpp>
 
 #include <filesystem>
+#include <vector>
 
 namespace giz::core {
 
@@ -12,5 +13,8 @@ namespace giz::core {
 
 /// The folder of the program or shared library that holds the core; empty if the system does not say.
 [[nodiscard]] const std::filesystem::path& folder_of_core();
+
+/// The absolute folders in which the loader looks for that file's libraries, its run path among them. Linux only.
+[[nodiscard]] std::vector<std::filesystem::path> library_folders_of_core();
 
 }  // namespace giz::core
