@@ -7,7 +7,7 @@ target_include_directories(giz_plugin INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/codegen/include>)
 
 giz_add_library(core)
-target_link_libraries(giz_core PUBLIC giz::codegen PRIVATE yaml-cpp Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(giz_core PUBLIC giz::codegen PRIVATE giz::yaml Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(giz_core SYSTEM PRIVATE ${Boost_INCLUDE_DIRS} ${GIZGPU_XXHASH_INCLUDE_DIR})
 set_property(SOURCE src/plugins/catalog.cpp PROPERTY COMPILE_DEFINITIONS
   GIZGPU_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}" GIZGPU_INSTALLED_PLUGINS="${CMAKE_INSTALL_FULL_LIBDIR}/gizgpu")

@@ -1,5 +1,5 @@
 giz_add_library(tensor)
-target_link_libraries(giz_tensor PUBLIC giz::codegen giz::plugin $<TARGET_NAME_IF_EXISTS:giz::core>)
+target_link_libraries(giz_tensor PUBLIC giz::core)
 # All header-only, so the installed library does not depend on them.
 target_include_directories(giz_tensor SYSTEM PRIVATE
   ${Boost_INCLUDE_DIRS}

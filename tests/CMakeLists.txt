@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(Python3 3.9 COMPONENTS Interpreter)
 
 # giz_add_tests(NAME FOLDERS... LINK libraries...) makes the program test_NAME from the sources under the folders.
 # Its suites whose names start with "Gpu" need real hardware, skip without it, and carry the label `gpu`.
@@ -12,6 +13,26 @@ function(giz_add_tests name)
   add_test(NAME ${name} COMMAND test_${name} --gtest_filter=-Gpu* --gtest_brief=1)
   add_test(NAME ${name}.gpu COMMAND test_${name} --gtest_filter=Gpu* --gtest_brief=1)
   set_tests_properties(${name}.gpu PROPERTIES LABELS gpu)
+endfunction()
+
+# giz_add_script_test(NAME SCRIPT [TESTS...]) runs Python tests, which use the built programs as a user would.
+function(giz_add_script_test name script)
+  if(NOT Python3_FOUND)
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "needs Python 3.9")
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "needs Python")
+    return()
+  endif()
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  set(variables PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support GIZGPU_BUILD=${PROJECT_BINARY_DIR}
+    GIZGPU_CMAKE=${CMAKE_COMMAND} GIZGPU_CXX=${CMAKE_CXX_COMPILER})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${variables}")
+endfunction()
+
+# Gives the lint a compile command for a source that only another project builds.
+function(giz_list_for_lint name source library)
+  add_library(lint_${name} OBJECT EXCLUDE_FROM_ALL ${source})
+  giz_configure_target(lint_${name})
+  target_link_libraries(lint_${name} PRIVATE ${library})
 endfunction()
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)

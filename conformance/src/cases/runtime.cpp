@@ -405,7 +405,8 @@ void transfer_speed(Trial& trial) {
   gpu.copy_ahead(other, pinned, 0);
   expect_holds(trial, "the bytes after three transfers", other, data);
   const auto measure = [&](std::string label, Work work) {
-    trial.measure({.work = std::move(work), .bytes = static_cast<double>(bytes), .label = std::move(label)});
+    trial.measure(
+        {.work = std::move(work), .bytes = static_cast<double>(bytes), .label = std::move(label), .is_transfer = true});
   };
   measure("write", [&] { gpu.write_bytes(buffer, data.bytes()); });
   measure("copy_ahead", [&] { gpu.copy_ahead(buffer, pinned, 0); });

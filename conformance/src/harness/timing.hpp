@@ -23,6 +23,8 @@ struct Benchmark {
   Work peer = {};
   /// Tells several benchmarks of one case apart.
   std::string label = {};
+  /// The bytes go between host and device, so the device's own limits do not apply.
+  bool is_transfer = false;
 };
 
 struct Measurement {

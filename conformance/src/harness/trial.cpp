@@ -63,13 +63,15 @@ void Trial::measure(const Benchmark& benchmark) {
   std::vector<Work> sides = {benchmark.work};
   if (benchmark.peer) sides.push_back(benchmark.peer);
   const std::vector<double> seconds = time_in_turn(gpu_, sides);
+  const double limit =
+      benchmark.is_transfer ? 0 : limits_.least_seconds(benchmark.flops, benchmark.dtype, benchmark.bytes);
   measurements_.push_back({.label = benchmark.label,
                            .peer_name = benchmark.peer_name,
                            .flops = benchmark.flops,
                            .bytes = benchmark.bytes,
                            .seconds = seconds.front(),
                            .peer_seconds = benchmark.peer ? seconds.back() : 0,
-                           .limit_seconds = limits_.least_seconds(benchmark.flops, benchmark.dtype, benchmark.bytes)});
+                           .limit_seconds = limit});
 }
 
 }  // namespace giz::conformance

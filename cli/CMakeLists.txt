@@ -1,0 +1,6 @@
+add_executable(giz_command)
+add_executable(giz::gizgpu ALIAS giz_command)
+giz_configure_target(giz_command src)
+set_target_properties(giz_command PROPERTIES OUTPUT_NAME gizgpu EXPORT_NAME gizgpu)
+target_compile_definitions(giz_command PRIVATE GIZGPU_VERSION="${PROJECT_VERSION}")
+target_link_libraries(giz_command PRIVATE giz::conformance Boost::program_options nlohmann_json::nlohmann_json)

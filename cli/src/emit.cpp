@@ -1,0 +1,115 @@
+// gizgpu emit: the source of every kernel that the conformance cases build for a target.
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <fstream>
+#include <map>
+#include <mutex>
+
+#include "cli/src/commands.hpp"
+#include "cli/src/console.hpp"
+#include "cli/src/reports.hpp"
+#include "codegen/src/support/fail.hpp"
+#include "conformance/src/cases.hpp"
+
+namespace giz::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Programs = std::map<std::string, Program, std::less<>>;
+
+/// A device that has the target's capabilities and needs no driver.
+Gpu open_stand_in(const Target& target) {
+  return open_or_cpu({.device = target.kind == "cpu" ? target.kind : "check:" + target.arch, .cache = "off"});
+}
+
+/// Runs the cases dry: all of them, or until the kernel that is asked for has been built.
+Programs collect_programs(const EmitRequest& request) {
+  const Gpu gpu = open_stand_in(describe(request.target));
+  Programs programs;
+  std::mutex mutex;
+  const auto observing = tooling::observe_programs(gpu, [&](std::string_view key, const Program& program) {
+    const std::scoped_lock lock(mutex);
+    programs.emplace(key, program);
+  });
+  tooling::set_dry(gpu, true);
+
+  conformance::Runner runner(gpu, {.level = conformance::Level::full, .dry = true});
+  const std::vector<conformance::Case> cases =
+      conformance::all_cases().select(conformance::Level::full, request.filter);
+  std::size_t done = 0;
+  for (const conformance::Case& test : cases) {
+    const ProgressLine progress(done++, cases.size(), test.name);
+    if (const conformance::Outcome outcome = runner.run(test); outcome.verdict == conformance::Verdict::failed)
+      throw_error(GpuError::Kind::compile, "the case {} did not build its kernels: {}", test.name, outcome.reason);
+    if (request.name && programs.contains(*request.name)) return {*programs.find(*request.name)};
+  }
+  if (request.name)
+    throw_usage("emit: {0} has no kernel named '{1}'. See gizgpu emit --target {0} --list", request.target,
+                *request.name);
+  return programs;
+}
+
+/// Turns kernels' names, which are any text, into distinct file names.
+class FileNames {
+ public:
+  explicit FileNames(std::string extension) : extension_(std::move(extension)) {}
+
+  [[nodiscard]] std::string next(std::string_view kernel) {
+    constexpr std::size_t longest = 160;
+    std::string stem(kernel.substr(0, longest));
+    // Lower case, since some file systems do not tell the two apart.
+    std::ranges::transform(stem, stem.begin(), [](unsigned char letter) {
+      return static_cast<char>(std::isalnum(letter) != 0 || letter == '.' ? std::tolower(letter) : '_');
+    });
+    const int earlier = uses_[stem]++;
+    return earlier == 0 ? formatted("{}.{}", stem, extension_) : formatted("{}-{}.{}", stem, earlier + 1, extension_);
+  }
+
+ private:
+  std::string extension_;
+  std::map<std::string, int> uses_;
+};
+
+void write_file(const fs::path& path, std::string_view text) {
+  std::ofstream file(path, std::ios::binary);
+  file << text;
+  file.close();
+  if (!file)
+    throw_error(GpuError::Kind::file, "cannot write {}: {}", path.string(), std::generic_category().message(errno));
+}
+
+void create_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw_error(GpuError::Kind::file, "cannot create {}: {}", folder.string(), error.message());
+}
+
+}  // namespace
+
+bool run(const EmitRequest& request, Format format) {
+  FileNames file_names(tooling::source_extension(request.target));
+  if (request.folder) create_folder(*request.folder);
+  std::vector<EmittedKernel> kernels;
+  for (const auto& [name, program] : collect_programs(request)) {
+    EmittedKernel& kernel = kernels.emplace_back(EmittedKernel{name});
+    if (request.name) kernel.source = emit(program, request.target);
+    if (request.folder) {
+      kernel.file = *request.folder / file_names.next(name);
+      write_file(kernel.file, emit(program, request.target));
+    }
+  }
+
+  if (format == Format::json) {
+    print_json(request.target, kernels);
+  } else if (request.name) {
+    write_output(kernels.front().source);
+  } else if (request.folder) {
+    print_line("{} kernels are in {}", kernels.size(), request.folder->string());
+  } else {
+    for (const EmittedKernel& kernel : kernels) print_line("{}", kernel.name);
+  }
+  return true;
+}
+
+}  // namespace giz::cli

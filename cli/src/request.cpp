@@ -1,0 +1,147 @@
+// Parsing the command line.
+#include "cli/src/request.hpp"
+
+#include <boost/program_options.hpp>
+#include <sstream>
+
+#include "codegen/src/support/fail.hpp"
+
+namespace giz::cli {
+namespace {
+
+namespace po = boost::program_options;
+using conformance::Level;
+using What = decltype(Request::what);
+
+constexpr unsigned help_width = 100;
+
+auto* text(const char* placeholder) { return po::value<std::string>()->value_name(placeholder); }
+
+/// The options of one command, as they were given.
+class Given {
+ public:
+  explicit Given(po::variables_map values) : values_(std::move(values)) {}
+  [[nodiscard]] bool has(const char* option) const { return values_.count(option) != 0; }
+  [[nodiscard]] std::optional<std::string> operator[](const char* option) const {
+    return has(option) ? std::optional(values_[option].as<std::string>()) : std::nullopt;
+  }
+
+ private:
+  po::variables_map values_;
+};
+
+/// A command's one word that is no option goes by this name.
+constexpr char operand[] = "operand";
+
+struct Command {
+  std::string_view name, synopsis, summary;
+  bool takes_operand;
+  void (*declare)(po::options_description_easy_init add);
+  What (*read)(const Given& given);
+};
+
+void declare_nothing(po::options_description_easy_init) {}
+
+void declare_bench(po::options_description_easy_init add) {
+  add("device", text("D"), "such as cpu, cuda:1 or check:sm_90; else GIZLANG_DEVICE; else the best");
+  add("filter", text("TEXT"), "only the cases whose names hold TEXT");
+  add("list", "name the cases, and run none");
+  add("verbose", "name each case as it starts");
+}
+
+void declare_check(po::options_description_easy_init add) {
+  add("level", text("LEVEL"), "quick, the default, or full");
+  declare_bench(add);
+}
+
+void declare_emit(po::options_description_easy_init add) {
+  add("target", text("T"), "such as cpu or cuda:sm_90; it needs no driver");
+  add("list", "name the kernels");
+  add("all", "write each kernel to a file");
+  add("out", text("DIR"), "the folder for --all");
+  add("filter", text("TEXT"), "only the kernels of the cases whose names hold TEXT");
+}
+
+What read_cases(const Given& given, Level level) {
+  return CasesRequest{given["device"], level, given["filter"].value_or(""), given.has("list"), given.has("verbose")};
+}
+
+What read_check(const Given& given) {
+  const std::string level = given["level"].value_or("quick");
+  if (level != "quick" && level != "full") throw po::error(formatted("--level is '{}', not quick or full", level));
+  return read_cases(given, level == "full" ? Level::full : Level::quick);
+}
+
+What read_emit(const Given& given) {
+  if (!given.has("target")) throw po::error("--target is missing");
+  if (int{given.has("list")} + int{given.has(operand)} + int{given.has("all")} != 1)
+    throw po::error("give one of --list, a kernel's name and --all");
+  if (given.has("all") != given.has("out")) throw po::error("--all and --out go together");
+  return EmitRequest{*given["target"], given["filter"].value_or(""), given[operand], given["out"]};
+}
+
+What read_cache(const Given& given) {
+  if (given[operand] != "info" && given[operand] != "clear") throw po::error("give info or clear");
+  return CacheRequest{given[operand] == "clear"};
+}
+
+constexpr Command commands[] = {
+    {"devices", "", "List each plugin's devices, or why it has none.", false, declare_nothing,
+     [](const Given&) -> What { return DevicesRequest{}; }},
+    {"check", " [--device D] [--level quick|full] [--filter TEXT]", "Run the conformance cases on one device.", false,
+     declare_check, read_check},
+    {"emit", " --target T (--list | NAME | --all --out DIR)", "Print the source of the kernels that check builds.",
+     true, declare_emit, read_emit},
+    {"bench", " [--device D] [--filter TEXT]", "Time a device beside its peers and its own limit.", false,
+     declare_bench, [](const Given& given) { return read_cases(given, Level::bench); }},
+    {"cache", " (info | clear)", "Show or remove the cached kernels and tunings.", true, declare_nothing, read_cache},
+};
+
+std::string overview() {
+  std::string help = "Usage: gizgpu COMMAND [OPTIONS]\n\n";
+  for (const Command& command : commands) append_formatted(help, "  {:<9}{}\n", command.name, command.summary);
+  return help + "\nEach takes --help and --json, and exits with 0 on success, 1 on failure and 2 on wrong usage.\n" +
+         "gizgpu --version prints the version.\n";
+}
+
+Request parse_command(const Command& command, const std::vector<std::string>& words) {
+  po::options_description shown("Options", help_width), all;
+  command.declare(shown.add_options());
+  shown.add_options()("json", "print one JSON object")("help,h", "print this text");
+  all.add(shown);
+  po::positional_options_description positional;
+  if (command.takes_operand) {
+    all.add_options()(operand, text(""));
+    positional.add(operand, 1);
+  }
+  // An abbreviation that works today would break when an option is added.
+  constexpr int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+  po::variables_map values;
+  po::store(po::command_line_parser(words).options(all).positional(positional).style(style).run(), values);
+  const Given given(std::move(values));
+  if (!given.has("help")) return {command.read(given), given.has("json") ? Format::json : Format::text};
+
+  std::ostringstream options;
+  options << shown;
+  return {TextRequest{
+      formatted("Usage: gizgpu {}{}\n\n{}\n\n{}", command.name, command.synopsis, command.summary, options.str())}};
+}
+
+}  // namespace
+
+Request parse_request(const std::vector<std::string>& words) {
+  if (words.empty()) throw_usage("a command is missing. See gizgpu --help");
+  if (words.front() == "--help" || words.front() == "-h") return {TextRequest{overview()}};
+  if (words.front() == "--version") return {TextRequest{"gizgpu " GIZGPU_VERSION "\n"}};
+  for (const Command& command : commands) {
+    if (command.name != words.front()) continue;
+    try {
+      return parse_command(command, {words.begin() + 1, words.end()});
+    } catch (const po::error& error) {
+      throw_usage("{0}: {1}. See gizgpu {0} --help", command.name, error.what());
+    }
+  }
+  throw_usage("'{}' is no command. See gizgpu --help", words.front());
+}
+
+}  // namespace giz::cli

@@ -1,0 +1,77 @@
+"""Every kernel assembles for each NVIDIA architecture, and the library's own do so without a loss of speed."""
+
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from programs import TOOL_CACHE, ProgramTest, main
+
+LOGS = TOOL_CACHE / "gizgpu-dev/ptxas"
+# ptxas only notes these: registers kept in memory, multiplies made serial, a register budget dropped.
+SLOW = re.compile(r"^.*(?:\b[1-9]\d* bytes spill|\bC75\d\d\b).*$", re.MULTILINE)
+
+
+def assemble(file, arch, version):
+    """Whether it assembled, and the log. The log of a success is kept under a hash of all that decides it."""
+    source = file.read_bytes()
+    own_target = re.search(rf"^\.target ({arch}[af]?)$", source.decode(), re.MULTILINE)
+    name = own_target[1] if own_target else arch
+    kept = LOGS / hashlib.sha256(f"{version}\0{name}\0".encode() + source).hexdigest()
+    if kept.exists():
+        return True, kept.read_text()
+    result = subprocess.run(["ptxas", "-v", f"-arch={name}", file, "-o", file.with_suffix(".cubin")],
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if result.returncode == 0:
+        with tempfile.NamedTemporaryFile("w", dir=LOGS, delete=False) as unfinished:
+            unfinished.write(result.stdout)
+        os.replace(unfinished.name, kept)
+    return result.returncode == 0, result.stdout
+
+
+class Assemble(ProgramTest):
+    def check(self, arch):
+        self.need_program("ptxas")
+        version = self.run_program("ptxas", "--version").stdout
+        self.need(f"'{arch}'" in self.run_program("ptxas", "--help").stdout, f"a ptxas that knows {arch}")
+        kernels = self.report("emit", "--target", f"cuda:{arch}", "--all", "--out", self.folder)["kernels"]
+        LOGS.mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            results = list(pool.map(lambda kernel: assemble(Path(kernel["file"]), arch, version), kernels))
+
+        problems, built_in = [], 0
+        for kernel, (assembled, log) in zip(kernels, results):
+            if not assembled:
+                problems.append(f"{kernel['name']}: {log[:600]}")
+            elif kernel["name"].startswith("giz."):
+                built_in += 1
+                self.assertIn("bytes spill stores", log, "ptxas reports in another form")
+                problems += [f"{kernel['name']}: {line}" for line in SLOW.findall(log)]
+        self.assertGreater(built_in, 0)
+        if problems:
+            self.fail(f"{len(problems)} problems in {len(kernels)} kernels:\n" + "\n".join(problems))
+
+    def test_sm_75(self):
+        self.check("sm_75")
+
+    def test_sm_80(self):
+        self.check("sm_80")
+
+    def test_sm_89(self):
+        self.check("sm_89")
+
+    def test_sm_90(self):
+        self.check("sm_90")
+
+    def test_sm_100(self):
+        self.check("sm_100")
+
+    def test_sm_120(self):
+        self.check("sm_120")
+
+
+if __name__ == "__main__":
+    main()

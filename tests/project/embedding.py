@@ -1,0 +1,86 @@
+"""A program outside this tree builds and runs, in each of the ways to get gizgpu."""
+
+import json
+import os
+import shlex
+import shutil
+
+from programs import BUILD, SOURCE, ProgramTest, main
+
+COMPILER = os.environ.get("GIZGPU_CXX", "c++")
+RESULT = "12 24 36 15 33 33 78 "
+
+
+class ConsumerTest(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.project = shutil.copytree(SOURCE / "tests/project/consumer", self.folder / "consumer")
+
+    def expect_result(self, program, plugins):
+        """It must compute, and with the plugins in that folder rather than some that were left elsewhere."""
+        result = self.run_program(program, GIZLANG_DEVICE="cpu", GIZLANG_LOG="debug")
+        self.assertEqual(result.stdout, RESULT)
+        self.assertIn(str(plugins / "libgiz_plugin_cpu.so"), result.stderr)
+
+    def expect_bundle_stands_alone(self, build, origin):
+        bundle = (build / "bundle").rename(self.folder / "shipped_elsewhere")
+        shutil.rmtree(origin)
+        self.expect_result(bundle / "shipped", bundle / "gizgpu")
+
+
+class Installed(ConsumerTest):
+    def setUp(self):
+        super().setUp()
+        self.prefix = self.install_and_move()
+        (plugin,) = self.prefix.rglob("libgiz_plugin_cpu.so")
+        self.plugins = plugin.parent
+
+    def test_find_package(self):
+        build = self.build_project(self.project, f"-DCMAKE_PREFIX_PATH={self.prefix}", CXX=COMPILER)
+        self.expect_result(build / "in_place", self.plugins)
+        self.expect_bundle_stands_alone(build, self.prefix)
+
+    def test_pkg_config(self):
+        self.need_program("pkg-config")
+        flags = self.run_program("pkg-config", "--cflags", "--libs", "gizgpu",
+                                 PKG_CONFIG_PATH=self.plugins.parent / "pkgconfig").stdout
+        self.run_program(COMPILER, "-std=c++20", self.project / "main.cpp", *shlex.split(flags), "-o", "program")
+        self.expect_result(self.folder / "program", self.plugins)
+
+    def test_the_command_finds_its_plugins(self):
+        report = json.loads(self.run_program(self.prefix / "bin/gizgpu", "devices", "--json").stdout)
+        loaded = {plugin["file"] for plugin in report["plugins"] if plugin["state"] == "loaded"}
+        self.assertLessEqual({str(file) for file in self.plugins.iterdir()}, loaded)
+
+    def test_the_package_names_no_place_that_it_came_from(self):
+        files = [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]
+        self.assertTrue(files)
+        for file in files:
+            for place in (SOURCE, BUILD, "first_place"):
+                self.assertNotIn(f"{place}/", file.read_text(), file)
+
+
+class Fetched(ConsumerTest):
+    def publish(self):
+        """A repository of the sources as they are now, committed or not."""
+        repository = self.folder / "published"
+        for part in ("cmake", "codegen", "core", "plugins", "tensor"):
+            shutil.copytree(SOURCE / part, repository / part)
+        shutil.copy(SOURCE / "CMakeLists.txt", repository)
+        author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
+        for words in (("init", "--initial-branch=main"), ("add", "."), (*author, "commit", "--message=Publish")):
+            self.run_program("git", *words, cwd=repository)
+        return repository.as_uri()
+
+    def test_fetch_content_without_program_options(self):
+        self.need_program("git")
+        launcher = "ccache" if shutil.which("ccache") else ""
+        build = self.build_project(self.project, f"-DGIZGPU_URL={self.publish()}",
+                                   f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}", CXX=COMPILER, CCACHE_BASEDIR=self.folder)
+        self.assertNotIn("program_options_DIR", (build / "CMakeCache.txt").read_text())
+        self.expect_result(build / "in_place", build / "_deps/gizgpu-build/lib/gizgpu")
+        self.expect_bundle_stands_alone(build, build / "_deps")
+
+
+if __name__ == "__main__":
+    main()
