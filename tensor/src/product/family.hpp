@@ -1,0 +1,114 @@
+// The families of product kernels: what one is asked to compute, and what it offers the tuner.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <giz/kernel.hpp>
+#include <string_view>
+#include <vector>
+
+#include "tensor/src/elementwise/expression.hpp"
+
+namespace giz::tensor::product {
+
+/// The reference order adds K in chunks of this many: one chain of fused multiply-adds in each, then the chunks in
+/// turn.
+inline constexpr int chunk_depth = 256;
+
+/// Both operands are seen as [outer, K]: outer is the left one's row and the right one's column. This tells which of
+/// the two axes has stride 1.
+enum class Major : std::uint8_t { depth, outer };
+
+/// What happens to the sums on their way out.
+struct Epilogue {
+  /// Null for a plain rounding to the operands' dtype.
+  const Expression* then = nullptr;
+  Accuracy accuracy = Accuracy::exact;
+  bool has_bias = false;
+  /// 2 for a gated product. The right operand's inner batch axis then picks the half, and each output has two sums.
+  int halves = 1;
+  /// Bit i: the i-th further input of `then` has one value for a whole row.
+  std::uint64_t row_values = 0;
+  /// Every row of the output, the bias and the further inputs is whole runs of 8 elements, aligned as vectors.
+  bool aligned = false;
+
+  auto operator<=>(const Epilogue&) const = default;
+};
+
+/// All that a kernel's code depends on, but for its tiling and the Target.
+struct Form {
+  DType dtype = DType::f32;
+  Major left = Major::depth, right = Major::depth;
+  /// For a family that needs nothing: both operands happen to meet Needs::whole_vectors.
+  bool aligned = false;
+  Epilogue epilogue = {};
+
+  [[nodiscard]] DType output() const { return epilogue.then != nullptr ? epilogue.then->result() : dtype; }
+  auto operator<=>(const Form&) const = default;
+};
+
+/// `batches` products of [m, k] x [k, n]. A gated product's `n` counts its outputs.
+struct Sizes {
+  std::int64_t batches = 1, m = 0, n = 0, k = 0;
+  auto operator<=>(const Sizes&) const = default;
+};
+
+/// One candidate of a family. All of a family's candidates give the same bits.
+struct Tiling {
+  /// The sums of one workgroup, both halves counted.
+  int rows = 0, columns = 0;
+  /// Of K in one step.
+  int depth = 0;
+  /// The sums of one thread, or of one matrix unit.
+  int part_rows = 0, part_columns = 0;
+  /// Steps that are in workgroup memory at once.
+  int stages = 1;
+  /// Workgroups, one below another, that share their right operand.
+  int cluster = 1;
+
+  [[nodiscard]] int parts() const { return rows / part_rows * (columns / part_columns); }
+  auto operator<=>(const Tiling&) const = default;
+};
+
+/// What a family needs of its operands. One that lacks it is copied first.
+enum class Needs : std::uint8_t {
+  nothing,
+  aligned_rows,   ///< Each row along the major axis starts at a multiple of 16 bytes.
+  whole_vectors,  ///< It also ends at one, or is filled up to there with zeros.
+};
+
+struct Family {
+  /// Part of its kernels' and tunings' keys. Raise the revision when the candidates change.
+  std::string_view name;
+  int revision;
+  /// Whether it adds in the reference order.
+  bool exact;
+  Needs needs;
+  /// Its workgroups loop over the tiles, so no more of them are started than run at once.
+  bool persistent;
+
+  bool (*suits)(const Target& target, DType dtype);
+  /// At least one, the likeliest first. The sizes are rounded up to their buckets. Any two differ in rows,
+  /// columns, stages or cluster.
+  std::vector<Tiling> (*candidates)(const Target& target, const Form& form, const Sizes& sizes);
+  /// The kernel declares its parameters with a Frame, and has one workgroup for each tile unless it is persistent.
+  Program (*build)(const Target& target, const Form& form, const Tiling& tiling, const std::string& name);
+};
+
+/// A copy engine feeds the matrix units, from a subgroup of its own.
+extern const Family streamed_family;
+/// All threads copy, and then multiply on the matrix units.
+extern const Family staged_family;
+/// Fused multiply-adds from workgroup memory. It suits every target, and takes K = 0.
+extern const Family tiled_family;
+
+/// For `candidates`: of tilings from large to small, those worth timing at these sizes.
+[[nodiscard]] std::vector<Tiling> shortlist(const std::vector<Tiling>& tilings, const Target& target, const Form& form,
+                                            const Sizes& sizes);
+/// The workgroups that cover the output.
+[[nodiscard]] std::int64_t count_tiles(const Form& form, const Tiling& tiling, const Sizes& sizes);
+
+/// The first family that suits. It follows from these alone, since families differ in their bits.
+[[nodiscard]] const Family& choose_family(const Target& target, DType dtype, bool exact, const Sizes& sizes);
+
+}  // namespace giz::tensor::product

@@ -1,0 +1,164 @@
+#include "tensor/src/product/frame.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "tensor/src/product/problem.hpp"
+
+namespace giz::tensor::product {
+namespace {
+
+/// With tiles of 128 rows, a band is about as tall as the tiles of one round are wide.
+constexpr int band_rows = 2048;
+/// See Epilogue::aligned.
+constexpr int aligned_run = 8;
+
+Value wide(const Value& index) { return cast(index, DType::i64); }
+
+/// Unsigned division needs fewer instructions, and these numbers are never negative.
+Value quotient(Operand number, Operand divisor) {
+  return cast(cast(number, DType::u32) / cast(divisor, DType::u32), DType::i32);
+}
+
+}  // namespace
+
+Value ceil_div(const Value& number, int divisor) {
+  return cast((cast(number, DType::u32) + (divisor - 1)) / divisor, DType::i32);
+}
+
+std::pair<Value, Value> divide(const Value& number, int divisor) {
+  return {number >> std::countr_zero(static_cast<unsigned>(divisor)), number & (divisor - 1)};
+}
+
+Value iota(Builder& k, int elements) {
+  std::vector<Value> numbers(static_cast<std::size_t>(elements));
+  for (int at = 0; Value & number : numbers) number = k.constant(DType::i32, at++);
+  return pack(numbers);
+}
+
+Value OperandParameters::index(const Value& first, const Value& outer_index, const Value& k) const {
+  const Value row_start = first + wide(major == Major::depth ? outer_index : k) * pitch;
+  return row_start + wide(major == Major::depth ? k : outer_index);
+}
+
+Frame::Frame(Builder& k, const Form& form, const Tiling& tiling) : k_(k), form_(form), tiling_(tiling) {
+  output = k.output(form.output());
+  for (Value* size : {&batches, &inner_batches_, &m, &n, &depth}) *size = k.scalar(DType::i32);
+  for (Value* stride : {&output_row_stride, &output_batch_stride}) *stride = k.scalar(DType::i64);
+  left = declare_operand(form.left);
+  right = declare_operand(form.right);
+  left.outer = m;
+  right.outer = n;
+
+  std::vector<DType> dtypes(form.epilogue.has_bias ? 1 : 0, form.dtype);
+  if (const Expression* then = form.epilogue.then)
+    dtypes.insert(dtypes.end(), then->inputs().begin() + form.epilogue.halves, then->inputs().end());
+  for (const DType dtype : dtypes) inputs_.push_back({k.input(dtype), k.scalar(DType::i64)});
+}
+
+OperandParameters Frame::declare_operand(Major major) const {
+  OperandParameters operand;
+  operand.memory = k_.input(form_.dtype);
+  operand.major = major;
+  for (Value& size : operand.batch_sizes) size = k_.scalar(DType::i32);
+  for (Value& stride : operand.batch_strides) stride = k_.scalar(DType::i64);
+  operand.pitch = k_.scalar(DType::i64);
+  return operand;
+}
+
+void Frame::list_arguments(const Problem& problem, const Buffer& output, std::vector<Buffer>& buffers,
+                           std::vector<Scalar>& scalars) {
+  const Sizes& sizes = problem.sizes;
+  buffers.push_back(output);
+  scalars.insert(scalars.end(),
+                 {sizes.batches, problem.inner_batches, sizes.m, sizes.n, sizes.k, sizes.n, sizes.m * sizes.n});
+  for (const Matrices* operand : {&problem.left, &problem.right}) {
+    buffers.push_back(operand->buffer);
+    scalars.insert(scalars.end(), {operand->batch_sizes[0], operand->batch_sizes[1], operand->batch_strides[0],
+                                   operand->batch_strides[1], operand->pitch()});
+  }
+  for (const EpilogueInput& input : problem.inputs) {
+    buffers.push_back(input.buffer);
+    scalars.emplace_back(input.row_stride);
+  }
+}
+
+Value Frame::tiles() const {
+  const Value down = ceil_div(m, tiling_.rows * tiling_.cluster) * tiling_.cluster;
+  return batches * down * ceil_div(n, tiling_.columns / form_.epilogue.halves);
+}
+
+Corner Frame::corner(const Value& tile) const {
+  const int columns = tiling_.columns / form_.epilogue.halves, band_height = std::max(band_rows / tiling_.rows, 1);
+  const Value down = ceil_div(m, tiling_.rows * tiling_.cluster) * tiling_.cluster, across = ceil_div(n, columns);
+  const Value in_batch = down * across, batch = quotient(tile, in_batch), place = tile - batch * in_batch;
+  const Value band_top = quotient(place, across * band_height) * band_height;
+  const Value height = min(down - band_top, band_height), in_band = place - band_top * across;
+  const Value column = quotient(in_band, height);
+  return {batch, (band_top + (in_band - column * height)) * tiling_.rows, column * columns};
+}
+
+std::array<Value, 2> Frame::batch_of(const OperandParameters& operand, const Value& batch, const Value& half) const {
+  if (&operand == &right && form_.epilogue.halves > 1) return {batch, min(half, operand.batch_sizes[1] - 1)};
+  const Value outer = quotient(batch, inner_batches_), inner = batch - outer * inner_batches_;
+  return {min(outer, operand.batch_sizes[0] - 1), min(inner, operand.batch_sizes[1] - 1)};
+}
+
+Value Frame::first_of(const OperandParameters& operand, const Value& batch, int half) const {
+  const auto [outer, inner] = batch_of(operand, batch, k_.constant(DType::i32, half));
+  const Value outer_start = wide(outer) * operand.batch_strides[0];
+  return outer_start + wide(inner) * operand.batch_strides[1];
+}
+
+Alignment Frame::alignment(int elements) const {
+  return form_.epilogue.aligned && elements <= aligned_run ? Alignment::vector : Alignment::element;
+}
+
+Value Frame::inside(const Value& row_is_inside, const Value& column, int elements) const {
+  return row_is_inside && (alignment(elements) == Alignment::vector ? column : column + iota(k_, elements)) < n;
+}
+
+Value Frame::load_run(const Memory& memory, const Value& row_start, const Value& row_is_inside, const Value& column,
+                      int elements) const {
+  const Value index = row_start + wide(column);
+  return memory.load_vector(index, elements, inside(row_is_inside, column, elements), 0, alignment(elements));
+}
+
+Value Frame::finish(const Value& row, const Value& column, List<Value> sums) const {
+  const Epilogue& epilogue = form_.epilogue;
+  const int elements = sums[0].elements();
+  std::vector<Value> values(sums.begin(), sums.end());
+  auto input = inputs_.begin();
+  if (epilogue.has_bias) {
+    const Value always = k_.constant(DType::boolean, true);
+    for (int half = 0; Value & sum : values)
+      sum = sum + cast(load_run(input->memory, wide(n) * half++, always, column, elements), DType::f32);
+    ++input;
+  }
+  if (epilogue.then == nullptr) return cast(values[0], form_.dtype);
+  for (std::uint64_t row_values = epilogue.row_values; input != inputs_.end(); ++input, row_values >>= 1) {
+    const Value row_start = wide(row) * input->row_stride, row_is_inside = row < m;
+    values.push_back((row_values & 1) != 0 ? input->memory.load(row_start, row_is_inside, 0)
+                                           : load_run(input->memory, row_start, row_is_inside, column, elements));
+  }
+  return splat(epilogue.then->evaluate(k_, values, epilogue.accuracy), elements);
+}
+
+void Frame::store(const Value& batch, const Value& row, const Value& column, const Value& outputs) const {
+  const Value batch_start = wide(batch) * output_batch_stride;
+  const Value row_start = batch_start + wide(row) * output_row_stride, index = row_start + wide(column);
+  output.store_vector(index, outputs, inside(row < m, column, outputs.elements()), alignment(outputs.elements()));
+}
+
+void Frame::finish_and_store(const Value& batch, const std::vector<Run>& runs) const {
+  constexpr std::size_t together = 8;
+  for (std::size_t first = 0; first < runs.size(); first += together) {
+    const std::span<const Run> some = std::span(runs).subspan(first, std::min(together, runs.size() - first));
+    std::vector<Value> outputs;
+    for (const Run& run : some) outputs.push_back(finish(run.row, run.column, run.sums));
+    for (std::size_t at = 0; at < some.size(); ++at) store(batch, some[at].row, some[at].column, outputs[at]);
+  }
+}
+
+}  // namespace giz::tensor::product

@@ -1,0 +1,102 @@
+// What every product kernel shares: its parameters, its walk over the tiles, and its epilogue.
+#pragma once
+
+#include <array>
+#include <giz/gpu.hpp>
+#include <utility>
+#include <vector>
+
+#include "tensor/src/product/family.hpp"
+
+namespace giz::tensor::product {
+
+struct Problem;
+
+/// An operand's parameters. See Matrices.
+struct OperandParameters {
+  Memory memory;
+  Major major = Major::depth;
+  /// i32.
+  Value outer;
+  std::array<Value, 2> batch_sizes;
+  /// i64: between rows along the major axis, and between batches.
+  Value pitch;
+  std::array<Value, 2> batch_strides;
+
+  /// The i64 index of element (outer, k) of the matrix that starts at `first`. The coordinates are i32.
+  [[nodiscard]] Value index(const Value& first, const Value& outer_index, const Value& k) const;
+};
+
+/// Where a tile lies. All are i32, and a gated product's column counts its outputs.
+struct Corner {
+  Value batch, row, column;
+};
+
+/// Declares a product kernel's parameters, and records the parts that do not depend on its family.
+class Frame {
+ public:
+  Frame(Builder& k, const Form& form, const Tiling& tiling);
+  /// A run's arguments, in the order that the constructor declares them.
+  static void list_arguments(const Problem& problem, const Buffer& output, std::vector<Buffer>& buffers,
+                             std::vector<Scalar>& scalars);
+
+  /// count_tiles, as the kernel sees it.
+  [[nodiscard]] Value tiles() const;
+  /// Tiles are numbered down bands of some rows, so that those which run together share their operands in the cache.
+  /// Those of one cluster lie one below another, and the last of them may lie past the last row.
+  [[nodiscard]] Corner corner(const Value& tile) const;
+
+  /// An operand's place on its two batch axes. `half` is for the right operand of a gated product.
+  [[nodiscard]] std::array<Value, 2> batch_of(const OperandParameters& operand, const Value& batch,
+                                              const Value& half = {}) const;
+  /// The i64 index of that matrix's first element.
+  [[nodiscard]] Value first_of(const OperandParameters& operand, const Value& batch, int half = 0) const;
+
+  /// The outputs for consecutive columns of one row, from one f32 vector of sums for each half. Their number is a power
+  /// of two that divides the column. Places past the edges read nothing and give some value.
+  [[nodiscard]] Value finish(const Value& row, const Value& column, List<Value> sums) const;
+  /// Stores what `finish` gave, less what lies past the edges.
+  void store(const Value& batch, const Value& row, const Value& column, const Value& outputs) const;
+
+  /// The arguments of `finish`.
+  struct Run {
+    Value row, column;
+    std::vector<Value> sums;
+  };
+  /// Finishes several runs before it stores them, so that their loads are in flight together.
+  void finish_and_store(const Value& batch, const std::vector<Run>& runs) const;
+
+  Memory output;
+  OperandParameters left, right;
+  /// i32.
+  Value batches, m, n, depth;
+  /// i64: the output's strides, for a tiled view of it.
+  Value output_row_stride, output_batch_stride;
+
+ private:
+  struct Input {
+    Memory memory;
+    Value row_stride;
+  };
+
+  [[nodiscard]] OperandParameters declare_operand(Major major) const;
+  [[nodiscard]] Alignment alignment(int elements) const;
+  [[nodiscard]] Value inside(const Value& row_is_inside, const Value& column, int elements) const;
+  [[nodiscard]] Value load_run(const Memory& memory, const Value& row_start, const Value& row_is_inside,
+                               const Value& column, int elements) const;
+
+  Builder& k_;
+  Form form_;
+  Tiling tiling_;
+  Value inner_batches_;
+  std::vector<Input> inputs_;
+};
+
+/// For a number that is not negative.
+[[nodiscard]] Value ceil_div(const Value& number, int divisor);
+/// The quotient and the remainder of a number that is not negative, by a power of two.
+[[nodiscard]] std::pair<Value, Value> divide(const Value& number, int divisor);
+/// 0, 1, 2, ... as an i32 vector.
+[[nodiscard]] Value iota(Builder& k, int elements);
+
+}  // namespace giz::tensor::product

@@ -1,0 +1,54 @@
+// A product as the host holds it, after its arguments have been checked.
+#pragma once
+
+#include <giz/array/array.hpp>
+#include <string_view>
+#include <vector>
+
+#include "tensor/src/product/family.hpp"
+
+namespace giz::tensor::product {
+
+/// An operand as [outer batch, inner batch, outer, K]. Strides are in elements.
+struct Matrices {
+  /// From the first element on.
+  Buffer buffer = {};
+  /// A batch axis of size 1 broadcasts.
+  std::int64_t batch_sizes[2] = {1, 1}, batch_strides[2] = {};
+  std::int64_t outer = 0, depth = 0, outer_stride = 0, depth_stride = 0;
+
+  [[nodiscard]] Major major() const { return outer_stride == 1 && depth_stride != 1 ? Major::outer : Major::depth; }
+  /// The rows along the major axis: their length, their number, and the distance between them.
+  [[nodiscard]] std::int64_t length() const { return major() == Major::depth ? depth : outer; }
+  [[nodiscard]] std::int64_t count() const { return major() == Major::depth ? outer : depth; }
+  [[nodiscard]] std::int64_t pitch() const { return major() == Major::depth ? outer_stride : depth_stride; }
+};
+
+/// An input of the epilogue, as rows that are dense or else one repeated value.
+struct EpilogueInput {
+  Buffer buffer = {};
+  std::int64_t row_stride = 0;
+};
+
+struct Problem {
+  Gpu gpu = {};
+  DType dtype = DType::f32;
+  Sizes sizes = {};
+  /// How many of the batches the inner batch axis counts.
+  std::int64_t inner_batches = 1;
+  Matrices left = {}, right = {};
+  Epilogue epilogue = {};
+  /// The bias, if there is one, then the further inputs of `then`. Only a product with one batch has any.
+  std::vector<EpilogueInput> inputs = {};
+};
+
+/// Gives the strides of axes of size 1, which mean nothing, values that every family takes.
+void settle_strides(Matrices& matrices, DType dtype);
+[[nodiscard]] bool meets(Needs needs, const Matrices& matrices, DType dtype);
+/// A copy that meets every need: its rows are filled up with zeros to whole vectors.
+[[nodiscard]] Matrices repack(const Gpu& gpu, const Matrices& matrices, DType dtype);
+
+/// Queues the product into a dense [batches, m, n] buffer, which is not empty. It tunes first if it has to.
+void run(Problem problem, const Buffer& output);
+
+}  // namespace giz::tensor::product

@@ -1,0 +1,225 @@
+// Products by fused multiply-adds, in the reference order.
+//
+// A workgroup walks K in steps. While it multiplies one step from workgroup memory, the next is on its way into
+// registers. Each thread owns blocks of 4 x 4 sums, spread so that neighbouring threads read neighbouring vectors.
+#include <algorithm>
+
+#include "tensor/src/product/frame.hpp"
+
+namespace giz::tensor::product {
+namespace {
+
+constexpr int run_length = 4;
+
+/// The padding keeps the stores that turn an operand round out of each other's banks.
+int pitch_of(int outer) { return outer + run_length; }
+
+/// A strip of one operand on its way through workgroup memory, where it lies as [K, outer] in f32.
+class Strip {
+ public:
+  Strip(Builder& k, const Frame& frame, const OperandParameters& operand, bool aligned, const Tiling& tiling, int width,
+        Value first, Value outer_start)
+      : k_(k),
+        frame_(frame),
+        operand_(operand),
+        aligned_(aligned),
+        tiling_(tiling),
+        width_(width),
+        first_(std::move(first)),
+        outer_start_(std::move(outer_start)),
+        shared_(k.shared(DType::f32, std::int64_t{tiling.stages} * tiling.depth * pitch_of(width))) {}
+
+  /// The thread's share of the step that starts at `depth_start`, with zeros past the edges.
+  [[nodiscard]] std::vector<Value> fetch(const Value& depth_start) const {
+    std::vector<Value> runs;
+    for (int turn = 0; turn < turns(); ++turn) {
+      const auto [outer_place, depth_place] = place(turn);
+      const Value outer = outer_start_ + outer_place, depth = depth_start + depth_place;
+      const Value spread = aligned_ ? k_.constant(DType::i32, 0) : iota(k_, run_length);
+      const Value outer_inside = (along_depth() ? outer : outer + spread) < operand_.outer;
+      const Value inside = outer_inside && (along_depth() ? depth + spread : depth) < frame_.depth;
+      runs.push_back(operand_.memory.load_vector(operand_.index(first_, outer, depth), run_length, inside, 0,
+                                                 aligned_ ? Alignment::vector : Alignment::element));
+    }
+    return runs;
+  }
+
+  void put(const Value& stage, const std::vector<Value>& runs) const {
+    for (int turn = 0; const Value& fetched : runs) {
+      const auto [outer, depth] = place(turn++);
+      const Value index = stage_start(stage) + depth * pitch_of(width_) + outer, run = cast(fetched, DType::f32);
+      if (!along_depth()) shared_.store(index, run);
+      for (int at = 0; along_depth() && at < run_length; ++at)
+        shared_.store(index + at * pitch_of(width_), extract(run, at));
+    }
+  }
+
+  [[nodiscard]] Value read(const Value& stage, const Value& outer, int depth, int offset) const {
+    return shared_.load_vector(stage_start(stage) + outer + (depth * pitch_of(width_) + offset), run_length);
+  }
+
+ private:
+  [[nodiscard]] bool along_depth() const { return operand_.major == Major::depth; }
+  [[nodiscard]] int turns() const { return width_ * tiling_.depth / run_length / tiling_.parts(); }
+  [[nodiscard]] Value stage_start(const Value& stage) const { return stage * (tiling_.depth * pitch_of(width_)); }
+
+  /// The (outer, K) of the first element of the run that the thread moves in that turn.
+  [[nodiscard]] std::pair<Value, Value> place(int turn) const {
+    const int runs_in_row = (along_depth() ? tiling_.depth : width_) / run_length;
+    const auto [row, run] = divide(k_.thread() + turn * tiling_.parts(), runs_in_row);
+    const Value along = run * run_length;
+    return along_depth() ? std::pair(row, along) : std::pair(along, row);
+  }
+
+  Builder& k_;
+  const Frame& frame_;
+  const OperandParameters& operand_;
+  bool aligned_;
+  Tiling tiling_;
+  int width_;
+  Value first_, outer_start_;
+  Memory shared_;
+};
+
+class TiledKernel {
+ public:
+  TiledKernel(Builder& k, const Form& form, const Tiling& tiling)
+      : k_(k),
+        tiling_(tiling),
+        halves_(form.epilogue.halves),
+        frame_(k, form, tiling),
+        corner_(frame_.corner(k.block())),
+        row_runs_(tiling.part_rows / run_length),
+        column_runs_(tiling.part_columns / halves_ / run_length) {
+    strips_.emplace_back(k, frame_, frame_.left, form.aligned, tiling, tiling.rows,
+                         frame_.first_of(frame_.left, corner_.batch), corner_.row);
+    for (int half = 0; half < halves_; ++half) {
+      strips_.emplace_back(k, frame_, frame_.right, form.aligned, tiling, tiling.columns / halves_,
+                           frame_.first_of(frame_.right, corner_.batch, half), corner_.column);
+    }
+    const auto [down, across] = divide(k.thread(), tiling.columns / tiling.part_columns);
+    row_ = down * run_length;
+    column_ = across * run_length;
+    const Value zeros = splat(k.constant(DType::f32, 0), run_length);
+    for (int run = 0; run < tiling.part_rows * tiling.part_columns / run_length; ++run) {
+      chunk_.push_back(k.variable(zeros));
+      total_.push_back(k.variable(zeros));
+    }
+  }
+
+  void record() {
+    k_.await_grid();
+    const Value zero = k_.constant(DType::i32, 0);
+    put(zero, fetch(zero));
+    k_.loop(0, ceil_div(frame_.depth, tiling_.depth), 1, [&](const Value& step) {
+      const Value next = (step + 1) * tiling_.depth, stage = step & 1;
+      const Fetched fetched = fetch(next);
+      k_.barrier();
+      multiply(stage);
+      put(stage ^ 1, fetched);
+      k_.when((next & (chunk_depth - 1)) == 0, [&] { close_chunk(); });
+    });
+    close_chunk();
+    store();
+  }
+
+ private:
+  using Fetched = std::vector<std::vector<Value>>;
+
+  [[nodiscard]] Fetched fetch(const Value& depth_start) const {
+    Fetched fetched;
+    for (const Strip& strip : strips_) fetched.push_back(strip.fetch(depth_start));
+    return fetched;
+  }
+  void put(const Value& stage, const Fetched& fetched) const {
+    for (std::size_t at = 0; at < strips_.size(); ++at) strips_[at].put(stage, fetched[at]);
+  }
+
+  /// From the thread's first row or column to its later ones.
+  [[nodiscard]] int row_offset(int row) const {
+    return row / run_length * (tiling_.rows / row_runs_) + row % run_length;
+  }
+  [[nodiscard]] int column_offset(int run) const { return run * (tiling_.columns / halves_ / column_runs_); }
+  [[nodiscard]] std::size_t sum_of(int row, int half, int run) const {
+    return static_cast<std::size_t>((row * halves_ + half) * column_runs_ + run);
+  }
+
+  void multiply(const Value& stage) const {
+    std::vector<Value> sums;
+    sums.reserve(chunk_.size());
+    for (const Variable& sum : chunk_) sums.push_back(sum.get());
+    for (int depth = 0; depth < tiling_.depth; ++depth) {
+      std::vector<Value> rights;
+      for (std::size_t half = 1; half < strips_.size(); ++half)
+        for (int run = 0; run < column_runs_; ++run)
+          rights.push_back(strips_[half].read(stage, column_, depth, column_offset(run)));
+      auto sum = sums.begin();
+      Value lefts;
+      for (int row = 0; row < tiling_.part_rows; ++row) {
+        if (row % run_length == 0) lefts = strips_[0].read(stage, row_, depth, row_offset(row));
+        const Value left = splat(extract(lefts, row % run_length), run_length);
+        for (const Value& right : rights) *sum = fma(left, right, *sum), ++sum;
+      }
+    }
+    for (std::size_t at = 0; at < sums.size(); ++at) chunk_[at].set(sums[at]);
+  }
+
+  void close_chunk() const {
+    for (std::size_t at = 0; at < chunk_.size(); ++at) {
+      const Value so_far = total_[at].get();
+      total_[at].set(so_far + chunk_[at]);
+      chunk_[at].set(0);
+    }
+  }
+
+  void store() const {
+    std::vector<Frame::Run> runs;
+    for (int row = 0; row < tiling_.part_rows; ++row) {
+      for (int run = 0; run < column_runs_; ++run) {
+        runs.push_back({corner_.row + row_ + row_offset(row), corner_.column + column_ + column_offset(run), {}});
+        for (int half = 0; half < halves_; ++half) runs.back().sums.push_back(total_[sum_of(row, half, run)].get());
+      }
+    }
+    frame_.finish_and_store(corner_.batch, runs);
+  }
+
+  Builder& k_;
+  Tiling tiling_;
+  int halves_;
+  Frame frame_;
+  Corner corner_;
+  int row_runs_, column_runs_;
+  std::vector<Strip> strips_;  // The left operand, then each half of the right one.
+  Value row_, column_;
+  std::vector<Variable> chunk_, total_;
+};
+
+std::vector<Tiling> candidates(const Target& target, const Form& form, const Sizes& sizes) {
+  std::vector<Tiling> tilings = {
+      {128, 128, 16, 8, 8, 2}, {64, 128, 16, 8, 8, 2}, {64, 64, 16, 4, 8, 2}, {32, 32, 16, 4, 8, 2}};
+  std::erase_if(tilings, [&](const Tiling& tiling) {
+    const int halves = form.epilogue.halves, step = pitch_of(tiling.rows) + halves * pitch_of(tiling.columns / halves);
+    return tiling.parts() > target.max_threads ||
+           size_of(DType::f32) * tiling.stages * tiling.depth * step > target.shared_bytes;
+  });
+  return shortlist(tilings, target, form, sizes);
+}
+
+Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
+  Builder k(name, tiling.parts(), target);
+  TiledKernel(k, form, tiling).record();
+  return k.finish();
+}
+
+}  // namespace
+
+const Family tiled_family = {.name = "tiled",
+                             .revision = 1,
+                             .exact = true,
+                             .needs = Needs::nothing,
+                             .persistent = false,
+                             .suits = [](const Target&, DType) { return true; },
+                             .candidates = candidates,
+                             .build = build};
+
+}  // namespace giz::tensor::product
