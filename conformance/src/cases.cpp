@@ -12,6 +12,8 @@ Suite all_cases() {
   add_math_cases(suite);
   add_matrix_cases(suite);
   add_async_cases(suite);
+  add_product_cases(suite);
+  add_product_speed_cases(suite);
   return suite;
 }
 

@@ -15,5 +15,7 @@ void add_memory_cases(Suite& suite);
 void add_math_cases(Suite& suite);
 void add_matrix_cases(Suite& suite);
 void add_async_cases(Suite& suite);
+void add_product_cases(Suite& suite);
+void add_product_speed_cases(Suite& suite);
 
 }  // namespace giz::conformance

@@ -32,6 +32,9 @@ template <class F>
   return tune_work(gpu, key, choices, detail::Callback<void(std::int64_t)>::of(work));
 }
 
+/// Whether the device is dry or has a forced choice. Choices that are not worth timing should then be offered too.
+[[nodiscard]] bool wants_every_choice(const Gpu& gpu);
+
 /// Changes whenever `tune`, `exact` or `vendor_blas` may answer differently, so that their answers can be remembered.
 [[nodiscard]] std::uint64_t tuning_epoch(const Gpu& gpu);
 

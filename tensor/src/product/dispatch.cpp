@@ -100,7 +100,9 @@ struct Class {
 const Runner* tune(const Class& kind, const Problem& problem, std::int64_t output_bytes) {
   const Gpu& gpu = problem.gpu;
   const Sizes& buckets = kind.buckets;
-  const std::vector<Tiling> tilings = kind.family->candidates(gpu.target(), kind.form, buckets);
+  Candidates candidates = kind.family->candidates(gpu.target(), kind.form, buckets);
+  if (!library::wants_every_choice(gpu)) candidates.tilings.resize(candidates.promising);
+  const std::vector<Tiling>& tilings = candidates.tilings;
   std::vector<std::int64_t> choices(tilings.size());
   std::ranges::transform(tilings, choices.begin(), choice_of);
   if (kind.vendor_may_run) choices.push_back(vendor_choice);

@@ -11,22 +11,18 @@ std::int64_t count_tiles(const Form& form, const Tiling& tiling, const Sizes& si
   return sizes.batches * down * ceil_div(sizes.n, tiling.columns / form.epilogue.halves);
 }
 
-std::vector<Tiling> shortlist(const std::vector<Tiling>& tilings, const Target& target, const Form& form,
-                              const Sizes& sizes) {
+Candidates shortlist(std::vector<Tiling> tilings, const Target& target, const Form& form, const Sizes& sizes) {
   // A rough time: rounds of tiles, each paying for its arithmetic and for the operands that it moves.
   const auto cost = [&](const Tiling& tiling) {
     const std::int64_t rounds = ceil_div(count_tiles(form, tiling, sizes), target.compute_units);
     const int moved = tiling.rows + tiling.columns / tiling.cluster;
     return static_cast<double>(rounds) * (tiling.rows * tiling.columns + 32 * moved);
   };
-  std::vector<Tiling> best = tilings;
-  std::ranges::stable_sort(best, {}, cost);
-  // Each costs the user a compilation, so those with no chance are left out.
+  std::ranges::stable_sort(tilings, {}, cost);
   constexpr std::size_t most = 4;
-  best.resize(std::min(best.size(), most));
-  const double hopeless = 2 * cost(best.front());
-  std::erase_if(best, [&](const Tiling& tiling) { return cost(tiling) > hopeless; });
-  return best;
+  std::size_t promising = std::min(tilings.size(), most);
+  while (promising > 1 && cost(tilings[promising - 1]) > 2 * cost(tilings.front())) --promising;
+  return {std::move(tilings), promising};
 }
 
 const Family& choose_family(const Target& target, DType dtype, bool exact, const Sizes& sizes) {

@@ -70,6 +70,13 @@ struct Tiling {
   auto operator<=>(const Tiling&) const = default;
 };
 
+struct Candidates {
+  /// At least one, the likeliest first. Any two differ in rows, columns, stages or cluster.
+  std::vector<Tiling> tilings;
+  /// How many are worth timing: each costs the user a compilation. Tests reach the others with Gpu::force.
+  std::size_t promising;
+};
+
 /// What a family needs of its operands. One that lacks it is copied first.
 enum class Needs : std::uint8_t {
   nothing,
@@ -88,9 +95,8 @@ struct Family {
   bool persistent;
 
   bool (*suits)(const Target& target, DType dtype);
-  /// At least one, the likeliest first. The sizes are rounded up to their buckets. Any two differ in rows,
-  /// columns, stages or cluster.
-  std::vector<Tiling> (*candidates)(const Target& target, const Form& form, const Sizes& sizes);
+  /// The sizes are rounded up to their buckets.
+  Candidates (*candidates)(const Target& target, const Form& form, const Sizes& sizes);
   /// The kernel declares its parameters with a Frame, and has one workgroup for each tile unless it is persistent.
   Program (*build)(const Target& target, const Form& form, const Tiling& tiling, const std::string& name);
 };
@@ -102,9 +108,9 @@ extern const Family staged_family;
 /// Fused multiply-adds from workgroup memory. It suits every target, and takes K = 0.
 extern const Family tiled_family;
 
-/// For `candidates`: of tilings from large to small, those worth timing at these sizes.
-[[nodiscard]] std::vector<Tiling> shortlist(const std::vector<Tiling>& tilings, const Target& target, const Form& form,
-                                            const Sizes& sizes);
+/// Orders a GPU's tilings by a rough estimate of their time at these sizes.
+[[nodiscard]] Candidates shortlist(std::vector<Tiling> tilings, const Target& target, const Form& form,
+                                   const Sizes& sizes);
 /// The workgroups that cover the output.
 [[nodiscard]] std::int64_t count_tiles(const Form& form, const Tiling& tiling, const Sizes& sizes);
 

@@ -84,7 +84,7 @@ class StagedKernel {
   std::vector<Value> firsts_;  // Of the left operand, then of each half of the right one.
 };
 
-std::vector<Tiling> candidates(const Target& target, const Form& form, const Sizes& sizes) {
+Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
   const MatrixUnit& unit = *find_unit(target, form.dtype, true);
   std::vector<Tiling> tilings = {
       {128, 256, 64, 64, 64, 3}, {128, 128, 32, 64, 32, 4}, {64, 64, 64, 32, 32, 4}, {32, 64, 64, 16, 32, 4}};
@@ -97,7 +97,7 @@ std::vector<Tiling> candidates(const Target& target, const Form& form, const Siz
   std::erase_if(tilings, [&](const Tiling& tiling) {
     return ring_bytes(tiling) > target.shared_bytes || tiling.parts() * unit.threads > target.max_threads;
   });
-  return shortlist(tilings, target, form, sizes);
+  return shortlist(std::move(tilings), target, form, sizes);
 }
 
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {

@@ -255,7 +255,7 @@ bool suits(const Target& target, DType dtype) {
   return target.has_tma && target.has_roles && find_unit(target, dtype, false) != nullptr;
 }
 
-std::vector<Tiling> candidates(const Target& target, const Form& form, const Sizes& sizes) {
+Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
   constexpr int most_stages = 8, barrier_bytes = 1024;
   const MatrixUnit& unit = *find_unit(target, form.dtype, false);
   std::vector<Tiling> tilings = {{128, 128, 64, 64, 32}, {64, 64, 64, 32, 32}, {32, 64, 64, 16, 32}};
@@ -269,7 +269,7 @@ std::vector<Tiling> candidates(const Target& target, const Form& form, const Siz
     const std::int64_t fitting = (target.shared_bytes - box_bytes - barrier_bytes) / ring_bytes(tiling);
     tiling.stages = static_cast<int>(std::min<std::int64_t>(fitting, most_stages));
   }
-  return shortlist(tilings, target, form, sizes);
+  return shortlist(std::move(tilings), target, form, sizes);
 }
 
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {

@@ -194,7 +194,7 @@ class TiledKernel {
   std::vector<Variable> chunk_, total_;
 };
 
-std::vector<Tiling> candidates(const Target& target, const Form& form, const Sizes& sizes) {
+Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
   std::vector<Tiling> tilings = {
       {128, 128, 16, 8, 8, 2}, {64, 128, 16, 8, 8, 2}, {64, 64, 16, 4, 8, 2}, {32, 32, 16, 4, 8, 2}};
   std::erase_if(tilings, [&](const Tiling& tiling) {
@@ -202,7 +202,7 @@ std::vector<Tiling> candidates(const Target& target, const Form& form, const Siz
     return tiling.parts() > target.max_threads ||
            size_of(DType::f32) * tiling.stages * tiling.depth * step > target.shared_bytes;
   });
-  return shortlist(tilings, target, form, sizes);
+  return shortlist(std::move(tilings), target, form, sizes);
 }
 
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {

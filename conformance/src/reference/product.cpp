@@ -1,0 +1,59 @@
+#include "conformance/src/reference/product.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace giz::conformance {
+
+Array random_array(Trial& trial, DType dtype, const Shape& shape) {
+  if (trial.dry()) return Array::empty(trial.gpu(), dtype, shape);
+  return Tensor(dtype, shape, std::move(trial.random().uniform(dtype, shape.elements()).bytes())).on(trial.gpu());
+}
+
+Dot dot(std::span<const float> left, std::span<const float> right) {
+  constexpr std::size_t chunk_depth = 256;
+  Dot result;
+  for (std::size_t first = 0; first < left.size(); first += chunk_depth) {
+    float chain = 0;
+    for (std::size_t k = first; k < std::min(first + chunk_depth, left.size()); ++k) {
+      const double term = static_cast<double>(left[k]) * right[k];
+      result.exact += term;
+      result.magnitude += std::fabs(term);
+      chain = std::fma(left[k], right[k], chain);
+    }
+    result.ordered += chain;
+  }
+  return result;
+}
+
+std::vector<Dot> all_dots(const Tensor& left, const Tensor& right) {
+  const Shape shape = left.shape();
+  const std::size_t rank = shape.size();
+  const auto m = static_cast<std::size_t>(shape[rank - 2]), n = static_cast<std::size_t>(right.shape()[rank - 2]);
+  const auto depth = static_cast<std::size_t>(shape.back());
+  std::size_t rows = m;
+  for (std::size_t axis = 0; axis + 2 < rank; ++axis) rows *= static_cast<std::size_t>(shape[axis]);
+
+  const std::vector<float> lefts = left.floats(), rights = right.floats();
+  std::vector<Dot> dots(rows * n);
+  for (std::size_t at = 0; at < dots.size(); ++at) {
+    const std::size_t row = at / n, column = row / m * n + at % n;
+    dots[at] = dot(std::span(lefts).subspan(row * depth, depth), std::span(rights).subspan(column * depth, depth));
+  }
+  return dots;
+}
+
+void expect_product(Trial& trial, const Data& got, const std::vector<Dot>& dots) {
+  std::vector<double> exact, ordered;
+  double slack = 0;
+  for (const Dot& each : dots) {
+    exact.push_back(each.exact);
+    ordered.push_back(each.ordered);
+    slack = std::max(slack, each.slack());
+  }
+  trial.expect_close("the product", got, exact, Tolerance::ulps(got.dtype(), 0.5) + Tolerance{.absolute = slack});
+  if (trial.target().exact_f32 && (got.dtype() == DType::f32 || trial.gpu().exact()))
+    trial.expect_bits("the product, against the reference order", got, Data::of(got.dtype(), ordered));
+}
+
+}  // namespace giz::conformance
