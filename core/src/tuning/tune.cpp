@@ -93,6 +93,11 @@ std::int64_t tune_work(const Gpu& gpu, std::string_view key, List<std::int64_t> 
   return measured_choice(device, contest);
 }
 
+bool wants_every_choice(const Gpu& gpu) {
+  const core::Modes& modes = Handles::described(gpu, "tune").modes;
+  return modes.dry || modes.forced >= 0;
+}
+
 std::uint64_t tuning_epoch(const Gpu& gpu) {
   const Device& device = Handles::described(gpu, "tune");
   return device.modes.epoch + device.tunings->epoch();
