@@ -14,7 +14,7 @@ foreach(library IN ITEMS stand_in_cuda stand_in_cublas)
   target_compile_options(${library} PRIVATE -O0)
 endforeach()
 
-giz_add_tests(cuda plugin LINK giz_cuda_parts stand_in_cuda)
+giz_add_tests(cuda plugin runtime LINK giz_cuda_parts giz::core stand_in_cuda)
 set_target_properties(test_cuda PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 add_dependencies(test_cuda stand_in_cublas giz_plugin_cuda)
 
@@ -23,3 +23,7 @@ find_path(GIZGPU_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS
 if(GIZGPU_CUDA_INCLUDE_DIR)
   target_include_directories(test_cuda SYSTEM PRIVATE ${GIZGPU_CUDA_INCLUDE_DIR})
 endif()
+
+# A program of its own, so that the real driver never shares a process with the stand-in's symbols.
+giz_add_tests(cuda_hardware hardware LINK giz_cuda_parts giz::core)
+add_dependencies(test_cuda_hardware giz_plugin_cuda)

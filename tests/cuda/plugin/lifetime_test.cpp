@@ -158,7 +158,7 @@ TEST_F(CudaLifetime, AForkedChildIsToldSoAndCallsNoDriver) {
   const auto child = [&] {
     std::int32_t count = 0;
     const bool refused = fails(fence->wait(), FailureKind::usage, {"fork"}) &&
-                         fails(cuda.count_devices(settings, count), FailureKind::usage, {"fork"});
+                         fails(cuda.count_devices(settings, count), FailureKind::unavailable, {"fork"});
     fence.reset();
     region.buffer->destroy();
     device.reset();

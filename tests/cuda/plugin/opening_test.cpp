@@ -1,4 +1,5 @@
 // Finding the driver, opening a GPU, and each reason for having none.
+#include "plugins/cuda/src/driver/library.hpp"
 #include "tests/cuda/plugin/fixture.hpp"
 
 namespace giz::test {
@@ -55,6 +56,13 @@ TEST_F(CudaOpening, EachChipAndDriverGetsCodeThatBothTake) {
   }
 }
 
+TEST_F(CudaOpening, AMachineWithNoDriverIsToldToInstallOne) {
+  if (cuda::VendorLibrary({"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"}))
+    GTEST_SKIP() << "this machine has a driver";
+  settings.values.clear();
+  EXPECT_TRUE(fails(count(), unavailable, {"no NVIDIA driver", "libcuda.so.1", "Install"}));
+}
+
 TEST_F(CudaOpening, AMissingLibraryNamesThePathAndTheSetting) {
   settings.values["library"] = "/no/such/libcuda.so.1";
   EXPECT_TRUE(fails(count(), unavailable, {"/no/such/libcuda.so.1", "No such file", "cuda.library"}));
@@ -109,7 +117,7 @@ TEST_F(CudaOpening, CountsDevicesAndRefusesOtherIndexes) {
 
 TEST_F(CudaOpening, BorrowsNoDevice) {
   plugin::Device* opened = nullptr;
-  EXPECT_TRUE(fails(cuda.open({.settings = &settings, .borrowed = &opened}, info, target, opened), unavailable,
+  EXPECT_TRUE(fails(cuda.open({.settings = &settings, .borrowed = this}, info, target, opened), unavailable,
                     {"Options::borrowed"}));
 }
 

@@ -172,9 +172,9 @@ std::pair<Allocation*, std::size_t> allocation_at(cu::Address address);
 std::byte* device_bytes(int card, cu::Address address, std::size_t bytes);
 
 /// Queues work, or adds it to the stream's capture.
-void enqueue(cu::Stream stream, Work work);
+void enqueue(cu::Stream handle, Work work);
 
-KernelRun prepare_kernel(cu::Function function, const cu::LaunchConfig& config, void** arguments, void** extra);
+KernelRun prepare_kernel(cu::Function handle, const cu::LaunchConfig& config, void** arguments, void** extra);
 void set_cluster(KernelRun& run, const cu::LaunchAttributeValue& value);
 void start_early(KernelRun& run);
 Work to_work(KernelRun run);

@@ -43,7 +43,7 @@ Failed DeviceContext::failure(const char* symbol, cu::Result result) {
 
 void DeviceContext::require_usable() const {
   if (in_forked_child()) [[unlikely]]
-    throw fork_failure();
+    throw fork_failure(FailureKind::usage);
   if (is_lost_.load(std::memory_order_acquire)) [[unlikely]]
     throw Failed(*loss_);
 }

@@ -3,6 +3,7 @@
 #include <giz/plugin/extensions.hpp>
 
 #include <cmath>
+#include <memory>
 #include <string_view>
 
 #include "plugins/cuda/src/device/blas.hpp"
@@ -46,7 +47,8 @@ class CudaDevice final : public plugin::Device,
   }
 
   Status allocate(std::int64_t bytes, plugin::Buffer*& buffer) noexcept override {
-    return context_.run([&] { buffer = new CudaBuffer(allocate_device_memory(context_, bytes)); });
+    return context_.run(
+        [&] { buffer = std::make_unique<CudaBuffer>(allocate_device_memory(context_, bytes)).release(); });
   }
 
   Status load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept override {
@@ -84,13 +86,13 @@ class CudaDevice final : public plugin::Device,
   // Transfers
 
   Status allocate_pinned(std::int64_t bytes, plugin::PinnedMemory*& pinned) noexcept override {
-    return context_.run([&] { pinned = new CudaPinnedMemory(context_, bytes); });
+    return context_.run([&] { pinned = std::make_unique<CudaPinnedMemory>(context_, bytes).release(); });
   }
 
   plugin::CopyQueue& main_queue() noexcept override { return queue_; }
 
   Status create_queue(plugin::CopyQueue*& queue) noexcept override {
-    return context_.run([&] { queue = new CudaQueue(context_, fences_); });
+    return context_.run([&] { queue = std::make_unique<CudaQueue>(context_, fences_).release(); });
   }
 
   // Timers
@@ -116,7 +118,7 @@ class CudaDevice final : public plugin::Device,
   }
 
   Status wrap(std::uint64_t address, std::int64_t bytes, plugin::Buffer*& buffer) noexcept override {
-    return context_.run([&] { buffer = new CudaBuffer(context_, address, bytes); });
+    return context_.run([&] { buffer = std::make_unique<CudaBuffer>(context_, address, bytes).release(); });
   }
 
   // TensorMaps

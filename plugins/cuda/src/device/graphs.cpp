@@ -1,5 +1,6 @@
 #include "plugins/cuda/src/device/graphs.hpp"
 
+#include <memory>
 #include <span>
 
 #include "plugins/cuda/src/device/kernel.hpp"
@@ -85,7 +86,7 @@ Status CudaGraphs::record(ir::Table<plugin::Command> commands, plugin::Recording
         chain.append_child(blas_.capture(*command.product).get());
       }
     }
-    recording = new CudaRecording(context_, stream_, chain.instantiate());
+    recording = std::make_unique<CudaRecording>(context_, stream_, chain.instantiate()).release();
   });
 }
 

@@ -46,7 +46,7 @@ std::vector<std::string> candidates(const std::string& library) {
 }  // namespace
 
 Driver Driver::start(const std::string& library) {
-  if (in_forked_child()) throw fork_failure();
+  if (in_forked_child()) throw fork_failure(FailureKind::unavailable);
   const VendorLibrary loaded(candidates(library));
   if (!loaded) throw_not_loaded(loaded, !library.empty());
 
@@ -91,6 +91,6 @@ std::string version_text(int driver_version) {
 
 bool in_forked_child() noexcept { return forked.load(std::memory_order_relaxed); }
 
-Failed fork_failure() { return {FailureKind::usage, formatted("{}.", advice_on(cu::Result::not_initialized))}; }
+Failed fork_failure(FailureKind kind) { return {kind, formatted("{}.", advice_on(cu::Result::not_initialized))}; }
 
 }  // namespace giz::cuda

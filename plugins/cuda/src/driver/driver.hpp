@@ -39,6 +39,6 @@ struct Driver {
 
 /// Whether this process is a fork of one that had started the driver. It may then make no driver call at all.
 [[nodiscard]] bool in_forked_child() noexcept;
-[[nodiscard]] Failed fork_failure();
+[[nodiscard]] Failed fork_failure(FailureKind kind);
 
 }  // namespace giz::cuda
