@@ -41,6 +41,8 @@ template <class F>
 /// A measured number that is kept with the tunings, such as a transfer cost. `measure` is called if there is none.
 [[nodiscard]] std::int64_t remembered(const Gpu& gpu, std::string_view key, detail::Callback<std::int64_t()> measure);
 
+/// Its place among the devices of its driver.
+[[nodiscard]] int device_index(const Gpu& gpu);
 /// Whether this thread is inside the Gpu's `record`.
 [[nodiscard]] bool is_recording(const Gpu& gpu);
 /// Whether the buffer is this Gpu's.

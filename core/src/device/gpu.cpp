@@ -90,6 +90,8 @@ bool Gpu::exact() const { return Handles::device(*this, "exact").modes.exact; }
 
 namespace library {
 
+int device_index(const Gpu& gpu) { return Handles::described(gpu, "device_index").request.index; }
+
 bool is_recording(const Gpu& gpu) { return Handles::described(gpu, "record").thread_mode().tape != nullptr; }
 
 int new_state_slot() {

@@ -18,6 +18,8 @@ namespace giz::core {
 namespace {
 
 constexpr std::string_view temporary_extension = ".giz-partial";
+/// Without O_NONBLOCK, a pipe of that name would hang the call.
+constexpr int reading_flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
 
 [[noreturn]] void throw_system(std::string_view action, const std::string& file, int code) {
   throw_error(GpuError::Kind::file, "cannot {} {}: {}", action, file, std::generic_category().message(code));
@@ -32,7 +34,8 @@ auto uninterrupted(Call call) {
 
 bool write_all(int fd, std::string_view contents) {
   while (!contents.empty()) {
-    const ssize_t written = uninterrupted([&] { return ::write(fd, contents.data(), contents.size()); });
+    const std::size_t offered = std::min<std::size_t>(contents.size(), INT_MAX);  // macOS refuses more.
+    const ssize_t written = uninterrupted([&] { return ::write(fd, contents.data(), offered); });
     if (written < 0) return false;
     contents.remove_prefix(static_cast<std::size_t>(written));
   }
@@ -45,9 +48,14 @@ Descriptor::~Descriptor() {
   if (fd_ >= 0) ::close(fd_);
 }
 
+int open_for_reading(const fs::path& file) {
+  const int fd = ::open(file.c_str(), reading_flags);
+  if (const int code = errno; fd < 0) throw_system("read", file, code);
+  return fd;
+}
+
 std::optional<std::string> read_file(const fs::path& file, std::int64_t most_bytes) {
-  // Without O_NONBLOCK a pipe of that name would hang the call.
-  const Descriptor opened(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const Descriptor opened(::open(file.c_str(), reading_flags));
   if (opened.get() < 0) {
     if (const int code = errno; code != ENOENT && code != ENOTDIR) throw_system("read", file, code);
     return std::nullopt;
@@ -63,13 +71,15 @@ std::optional<std::string> read_file(const fs::path& file, std::int64_t most_byt
   return contents;
 }
 
-void replace_file(const fs::path& file, std::string_view contents, Durability durability) {
+void replace_file(const fs::path& file, std::span<const std::string_view> pieces, Durability durability) {
   // The time keeps apart the processes of different containers, which may have one number.
   const fs::path temporary = file.parent_path() / formatted("{}-{}-{}{}", getpid(), this_thread(),
                                                             monotonic_nanoseconds(), temporary_extension);
   const Descriptor opened(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
   if (const int code = errno; opened.get() < 0) throw_system("write", file, code);
-  if (write_all(opened.get(), contents) && (durability == Durability::cached || ::fsync(opened.get()) == 0) &&
+  if (struct stat old = {}; ::stat(file.c_str(), &old) == 0) ::fchmod(opened.get(), old.st_mode & 0777);
+  if (std::ranges::all_of(pieces, [&](std::string_view piece) { return write_all(opened.get(), piece); }) &&
+      (durability == Durability::cached || ::fsync(opened.get()) == 0) &&
       ::rename(temporary.c_str(), file.c_str()) == 0)
     return;
   const int code = errno;

@@ -21,8 +21,12 @@ enum class Durability {
   cached,   ///< A power cut may leave it damaged.
   flushed,  ///< It is on the disk before it replaces the old one.
 };
-/// Writes under a temporary name and renames, so that readers see the old file or the whole new one.
-void replace_file(const fs::path& file, std::string_view contents, Durability durability = Durability::cached);
+/// Writes under a temporary name and renames, so that readers see the old file or the whole new one. The new
+/// one keeps the old one's permissions.
+void replace_file(const fs::path& file, std::span<const std::string_view> pieces, Durability durability);
+inline void replace_file(const fs::path& file, std::string_view contents, Durability durability = Durability::cached) {
+  replace_file(file, std::span(&contents, 1), durability);
+}
 /// Whether a name is one that `replace_file` writes under.
 [[nodiscard]] bool is_temporary_name(const fs::path& file);
 /// Writes a new file of this user's in the system's temporary folder.
@@ -49,6 +53,9 @@ class Descriptor {
  private:
   int fd_;
 };
+
+/// An open descriptor, which the caller closes.
+[[nodiscard]] int open_for_reading(const fs::path& file);
 
 /// Keeps out every other thread and process that locks the folder.
 class FolderLock {
