@@ -1,4 +1,4 @@
-// Reading and replacing files. Every failure is a `file` error that starts with the path.
+// Reading and replacing the user's files. Every failure is a `file` error that names the path.
 #pragma once
 
 #include <giz/list.hpp>
@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "codegen/src/support/fail.hpp"
+#include "core/src/system/files.hpp"
 
 namespace giz::tensor {
 
@@ -19,26 +19,13 @@ template <class... Args>
   throw_error(GpuError::Kind::file, "{}: {}", path.string(), formatted<Args...>(problem, arguments...));
 }
 
-/// Closes a file descriptor when it goes.
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor&&) = delete;
-  ~Descriptor();
-  [[nodiscard]] int number() const { return number_; }
-
- private:
-  int number_;
-};
-
 /// A regular file, open for reading from any thread.
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  [[nodiscard]] int descriptor() const { return descriptor_.number(); }
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
   /// When it was opened.
   [[nodiscard]] std::int64_t size() const { return size_; }
 
@@ -50,11 +37,15 @@ class InputFile {
 
  private:
   std::filesystem::path path_;
-  Descriptor descriptor_;
+  core::Descriptor descriptor_;
   std::int64_t size_ = 0;
 };
 
-/// Writes the pieces under another name and then renames that, so that a failure leaves the old file whole.
-void replace_file(const std::filesystem::path& path, List<std::span<const std::byte>> pieces);
+[[nodiscard]] inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// Writes the pieces, through a link too. A failure leaves the old file whole.
+void save_file(const std::filesystem::path& path, List<std::string_view> pieces);
 
 }  // namespace giz::tensor

@@ -182,7 +182,7 @@ void save_npy(const std::filesystem::path& file, const Tensor& tensor) {
   std::string head(magic);
   head += {1, 0, static_cast<char>(length & 0xFF), static_cast<char>(length >> 8)};
   append_formatted(head, "{:<{}}\n", dictionary, length - 1);
-  tensor::replace_file(file, {std::as_bytes(std::span(head)), tensor.bytes()});
+  tensor::save_file(file, {head, tensor::as_text(tensor.bytes())});
 }
 
 }  // namespace giz

@@ -70,15 +70,6 @@ fs::path model_in(const fs::path& folder) {
   return folder / found.front();
 }
 
-void read_to_device(const Gpu& gpu, const InputFile& file, List<FileRead> reads) {
-  try {
-    gpu.read_files(file.descriptor(), reads);
-  } catch (const GpuError& error) {
-    if (error.kind() != GpuError::Kind::file) throw;
-    refuse_file(file.path(), "{}", error.what());  // The core knows only the descriptor.
-  }
-}
-
 }  // namespace
 
 SafeTensors::SafeTensors(const fs::path& path) {
@@ -141,7 +132,7 @@ std::map<std::string, Array> SafeTensors::load(const Gpu& gpu, List<std::string>
   }
   for (auto& [path, parts] : reads) {
     std::ranges::sort(parts, {}, &FileRead::offset);  // A disk is fastest in order.
-    read_to_device(gpu, stored.files.at(path), parts);
+    gpu.read_files(stored.files.at(path).descriptor(), parts);
   }
   return arrays;
 }

@@ -175,13 +175,13 @@ void save_safetensors(const std::filesystem::path& file, const std::map<std::str
   for (const auto& [name, tensor] : tensors)
     if (!tensor) throw_usage("save_safetensors: \"{}\" is an empty Tensor: it was never set, or was moved from.", name);
 
-  std::vector<std::span<const std::byte>> pieces(2);  // The first two will be the header's length and the header.
+  std::vector<std::string_view> pieces(2);  // The first two will be the header's length and the header.
   std::vector<std::string> entries;
   std::size_t at = 0;
   for (const StoredType& type : stored_types) {
     for (const auto& [name, tensor] : tensors) {
       if (tensor.dtype() != type.dtype) continue;
-      const std::size_t bytes = pieces.emplace_back(tensor.bytes()).size();
+      const std::size_t bytes = pieces.emplace_back(tensor::as_text(tensor.bytes())).size();
       entries.push_back(formatted(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", json_string(name),
                                   type.name, joined(tensor.shape(), ","), at, at + bytes));
       at += bytes;
@@ -193,9 +193,9 @@ void save_safetensors(const std::filesystem::path& file, const std::map<std::str
   if (length > longest_header)
     throw_usage("save_safetensors: the names take {} bytes, but the format allows {}. Write several files.", length,
                 longest_header);
-  pieces[0] = std::as_bytes(std::span(&length, 1));
-  pieces[1] = std::as_bytes(std::span(header));
-  tensor::replace_file(file, pieces);
+  pieces[0] = tensor::as_text(std::as_bytes(std::span(&length, 1)));
+  pieces[1] = header;
+  tensor::save_file(file, pieces);
 }
 
 }  // namespace giz
