@@ -1,0 +1,111 @@
+// The built-in product kernels run clean, and each of their barriers and waits is needed.
+#include <algorithm>
+#include <string>
+
+#include "codegen/src/build/writer.hpp"
+#include "codegen/src/interpret/site.hpp"
+#include "codegen/src/support/text.hpp"
+#include "tensor/src/product/frame.hpp"
+#include "tensor/src/product/problem.hpp"
+#include "tests/support/devices.hpp"
+#include "tests/support/errors.hpp"
+
+namespace giz::test {
+namespace {
+
+using namespace tensor::product;
+using ir::Op;
+
+bool synchronizes(Op op) {
+  constexpr Op ops[] = {Op::barrier,       Op::barrier_among, Op::cluster_barrier,  Op::await_phase,
+                        Op::arrive,        Op::arrive_at,     Op::arrive_expecting, Op::await_multiplies,
+                        Op::commit_copies, Op::await_copies,  Op::publish_shared,   Op::await_tensor_stores,
+                        Op::await_grid};
+  return std::ranges::count(ops, op) != 0;
+}
+
+/// An unused constant takes the instruction's place, so that the others keep their numbers. A kernel with no await_grid
+/// is simply not started early, so that one moves to the end instead.
+ir::Module without(ir::Module module, ir::Id id) {
+  const ir::Instruction taken = module.instructions[id];
+  module.instructions[id] = {.op = Op::constant, .type = {DType::i32, 1}, .line = taken.line};
+  if (taken.op == Op::await_grid) module.instructions.push_back(taken);
+  return module;
+}
+
+/// One cluster's worth of rows, over enough steps to go round the ring. A persistent kernel gets three tiles, since
+/// only the third reuses the memory of an output box.
+class Workload {
+ public:
+  Workload(const Gpu& gpu, const Family& family, const Form& form, const Tiling& tiling)
+      : gpu_(gpu), blocks_(tiling.cluster) {
+    const Sizes sizes = {1, tiling.rows * tiling.cluster, tiling.columns * (family.persistent ? 3 : 1),
+                         tiling.depth * (tiling.stages + 1)};
+    const auto zeros = [&](std::int64_t outer) {
+      const std::vector<std::byte> bytes(static_cast<std::size_t>(outer * sizes.k * size_of(form.dtype)));
+      Matrices matrices = {.buffer = gpu.upload_bytes(bytes),
+                           .outer = outer,
+                           .depth = sizes.k,
+                           .outer_stride = sizes.k,
+                           .depth_stride = 1};
+      settle_strides(matrices, form.dtype);
+      return matrices;
+    };
+    const Problem problem = {
+        .gpu = gpu, .dtype = form.dtype, .sizes = sizes, .left = zeros(sizes.m), .right = zeros(sizes.n)};
+    Frame::list_arguments(problem, gpu.bytes(sizes.m * sizes.n * size_of(form.dtype)), buffers_, scalars_);
+  }
+
+  void run(const ir::Module& module, const std::string& key) const {
+    const Kernel kernel = gpu_.compile(key, [&] { return detail::Access::program(module); });
+    gpu_.run(kernel, blocks_, module.threads, buffers_, scalars_);
+    gpu_.sync();
+  }
+
+ private:
+  Gpu gpu_;
+  int blocks_;
+  std::vector<Buffer> buffers_;
+  std::vector<Scalar> scalars_;
+};
+
+void expect_every_wait_needed(const char* device, const Family& family, const Form& form) {
+  const Gpu gpu = open_device(device);
+  int removals = 0;
+  for (const Tiling& tiling : family.candidates(gpu.target(), form, {1, 4096, 4096, 4096}).tilings) {
+    const std::string name = formatted("{} {}x{}, {} stages, cluster {}, aligned {}", family.name, tiling.rows,
+                                       tiling.columns, tiling.stages, tiling.cluster, form.epilogue.aligned);
+    const Program program = family.build(gpu.target(), form, tiling, name);
+    const ir::Module& module = ir::module_of(program);
+    const Workload workload(gpu, family, form, tiling);
+    workload.run(module, name);
+    for (ir::Id id = 0; id < module.instructions.size(); ++id) {
+      const Op op = module.instructions[id].op;
+      if (!synchronizes(op) || (op == Op::await_grid && !gpu.target().has_early_start)) continue;
+      ++removals;
+      EXPECT_TRUE(
+          throws(Kind::fault, {}, [&] { workload.run(without(module, id), formatted("{} less {}", name, id)); }))
+          << name << " does without its " << ir::info_of(op).name << " at " << ir::line_of(module.view(), id);
+    }
+  }
+  EXPECT_GT(removals, 0);
+}
+
+constexpr Form aligned_bf16 = {.dtype = DType::bf16, .aligned = true, .epilogue = {.aligned = true}};
+
+TEST(ProductWaits, StreamedWithBoxStores) { expect_every_wait_needed("check:sm_90", streamed_family, aligned_bf16); }
+
+TEST(ProductWaits, StreamedWithPlainStores) {
+  expect_every_wait_needed("check:sm_90", streamed_family, {.dtype = DType::f16, .aligned = true});
+}
+
+TEST(ProductWaits, StreamedOnSubgroupUnits) { expect_every_wait_needed("check:sm_120", streamed_family, aligned_bf16); }
+
+TEST(ProductWaits, Staged) { expect_every_wait_needed("check:sm_80", staged_family, aligned_bf16); }
+
+TEST(ProductWaits, Tiled) {
+  expect_every_wait_needed("check:sm_90", tiled_family, {.aligned = true, .epilogue = {.aligned = true}});
+}
+
+}  // namespace
+}  // namespace giz::test
