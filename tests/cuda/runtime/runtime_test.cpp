@@ -119,9 +119,9 @@ TEST_F(CudaRuntime, TwoDevicesTakeTurnsOnOneThreadAndOnAnother) {
 
 TEST_F(CudaRuntime, ThreadsCopyAndLaunchAtOnce) {
   const Gpu gpu = open_cuda();
-  std::vector<std::jthread> threads;
+  std::vector<std::jthread> threads(4);
   for (int thread = 0; thread < 4; ++thread) {
-    threads.emplace_back([&gpu, thread] {
+    threads[thread] = std::jthread([&gpu, thread] {
       for (int round = 0; round < 50; ++round) {
         const Floats values(100 + round, static_cast<float>(thread * 100 + round));
         const Buffer buffer = gpu.upload(values);
