@@ -26,8 +26,8 @@ int thread_count(const plugin::Settings& settings) {
   const std::string_view text = setting(settings, "threads");
   if (text.empty()) return usable_processors();
   int threads = 0;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, threads).ptr != end || threads < 1 || threads > max_threads)
+  const char* const end = std::from_chars(text.data(), text.data() + text.size(), threads).ptr;
+  if (end != text.data() + text.size() || threads < 1 || threads > max_threads)
     throw_usage("`cpu.threads` (GIZLANG_CPU_THREADS) is \"{}\", but must be a whole number from 1 to {}", text,
                 max_threads);
   return threads;
@@ -97,7 +97,7 @@ Status CpuPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& i
     plugin::set_text(info.name, variant.empty() ? processor_name() : formatted("{} ({})", processor_name(), variant));
     info.device_class = plugin::DeviceClass::software;
     if (!library) {
-      device = new InterpretingDevice(host_);
+      device = std::make_unique<InterpretingDevice>(host_).release();
       return;
     }
     auto compiling = std::make_unique<CompilingDevice>(std::move(*library), architecture, threads);

@@ -3,6 +3,8 @@
 
 #include <giz/error.hpp>
 #include <giz/plugin/status.hpp>
+#include <memory>
+#include <utility>
 
 namespace giz::cpu {
 
@@ -24,6 +26,12 @@ plugin::Status as_status(F&& body) noexcept {
       }
     }
   });
+}
+
+/// Makes an object for the core, which will destroy it.
+template <class T, class Interface, class... Args>
+plugin::Status hand_over(Interface*& made, Args&&... arguments) noexcept {
+  return as_status([&] { made = std::make_unique<T>(std::forward<Args>(arguments)...).release(); });
 }
 
 }  // namespace giz::cpu

@@ -94,7 +94,7 @@ Status CompilingDevice::compile(plugin::Bytes source, plugin::Sink& image) noexc
 }
 
 Status CompilingDevice::load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept {
-  return as_status([&] { kernel = new CompiledKernel(image, threads_, linker_); });
+  return hand_over<CompiledKernel>(kernel, image, threads_, linker_);
 }
 
 Status CompilingDevice::write(const plugin::Region& to, const std::byte* from) noexcept {
@@ -128,9 +128,7 @@ Status CompilingDevice::launch(const plugin::Launch& launch) noexcept {
   });
 }
 
-Status CompilingDevice::signal(plugin::Fence*& fence) noexcept {
-  return as_status([&] { fence = new QueueFence(queue_); });
-}
+Status CompilingDevice::signal(plugin::Fence*& fence) noexcept { return hand_over<QueueFence>(fence, queue_); }
 
 plugin::Extension* CompilingDevice::query(const char* extension) noexcept {
   return std::string_view(extension) == Compiler::name ? static_cast<Compiler*>(this) : HostDevice::query(extension);

@@ -90,11 +90,11 @@ Status HostDevice::memory(std::int64_t& free, std::int64_t& total) noexcept {
 }
 
 Status HostDevice::allocate(std::int64_t bytes, plugin::Buffer*& buffer) noexcept {
-  return as_status([&] { buffer = new OwnBuffer(bytes, allocated_); });
+  return hand_over<OwnBuffer>(buffer, bytes, allocated_);
 }
 
 Status HostDevice::wrap(std::uint64_t address, std::int64_t /*bytes*/, plugin::Buffer*& buffer) noexcept {
-  return as_status([&] { buffer = new WrappedBuffer(address); });
+  return hand_over<WrappedBuffer>(buffer, address);
 }
 
 std::byte* HostDevice::host_address(plugin::Buffer& buffer) noexcept { return data_of({&buffer}); }

@@ -25,7 +25,7 @@ class ReachedFence final : public plugin::Fence {
 }  // namespace
 
 Status InterpretingDevice::load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept {
-  return as_status([&] { kernel = new HostKernel(image, 1); });
+  return hand_over<HostKernel>(kernel, image, 1);
 }
 
 Status InterpretingDevice::write(const plugin::Region& to, const std::byte* from) noexcept {
@@ -56,8 +56,6 @@ Status InterpretingDevice::launch(const plugin::Launch& launch) noexcept {
   });
 }
 
-Status InterpretingDevice::signal(plugin::Fence*& fence) noexcept {
-  return as_status([&] { fence = new ReachedFence; });
-}
+Status InterpretingDevice::signal(plugin::Fence*& fence) noexcept { return hand_over<ReachedFence>(fence); }
 
 }  // namespace giz::cpu

@@ -57,27 +57,30 @@ LlvmLibrary::LlvmLibrary(const std::string& file) : handle_(dlopen(file.c_str(),
 }
 
 std::vector<std::string> LlvmLibrary::candidates() {
-  std::vector<std::string> folders = {""}, files;
-  if (const char* const conda = std::getenv("CONDA_PREFIX"); conda != nullptr && *conda == '/')
-    folders.push_back(formatted("{}/lib/", conda));
-  for (const std::string& folder : folders) {
-    for (const int major : majors_by_preference()) {
+  const char* const conda = std::getenv("CONDA_PREFIX");
+  const bool has_conda = conda != nullptr && *conda == '/';
+  std::vector<std::string> files;
 #ifdef __APPLE__
-      // macOS would look for a bare name in the working directory too.
-      if (!folder.empty()) {
-        files.push_back(formatted("{}libLLVM-{}.dylib", folder, major));
-        continue;
-      }
-      for (const char* const homebrew : {"/opt/homebrew", "/usr/local"})
-        files.push_back(formatted("{}/opt/llvm@{}/lib/libLLVM.dylib", homebrew, major));
-#else
-      const bool has_new_name = major >= 18;
-      files.push_back(has_new_name ? formatted("{}libLLVM.so.{}.1", folder, major)
-                                   : formatted("{}libLLVM-{}.so.1", folder, major));
-      files.push_back(formatted("{}libLLVM-{}.so", folder, major));
-#endif
-    }
+  // Only whole paths: macOS would look for a bare name in the working directory too.
+  for (const char* const homebrew : {"/opt/homebrew", "/usr/local"}) {
+    for (const int major : majors_by_preference())
+      files.push_back(formatted("{}/opt/llvm@{}/lib/libLLVM.dylib", homebrew, major));
+    files.push_back(formatted("{}/opt/llvm/lib/libLLVM.dylib", homebrew));
   }
+  for (const int major : majors_by_preference())
+    if (has_conda) files.push_back(formatted("{}/lib/libLLVM-{}.dylib", conda, major));
+#else
+  const auto add_folder = [&](const std::string& folder) {
+    for (const int major : majors_by_preference()) {
+      const bool has_new_name = major >= 18;
+      files.push_back(folder +
+                      (has_new_name ? formatted("libLLVM.so.{}.1", major) : formatted("libLLVM-{}.so.1", major)));
+      files.push_back(formatted("{}libLLVM-{}.so", folder, major));
+    }
+  };
+  add_folder("");
+  if (has_conda) add_folder(formatted("{}/lib/", conda));
+#endif
   return files;
 }
 

@@ -120,7 +120,7 @@ class KernelPrinter {
   template <class F>
   void for_each_subgroup(F body) {
     const auto enter = [&](const Value& index) {
-      const Value thread = out_.binary("mul nuw nsw", index, subgroup_size);
+      Value thread = out_.binary("mul nuw nsw", index, subgroup_size);
       define_all(Op::subgroup, [&](const ir::Instruction&) { return index; });
       define_all(Op::thread, [&](const ir::Instruction&) { return thread; });
       if (program_.threads > 1 && program_.threads % subgroup_size != 0) {
