@@ -26,7 +26,7 @@ Candidates shortlist(std::vector<Tiling> tilings, const Target& target, const Fo
 }
 
 const Family& choose_family(const Target& target, DType dtype, bool exact, const Sizes& sizes) {
-  for (const Family* family : {&streamed_family, &staged_family})
+  for (const Family* family : {&streamed_family, &staged_family, &wide_vector_family})
     if (sizes.k != 0 && (family->exact || !exact) && family->suits(target, dtype)) return *family;
   return tiled_family;
 }

@@ -105,6 +105,8 @@ struct Family {
 extern const Family streamed_family;
 /// All threads copy, and then multiply on the matrix units.
 extern const Family staged_family;
+/// One thread multiplies in wide vector registers.
+extern const Family wide_vector_family;
 /// Fused multiply-adds from workgroup memory. It suits every target, and takes K = 0.
 extern const Family tiled_family;
 

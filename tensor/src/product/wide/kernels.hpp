@@ -1,0 +1,15 @@
+// The two product kernels for workgroups of one thread. Both add in the reference order.
+#pragma once
+
+#include "tensor/src/product/family.hpp"
+
+namespace giz::tensor::product::wide {
+
+/// Packs the right operand and multiplies in blocks of registers. `part_rows` is a multiple of 3, and `depth` is one
+/// chunk.
+void record_packed(Builder& k, const Target& target, const Form& form, const Tiling& tiling);
+
+/// For a few rows: uses each block of the right operand as it is read. `depth` is whole chunks.
+void record_few_rows(Builder& k, const Target& target, const Form& form, const Tiling& tiling);
+
+}  // namespace giz::tensor::product::wide

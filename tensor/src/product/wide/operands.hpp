@@ -1,0 +1,75 @@
+// How a workgroup of one thread reads its operands: as f32 vectors, whatever their dtype and layout.
+#pragma once
+
+#include <vector>
+
+#include "tensor/src/product/frame.hpp"
+
+namespace giz::tensor::product::wide {
+
+/// The side of the square blocks in which the right operand is read: one register of f32, or two narrow ones.
+[[nodiscard]] int block_side(const Target& target);
+/// For a number that is not negative, and a power of two.
+[[nodiscard]] Value round_up(const Value& number, int multiple);
+
+/// A workgroup's tile, less what lies past the edges.
+struct Tile {
+  Tile(Builder& k, const Frame& frame, const Form& form, const Tiling& tiling);
+
+  int halves;
+  /// The outputs across a whole tile.
+  int full_columns;
+  Corner corner;
+  Value rows, columns;
+};
+
+/// Some rows of the left operand, copied to workgroup memory. They keep their major axis, since they are only ever
+/// read one element at a time.
+class LeftStrip {
+ public:
+  /// `run` is the length of the vectors that are copied along K.
+  LeftStrip(Builder& k, const Frame& frame, const Tile& tile, int most_rows, int most_depth, int run);
+
+  /// Copies from the tile's row `first_row` and from `first_depth`, with zeros past the edges. `depth` is whole runs.
+  void copy(const Value& first_row, Operand rows, const Value& first_depth, const Value& depth) const;
+  /// Asks for part `part` of what such a copy will read. There are `most_rows` parts.
+  void prefetch(const Value& first_row, const Value& first_depth, const Value& part) const;
+  /// Element (row + more_rows, depth + more_depth) of the copy.
+  [[nodiscard]] Value at(const Value& row, int more_rows, const Value& depth, int more_depth) const;
+
+ private:
+  [[nodiscard]] bool along_depth() const { return frame_.left.major == Major::depth; }
+
+  Builder& k_;
+  const Frame& frame_;
+  Value first_, top_;
+  int most_rows_, most_depth_;
+  int run_, row_stride_, depth_stride_;
+  Memory copy_;
+};
+
+/// Reads the right operand in square blocks.
+class RightBlocks {
+ public:
+  RightBlocks(Builder& k, const Frame& frame, const Tile& tile, int side);
+
+  /// Runs `body(first, offset)` for each half of a gated product: `first` is for `read`, and `offset` is where that
+  /// half's sums start among the tile's columns.
+  template <class F>
+  void for_each_half(F body) const {
+    if (firsts_.size() == 1) return body(firsts_[0], k_.constant(DType::i32, 0));
+    k_.loop(0, 2, 1, [&](const Value& half) { body(select(half == 0, firsts_[0], firsts_[1]), half * half_columns_); });
+  }
+  /// One vector of consecutive columns for each K from `depth` on, with zeros past the edges. `column` is the tile's.
+  [[nodiscard]] std::vector<Value> read(const Value& first, const Value& column, const Value& depth) const;
+
+ private:
+  Builder& k_;
+  const Frame& frame_;
+  Value left_column_;
+  int side_, half_columns_;
+  std::vector<Value> firsts_;
+  Memory edge_;
+};
+
+}  // namespace giz::tensor::product::wide

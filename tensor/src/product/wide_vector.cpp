@@ -1,0 +1,79 @@
+// Products for processors: workgroups of one thread that use wide vectors. This file sizes their tiles.
+#include <algorithm>
+#include <bit>
+
+#include "codegen/src/support/integers.hpp"
+#include "tensor/src/product/wide/kernels.hpp"
+#include "tensor/src/product/wide/operands.hpp"
+
+namespace giz::tensor::product {
+namespace {
+
+constexpr int few_rows = 16;
+constexpr std::int64_t least_shared_bytes = std::int64_t{3} << 20;
+
+/// Three quarters of the registers hold sums, two to a row. The panels take up to half of the second-level cache.
+std::vector<Tiling> packed_tilings(const Target& target) {
+  const int part_rows = target.vector_registers / 8 * 3, part_columns = std::max(target.vector_bytes / 2, 8);
+  const auto fitting = static_cast<unsigned>(target.l2_bytes / 2 / (chunk_depth * size_of(DType::f32)));
+  const int widest = std::clamp(static_cast<int>(std::bit_floor(fitting)), 256, 512);
+  std::vector<Tiling> tilings;
+  for (const int rows : {1024, 256, 64})
+    for (int columns = widest; columns >= 64; columns /= 2)
+      tilings.push_back({rows, columns, chunk_depth, part_rows, part_columns});
+  return tilings;
+}
+
+/// Long steps of K let the right operand's lines stream, where they run along K.
+std::vector<Tiling> few_rows_tilings(const Target& target, const Form& form, std::int64_t m) {
+  const int rows = m == 1 ? 1 : few_rows, depth = form.right == Major::depth ? 16 * chunk_depth : chunk_depth;
+  std::vector<Tiling> tilings;
+  for (int columns = m == 1 ? 2048 : 512; columns >= 32; columns /= 4)
+    tilings.push_back({rows, columns, depth, std::min(rows, 4), wide::block_side(target)});
+  return tilings;
+}
+
+/// A rough time in multiply-adds, for rounds of tiles. Reading an element costs some tens of them.
+double cost_of(const Tiling& tiling, const Target& target, const Form& form, const Sizes& sizes) {
+  constexpr double reading = 24, waking_threads = 1 << 20;
+  const std::int64_t tiles = count_tiles(form, tiling, sizes);
+  const auto rows = static_cast<double>(std::min<std::int64_t>(tiling.rows, sizes.m));
+  const auto columns = static_cast<double>(std::min<std::int64_t>(tiling.columns, sizes.n * form.epilogue.halves));
+  const double steps = static_cast<double>(giz::ceil_div(tiles, target.compute_units)) * static_cast<double>(sizes.k);
+  return steps * (rows * columns + reading * (rows + columns)) + (tiles > 1 ? waking_threads : 0);
+}
+
+Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
+  std::vector<Tiling> tilings = sizes.m <= few_rows ? few_rows_tilings(target, form, sizes.m) : packed_tilings(target);
+  const auto cost = [&](const Tiling& tiling) { return cost_of(tiling, target, form, sizes); };
+  std::ranges::stable_sort(tilings, {}, cost);
+  tilings.resize(3);
+  // The runner-up is timed only where it may win, and where the product is long enough to repay a compilation.
+  constexpr double long_enough = 1 << 27;
+  const bool is_close = cost(tilings[0]) > long_enough && cost(tilings[1]) < 1.1 * cost(tilings[0]);
+  return {std::move(tilings), is_close ? 2U : 1U};
+}
+
+bool suits(const Target& target, DType /*dtype*/) {
+  return target.vector_bytes >= 16 && target.vector_bytes <= 64 && target.vector_registers >= 8 &&
+         target.shared_bytes >= least_shared_bytes;
+}
+
+Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
+  Builder k(name, 1, target);
+  (tiling.rows <= few_rows ? wide::record_few_rows : wide::record_packed)(k, target, form, tiling);
+  return k.finish();
+}
+
+}  // namespace
+
+const Family wide_vector_family = {.name = "wide",
+                                   .revision = 1,
+                                   .exact = true,
+                                   .needs = Needs::nothing,
+                                   .persistent = false,
+                                   .suits = suits,
+                                   .candidates = candidates,
+                                   .build = build};
+
+}  // namespace giz::tensor::product
