@@ -1,1 +1,2 @@
-giz_add_tests(cpu . LINK giz_cpu_parts)
+giz_add_tests(cpu . LINK giz_cpu_parts giz::tensor)
+add_dependencies(test_cpu giz_plugin_cpu giz_plugin_check)

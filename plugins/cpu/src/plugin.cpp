@@ -94,7 +94,7 @@ Status CpuPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& i
 
     // Devices of one name share their tunings.
     const std::string_view variant = !library ? "interpreted" : request.imitate != nullptr ? architecture.name : "";
-    plugin::set_text(info.name, variant.empty() ? processor_name() : formatted("{} ({})", processor_name(), variant));
+    plugin::set_text(info.name, variant.empty() ? processor_name() : formatted("{}, {}", processor_name(), variant));
     info.device_class = plugin::DeviceClass::software;
     if (!library) {
       device = std::make_unique<InterpretingDevice>(host_).release();

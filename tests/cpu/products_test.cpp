@@ -1,0 +1,91 @@
+// The edges of the product kernels for processors, which the conformance cases do not aim at.
+#include <giz/array.hpp>
+
+#include <cmath>
+
+#include "tests/cpu/rig.hpp"
+#include "tests/support/devices.hpp"
+
+namespace giz::test {
+namespace {
+
+// [rows, depth], stored that way round or the other.
+Array matrix(const Gpu& gpu, DType dtype, std::int64_t rows, std::int64_t depth, bool along_depth) {
+  std::vector<float> values;
+  for (const std::uint32_t word : noise(rows * depth, rows))
+    values.push_back(static_cast<float>(word % 2001) / 1000 - 1);
+  const Tensor stored = Tensor::from(values).cast(dtype);
+  return along_depth ? stored.reshape({rows, depth}).on(gpu) : stored.reshape({depth, rows}).on(gpu).transpose();
+}
+
+std::vector<float> sums_in_reference_order(const Array& x, const Array& w) {
+  const std::vector<float> left = x.to_tensor().floats(), right = w.to_tensor().floats();
+  const std::size_t depth = x.shape()[1];
+  std::vector<float> sums;
+  for (std::size_t row = 0; row < left.size(); row += depth) {
+    for (std::size_t column = 0; column < right.size(); column += depth) {
+      float total = 0;
+      for (std::size_t chunk = 0; chunk < depth; chunk += 256) {
+        float sum = 0;
+        for (std::size_t at = chunk; at < std::min(chunk + 256, depth); ++at)
+          sum = std::fma(left[row + at], right[column + at], sum);
+        total += sum;
+      }
+      sums.push_back(total);
+    }
+  }
+  return sums;
+}
+
+// The check devices also catch reads past an edge, and of workgroup memory that was never written.
+class CpuProducts : public testing::TestWithParam<const char*> {
+ protected:
+  Gpu gpu = open_device(GetParam());
+};
+INSTANTIATE_TEST_SUITE_P(On, CpuProducts, testing::Values("cpu", "check:avx2", "check:neon"), [](const auto& device) {
+  return std::string(device.param).substr(device.index == 0 ? 0 : 6);
+});
+
+TEST_P(CpuProducts, EveryLayoutAndEdgeHasTheReferenceBits) {
+  struct Case {
+    DType dtype;
+    std::int64_t m, n, k;
+  };
+  const Case cases[] = {{DType::f32, 1, 35, 4099}, {DType::bf16, 6, 35, 515}, {DType::f16, 19, 35, 259}};
+  for (const Case& c : cases) {
+    for (const int layout : {0, 1, 2, 3}) {
+      const Array x = matrix(gpu, c.dtype, c.m, c.k, layout < 2), w = matrix(gpu, c.dtype, c.n, c.k, layout % 2 == 0);
+      EXPECT_TRUE(linear(x, w).to_tensor().floats() ==
+                  Tensor::from(sums_in_reference_order(x, w)).cast(c.dtype).floats())
+          << c.m << " rows, layout " << layout;
+    }
+  }
+}
+
+TEST_P(CpuProducts, EachHalfOfAGatedProductKeepsItsOwnSums) {
+  constexpr std::size_t outputs = 21;
+  const Fused difference = fuse([](Array first, Array second) { return first - second; });
+  for (const std::size_t rows : {1, 3, 17}) {
+    const Array x = matrix(gpu, DType::f32, rows, 270, true), w = matrix(gpu, DType::f32, 2 * outputs, 270, rows != 3);
+    const std::vector<float> sums = sums_in_reference_order(x, w);
+    std::vector<float> expected;
+    for (std::size_t at = 0; at < sums.size(); ++at)
+      if (at / outputs % 2 == 0) expected.push_back(sums[at] - sums[at + outputs]);
+    EXPECT_TRUE(linear(x, w, {.then = difference, .gated = true}).to_tensor().floats() == expected) << rows << " rows";
+  }
+}
+
+TEST_P(CpuProducts, InfinitiesBesideASliceDoNotReachItsSums) {
+  const auto ones_among_infinities = [&](std::int64_t rows) {
+    std::vector<float> values((rows + 1) * 32, INFINITY);
+    for (std::int64_t row = 0; row < rows; ++row) std::fill_n(values.begin() + row * 32, 21, 1.0F);
+    return Tensor::from(values).reshape({rows + 1, 32}).on(gpu).slice({0, 0}, {rows, 21});
+  };
+  for (const std::int64_t rows : {2, 18}) {
+    const Array product = linear(ones_among_infinities(rows), ones_among_infinities(19));
+    EXPECT_EQ(product.to_tensor().floats(), std::vector<float>(rows * 19, 21));
+  }
+}
+
+}  // namespace
+}  // namespace giz::test
