@@ -39,8 +39,11 @@ double cost_of(const Tiling& tiling, const Target& target, const Form& form, con
   const std::int64_t tiles = count_tiles(form, tiling, sizes);
   const auto rows = static_cast<double>(std::min<std::int64_t>(tiling.rows, sizes.m));
   const auto columns = static_cast<double>(std::min<std::int64_t>(tiling.columns, sizes.n * form.epilogue.halves));
-  const double steps = static_cast<double>(giz::ceil_div(tiles, target.compute_units)) * static_cast<double>(sizes.k);
-  return steps * (rows * columns + reading * (rows + columns)) + (tiles > 1 ? waking_threads : 0);
+  // Cores are shared, or of different kinds, so some of the last tile's time is spent waiting for the slowest.
+  const double straggling = target.compute_units > 1 ? 0.25 : 0;
+  const double rounds = static_cast<double>(giz::ceil_div(tiles, target.compute_units)) + straggling;
+  const double tile_cost = static_cast<double>(sizes.k) * (rows * columns + reading * (rows + columns));
+  return rounds * tile_cost + (tiles > 1 ? waking_threads : 0);
 }
 
 Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
