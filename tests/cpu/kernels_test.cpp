@@ -191,6 +191,22 @@ TEST_P(Kernels, BitcastsKeepTheLowestBitsFirst) {
   }
 }
 
+// Each of these is uniform or evenly spaced only if its run is aligned, is not negative, or does not wrap.
+TEST_P(Kernels, RunsThatAreNegativeUnalignedOrWrap) {
+  constexpr int threads = 64, runs = 6, results = 8;
+  Builder k("runs", threads);
+  const Memory out = k.output(i32);
+  const Value t = k.thread();
+  int stored = 0;
+  for (const Value& run : {t, t - 32, t + 8, t + 0x7FFFFFE0, t + 0x7FFFFFE8, t * 3 + 0x7FFFFFC0}) {
+    const Value high = cast(cast(run, i64) >> 31, i32), unsigned_high = cast(cast(cast(run, u32), i64) >> 31, i32);
+    for (const Value& result :
+         {run / 16, run % 32, run / 24, run >> 4, run & 47, select(run < 16, 1, 2), high, unsigned_high})
+      out.store(t + threads * stored++, result);
+  }
+  EXPECT_TRUE(rig.agrees(k.finish(), 1, {Words(threads * runs * results)}));
+}
+
 TEST_P(Kernels, AnIndexMayWrapInLanesThatAreOff) {
   for (const DType dtype : {u32, i32, i64}) {
     Builder k("neighbour", 32);
