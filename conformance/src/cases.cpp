@@ -14,6 +14,9 @@ Suite all_cases() {
   add_async_cases(suite);
   add_product_cases(suite);
   add_product_speed_cases(suite);
+  add_array_value_cases(suite);
+  add_array_layout_cases(suite);
+  add_array_fusion_cases(suite);
   return suite;
 }
 

@@ -17,5 +17,8 @@ void add_matrix_cases(Suite& suite);
 void add_async_cases(Suite& suite);
 void add_product_cases(Suite& suite);
 void add_product_speed_cases(Suite& suite);
+void add_array_value_cases(Suite& suite);
+void add_array_layout_cases(Suite& suite);
+void add_array_fusion_cases(Suite& suite);
 
 }  // namespace giz::conformance
