@@ -65,7 +65,7 @@ TEST_P(CpuProducts, EveryLayoutAndEdgeHasTheReferenceBits) {
 TEST_P(CpuProducts, EachHalfOfAGatedProductKeepsItsOwnSums) {
   constexpr std::size_t outputs = 21;
   const Fused difference = fuse([](Array first, Array second) { return first - second; });
-  for (const std::size_t rows : {1, 3, 17}) {
+  for (const int rows : {1, 3, 17}) {
     const Array x = matrix(gpu, DType::f32, rows, 270, true), w = matrix(gpu, DType::f32, 2 * outputs, 270, rows != 3);
     const std::vector<float> sums = sums_in_reference_order(x, w);
     std::vector<float> expected;

@@ -1,6 +1,7 @@
 // Products for processors: workgroups of one thread that use wide vectors. This file sizes their tiles.
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/product/wide/kernels.hpp"
@@ -49,7 +50,9 @@ double cost_of(const Tiling& tiling, const Target& target, const Form& form, con
 Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
   std::vector<Tiling> tilings = sizes.m <= few_rows ? few_rows_tilings(target, form, sizes.m) : packed_tilings(target);
   const auto cost = [&](const Tiling& tiling) { return cost_of(tiling, target, form, sizes); };
-  std::ranges::stable_sort(tilings, {}, cost);
+  // Ties go to the largest tile, so that all small products share one kernel.
+  std::ranges::sort(tilings, {},
+                    [&](const Tiling& tiling) { return std::tuple(cost(tiling), -tiling.rows, -tiling.columns); });
   tilings.resize(3);
   // The runner-up is timed only where it may win, and where the product is long enough to repay a compilation.
   constexpr double long_enough = 1 << 27;
