@@ -114,6 +114,18 @@ TEST(Trial, TimesBothSidesAndTheLimit) {
   EXPECT_GT(measured.limit_seconds, 0);
 }
 
+TEST(Limits, BuildTheirKernelsForEachKindOfMatrixUnit) {
+  for (const char* device : {"check:sm_75", "check:sm_90"}) {
+    const Gpu gpu = test::open_device(device);
+    std::string source;
+    const auto observing = tooling::observe_programs(
+        gpu, [&](std::string_view, const Program& program) { source = emit(program, "cuda:" + gpu.arch()); });
+    tooling::set_dry(gpu, true);
+    EXPECT_GT(Limits(gpu).flops_per_second(f16), 0);
+    EXPECT_NE(source.find(gpu.target().matrix_units.front().reads_shared ? "wgmma." : "mma.sync"), source.npos);
+  }
+}
+
 TEST(Suite, RefusesARepeatedName) {
   Suite suite;
   suite.add("a", Level::quick, {});

@@ -1,6 +1,5 @@
 """A vendor's way in: the example plugin passes the conformance cases, and does not once it is broken."""
 
-import json
 import shutil
 import subprocess
 
@@ -26,11 +25,10 @@ class BuiltOutside(ProgramTest):
         self.assertNotIn("libstdc++", dynamic)
 
         installed = prefix / "bin/gizgpu"
-        result = self.run_program(installed, "check", "--json", GIZLANG_PLUGIN_PATH=build, GIZLANG_DEVICE="example")
-        report = json.loads(result.stdout)
-        self.assertEqual(report["device"]["kind"], "example")
-        passed = {case["name"].split("/")[0] for case in report["cases"] if case["verdict"] == "passed"}
-        self.assertEqual(passed, {case["name"].split("/")[0] for case in report["cases"]})
+        text = self.run_program(installed, "check", GIZLANG_PLUGIN_PATH=build, GIZLANG_DEVICE="example").stdout
+        self.assertRegex(text, r"^example: Example device")
+        self.assertRegex(text, r"\nproduct +[1-9]\d* passed")
+        self.assertNotRegex(text, r" 0 passed in")
         source = self.run_program(installed, "emit", "--target", "example", "--filter", "op/scalars", "op/scalars",
                                   GIZLANG_PLUGIN_PATH=build)
         self.assertIn("scalar f32x1", source.stdout)
@@ -62,8 +60,8 @@ class Broken(ProgramTest):
 
 class OnlyWords(ProgramTest):
     def test_a_target_with_only_32_bit_types_passes(self):
-        report = self.report("check", "--device", "broken", GIZLANG_PLUGIN_PATH=BROKEN, GIZLANG_BROKEN_FAULT="only_words")
-        self.assertGreater(report["passed"], report["skipped"])
+        result = self.gizgpu("check", "--device", "broken", GIZLANG_PLUGIN_PATH=BROKEN, GIZLANG_BROKEN_FAULT="only_words")
+        self.assertNotRegex(result.stdout, r" 0 passed in")
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ double amount_per_second(const Gpu& gpu, std::int64_t amount, std::int64_t most,
 double measure_bandwidth(const Gpu& gpu) {
   const Spread spread = spread_for(gpu.target(), 4);
   const int steps = spread.threads == 1 ? 4096 : 1, step = spread.threads * spread.elements;
-  const Kernel copy = gpu.compile("giz.limit.copy", [&] {
+  const Kernel copy = gpu.compile("limit/copy", [&] {
     Builder k("limit_copy", spread.threads);
     const Memory to = k.output(u32), from = k.input(u32);
     const Value first = k.block() * (steps * step) + k.thread() * spread.elements;
@@ -60,7 +60,7 @@ double measure_fma_rate(const Gpu& gpu) {
   // Enough independent chains to cover the latency, and enough steps to hide the loop.
   constexpr int chains = 12, steps = 8;
   const Spread spread = spread_for(gpu.target(), 1);
-  const Kernel kernel = gpu.compile("giz.limit.fma", [&] {
+  const Kernel kernel = gpu.compile("limit/fma", [&] {
     Builder k("limit_fma", spread.threads);
     const Memory memory = k.output(f32);
     const Value rounds = k.scalar(i32), at = k.global_index() * spread.elements;
@@ -90,7 +90,7 @@ double measure_matrix_rate(const Gpu& gpu, const MatrixUnit& unit) {
   constexpr int threads = 256, depth = 64, sums_per_thread = 128, rows = 64;
   const int columns = std::min(unit.max_columns, sums_per_thread * unit.threads / rows);
   const int tile_elements = (rows + columns) * depth;
-  const Kernel kernel = gpu.compile(formatted("giz.limit.matrix.{}", name_of(unit.input)), [&] {
+  const Kernel kernel = gpu.compile(formatted("limit/matrix/{}", name_of(unit.input)), [&] {
     Builder k("limit_matrix", threads, gpu.target());
     const Memory out = k.output(f32), in = k.input(unit.input);
     const Memory tiles = k.shared(unit.input, tile_elements, Swizzle::bytes128);
