@@ -375,6 +375,11 @@ TEST(MissingTypes, TiledViewsOfThemAreRefused) {
   }
 }
 
+TEST(MissingTypes, BuffersAreNoLargerThanOneWordCanIndex) {
+  EXPECT_EQ(ir::to_target(target_without(1), "test").max_buffer_bytes, std::int64_t{1} << 31);
+  EXPECT_EQ(ir::to_target(target_without(14), "test").max_buffer_bytes, INT64_MAX);
+}
+
 TEST(MissingTypes, TileProducts) {
   for (const DType dtype : {f16, bf16}) {
     Builder k("product", 32);

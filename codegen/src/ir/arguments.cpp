@@ -1,4 +1,6 @@
 // What crosses between the host and a program: its target, and the arguments of a run.
+#include <algorithm>
+
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/float_bits.hpp"
@@ -25,7 +27,7 @@ Target to_target(const TargetInfo& info, std::string_view kind) {
           .l2_bytes = info.l2_bytes,
           .max_blocks = info.max_blocks,
           .max_buffers = info.max_buffers,
-          .max_buffer_bytes = info.max_buffer_bytes,
+          .max_buffer_bytes = std::min(info.max_buffer_bytes, info.has_i64 ? INT64_MAX : std::int64_t{1} << 31),
           .has_addresses = info.has_addresses,
           .exact_f32 = info.exact_f32};
 }

@@ -146,6 +146,7 @@ const KernelState& build_program(Device& device, std::string_view key, const Pro
   std::unique_ptr<KernelState> kernel = new_kernel(device, key);
   kernel->module = std::move(lowered.module);
   kernel->program = kernel->module.view();
+  kernel->word_buffers = std::move(lowered.word_buffers);
   kernel->is_counted = counted == Counted::yes;
   note_parameters(authored, *kernel);
   Build(device, *kernel, ir::fingerprint(kernel->program), [&] {

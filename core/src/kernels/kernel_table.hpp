@@ -39,6 +39,8 @@ struct KernelState {
   std::vector<BufferParameter> buffers;
   std::size_t scalar_count = 0, output_count = 0;
   std::uint32_t first_requirement = 0;
+  /// See ir::Lowered.
+  std::vector<ir::Id> word_buffers;
   bool awaits_grid = false, has_early_inputs = false;
   /// Shows in the statistics and in a profile.
   bool is_counted = true;

@@ -4,6 +4,7 @@
 
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/integers.hpp"
 #include "core/src/device/handles.hpp"
 #include "core/src/recording/tape.hpp"
 
@@ -59,6 +60,17 @@ void check_views(const KernelState& kernel, List<Buffer> buffers, ir::Table<std:
   }
 }
 
+/// Grows a buffer's region to whole words, and gives the bytes added at its start. The pool's memory has the room.
+std::uint64_t grow_to_words(plugin::Region& region, const Buffer& buffer, const Argument& argument) {
+  if (region.bytes == 0) return 0;
+  const Block& block = Handles::block(buffer);
+  const std::int64_t lead = region.offset % 4;
+  region = {region.buffer, region.offset - lead, round_up(lead + region.bytes, 4)};
+  if (block.segment == nullptr && (block.place.address % 4 != 0 || region.offset + region.bytes > block.place.bytes()))
+    argument.refuse("lies in wrapped memory that is not whole 4-byte words, and this device reaches nothing smaller");
+  return static_cast<std::uint64_t>(lead);
+}
+
 void submit(Device& device, const KernelCall& call, std::span<const Range> ranges, List<Buffer> buffers) {
   if (device.modes.dry.load(std::memory_order_relaxed)) return;
   const ThreadMode mode = device.thread_mode();
@@ -99,6 +111,8 @@ void run(Device& device, const KernelState& kernel, std::int64_t blocks, int thr
     regions.emplace_back();
     slots.push_back(kernel.first_requirement);
   }
+  for (const ir::Id at : kernel.word_buffers)
+    slots.push_back(grow_to_words(regions[at], buffers[at], {"run", "buffers", at}));
   if (blocks == 0) return;
   check_views(kernel, buffers, {slots.data(), static_cast<std::uint32_t>(slots.size())});
   submit(device, {&kernel, blocks, threads, span_of(regions), span_of(slots)}, span_of(ranges), buffers);
@@ -116,6 +130,9 @@ void Gpu::launch(const Kernel& kernel, std::int64_t blocks, int threads, List<vo
   core::Device& device = Handles::usable(*this, "launch");
   const core::KernelState& state = Handles::state(device, kernel, "launch");
   if (!target().has_addresses) throw_unavailable("launch: the buffers of {} have no addresses. Use run.", kind());
+  if (!state.word_buffers.empty())
+    throw_unavailable("launch: \"{}\" has 8- or 16-bit buffers, which {} reaches in words. Use run.", state.key,
+                      kind());
   core::check_grid(target(), state, "launch", blocks, threads);
   core::check_count(
       state, "launch", "arguments", arguments.size(),

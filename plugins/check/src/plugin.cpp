@@ -71,6 +71,8 @@ Status CheckPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo&
     if (request.borrowed != nullptr)
       return fail(FailureKind::unavailable, "check has no driver, so it borrows no device");
     target = request.imitate != nullptr ? *request.imitate : own_target;
+    // Reached in whole words, narrow elements would seem to race with their neighbours, and could overrun unseen.
+    target.has_narrow_types = true;
     if (std::int64_t{target.max_threads} * target.max_cluster > most_marked_threads) {
       return fail(FailureKind::unavailable,
                   formatted("{} has clusters of more than {} threads, which check cannot tell apart", target.arch,

@@ -30,8 +30,7 @@ struct TargetInfo {
   std::int64_t l1_bytes = 0, l2_bytes = 0;
   MatrixUnit matrix_units[8] = {};
 
-  /// Without it, i64 values become pairs of 32-bit words, an index is the lower word, and `max_buffer_bytes` must be
-  /// at most 2^31.
+  /// Without it, i64 values become pairs of 32-bit words, an index is the lower word, and a buffer has at most 2 GiB.
   bool has_i64 = true;
   /// Without them, those floats are moved as u16 and converted with integer operations.
   bool has_f16 = true, has_bf16 = true;
