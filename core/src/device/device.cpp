@@ -13,6 +13,7 @@ namespace {
 
 using DeviceKey = std::tuple<LoadedPlugin*, int, void*, std::string>;
 using OpenDevices = std::map<DeviceKey, std::weak_ptr<Device>>;
+using WatchedDrivers = std::map<std::string, bool>;
 
 /// A software device's workers must not run on through the program's destructors. A GPU's work ends with the process.
 void prepare_for_exit() {
@@ -26,19 +27,19 @@ void prepare_for_exit() {
   }
 }
 
-/// Handlers run in reverse order, so ours is registered after each plugin has started, to come before its own.
-void watch_for_exit(const LoadedPlugin& plugin) {
-  bool& watching = process_table<std::map<const LoadedPlugin*, bool>>()[&plugin];
+}  // namespace
+
+void watch_for_exit(const std::string& driver) {
+  const std::lock_guard lock(process_mutex());
+  bool& watching = process_table<WatchedDrivers>()[driver];
   if (!watching) watching = std::atexit(prepare_for_exit) == 0;
 }
-
-}  // namespace
 
 std::shared_ptr<Device> Device::open(const DeviceRequest& request, const Settings& settings) {
   const DeviceKey key = {request.plugin, request.index, request.borrowed,
                          request.imitate ? ir::fingerprint(*request.imitate) : ""};
   std::shared_ptr<Device> device;  // It outlasts the lock, since closing a device runs callbacks.
-  const std::lock_guard lock(process_mutex());
+  std::unique_lock lock(process_mutex());
   std::weak_ptr<Device>& entry = process_table<OpenDevices>()[key];
   device = entry.lock();
   if (device && device->backend.is_inherited())
@@ -46,7 +47,8 @@ std::shared_ptr<Device> Device::open(const DeviceRequest& request, const Setting
   if (device) return device;
 
   entry = device = std::shared_ptr<Device>(new Device(request, settings), close);
-  watch_for_exit(*request.plugin);
+  lock.unlock();
+  watch_for_exit(device->backend.kind());
   log_debug("opened {}:{}, {} ({})", device->backend.kind(), request.index, device->backend.name(),
             device->backend.target().arch);
   return device;

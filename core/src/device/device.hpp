@@ -67,4 +67,8 @@ class Device : public std::enable_shared_from_this<Device> {
   static void close(Device* device) noexcept;
 };
 
+/// Exit handlers run in reverse order. This is called once a driver or a vendor's library has started, so that
+/// destructors leave the devices alone before that stops.
+void watch_for_exit(const std::string& driver);
+
 }  // namespace giz::core

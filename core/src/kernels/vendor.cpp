@@ -37,6 +37,7 @@ void prepare_blas(Device& device) {
   plugin::VendorBlas* const blas = device.backend.extensions().blas;
   if (blas == nullptr) throw_unavailable("{} has no vendor matrix library", device.backend.kind());
   device.backend.check(blas->prepare());
+  core::watch_for_exit(device.backend.kind() + " blas");
 }
 
 core::Place matrix_in(const Device& device, const Buffer& buffer, std::string_view name, DType dtype, std::int64_t rows,

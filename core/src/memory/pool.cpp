@@ -104,7 +104,7 @@ Block& Pool::allocate_from_driver(const Request& request, std::int64_t size) {
   }
   for (const bool is_last_try : {false, true}) {
     if (is_last_try) collect();
-    settle_copies();
+    queue_.reap_all();
     const Lock lock(driver_mutex_);
     if (Block* const block = try_hard(request, size)) return *block;
   }
@@ -122,8 +122,9 @@ Block* Pool::try_driver(const Request& request, std::int64_t size) {
   const std::int64_t available = room();
   if (size > available) return nullptr;
   const std::int64_t most = std::min(available, backend_.target().max_buffer_bytes);
-  // Near a limit, the spare part of a segment would only be in the way of other sizes.
-  const std::int64_t preferred = splits() && segment_bytes_for(size) <= most ? segment_bytes_for(size) : size;
+  // Under a limit, room for more blocks of this size would only be in the way of other sizes.
+  const std::int64_t roomy = memory_limit_ == INT64_MAX ? segment_bytes_for(size) : round_up(size, page_bytes);
+  const std::int64_t preferred = splits() && roomy <= most ? roomy : size;
   for (std::int64_t bytes = preferred;; bytes = size) {
     Segments added(1);
     plugin::Buffer* memory = nullptr;
@@ -215,15 +216,6 @@ void Pool::try_to_keep_limits() noexcept {
   } catch (const std::exception& error) {
     log_debug("idle memory stays in the pool: {}", error.what());
   }
-}
-
-/// Blocks that were dropped while a copy was filling them come back.
-void Pool::settle_copies() {
-  if (queue_.copies().last() > 0) {
-    queue_.finish();
-    queue_.copies().wait(queue_.copies().last());
-  }
-  queue_.reap();
 }
 
 void Pool::collect() {
@@ -353,20 +345,21 @@ bool Pool::fits(std::int64_t bytes) {
   };
   if (size == 0 || fits_now()) return true;
   collect();
-  settle_copies();
+  queue_.reap_all();
   return fits_now();
 }
 
 void Pool::trim() {
-  settle_copies();
+  queue_.reap_all();
   const Lock lock(driver_mutex_);
   release_all_idle();
 }
 
 void Pool::set_memory_limit(std::int64_t bytes) {
-  Lock lock(mutex_);
-  memory_limit_ = or_unlimited(bytes);
-  lock.unlock();
+  {
+    const std::scoped_lock lock(driver_mutex_, mutex_);
+    memory_limit_ = or_unlimited(bytes);
+  }
   keep_limits();
 }
 

@@ -87,7 +87,6 @@ class Pool {
   void drop_slowly(Block& block) noexcept;
   void keep_limits();
   void try_to_keep_limits() noexcept;
-  void settle_copies();
   void collect();
   [[nodiscard]] std::uint64_t address_of(const plugin::Buffer& memory, std::int64_t bytes);
 
@@ -97,7 +96,7 @@ class Pool {
   const bool keeps_idle_;
   std::atomic<std::uint64_t> next_made_up_address_ = block_alignment;
 
-  /// Held while `taken` changes, and before `mutex_`, which is never held across a driver call.
+  /// Held while `taken` or its limit changes, and before `mutex_`, which is never held across a driver call.
   std::mutex driver_mutex_;
   mutable std::mutex mutex_;
   Heap heap_;

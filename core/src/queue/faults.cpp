@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/src/transfer/staging.hpp"
+
 namespace giz::core {
 
 const StatusWord& Faults::word_for(Turn& turn, ThreadId owner) {
@@ -33,7 +35,14 @@ std::vector<plugin::Region> Faults::unread_words(Turn&) const {
 
 void Faults::clear(const StatusWord& word) {
   constexpr std::byte zeros[sizeof(std::uint32_t)] = {};
-  backend_.check(backend_.device().write(word.region(), zeros));
+  plugin::Transfers* const transfers = backend_.extensions().transfers;
+  if (transfers == nullptr) return backend_.check(backend_.device().write(word.region(), zeros));
+  // From pinned memory, since a launch must not wait for the queue.
+  if (!pinned_zeros_) {
+    pinned_zeros_ = allocate_pinned(backend_, sizeof zeros);
+    std::ranges::copy(zeros, pinned_zeros_->data());
+  }
+  backend_.check(transfers->main_queue().upload(word.region(), pinned_zeros_->data()));
 }
 
 void Faults::read_words() {

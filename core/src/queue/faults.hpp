@@ -47,6 +47,7 @@ class Faults {
   const KernelTable& kernels_;
   /// Guarded by the turn.
   std::deque<StatusWord> words_;
+  Owned<plugin::PinnedMemory> pinned_zeros_;
   std::atomic<int> unread_count_ = 0;
   std::mutex checker_mutex_;
 };

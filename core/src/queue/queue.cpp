@@ -86,6 +86,13 @@ void Queue::reap() noexcept {
   }
 }
 
+void Queue::reap_all() {
+  if (!has_retirees_) return;
+  finish();
+  copies_.wait(copies_.last());
+  reap();
+}
+
 void Queue::relieve() {
   work_.bound_depth();
   copies_.bound_depth();

@@ -49,9 +49,11 @@ class Queue {
   [[nodiscard]] Timeline& copies() { return copies_; }
 
   /// Calls `finish` after `last_use`: now, or in a later `reap`. On an abandoned device it is never called. This and
-  /// the next three run callbacks, and so must be called under no lock.
+  /// the next four run callbacks, and so must be called under no lock.
   void retire(LastUse last_use, std::function<void()> finish) noexcept;
   void reap() noexcept;
+  /// Waits for all that is retired, and reaps it.
+  void reap_all();
   /// Waits if the queue is too deep, and reaps.
   void relieve();
   void mark_and_relieve() {
