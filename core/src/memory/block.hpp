@@ -49,6 +49,8 @@ struct Block : detail::CountedMemory {
   std::atomic<Arena*> arena = nullptr;
   /// What it adds to `used`, and what it would add outside a recording, which may have had a larger buffer in it.
   std::int64_t counted = 0, own_count = 0;
+  /// The queue position after which its previous owners are done with it.
+  std::uint64_t previous_use = 0;
   /// The last copy that writes it beside the queue.
   std::atomic<std::uint64_t> last_copy = 0;
   /// What a tensor map describes.

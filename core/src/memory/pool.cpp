@@ -80,6 +80,7 @@ Block& Pool::hand_out(Block& block, const Request& request) {
       block.arena = arena;
     }
   }
+  block.previous_use = block.segment->last_use;
   block.own_count = request.is_scratch ? 0 : request.bytes;
   GpuUsage& usage = figures_.usage;
   if (block.own_count > block.counted) usage.used += block.own_count - std::exchange(block.counted, block.own_count);
@@ -97,7 +98,7 @@ void Pool::count_handle(Block& block) {
 Block& Pool::allocate_from_driver(const Request& request, std::int64_t size) {
   queue_.reap();
   {
-    const Lock lock(driver_mutex_);
+    const std::lock_guard lock(driver_mutex_);
     if (Block* const block = reuse(request, size, Heap::Fit::good)) return *block;
     release_outgrown(size);
     if (Block* const block = try_driver(request, size)) return *block;
@@ -105,7 +106,7 @@ Block& Pool::allocate_from_driver(const Request& request, std::int64_t size) {
   for (const bool is_last_try : {false, true}) {
     if (is_last_try) collect();
     queue_.reap_all();
-    const Lock lock(driver_mutex_);
+    const std::lock_guard lock(driver_mutex_);
     if (Block* const block = try_hard(request, size)) return *block;
   }
   refuse(request.bytes);
@@ -149,14 +150,15 @@ std::uint64_t Pool::address_of(const plugin::Buffer& memory, std::int64_t bytes)
   return next_made_up_address_.fetch_add(static_cast<std::uint64_t>(round_up(bytes, block_alignment)));
 }
 
-// Sizes that grow leave a trail of segments that are each a little too small. They go only when the need is at a new
-// height, so work that repeats itself soon stops asking the driver for anything.
+// Sizes that grow leave a trail of segments that are each a little too small. They go when the need has reached a new
+// height, or when they have doubled it. So work that repeats itself soon stops asking the driver for anything.
 void Pool::release_outgrown(std::int64_t size) {
   constexpr std::int64_t least_slack = 32 << 20;
   Lock lock(mutex_);
-  const std::int64_t need = live_bytes_ + size;
-  const std::int64_t excess = figures_.usage.taken + size - need - std::max(least_slack, need / 8);
-  if (need <= most_live_bytes_ || excess <= 0 || heap_.idle_bytes() == 0) return;
+  const std::int64_t height = std::max(most_live_bytes_, live_bytes_ + size), taken = figures_.usage.taken + size;
+  const std::int64_t excess = taken - height - std::max(least_slack, height / 8);
+  if (excess <= 0 || heap_.idle_bytes() == 0 || (height <= last_released_height_ && taken <= 2 * height)) return;
+  last_released_height_ = height;
   lock.unlock();
   release_idle([&](const Segment& segment, std::int64_t picked) {
     return picked < excess && !segment.is_small && segment.bytes < size;
@@ -202,7 +204,7 @@ bool Pool::is_over_limit() const {
 }
 
 void Pool::keep_limits() {
-  const Lock lock(driver_mutex_);
+  const std::lock_guard lock(driver_mutex_);
   // One that is over the limit by itself goes first, so that it does not push out all the others.
   release_idle([&](const Segment& segment, std::int64_t) { return segment.bytes > pool_limit_; });
   release_idle([&](const Segment&, std::int64_t picked) {
@@ -351,13 +353,16 @@ bool Pool::fits(std::int64_t bytes) {
 
 void Pool::trim() {
   queue_.reap_all();
-  const Lock lock(driver_mutex_);
+  const std::lock_guard lock(driver_mutex_);
   release_all_idle();
+  const Lock accounts(mutex_);
+  most_live_bytes_ = last_released_height_ = live_bytes_;
 }
 
 void Pool::set_memory_limit(std::int64_t bytes) {
   {
-    const std::scoped_lock lock(driver_mutex_, mutex_);
+    const std::lock_guard lock(driver_mutex_);
+    const Lock accounts(mutex_);
     memory_limit_ = or_unlimited(bytes);
   }
   keep_limits();

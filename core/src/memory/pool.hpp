@@ -9,6 +9,7 @@
 #include "core/src/device/listeners.hpp"
 #include "core/src/memory/heap.hpp"
 #include "core/src/queue/queue.hpp"
+#include "core/src/system/brief_mutex.hpp"
 
 namespace giz::core {
 
@@ -63,7 +64,7 @@ class Pool {
   Listeners<> pressure_listeners;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<BriefMutex>;
 
   // These need `mutex_`.
   [[nodiscard]] Block* take_spare(Arena& arena, std::int64_t size);
@@ -98,12 +99,12 @@ class Pool {
 
   /// Held while `taken` or its limit changes, and before `mutex_`, which is never held across a driver call.
   std::mutex driver_mutex_;
-  mutable std::mutex mutex_;
+  mutable BriefMutex mutex_;
   Heap heap_;
   Figures figures_;
   std::int64_t memory_limit_ = INT64_MAX, pool_limit_ = INT64_MAX;
-  /// The bytes in blocks that are not idle, and the most there have been.
-  std::int64_t live_bytes_ = 0, most_live_bytes_ = 0;
+  /// The bytes in blocks that are not idle, and the most there have been since the last trim.
+  std::int64_t live_bytes_ = 0, most_live_bytes_ = 0, last_released_height_ = 0;
   std::int64_t blocks_with_handles_ = 0;
   /// Set while there are any. One reference for them all spares each buffer two atomic operations.
   std::shared_ptr<Device> keeps_open_;

@@ -1,6 +1,7 @@
 // Also Gpu's methods that upload, write and download.
 #include "core/src/transfer/copies.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "codegen/src/support/fail.hpp"
@@ -102,11 +103,21 @@ core::Place elements_of(const core::Place& whole, const Argument& argument, std:
   return whole.part(at * size, count * size);
 }
 
+/// A new block that the host can reach, and that no queued work uses, need not wait its turn.
+bool fill_at_once(Device& device, const core::Block& block, const std::byte* from, std::int64_t bytes) {
+  plugin::Mapping* const mapping = device.backend.extensions().mapping;
+  if (mapping == nullptr || bytes == 0 || !device.queue.reached(block.previous_use)) return false;
+  std::byte* const mapped = mapping->host_address(*block.place.region.buffer);
+  if (mapped != nullptr) std::copy_n(from, bytes, mapped + block.place.region.offset);
+  return mapped != nullptr;
+}
+
 template <class T>
 Buffer upload_elements(const Gpu& gpu, std::string_view operation, List<T> data) {
   Device& device = Handles::usable(gpu, operation);
   Buffer buffer = make_buffer(device, static_cast<std::int64_t>(data.size() * sizeof(T)), core::Purpose::upload);
-  write(device, Handles::place(buffer), reinterpret_cast<const std::byte*>(data.data()));
+  const auto* const from = reinterpret_cast<const std::byte*>(data.data());
+  if (!fill_at_once(device, Handles::block(buffer), from, buffer.bytes())) write(device, Handles::place(buffer), from);
   return buffer;
 }
 
