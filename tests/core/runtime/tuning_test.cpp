@@ -1,0 +1,228 @@
+// The tuner and its files. On the mock's clock a launch takes as long as it has workgroups.
+#include <thread>
+
+#include "core/src/library.hpp"
+#include "core/src/tooling.hpp"
+#include "tests/core/runtime/fixture.hpp"
+
+namespace giz::test {
+namespace {
+
+using Choices = std::vector<std::int64_t>;
+
+class Tuning : public OnMock {
+ protected:
+  /// The smallest choice is the fastest.
+  std::int64_t tune(std::string_view key, const Choices& choices) {
+    tried.clear();
+    return gpu.tune(key, choices, [&](std::int64_t choice) {
+      tried.push_back(choice);
+      idle(gpu, choice);
+    });
+  }
+  void reopen() {
+    gpu = {};
+    gpu = open_mock();
+  }
+
+  Gpu gpu = open_mock();
+  Choices tried;
+  fs::path folder = home.path() / "shipped";
+};
+
+TEST_F(Tuning, RunsTheChoicesInTurnAndRemembersTheFastest) {
+  EXPECT_EQ(tune("key", {30, 10, 20}), 10);
+  EXPECT_EQ(tried, (Choices{30, 10, 20, 30, 10, 20, 30, 10, 20, 30, 10, 20}));
+  EXPECT_EQ(gpu.stats().launches, 12);
+  EXPECT_EQ(tune("key", {5, 10}), 10);
+  EXPECT_TRUE(tried.empty());
+  EXPECT_EQ(tune("key", {7, 5}), 5);
+  EXPECT_EQ(gpu.stats().tunes, 2);
+  reopen();
+  EXPECT_EQ(gpu.tunings(), "5 key\n");
+  EXPECT_TRUE(throws(Kind::usage, {"choices"}, [&] { return tune("key", {}); }));
+  EXPECT_TRUE(throws(Kind::usage, {"giz."}, [&] { return tune("giz.key", {1}); }));
+}
+
+TEST_F(Tuning, NeitherWarmUpNorOneBadReadingNorAnotherThreadDecides) {
+  int calls = 0;
+  EXPECT_EQ(gpu.tune("key", {21, 20},
+                     [&](std::int64_t choice) {
+                       const int call = choice == 20 ? ++calls : 0;
+                       idle(gpu, call == 1 || call == 3 ? 500 : choice - 1);
+                       if (choice == 20) std::thread([&] { idle(gpu, 100); }).join();
+                       idle(gpu, 1);
+                     }),
+            20);
+}
+
+TEST_F(Tuning, WithoutTheDevicesClockTheHostsDecides) {
+  mock().lacks.insert(plugin::Timers::name);
+  reopen();
+  const auto sleep = [](std::int64_t choice) { std::this_thread::sleep_for(std::chrono::milliseconds(choice)); };
+  EXPECT_EQ(gpu.tune("key", {30, 0}, sleep), 0);
+}
+
+TEST_F(Tuning, PreservedBuffersAreAsTheyWereBeforeEachTrialAndAfter) {
+  const Buffer x = gpu.upload({1, 2, 3});
+  const auto twice = [&](std::int64_t) {
+    EXPECT_EQ(gpu.download(x), (Floats{1, 2, 3}));
+    affine(gpu, x, x, 2, 0);
+  };
+  const auto failing = [&](std::int64_t choice) {
+    twice(choice);
+    throw std::logic_error("mine");
+  };
+  EXPECT_THROW(gpu.tune("twice", {1, 2}, failing, {x}), std::logic_error);
+  twice(gpu.tune("twice", {1, 2}, twice, {x}));
+  EXPECT_EQ(gpu.download(x), (Floats{2, 4, 6}));
+  EXPECT_EQ(gpu.peak(), 12);
+}
+
+TEST_F(Tuning, ASumIntoAPreservedOutputIsAddedOnce) {
+  const Buffer sum = gpu.upload({0});
+  const auto add_up = [&](std::int64_t threads) {
+    const Kernel kernel = gpu.compile("sum " + std::to_string(threads), [&] {
+      Builder k("sum", static_cast<int>(threads));
+      k.output(DType::f32).atomic_add(0, cast(k.global_index() + 1, DType::f32));
+      return k.finish();
+    });
+    gpu.run(kernel, 120 / threads, static_cast<int>(threads), {sum});
+  };
+  add_up(gpu.tune("sum", {30, 60}, add_up, {sum}));
+  EXPECT_EQ(gpu.download(sum), Floats{7260});
+}
+
+TEST_F(Tuning, SkipsChoicesThatTheDeviceCannotRun) {
+  const auto work = [&](std::int64_t choice) {
+    if (choice == 1) gpu.compile("wide", [] { return Builder("wide", 256).finish(); });
+    if (choice == 2) gpu.compile("broken", [] { return affine_program(broken_name); });
+    idle(gpu, choice);
+  };
+  EXPECT_EQ(gpu.tune("some", {1, 4, 2, 3}, work), 3);
+  EXPECT_TRUE(throws(Kind::compile, {"broken"}, [&] { return gpu.tune("none", {1, 2}, work); }));
+  EXPECT_EQ(gpu.tunings(), "3 some\n");
+}
+
+TEST_F(Tuning, ForcedAndSwitchedOffItMeasuresAndKeepsNothing) {
+  EXPECT_EQ(tune("known", {2, 1}), 1);
+  const std::uint64_t epoch = library::tuning_epoch(gpu);
+  gpu.force(0);
+  EXPECT_NE(library::tuning_epoch(gpu), epoch);
+  EXPECT_EQ(tune("known", {2, 1}), 2);
+  gpu.force(9);
+  EXPECT_EQ(tune("new", {4, 5, 6}), 6);
+  EXPECT_EQ(tooling::most_forced_choices(gpu), 3);
+
+  set_variable("GIZLANG_TUNE", "off");
+  reopen();
+  EXPECT_EQ(tune("known", {2, 1}), 1);
+  EXPECT_EQ(tune("new", {6, 5}), 6);
+  EXPECT_TRUE(tried.empty());
+  EXPECT_EQ(gpu.tunings(), "1 known\n");
+}
+
+TEST_F(Tuning, ADryDeviceTriesEachChoiceOnceAndRunsNothing) {
+  tooling::set_dry(gpu, true);
+  EXPECT_EQ(tune("key", {3, 1, 2}), 3);
+  EXPECT_EQ(tried, (Choices{3, 1, 2}));
+  EXPECT_TRUE(throws(Kind::usage, {"blocks"}, [&] { idle(gpu, -1); }));
+  EXPECT_EQ(mock().calls["launch"], 0);
+  EXPECT_EQ(gpu.tunings(), "");
+}
+
+TEST_F(Tuning, DevicesOfOneModelShareWinnersAndMeasuredNumbersAreKept) {
+  mock().devices = 2;
+  auto measure = [count = 0]() mutable { return std::int64_t{40} + ++count; };
+  const auto remembered = [&] {
+    return library::remembered(gpu, "giz.cost", detail::Callback<std::int64_t()>::of(measure));
+  };
+  EXPECT_EQ(remembered(), 41);
+  reopen();
+  EXPECT_EQ(remembered(), 41);
+  gpu.learn("3 learned");
+  EXPECT_TRUE(holds(gpu.others().at(0).tunings(), "3 learned"));
+}
+
+TEST_F(Tuning, LearnsTheLinesThatItCanRead) {
+  gpu.learn(
+      "\xEF\xBB\xBF"
+      "2 a key\r\n\r\nnonsense\n7\nx y\n  -4\tother  \n99999999999999999999 big");
+  EXPECT_EQ(gpu.tunings(), "2 a key\n-4 other\n");
+  EXPECT_EQ(tune("a key", {1, 2}), 2);
+}
+
+TEST_F(Tuning, AKeyStaysTextInLinesAndInFiles) {
+  const std::string keys[] = {"",
+                              "null",
+                              "a: b # c",
+                              "two\nlines\r",
+                              " spaced ",
+                              "\"quoted\\n\"",
+                              "données",
+                              "*x",
+                              "12",
+                              "\xFF\xFE raw",
+                              std::string("nul\0.", 5),
+                              std::string(3000, '\t') + "k"};
+  for (const std::string& key : keys) tune(key, {2, 1});
+  const std::string lines = gpu.tunings();
+  EXPECT_EQ(std::ranges::count(lines, '\n'), std::ssize(keys));
+  reopen();
+  EXPECT_EQ(gpu.tunings(), lines);
+
+  cache = "off";
+  reopen();
+  gpu.learn(lines);
+  for (const std::string& key : keys) EXPECT_EQ(tune(key, {2, 1}), 1);
+  EXPECT_EQ(gpu.stats().tunes, 0);
+}
+
+TEST_F(Tuning, SavingMergesWithWhatTheFolderHas) {
+  EXPECT_FALSE(save_tunings(gpu, folder));
+  load_tunings(gpu, folder);
+  write_file(gpu.tunings_file(folder),
+             "\xEF\xBB\xBF# ours\r\nFormat: '1'\r\ntunings:\r\n  theirs: \"8\"  # by hand\r\n");
+  tune("mine", {1});
+  EXPECT_TRUE(save_tunings(gpu, folder));
+  EXPECT_FALSE(save_tunings(gpu, folder));
+  EXPECT_EQ(gpu.tunings_file(folder), folder / "mock-m1-Mock_One.tunings.yaml");
+  EXPECT_EQ(contents_of(gpu.tunings_file(folder)),
+            "format: 1\ndevice: \"Mock/One\"\ntunings:\n  \"mine\": 1\n  \"theirs\": 8\n");
+  load_tunings(gpu, folder);
+  EXPECT_EQ(gpu.tunings(), "1 mine\n8 theirs\n");
+  EXPECT_TRUE(throws(Kind::file, {"tunings.yaml"}, [&] { return save_tunings(gpu, gpu.tunings_file(folder)); }));
+}
+
+TEST_F(Tuning, ADamagedFileIsAMissAndWhatItStillHoldsIsKept) {
+  const fs::path file = gpu.tunings_file(cache);
+  const std::pair<std::string, std::string> cases[] = {{"format: 1\ntunings:\n  \"old\": 4\n  \"cut o", "4 old\n"},
+                                                       {"format: 1\ntunings:\n  bad: [1]\n  old: 4\n", "4 old\n"},
+                                                       {"", ""},
+                                                       {std::string("\0\x01junk{]", 8), ""},
+                                                       {std::string(100'000, '['), ""}};
+  const std::string said = said_by([&] {
+    for (const auto& [text, salvaged] : cases) {
+      write_file(file, text);
+      reopen();
+      EXPECT_EQ(tune("key", {2, 1}), 1);
+      reopen();
+      EXPECT_EQ(gpu.tunings(), "1 key\n" + salvaged);
+      EXPECT_EQ(tooling::cache_info(options()).tunings.at(0).problem, "");
+    }
+  });
+  EXPECT_TRUE(holds(said, file.string() + ", line 4")) << said;
+  EXPECT_EQ(contents_of(file.string() + ".damaged"), cases[4].first);
+}
+
+TEST_F(Tuning, AFileOfALaterFormatIsLeftAlone) {
+  const std::string later = "format: 2\ntunings: {key: {choice: 2}}\n";
+  write_file(gpu.tunings_file(cache), later);
+  const std::string said = said_by([&] { EXPECT_EQ(tune("key", {2, 1}), 1); });
+  EXPECT_TRUE(holds(said, "format 2") && std::ranges::count(said, '\n') == 1) << said;
+  EXPECT_TRUE(throws(Kind::file, {"format 2"}, [&] { return save_tunings(gpu, cache); }));
+  EXPECT_EQ(contents_of(gpu.tunings_file(cache)), later);
+}
+
+}  // namespace
+}  // namespace giz::test
