@@ -10,7 +10,14 @@
 namespace giz::cpu {
 
 Linker::Linker(const LlvmLibrary& library) : llvm_(library) {
-  if (llvm::Error* const error = llvm_.create_jit(&jit_, nullptr))
+  // The default layer varies with the version, and LLVM 17's starts only if libLLVM's symbols are global.
+  llvm::JitBuilder* const builder = llvm_.create_jit_builder();
+  auto create_layer = llvm_.create_linking_layer;
+  const auto make_layer = [](void* create, llvm::Execution* execution, const char*) {
+    return (*static_cast<decltype(create_layer)*>(create))(execution);
+  };
+  llvm_.set_linking_layer(builder, make_layer, static_cast<void*>(&create_layer));
+  if (llvm::Error* const error = llvm_.create_jit(&jit_, builder))
     throw_unavailable("the JIT of {} does not start: {}", llvm_.path(), llvm_.take(error));
   define_library_functions();
 }

@@ -19,8 +19,10 @@ struct Context;
 struct DataLayout;
 struct Dylib;
 struct Error;
+struct Execution;
 struct Jit;
 struct JitBuilder;
+struct LinkingLayer;
 struct Machine;
 struct Module;
 struct PassOptions;
@@ -28,6 +30,8 @@ struct SymbolName;
 struct Symbols;
 struct Target;
 struct Tracker;
+
+using MakeLinkingLayer = LinkingLayer*(void* context, Execution*, const char* triple);
 
 enum class Optimisation : int { usual = 2 };
 enum class Relocation : int { position_independent = 2 };
@@ -73,6 +77,9 @@ struct AbsoluteSymbol {
                                                                                 PassOptions*)                          \
   X(emit,                  TargetMachineEmitToMemoryBuffer,       int,          Machine*, Module*, FileType, char**,   \
                                                                                 Buffer**)                              \
+  X(create_jit_builder,    OrcCreateLLJITBuilder,                 JitBuilder*,  void)                                  \
+  X(set_linking_layer,     OrcLLJITBuilderSetObjectLinkingLayerCreator, void,  JitBuilder*, MakeLinkingLayer*, void*)  \
+  X(create_linking_layer,  OrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager, LinkingLayer*, Execution*)       \
   X(create_jit,            OrcCreateLLJIT,                        Error*,       Jit**, JitBuilder*)                    \
   X(dispose_jit,           OrcDisposeLLJIT,                       Error*,       Jit*)                                  \
   X(main_dylib,            OrcLLJITGetMainJITDylib,               Dylib*,       Jit*)                                  \
