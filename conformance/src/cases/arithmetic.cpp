@@ -1,5 +1,6 @@
 // Operations on values: each in every dtype that the table of operations gives it, alone and in vectors.
 #include <giz/ir/ops.hpp>
+#include <limits>
 
 #include <cmath>
 
@@ -139,7 +140,9 @@ void every_half(Trial& trial, DType dtype) {
   const Value narrow = probe.operand(patterns), wide = cast(narrow, f32);
   probe.result("widened", wide);
   const Value next = cast(bitcast(cast(cast(bitcast(narrow, u16), u32) + 1, u16), dtype), f32);
-  const Value tie = bitcast(wide + (next - wide) * 0.5F, i32);
+  // A NaN's bits differ between devices, so none may be stepped from.
+  const Value middle = wide + (next - wide) * 0.5F,
+              tie = bitcast(select(abs(middle) < std::numeric_limits<float>::infinity(), middle, 1), i32);
   for (const int offset : {-1, 0, 1})
     probe.result(formatted("narrowed from {} past the tie above it", offset), cast(bitcast(tie + offset, f32), dtype));
   probe.check();
