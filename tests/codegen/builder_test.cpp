@@ -180,6 +180,15 @@ TEST(TiledViews, AreCheckedWhenBuiltAndWhenRun) {
   EXPECT_TRUE(throws(Kind::usage, {"size 0"}, [&] { run(0, 12, 0, 128); }));
 }
 
+TEST(TiledViews, OfAnOutputHaveRowsOfWholeVectors) {
+  Builder k("stores", 32, capable_target());
+  EXPECT_TRUE(k.tiled_view(k.output(DType::f32), {19}, {}, {12}));
+  const Program built = k.finish();
+  const ir::Program program = ir::module_of(built).view();
+  EXPECT_TRUE(throws(Kind::usage, {"multiple of 16 bytes, not 76"},
+                     [&] { ir::check_view_arguments(program, program.views[0], {}, 0, 128); }));
+}
+
 TEST(Fingerprints, LeaveOutLinesAndNothingElse) {
   const auto of = [](int threads, double number, Location location) {
     Builder k("same", threads, location);

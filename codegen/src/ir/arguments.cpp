@@ -65,6 +65,10 @@ void check_view_arguments(const Program& program, const TiledView& view, Table<s
     if (__builtin_mul_overflow(size - 1, stride * element, &span) || __builtin_add_overflow(reach, span, &reach))
       reach = INT64_MAX;
   }
+  // A copy engine writes 16 bytes at a time, and would write past a row that ends between them.
+  const std::int64_t row_bytes = resolve(program, view.sizes[view.rank - 1], scalars) * element;
+  if (memory.space == Space::output && row_bytes % alignment != 0)
+    refuse(formatted("is of an output, so its rows must be a multiple of 16 bytes, not {}", row_bytes));
   if (reach > buffer_bytes) refuse(formatted("covers {} bytes, but the buffer has {}", reach, buffer_bytes));
 }
 

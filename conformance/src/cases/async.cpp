@@ -122,7 +122,7 @@ class Boxes {
     return k.shared(dtype_, 1024 + round_up(box_elements(), 1024), swizzle_);
   }
 
-  [[nodiscard]] TiledView view(Probe& probe, const Memory& array) const {
+  [[nodiscard]] TiledView view(Probe& probe, const Memory& array, bool whole_vectors) const {
     std::vector<Operand> sizes, strides;
     int stride = array_elements();
     for (std::size_t axis = 0; axis < box_.size(); ++axis) {
@@ -130,7 +130,9 @@ class Boxes {
         return axis == 1 ? Operand(n) : Operand(probe.scalar(axis == 0 ? i32 : i64, n));
       };
       stride /= 2 * box_[axis];
-      sizes.push_back(number(box_[axis] + box_[axis] / 2 + (box_[axis] > 2 ? 1 : 0)));
+      const int size = box_[axis] + box_[axis] / 2 + (box_[axis] > 2 ? 1 : 0);
+      const int step = whole_vectors && axis + 1 == box_.size() ? static_cast<int>(16 / size_of(dtype_)) : 1;
+      sizes.push_back(number(size / step * step));
       if (axis + 1 < box_.size()) strides.push_back(number(stride));
     }
     return probe.builder().tiled_view(array, sizes, strides, box_, swizzle_);
@@ -155,7 +157,7 @@ void tensor_loads(Trial& trial, DType dtype, Swizzle swizzle, int rank) {
   const int count = boxes.box_elements();
   Probe probe(trial, threads, boxes.blocks());
   Builder& k = probe.builder();
-  const TiledView view = boxes.view(probe, probe.input(trial.random().bits(dtype, boxes.array_elements())));
+  const TiledView view = boxes.view(probe, probe.input(trial.random().bits(dtype, boxes.array_elements())), false);
   const Memory out = probe.output("the boxes", dtype, boxes.array_elements()), shared = boxes.shared(k);
   const ArrivalBarriers landed = k.arrival_barriers(2, 1);
   k.when(k.thread() == 0, [&] {
@@ -173,7 +175,7 @@ void tensor_stores(Trial& trial, DType dtype, Swizzle swizzle, int rank) {
   const int count = boxes.box_elements();
   Probe probe(trial, threads, boxes.blocks());
   Builder& k = probe.builder();
-  const TiledView view = boxes.view(probe, probe.output("the array", dtype, boxes.array_elements()));
+  const TiledView view = boxes.view(probe, probe.output("the array", dtype, boxes.array_elements()), true);
   const Memory in = probe.input(trial.random().bits(dtype, boxes.array_elements())), shared = boxes.shared(k);
   k.loop(k.thread(), count, threads, [&](Value at) { shared.store(at + 1024, in.load(k.block() * count + at)); });
   k.publish_shared();
