@@ -125,34 +125,11 @@ TEST(Race, PlainLoadBesideAtomics) {
   });
 }
 
-TEST(Race, LastWorkgroupWithoutABarrierBeforeItsTicket) {
-  expect_planted({.blocks = 8}, {"workgroup 7", "race: load of index 1 of buffer 2", "workgroup 0"}, [](Draft& d) {
-    const Memory ticket = d.k.shared(i32, 1);
-    d.fresh.store(d.blamed(d.k.global_index()), 1);
-    if (d.fixed) d.k.barrier();
-    d.k.when(d.t == 0, [&] { ticket.store(0, d.out.atomic_add(0, 1)); });
-    d.k.barrier();
-    d.k.when(ticket.load(0) == 7, [&] {
-      d.k.loop(d.t, 512, 64, [&](const Value& i) { d.out.store(i + 1, d.fresh.load(d.blamed(i))); });
-      d.k.when(d.t == 0, [&] { d.out.store(0, 0); });
-    });
-  });
-}
-
-TEST(Race, AnAtomicWhoseResultIsDroppedOrdersNothing) {
-  expect_planted({.threads = 1, .blocks = 2}, {"race: load"}, [](Draft& d) {
+TEST(Race, ATicketOrdersNothingBetweenWorkgroups) {
+  expect_planted({.threads = 1, .blocks = 2}, {"workgroup 1", "race: load", "workgroup 0"}, [](Draft& d) {
     d.fresh.store(d.blamed(d.k.block()), 1);
     const Value ticket = d.out.atomic_add(0, 1);
-    d.k.when((d.fixed ? ticket : d.k.block()) == 1, [&] { d.out.store(1, d.fresh.load(d.blamed(0))); });
-  });
-}
-
-TEST(Race, OutsideALock) {
-  expect_planted({.threads = 4, .blocks = 3}, {"race: "}, [](Draft& d) {
-    d.k.loop_while([&] { return d.out.compare_exchange(0, 0, 1) != 0; }, [] {});
-    if (!d.fixed) d.out.atomic_exchange(0, 0);
-    d.out.store(d.blamed(1), d.out.load(1) + 1);
-    if (d.fixed) d.out.atomic_exchange(0, 0);
+    d.k.when(ticket == 1, [&] { d.out.store(1, d.fresh.load(d.blamed(d.fixed ? 1 : 0))); });
   });
 }
 

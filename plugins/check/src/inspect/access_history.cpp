@@ -12,10 +12,9 @@ std::uint8_t bit_of(Use use) { return static_cast<std::uint8_t>(use); }
 
 }  // namespace
 
-AccessHistory::AccessHistory(const ir::Program& program, Ordering& ordering, bool ordered_by_atomics)
+AccessHistory::AccessHistory(const ir::Program& program, Ordering& ordering)
     : program_(program),
       ordering_(ordering),
-      ordered_by_atomics_(ordered_by_atomics),
       stamps_(1),
       last_stamp_by_instruction_(program.instructions.size()),
       links_(1),
@@ -104,8 +103,7 @@ void AccessHistory::refine(Page& page, int shift) {
 }
 
 bool AccessHistory::precedes(const Event& earlier, const Viewpoint& viewpoint) {
-  if (earlier.cluster == ordering_.cluster() && ordering_.known_to_all(viewpoint.threads, earlier.epoch)) return true;
-  return ordered_by_atomics_ && ordering_.acquired(viewpoint.threads.begin, earlier.cluster, earlier.epoch);
+  return earlier.cluster == ordering_.cluster() && ordering_.known_to_all(viewpoint.threads, earlier.epoch);
 }
 
 bool AccessHistory::is_published(const Event& write, const Viewpoint& viewpoint) const {
@@ -148,7 +146,7 @@ void AccessHistory::enter(Cell& cell, const Visit& visit) {
     Mark& newest = links_[cell.list].mark;
     const Event earlier = event_of(newest);
     // Nothing can come after an access of an earlier cluster, so that one already races with all that this one would.
-    if (earlier.use == visit.event.use && earlier.cluster != visit.event.cluster && !ordered_by_atomics_) return;
+    if (earlier.use == visit.event.use && earlier.cluster != visit.event.cluster) return;
     if (is_superseded(earlier, visit)) {
       newest = visit.mark;
       return;

@@ -54,8 +54,7 @@ struct Findings {
 /// its accesses has cut. A cell holds the last write, and a list of the reads and atomics since.
 class AccessHistory {
  public:
-  /// With `ordered_by_atomics`, what a thread has acquired counts as known.
-  AccessHistory(const ir::Program& program, Ordering& ordering, bool ordered_by_atomics);
+  AccessHistory(const ir::Program& program, Ordering& ordering);
 
   /// Compares an access with the history, up to the first hazard, and enters it.
   [[nodiscard]] Findings record(AddressRange range, const Event& event, const Viewpoint& viewpoint);
@@ -122,7 +121,6 @@ class AccessHistory {
 
   const ir::Program& program_;
   Ordering& ordering_;
-  bool ordered_by_atomics_;
 
   std::vector<Stamp> stamps_;
   std::vector<std::uint32_t> last_stamp_by_instruction_;

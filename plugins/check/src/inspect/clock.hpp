@@ -30,13 +30,9 @@ enum class Track : std::uint8_t {
 };
 inline constexpr std::uint32_t track_count = 6;
 
-/// A row of the ReleaseGraph, or 0 for none.
-using ReleaseId = std::uint32_t;
-
 /// A vector clock: how far each agent is known to have come.
 struct Clock {
   std::vector<Time> times;
-  ReleaseId acquired = 0;
 };
 
 /// What one thread knows. Threads that have met share one clock, so a barrier costs one clock and not one a thread.
@@ -46,7 +42,6 @@ struct Knowledge {
   std::array<Time, track_count> own = {};
   Agent first_agent = 0;
   std::uint32_t tracks = 1;
-  ReleaseId acquired = 0;
 
   [[nodiscard]] Time& on(Track track) { return own[static_cast<std::size_t>(track)]; }
   [[nodiscard]] Time on(Track track) const { return own[static_cast<std::size_t>(track)]; }

@@ -20,22 +20,6 @@ using ir::Op;
 /// How many accesses and loop trips a run gets, after a read of unwritten memory, to show the write that it raced with.
 constexpr std::int64_t steps_to_find_writer = 1 << 22;
 
-/// For each instruction, whether it is an atomic on a buffer whose result the program uses. One whose result is dropped
-/// tells its thread nothing, whatever came before it.
-std::vector<bool> find_acquiring_atomics(const ir::Program& program) {
-  std::vector<bool> acquires(program.instructions.size());
-  for (const ir::Instruction& user : program.instructions) {
-    const ir::Table<ir::Id> operands = program.operands_of(user);
-    for (std::size_t position = 0; position < operands.size(); ++position) {
-      if (!ir::info_of(user.op).names_instruction(position)) continue;
-      const ir::Instruction& source = program.instructions[operands[position]];
-      acquires[operands[position]] =
-          ir::is_atomic(source.op) && program.memories[program.operands_of(source)[0]].is_buffer();
-    }
-  }
-  return acquires;
-}
-
 Use use_of(Op op, const ir::Memory& memory) {
   switch (op) {
     case Op::store:
@@ -126,8 +110,7 @@ class Inspector final : public ir::Observer {
 
   const ir::Program& program_;
   const CheckedRun& run_;
-  std::vector<bool> acquires_;
-  bool ordered_by_atomics_, must_await_grid_;
+  bool must_await_grid_;
   std::vector<Place> places_;
   Ordering ordering_;
   AsyncWork async_;
@@ -138,13 +121,11 @@ class Inspector final : public ir::Observer {
 Inspector::Inspector(const ir::Program& program, const CheckedRun& run)
     : program_(program),
       run_(run),
-      acquires_(find_acquiring_atomics(program)),
-      ordered_by_atomics_(std::find(acquires_.begin(), acquires_.end(), true) != acquires_.end()),
       must_await_grid_(run.starts_early || program.uses(Op::await_grid)),
       ordering_(program),
       async_(program, ordering_),
-      shared_history_(program, ordering_, false),
-      buffer_history_(program, ordering_, ordered_by_atomics_) {
+      shared_history_(program, ordering_),
+      buffer_history_(program, ordering_) {
   for (const ir::Memory& memory : program.memories) places_.push_back(place_of(memory));
 }
 
@@ -207,7 +188,6 @@ void Inspector::access(const ir::Access& access) {
   if (place.written != nullptr && use == Use::write) place.written->mark(range, true);
   if (place.written != nullptr && use != Use::write) unwritten = place.written->first_unwritten(range);
   if (unwritten) note_unwritten_read(access, *unwritten);
-  if (use == Use::atomic && memory.is_buffer() && ordered_by_atomics_) ordering_.atomic(thread, address, acquires_[id]);
 }
 
 void Inspector::check_earlier_work(const ir::Access& access, AddressRange range, int thread) const {

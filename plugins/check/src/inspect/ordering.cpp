@@ -29,12 +29,10 @@ Ordering::Ordering(const ir::Program& program)
 
 void Ordering::begin_cluster(std::uint32_t cluster) {
   cluster_ = cluster;
-  releases_.begin_cluster(cluster);
   for (Knowledge& knowledge : threads_) {
     knowledge.common = start_;
     knowledge.own = {};
     knowledge.on(Track::run) = 1;
-    knowledge.acquired = 0;
   }
   std::ranges::fill(barriers_, Barrier{});
 }
@@ -51,21 +49,12 @@ bool Ordering::known_to_any(ir::ThreadRange threads, Epoch epoch) const {
   return false;
 }
 
-bool Ordering::acquired(int thread, std::uint32_t cluster, Epoch epoch) {
-  const Knowledge& knowledge = this->thread(thread);
-  return releases_.includes(knowledge.common->acquired, cluster, epoch) ||
-         releases_.includes(knowledge.acquired, cluster, epoch);
-}
-
 void Ordering::meet(ir::ThreadRange threads) {
   const SharedClock& first = thread(threads.begin).common;
   Gathering all = {*first, first};
   for (int one = threads.begin; one < threads.end; ++one) release(thread(one), all);
   const SharedClock common = std::make_shared<Clock>(std::move(all.clock));
-  for (int one = threads.begin; one < threads.end; ++one) {
-    thread(one).common = common;
-    thread(one).acquired = 0;
-  }
+  for (int one = threads.begin; one < threads.end; ++one) thread(one).common = common;
 }
 
 void Ordering::learn(ir::ThreadRange threads, Epoch epoch) {
@@ -86,13 +75,6 @@ void Ordering::publish(int thread) {
   Knowledge& knowledge = this->thread(thread);
   knowledge.on(Track::published) = knowledge.on(Track::run)++;
   knowledge.on(Track::published_copies) = knowledge.on(Track::copies);
-}
-
-void Ordering::atomic(int thread, std::uint64_t address, bool acquires) {
-  Knowledge& knowledge = this->thread(thread);
-  const ReleaseId release = releases_.release(address, knowledge);
-  ++knowledge.on(Track::run);
-  if (acquires) knowledge.acquired = release;
 }
 
 Epoch Ordering::end_of(const ir::BarrierPhase& barrier) const {
@@ -135,7 +117,6 @@ void Ordering::pass(int thread, const ir::BarrierPhase& barrier) {
 
 void Ordering::join(Clock& into, const Clock& other) {
   std::ranges::transform(into.times, other.times, into.times.begin(), [](Time a, Time b) { return std::max(a, b); });
-  into.acquired = releases_.join(into.acquired, other.acquired);
 }
 
 void Ordering::release(Knowledge& thread, Gathering& into) {
@@ -146,7 +127,6 @@ void Ordering::release(Knowledge& thread, Gathering& into) {
   Time* const times = &into.clock.times[thread.first_agent];
   for (std::uint32_t track = 0; track < thread.tracks; ++track)
     times[track] = std::max(times[track], thread.own[track]);
-  if (thread.acquired != 0) into.clock.acquired = releases_.join(into.clock.acquired, thread.acquired);
   ++thread.on(Track::run);
 }
 

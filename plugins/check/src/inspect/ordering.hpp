@@ -7,7 +7,6 @@
 
 #include "codegen/src/interpret/observer.hpp"
 #include "plugins/check/src/inspect/clock.hpp"
-#include "plugins/check/src/inspect/release_graph.hpp"
 
 namespace giz::check {
 
@@ -25,14 +24,11 @@ class Ordering {
   /// Whether every one of the threads knows of the epoch.
   [[nodiscard]] bool known_to_all(ir::ThreadRange threads, Epoch epoch) const;
   [[nodiscard]] bool known_to_any(ir::ThreadRange threads, Epoch epoch) const;
-  /// Whether the thread has acquired an epoch of any cluster through atomics.
-  [[nodiscard]] bool acquired(int thread, std::uint32_t cluster, Epoch epoch);
 
   /// A barrier: each of the threads learns what the others know.
   void meet(ir::ThreadRange threads);
   void learn(ir::ThreadRange threads, Epoch epoch);
   void publish(int thread);
-  void atomic(int thread, std::uint64_t address, bool acquires);
 
   /// The end of a barrier's running phase.
   [[nodiscard]] Epoch end_of(const ir::BarrierPhase& barrier) const;
@@ -71,7 +67,6 @@ class Ordering {
   std::uint32_t barriers_per_rank_ = 0;
   std::vector<std::uint32_t> first_barrier_by_memory_;
   std::vector<Barrier> barriers_;
-  ReleaseGraph releases_;
 };
 
 }  // namespace giz::check
