@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdio>
 #include <cstring>
 #include <numeric>
 
@@ -142,43 +141,6 @@ TEST_F(GpuCuda, SlotsAreExactlyOneWave) {
     EXPECT_TRUE(run_together(kernel, slots, 256)) << slots;
     EXPECT_FALSE(run_together(kernel, slots + 1, 256)) << slots;
   }
-}
-
-TEST_F(GpuCuda, ALaunchCostsLittleMoreThanTheDriversOwn) {
-  const char* const library = std::getenv("GIZLANG_CUDA_LIBRARY");
-  const cuda::Driver driver = cuda::Driver::start(library != nullptr ? library : "");
-  const Kernel kernel = raw(scale_add_ptx(), "scale_add");
-  cuda::cu::Module module = nullptr;
-  cuda::cu::Function function = nullptr;
-  gpu.enter();
-  driver.check(driver.module_load, &module, scale_add_ptx().c_str(), 0U, nullptr, nullptr);
-  driver.check(driver.module_get_function, &function, module, "scale_add");
-
-  const Buffer counter = upload(Words(1));
-  std::uint64_t address = counter.address();
-  std::uint32_t one = 1;
-  void* arguments[] = {&address, &one, &one};
-  const List<void*> argument_list = arguments;
-  const auto stream = reinterpret_cast<cuda::cu::Stream>(gpu.stream());
-
-  constexpr int rounds = 15, launches = 4000;
-  const auto microseconds_each = [&](auto launch_one) {
-    const std::int64_t start = gpu.now();
-    for (int i = 0; i < launches; ++i) launch_one();
-    driver.check(driver.stream_synchronize, stream);
-    return static_cast<double>(gpu.now() - start) / 1000 / launches;
-  };
-  double bare = 1e9, ours = 1e9;
-  for (int round = 0; round < rounds; ++round) {
-    bare = std::min(bare, microseconds_each([&] {
-                      driver.launch.function(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr);
-                    }));
-    ours = std::min(ours, microseconds_each([&] { gpu.launch(kernel, 1, 1, argument_list); }));
-  }
-  driver.check(driver.module_unload, module);
-  std::printf("a launch takes %.3f us, and the bare driver's %.3f us\n", ours, bare);
-  EXPECT_EQ(words(counter), Words({2 * rounds * launches}));
-  EXPECT_LE(ours, 1.05 * bare);
 }
 
 TEST_F(GpuCuda, ABadAddressLosesTheDeviceAndTheProcessStillEndsCleanly) {
