@@ -82,7 +82,7 @@ void Argument::expect_writable() const {
              axis);
 }
 
-std::size_t Argument::axis(int axis) const {
+std::size_t Argument::axis(std::int64_t axis) const {
   const int rank = data_->rank();
   if (rank == 0) refuse("has the shape [], and so no axis {}. Reshape it first.", axis);
   if (axis < -rank || axis >= rank)

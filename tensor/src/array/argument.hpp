@@ -47,7 +47,7 @@ class Argument {
   void expect_writable() const;
 
   /// One of its axes, counted from the start. A negative `axis` counts from the end.
-  [[nodiscard]] std::size_t axis(int axis) const;
+  [[nodiscard]] std::size_t axis(std::int64_t axis) const;
   /// What this and `shape`, that of the operands before it, broadcast to.
   [[nodiscard]] Shape broadcast_with(const Shape& shape) const;
 

@@ -5,8 +5,11 @@
 #include <giz/array/tensor.hpp>
 #include <giz/gpu.hpp>
 
+#include <concepts>
 #include <memory>
+#include <optional>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace giz {
@@ -15,6 +18,20 @@ namespace detail {
 struct ArrayData;
 }
 class Term;
+
+/// The axis that an operation works along. A negative one counts from the end, and none is every element in turn.
+class Axis {
+ public:
+  Axis() = default;
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Axis(T axis) : index_(std::cmp_less(+axis, INT64_MAX) ? static_cast<std::int64_t>(axis) : INT64_MAX) {}
+
+  [[nodiscard]] std::optional<std::int64_t> index() const { return index_; }
+
+ private:
+  std::optional<std::int64_t> index_;
+};
 
 /// A shared handle to strided device memory. Operations check their arguments, queue their work and return at once.
 /// Nothing is promoted and nothing moves by itself: mixed dtypes or devices are a usage error.
@@ -153,6 +170,37 @@ class Array {
   [[nodiscard]] Array acoth() const;
   [[nodiscard]] Array asech() const;
   [[nodiscard]] Array acsch() const;
+
+  // Reductions of floats and integers. With `keep` the reduced axes stay, with size 1. Floats are added in f32, as a
+  // tree that follows from the shape, the dtype and the Target. Integers wrap.
+
+  [[nodiscard]] Array sum(Axis axis = {}, bool keep = false) const;
+  /// For floats. Over no elements it is NaN.
+  [[nodiscard]] Array mean(Axis axis = {}, bool keep = false) const;
+  /// NaN wins. Over no elements this and the next three are a usage error.
+  [[nodiscard]] Array max(Axis axis = {}, bool keep = false) const;
+  [[nodiscard]] Array min(Axis axis = {}, bool keep = false) const;
+  /// The i32 index of the first NaN, or else of the first largest element.
+  [[nodiscard]] Array argmax(Axis axis = {}, bool keep = false) const;
+  [[nodiscard]] Array argmin(Axis axis = {}, bool keep = false) const;
+  /// Each sum includes its own element. With no axis the result has rank 1.
+  [[nodiscard]] Array cumsum(Axis axis = {}) const;
+
+  /// Ascending and stable, with NaN last.
+  [[nodiscard]] Array sort(int axis = -1) const;
+  /// The i32 indices that sort it.
+  [[nodiscard]] Array argsort(int axis = -1) const;
+  /// The `k` largest along the last axis, descending, and their i32 indices. NaN is largest; ties keep their order.
+  [[nodiscard]] std::pair<Array, Array> top_k(std::int64_t k) const;
+
+  // For floats. The norms work along the last axis; `weight` and `bias` have its size and this array's dtype.
+
+  [[nodiscard]] Array softmax(int axis = -1) const;
+  /// (x - mean) / sqrt(variance + eps) * weight + bias.
+  [[nodiscard]] Array layer_norm(const std::optional<Array>& weight = {}, const std::optional<Array>& bias = {},
+                                 float eps = 1e-5f) const;
+  /// x / sqrt(mean(x * x) + eps) * weight.
+  [[nodiscard]] Array rms_norm(const std::optional<Array>& weight = {}, float eps = 1e-5f) const;
 
   /// [..., m, k] times [..., k, n]. The batch axes broadcast.
   [[nodiscard]] Array matmul(const Array& other) const;
