@@ -2,9 +2,11 @@
 #pragma once
 
 #include <giz/array/array.hpp>
+#include <giz/array/attention.hpp>
 #include <giz/array/dlpack.hpp>
 #include <giz/array/files.hpp>
 #include <giz/array/fused.hpp>
+#include <giz/array/layers.hpp>
 #include <giz/array/linear.hpp>
 #include <giz/array/shape.hpp>
 #include <giz/array/tensor.hpp>

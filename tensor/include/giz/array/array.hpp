@@ -52,6 +52,11 @@ class Array {
   [[nodiscard]] static Array full(const Gpu& gpu, DType dtype, Shape shape, Scalar value);
   /// 0, 1, ... count - 1.
   [[nodiscard]] static Array arange(const Gpu& gpu, DType dtype, std::int64_t count);
+  /// Floats with mean 0 and variance 1. A seed gives the same numbers on every device.
+  [[nodiscard]] static Array normal(const Gpu& gpu, DType dtype, Shape shape, std::uint64_t seed);
+  /// f32 in [0, 1), from the seed and from `counter`, which is one i32 on the device and is left as it is. A recording
+  /// that adds to the counter gets new numbers at each replay.
+  [[nodiscard]] static Array uniform(const Array& counter, Shape shape, std::uint64_t seed);
 
   [[nodiscard]] Gpu gpu() const;
   [[nodiscard]] DType dtype() const;
@@ -89,6 +94,13 @@ class Array {
   /// Overwrites the elements with `source`, which is broadcast and may overlap them. Every view sees the change. A
   /// broadcast view, or a reshape that had to copy, cannot be assigned to.
   void assign(const Array& source) const;
+
+  // Indices are i32. One that is negative or too large reads zeros or writes nothing, and the next sync is a `fault`.
+
+  /// Picks along `axis`. `indices` has this array's rank, and the two broadcast on the other axes.
+  [[nodiscard]] Array take_along(const Array& indices, int axis) const;
+  /// Assigns slice i of `source` along `axis` to slice indices[i]. The indices are distinct, and have rank 1.
+  void assign_at(int axis, const Array& indices, const Array& source) const;
 
   // Elementwise, with NumPy's broadcasting. 16-bit floats are computed in f32 and rounded once. Integers wrap.
 

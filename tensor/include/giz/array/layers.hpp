@@ -1,0 +1,20 @@
+// Small layers of neural networks.
+#pragma once
+
+#include <giz/array/array.hpp>
+
+namespace giz {
+
+// An index that is negative or too large reads zeros, and the next sync is a `fault`.
+
+/// `table` [V, D] and i32 `ids` [...] give [..., D].
+[[nodiscard]] Array embedding(const Array& table, const Array& ids);
+/// x [B, L, D] and i32 `indices` [B, M] give [B, M, D].
+[[nodiscard]] Array gather_rows(const Array& x, const Array& indices);
+
+/// [..., 2F] gives [..., F]: gelu of the first half times the second half.
+[[nodiscard]] Array geglu(const Array& x);
+/// x [B, L, D] and boolean `mask` [B, L] give f32 [B, D]: the mean of the rows marked true, or zeros if there are none.
+[[nodiscard]] Array mean_pool(const Array& x, const Array& mask);
+
+}  // namespace giz
