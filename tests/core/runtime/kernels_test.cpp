@@ -291,6 +291,19 @@ TEST_F(OwnKernels, CopyRowsTakesALongRaggedRun) {
   EXPECT_TRUE(gpu.download_bytes(copy) == data);
 }
 
+TEST_F(OwnKernels, LargeBuffersGetWideIndices) {
+  constexpr std::int64_t pitch = 260 * mebibyte, row = 24;
+  gpu = open_device("cpu");
+  if (!gpu.fits(4 * pitch)) GTEST_SKIP() << "it needs 1 GiB of free memory";
+  std::vector<std::byte> rows = pattern(3 * row);
+  const Buffer wide = gpu.bytes(2 * pitch + row + 4), back = gpu.bytes(3 * row);
+  gpu.copy_rows(DType::u8, wide, gpu.upload_bytes(rows), 3, row, row, 0, pitch, 4);
+  gpu.zero(wide, 3, pitch / 2);
+  gpu.copy_rows(DType::u8, back, wide, 3, row, pitch, 4, row, 0);
+  std::fill_n(rows.begin() + 8, 2 * row, std::byte{0});
+  EXPECT_EQ(gpu.download_bytes(back), rows);
+}
+
 TEST_F(OwnKernels, CopyRowsRefusesWhatDoesNotFit) {
   const Buffer a = gpu.buffer(10), b = gpu.buffer(10);
   EXPECT_TRUE(throws(Kind::usage, {"`src`"}, [&] { gpu.copy_rows(DType::f32, a, b, 2, 4, 6, 1, 4, 0); }));

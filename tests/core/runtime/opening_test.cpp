@@ -111,6 +111,17 @@ TEST_F(Opening, AnOptionThatConflictsWithTheOpenDeviceIsRefused) {
   EXPECT_TRUE(throws(Kind::usage, {"sources"}, [&] { return open(with_sources); }));
 }
 
+TEST_F(Opening, ABorrowedDeviceIsOneOfItsOwnAndNeedsANamedPlugin) {
+  Options borrowing = options();
+  borrowing.borrowed = &borrowing;
+  const Gpu gpu = open_or_cpu(borrowing);
+  EXPECT_EQ(mock().calls["count_devices"], 0);
+  EXPECT_TRUE(gpu.same(open_or_cpu(borrowing)));
+  EXPECT_FALSE(gpu.same(open_mock()));
+  borrowing.device = "auto";
+  EXPECT_TRUE(throws(Kind::usage, {"borrowed"}, [&] { return open(borrowing); }));
+}
+
 TEST_F(Opening, SeveralDevicesTakeTurnsOnAnyThread) {
   mock().devices = 3;
   const Gpu second = open_or_cpu(options("mock:1"));
