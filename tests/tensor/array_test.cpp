@@ -182,9 +182,9 @@ TEST(ArraysOnCpu, ThreadsShareKernelsAndTraces) {
   const Gpu cpu = open_device("cpu");
   const Fused twice_plus = fuse([](Array a, Array b) { return a * 2 + b; });
   std::vector<Floats> results(4);
-  std::vector<std::thread> threads;
+  std::vector<std::thread> threads(results.size());
   for (std::size_t t = 0; t < results.size(); ++t) {
-    threads.emplace_back([&, t] {
+    threads[t] = std::thread([&, t] {
       const Array step = Array::full(cpu, i32, {2}, t);
       Array total = counting({2}, i32).on(cpu);
       for (int round = 0; round < 200; ++round) total = twice_plus(step, total) - 1;

@@ -58,7 +58,7 @@ TEST_F(Fusion, RefusesWhatIsNotElementwise) {
 TEST_F(Fusion, RefusesArraysThatCrossItsBody) {
   const Array x = counting({2}).on(gpu);
   EXPECT_USAGE(("add", "`b`", "captured"), fuse([x](Array a) { return a + x; })(x));
-  EXPECT_USAGE(("`result`", "captured"), fuse([x](Array) { return x; })(x));
+  EXPECT_USAGE(("`result`", "captured"), fuse([captured = Array(x)](Array) { return captured; })(x));
   EXPECT_USAGE(("`result`", "empty"), fuse([](Array) { return Array(); })(x));
   EXPECT_USAGE(("captured"), fuse([x](Array a) { return fuse([a](Array b) { return a + b; })(x); })(x));
 

@@ -30,8 +30,8 @@ void expect_operation(Trial& trial, const ReferenceOperation& operation, const D
   if (!is_float(dtype) || operation.ulps == 0)
     return trial.expect_bits(operation.name, got, reference_result(operation, a, b));
 
-  std::vector<double> want;
-  for (std::int64_t at = 0; at < a.size(); ++at) want.push_back(operation.real(a.number(at), b.number(at)));
+  std::vector<double> want = a.numbers();
+  for (std::int64_t at = 0; double& number : want) number = operation.real(number, b.number(at++));
   // No bound is promised below the normal numbers.
   trial.expect_close(operation.name, got, want,
                      Tolerance::ulps(dtype, dtype == f32 ? operation.ulps : 1) + Tolerance{.absolute = FLT_MIN});

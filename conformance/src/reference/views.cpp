@@ -32,7 +32,10 @@ TrackedView TrackedView::rearranged(Array array, const Shape& shape, F source) c
     std::int64_t place = 0;
     for (std::size_t axis = 0; axis < from.size(); ++axis) place = place * shape_[axis] + from[axis];
     view.places_.push_back(places_.at(static_cast<std::size_t>(place)));
-    for (std::size_t axis = at.size(); axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+    for (std::size_t axis = at.size(); axis-- > 0;) {
+      if (++at[axis] < shape[axis]) break;
+      at[axis] = 0;
+    }
   }
   return view;
 }

@@ -10,7 +10,6 @@
 namespace giz {
 
 using tensor::Argument;
-using tensor::ArrayAccess;
 using tensor::Expression;
 
 namespace detail {

@@ -108,7 +108,7 @@ void expect_apart(const InputFile& file, const std::map<std::string, StoredTenso
   std::vector<Entry*> by_place;
   for (Entry& entry : tensors)
     if (entry.second.info.bytes > 0) by_place.push_back(&entry);
-  std::ranges::stable_sort(by_place, {}, [](Entry* entry) { return entry->second.info.offset; });
+  std::ranges::sort(by_place, {}, [](Entry* entry) { return entry->second.info.offset; });
   const auto clash = std::ranges::adjacent_find(by_place, [](Entry* before, Entry* after) {
     return before->second.info.offset + before->second.info.bytes > after->second.info.offset;
   });
