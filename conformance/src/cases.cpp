@@ -13,6 +13,7 @@ Suite all_cases() {
   add_matrix_cases(suite);
   add_async_cases(suite);
   add_product_cases(suite);
+  add_quantized_cases(suite);
   add_product_speed_cases(suite);
   add_array_value_cases(suite);
   add_array_layout_cases(suite);

@@ -16,6 +16,7 @@ void add_math_cases(Suite& suite);
 void add_matrix_cases(Suite& suite);
 void add_async_cases(Suite& suite);
 void add_product_cases(Suite& suite);
+void add_quantized_cases(Suite& suite);
 void add_product_speed_cases(Suite& suite);
 void add_array_value_cases(Suite& suite);
 void add_array_layout_cases(Suite& suite);

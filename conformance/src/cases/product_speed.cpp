@@ -108,9 +108,29 @@ void time_product(Trial& trial, const SpeedCase& c) {
   trial.measure(benchmark);
 }
 
+void time_quantized(Trial& trial, int bits, std::int64_t m) {
+  constexpr std::int64_t n = 14336, k = 4096;
+  trial.need(!trial.dry(), "a device that runs its kernels");
+  trial.need(m == 1 || trial.target().vector_bytes == 0, "the speed of a GPU");
+  const Array x = random_array(trial, DType::bf16, {m, k});
+  const Quantized packed = Quantized::from(random_array(trial, DType::bf16, {n, k}), {.bits = bits});
+  const Array w = packed.dequantize();
+  check_sample(trial, x, w, linear(x, packed));
+  trial.measure({.work = [&] { linear(x, packed).dispose(); },
+                 .flops = 2.0 * static_cast<double>(m * n * k),
+                 .bytes = static_cast<double>(packed.words().buffer().bytes() + 2 * packed.scales().buffer().bytes()),
+                 .dtype = DType::bf16,
+                 .peer_name = "our own bf16",
+                 .peer = [&] { linear(x, w).dispose(); }});
+}
+
 }  // namespace
 
 void add_product_speed_cases(Suite& suite) {
+  for (const auto& [bits, m] : {std::pair(4, 1), {8, 1}, {4, 128}}) {
+    suite.add(formatted("linear/q{}/{}x14336x4096", bits, m), Level::bench,
+              [bits = bits, m = m](Trial& trial) { time_quantized(trial, bits, m); });
+  }
   for (const SpeedCase& c : speed_cases) {
     suite.add(formatted("linear/{}/{}x{}x{}", name_of(c.dtype), c.m, c.n, c.k), Level::bench,
               [&c](Trial& trial) { time_product(trial, c); });

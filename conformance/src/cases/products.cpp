@@ -54,15 +54,16 @@ struct MatmulCase {
 };
 
 constexpr MatmulCase matmul_cases[] = {
-    {136, 72, 264, "nt", Level::quick},  // Past a tile and a chunk, by one vector.
+    {136, 72, 248, "nt", Level::quick},  // Past a tile by one vector.
     {37, 67, 19, "tn", Level::quick},    // No row is aligned.
     {1, 1, 1, "nt", Level::full},        // Smaller than any tile.
     {129, 255, 67, "nt", Level::full},   // Ragged on every edge.
-    {264, 328, 584, "nt", Level::full},  // Several tiles, and more steps than any ring has stages.
+    {392, 344, 584, "nt", Level::full},  // Several tiles, and more steps than any ring has stages.
     {264, 328, 200, "nn", Level::full},  //
     {264, 328, 200, "tn", Level::full},  //
     {264, 328, 200, "tt", Level::full},  //
     {1, 1000, 777, "nt", Level::full},   // One row.
+    {3, 40, 520, "nn", Level::quick},    // Few rows, and a long K.
     {5, 3, 4099, "nt", Level::full},     // Many chunks.
     {2200, 520, 72, "nt", Level::full},  // More than one band of tiles.
 };

@@ -8,6 +8,7 @@
 #include <giz/array/fused.hpp>
 #include <giz/array/layers.hpp>
 #include <giz/array/linear.hpp>
+#include <giz/array/quantized.hpp>
 #include <giz/array/shape.hpp>
 #include <giz/array/tensor.hpp>
 #include <giz/gpu.hpp>

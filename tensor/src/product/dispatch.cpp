@@ -30,6 +30,7 @@ std::string describe(const Family& family, const Form& form) {
   const auto letter = [](Major major) { return major == Major::depth ? 'k' : 'o'; };
   std::string text = formatted("giz.product.{}{}.{}.{}{}", family.name, family.revision, name_of(form.dtype),
                                letter(form.left), letter(form.right));
+  if (form.packing.bits != 0) append_formatted(text, ".{}", form.packing.key());
   if (!form.aligned && family.needs == Needs::nothing) text += ".ragged_in";
   if (!epilogue.aligned) text += ".ragged_out";
   if (epilogue.has_bias) text += ".bias";
@@ -61,8 +62,11 @@ const Runner& runner_for(const Gpu& gpu, const Variant& variant) {
     const std::string key =
         formatted("{}.{}x{}x{}.{}x{}.s{}c{}", describe(*family, form), tiling.rows, tiling.columns, tiling.depth,
                   tiling.part_rows, tiling.part_columns, tiling.stages, tiling.cluster);
-    const Program program = family->build(gpu.target(), form, tiling, key);
-    Runner runner = {tiling, library::compile(gpu, key, [&] { return program; }), program.threads(), INT64_MAX};
+    Program program;
+    const auto build = [&] { return program = variant.family->build(gpu.target(), variant.form, variant.tiling, key); };
+    const Kernel& kernel = library::compile(gpu, key, build);
+    if (!program) build();  // Another thread compiled it meanwhile.
+    Runner runner = {tiling, kernel, program.threads(), INT64_MAX};
     if (family->persistent) {
       const std::int64_t slots = gpu.slots(runner.kernel, runner.threads);
       const std::int64_t clusters = (slots > 0 ? slots : gpu.target().compute_units) / tiling.cluster;
@@ -149,8 +153,8 @@ bool vendor_may_run(const Problem& problem) {
     return matrices.count() == 1 || matrices.pitch() == matrices.length();
   };
   return problem.gpu.vendor_blas() && !problem.gpu.exact() && problem.epilogue.then == nullptr &&
-         !problem.epilogue.has_bias && problem.sizes.batches == 1 && problem.sizes.k != 0 && dense(problem.left) &&
-         dense(problem.right);
+         !problem.epilogue.has_bias && problem.sizes.batches == 1 && problem.sizes.k != 0 &&
+         problem.right.packed == nullptr && dense(problem.left) && dense(problem.right);
 }
 
 }  // namespace
@@ -158,16 +162,19 @@ bool vendor_may_run(const Problem& problem) {
 void run(Problem problem, const Buffer& output) {
   const Gpu& gpu = problem.gpu;
   const Sizes& sizes = problem.sizes;
-  const Family& family = choose_family(gpu.target(), problem.dtype, gpu.exact(), sizes);
+  const QuantizedData* const packed = problem.right.packed;
+  const Family& family = choose_family(gpu.target(), problem.dtype, gpu.exact(), packed != nullptr, sizes);
   bool aligned = true;
   for (Matrices* operand : {&problem.left, &problem.right}) {
+    if (operand->packed != nullptr) continue;
     settle_strides(*operand, problem.dtype);
     if (!meets(family.needs, *operand, problem.dtype)) *operand = repack(gpu, *operand, problem.dtype);
     aligned = aligned && (family.needs != Needs::nothing || meets(Needs::whole_vectors, *operand, problem.dtype));
   }
 
   const Class kind = {&family,
-                      {problem.dtype, problem.left.major(), problem.right.major(), aligned, problem.epilogue},
+                      {problem.dtype, problem.left.major(), problem.right.major(), aligned, problem.epilogue,
+                       packed != nullptr ? Packing::of(*packed) : Packing{}},
                       {bucket_of(sizes.batches), bucket_of(sizes.m), bucket_of(sizes.n), bucket_of(sizes.k)},
                       vendor_may_run(problem)};
   const Runner* runner = library::state<Winners>(gpu).find(kind, library::tuning_epoch(gpu),

@@ -18,17 +18,23 @@ Candidates shortlist(std::vector<Tiling> tilings, const Target& target, const Fo
     const int moved = tiling.rows + tiling.columns / tiling.cluster;
     return static_cast<double>(rounds) * (tiling.rows * tiling.columns + 32 * moved);
   };
-  std::ranges::stable_sort(tilings, {}, cost);
+  std::ranges::sort(tilings, {}, [&](const Tiling& tiling) { return std::pair(cost(tiling), tiling); });
   constexpr std::size_t most = 4;
   std::size_t promising = std::min(tilings.size(), most);
   while (promising > 1 && cost(tilings[promising - 1]) > 2 * cost(tilings.front())) --promising;
   return {std::move(tilings), promising};
 }
 
-const Family& choose_family(const Target& target, DType dtype, bool exact, const Sizes& sizes) {
-  for (const Family* family : {&streamed_family, &staged_family, &wide_vector_family})
-    if (sizes.k != 0 && (family->exact || !exact) && family->suits(target, dtype)) return *family;
-  return tiled_family;
+const Family& choose_family(const Target& target, DType dtype, bool exact, bool packed, const Sizes& sizes) {
+  const auto takes = [&](const Family& family) { return (family.exact || !exact) && family.suits(target, dtype); };
+  if (sizes.k == 0) return tiled_family;
+  if (takes(wide_vector_family)) return wide_vector_family;
+  // A copy engine cannot unpack weights, and for a few rows the unpacking costs more than the multiplying.
+  if (!packed && takes(streamed_family)) return streamed_family;
+  if (!(packed && sizes.m <= 4) && takes(staged_family)) return staged_family;
+  constexpr std::int64_t few_outputs = 1 << 17;
+  const bool is_skinny = sizes.m <= 8 || sizes.batches * sizes.m * sizes.n <= few_outputs;
+  return is_skinny && sizes.k > chunk_depth && takes(skinny_family) ? skinny_family : tiled_family;
 }
 
 }  // namespace giz::tensor::product

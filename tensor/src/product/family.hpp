@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tensor/src/elementwise/expression.hpp"
+#include "tensor/src/quantized/packed.hpp"
 
 namespace giz::tensor::product {
 
@@ -42,6 +43,8 @@ struct Form {
   /// For a family that needs nothing: both operands happen to meet Needs::whole_vectors.
   bool aligned = false;
   Epilogue epilogue = {};
+  /// Of a right operand that is a quantized weight.
+  Packing packing = {};
 
   [[nodiscard]] DType output() const { return epilogue.then != nullptr ? epilogue.then->result() : dtype; }
   auto operator<=>(const Form&) const = default;
@@ -109,6 +112,8 @@ extern const Family staged_family;
 extern const Family wide_vector_family;
 /// Fused multiply-adds from workgroup memory. It suits every target, and takes K = 0.
 extern const Family tiled_family;
+/// A thread for each chunk of each output column.
+extern const Family skinny_family;
 
 /// Orders a GPU's tilings by a rough estimate of their time at these sizes.
 [[nodiscard]] Candidates shortlist(std::vector<Tiling> tilings, const Target& target, const Form& form,
@@ -117,6 +122,7 @@ extern const Family tiled_family;
 [[nodiscard]] std::int64_t count_tiles(const Form& form, const Tiling& tiling, const Sizes& sizes);
 
 /// The first family that suits. It follows from these alone, since families differ in their bits.
-[[nodiscard]] const Family& choose_family(const Target& target, DType dtype, bool exact, const Sizes& sizes);
+[[nodiscard]] const Family& choose_family(const Target& target, DType dtype, bool exact, bool packed,
+                                          const Sizes& sizes);
 
 }  // namespace giz::tensor::product

@@ -1,7 +1,6 @@
 #include "tensor/src/product/frame.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <span>
 
 #include "tensor/src/product/problem.hpp"
@@ -23,20 +22,6 @@ Value quotient(Operand number, Operand divisor) {
 
 }  // namespace
 
-Value ceil_div(const Value& number, int divisor) {
-  return cast((cast(number, DType::u32) + (divisor - 1)) / divisor, DType::i32);
-}
-
-std::pair<Value, Value> divide(const Value& number, int divisor) {
-  return {number >> std::countr_zero(static_cast<unsigned>(divisor)), number & (divisor - 1)};
-}
-
-Value iota(Builder& k, int elements) {
-  std::vector<Value> numbers(static_cast<std::size_t>(elements));
-  for (int at = 0; Value & number : numbers) number = k.constant(DType::i32, at++);
-  return pack(numbers);
-}
-
 Value OperandParameters::index(const Value& first, const Value& outer_index, const Value& k) const {
   const Value row_start = first + wide(major == Major::depth ? outer_index : k) * pitch;
   return row_start + wide(major == Major::depth ? k : outer_index);
@@ -46,8 +31,9 @@ Frame::Frame(Builder& k, const Form& form, const Tiling& tiling) : k_(k), form_(
   output = k.output(form.output());
   for (Value* size : {&batches, &inner_batches_, &m, &n, &depth}) *size = k.scalar(DType::i32);
   for (Value* stride : {&output_row_stride, &output_batch_stride}) *stride = k.scalar(DType::i64);
-  left = declare_operand(form.left);
-  right = declare_operand(form.right);
+  left = declare_operand(form.left, false);
+  right = declare_operand(form.right, form.packing.bits != 0);
+  if (form.packing.bits != 0) packed_.emplace(k, form.packing, form.dtype, depth);
   left.outer = m;
   right.outer = n;
 
@@ -57,9 +43,9 @@ Frame::Frame(Builder& k, const Form& form, const Tiling& tiling) : k_(k), form_(
   for (const DType dtype : dtypes) inputs_.push_back({k.input(dtype), k.scalar(DType::i64)});
 }
 
-OperandParameters Frame::declare_operand(Major major) const {
+OperandParameters Frame::declare_operand(Major major, bool packed) const {
   OperandParameters operand;
-  operand.memory = k_.input(form_.dtype);
+  if (!packed) operand.memory = k_.input(form_.dtype);
   operand.major = major;
   for (Value& size : operand.batch_sizes) size = k_.scalar(DType::i32);
   for (Value& stride : operand.batch_strides) stride = k_.scalar(DType::i64);
@@ -74,7 +60,10 @@ void Frame::list_arguments(const Problem& problem, const Buffer& output, std::ve
   scalars.insert(scalars.end(),
                  {sizes.batches, problem.inner_batches, sizes.m, sizes.n, sizes.k, sizes.n, sizes.m * sizes.n});
   for (const Matrices* operand : {&problem.left, &problem.right}) {
-    buffers.push_back(operand->buffer);
+    if (operand->packed != nullptr)
+      PackedWeights::list_buffers(*operand->packed, buffers);
+    else
+      buffers.push_back(operand->buffer);
     scalars.insert(scalars.end(), {operand->batch_sizes[0], operand->batch_sizes[1], operand->batch_strides[0],
                                    operand->batch_strides[1], operand->pitch()});
   }
@@ -109,6 +98,21 @@ Value Frame::first_of(const OperandParameters& operand, const Value& batch, int 
   const auto [outer, inner] = batch_of(operand, batch, k_.constant(DType::i32, half));
   const Value outer_start = wide(outer) * operand.batch_strides[0];
   return outer_start + wide(inner) * operand.batch_strides[1];
+}
+
+int Frame::vector_length(const OperandParameters& operand) const {
+  return static_cast<int>(is_packed(operand) ? 32 : 16 / size_of(form_.dtype));
+}
+
+Value Frame::load(const OperandParameters& operand, const Value& first, const Value& outer, const Value& k,
+                  int count) const {
+  if (is_packed(operand)) return packed_->load(first + wide(outer), outer < n, k, count);
+  const bool along_depth = operand.major == Major::depth;
+  const Value spread = iota(k_, form_.aligned ? 1 : count);
+  const Value outer_inside = (along_depth ? outer : outer + spread) < operand.outer;
+  const Value inside = outer_inside && (along_depth ? k + spread : k) < depth;
+  return operand.memory.load_vector(operand.index(first, outer, k), count, inside, 0,
+                                    form_.aligned ? Alignment::vector : Alignment::element);
 }
 
 Alignment Frame::alignment(int elements) const {

@@ -3,9 +3,10 @@
 
 #include <array>
 #include <giz/gpu.hpp>
-#include <utility>
+#include <optional>
 #include <vector>
 
+#include "tensor/src/kernels/coordinates.hpp"
 #include "tensor/src/product/family.hpp"
 
 namespace giz::tensor::product {
@@ -49,8 +50,17 @@ class Frame {
   /// An operand's place on its two batch axes. `half` is for the right operand of a gated product.
   [[nodiscard]] std::array<Value, 2> batch_of(const OperandParameters& operand, const Value& batch,
                                               const Value& half = {}) const;
-  /// The i64 index of that matrix's first element.
+  /// The i64 index of that matrix's first element; for a quantized weight, of its first row.
   [[nodiscard]] Value first_of(const OperandParameters& operand, const Value& batch, int half = 0) const;
+
+  /// Whether the operand is a quantized weight, which only `load` can read.
+  [[nodiscard]] bool is_packed(const OperandParameters& operand) const { return &operand == &right && packed_; }
+  /// The most elements of an operand that one access reads.
+  [[nodiscard]] int vector_length(const OperandParameters& operand) const;
+  /// Elements along an operand's major axis from (outer, k), with zeros past the edges. Their number is a power of two
+  /// that divides the place, and at most `vector_length`.
+  [[nodiscard]] Value load(const OperandParameters& operand, const Value& first, const Value& outer, const Value& k,
+                           int count) const;
 
   /// The outputs for consecutive columns of one row, from one f32 vector of sums for each half. Their number is a power
   /// of two that divides the column. Places past the edges read nothing and give some value.
@@ -79,7 +89,7 @@ class Frame {
     Value row_stride;
   };
 
-  [[nodiscard]] OperandParameters declare_operand(Major major) const;
+  [[nodiscard]] OperandParameters declare_operand(Major major, bool packed) const;
   [[nodiscard]] Alignment alignment(int elements) const;
   [[nodiscard]] Value inside(const Value& row_is_inside, const Value& column, int elements) const;
   [[nodiscard]] Value load_run(const Memory& memory, const Value& row_start, const Value& row_is_inside,
@@ -89,14 +99,8 @@ class Frame {
   Form form_;
   Tiling tiling_;
   Value inner_batches_;
+  std::optional<PackedWeights> packed_;
   std::vector<Input> inputs_;
 };
-
-/// For a number that is not negative.
-[[nodiscard]] Value ceil_div(const Value& number, int divisor);
-/// The quotient and the remainder of a number that is not negative, by a power of two.
-[[nodiscard]] std::pair<Value, Value> divide(const Value& number, int divisor);
-/// 0, 1, 2, ... as an i32 vector.
-[[nodiscard]] Value iota(Builder& k, int elements);
 
 }  // namespace giz::tensor::product

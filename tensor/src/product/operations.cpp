@@ -1,6 +1,6 @@
 // matmul and linear: checking their arguments, and bringing them to one form.
 #include <algorithm>
-#include <giz/array/linear.hpp>
+#include <giz/array/quantized.hpp>
 
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/array/shapes.hpp"
@@ -117,8 +117,8 @@ bool add_input(Problem& problem, Array rows, bool may_repeat) {
   return repeats;
 }
 
-void check_options(const Argument& x, const Argument& w, const Linear& options, const Shape& result) {
-  if (options.gated && w->size(0) % 2 != 0) w.refuse("has {} rows, but `gated` needs two equal halves", w->size(0));
+void check_options(const Argument& x, const Shape& w, const Linear& options, const Shape& result) {
+  if (options.gated && w[0] % 2 != 0) throw_usage("linear: `w` has {} rows, but `gated` needs two equal halves", w[0]);
   if (!options.then && (options.gated || !options.with.empty()))
     throw_usage("linear: `{}` is set, but there is no `then` to take it. Make one with fuse",
                 options.gated ? "gated" : "with");
@@ -128,7 +128,7 @@ void check_options(const Argument& x, const Argument& w, const Linear& options, 
   if (options.bias) {
     const Argument bias("linear", "bias", *options.bias);
     bias.expect_like(x);
-    bias.expect_shape({w->size(0)});
+    bias.expect_shape({w[0]});
   }
   for (int position = 0; const Array& array : options.with) {
     const Argument with("linear", "with", array, position++);
@@ -146,6 +146,39 @@ Epilogue epilogue_of(const ArrayData& x, const Linear& options, std::int64_t col
   epilogue.then = &expression_of("linear", *options.then, dtypes);
   epilogue.accuracy = epilogue.then->accuracy_on(x.gpu);
   return epilogue;
+}
+
+/// `w` is the shape of `weight`.
+Array multiply_by_weight(const Array& x_array, const Shape& w, Matrices weight, const Linear& options) {
+  const Argument x("linear", "x", x_array);
+  x.expect_rank_at_least(1);
+  if (w[1] != x->size(-1)) {
+    throw_usage("linear: `w` has shape {}, but `x` has shape {}: it must be [out, {}]. For [in, out], use matmul",
+                w.to_string(), x->shape.to_string(), x->size(-1));
+  }
+  const std::int64_t columns = w[0] / (options.gated ? 2 : 1);
+  const Shape shape = followed_by(leading(x->shape, 1), {columns});
+  check_options(x, w, options, shape);
+
+  Problem problem = {.gpu = x->gpu,
+                     .dtype = x->dtype,
+                     .sizes = {1, leading(shape, 1).elements(), columns, w[1]},
+                     .right = std::move(weight),
+                     .epilogue = epilogue_of(*x, options, columns)};
+  Array result = new_array("linear", x->gpu, options.then ? problem.epilogue.then->result() : x->dtype, shape);
+  if (shape.elements() == 0) return result;
+  check_sizes("linear", problem.sizes);
+
+  problem.left = matrices_of(data_of(as_rows(x_array)), 0, 1);
+  problem.right.outer = columns;
+  problem.right.batch_sizes[1] = problem.epilogue.halves;
+  problem.right.batch_strides[1] = columns * problem.right.outer_stride;
+  if (options.bias) add_input(problem, as_rows(*options.bias), false);
+  for (int position = 0; const Array& with : options.with)
+    problem.epilogue.row_values |= std::uint64_t{add_input(problem, as_rows(with.broadcast_to(shape)), true)}
+                                   << position++;
+  run(std::move(problem), data_of(result).buffer);
+  return result;
 }
 
 }  // namespace
@@ -181,35 +214,16 @@ Array linear(const Array& x_array, const Array& w_array, const Linear& options) 
   const Argument x("linear", "x", x_array), w("linear", "w", w_array);
   x.expect_float();
   w.expect_like(x);
-  x.expect_rank_at_least(1);
   w.expect_rank(2);
-  if (w->size(1) != x->size(-1)) {
-    w.refuse("has shape {}, but `x` has shape {}: it must be [out, {}]. For [in, out], use matmul",
-             w->shape.to_string(), x->shape.to_string(), x->size(-1));
-  }
-  const std::int64_t columns = w->size(0) / (options.gated ? 2 : 1);
-  const Shape shape = followed_by(leading(x->shape, 1), {columns});
-  check_options(x, w, options, shape);
+  return multiply_by_weight(x_array, w->shape, matrices_of(*w, 0, 1), options);
+}
 
-  Problem problem = {.gpu = x->gpu,
-                     .dtype = x->dtype,
-                     .sizes = {1, leading(shape, 1).elements(), columns, w->size(1)},
-                     .right = matrices_of(*w, 0, 1),
-                     .epilogue = epilogue_of(*x, options, columns)};
-  Array result = new_array("linear", x->gpu, options.then ? problem.epilogue.then->result() : x->dtype, shape);
-  if (shape.elements() == 0) return result;
-  check_sizes("linear", problem.sizes);
-
-  problem.left = matrices_of(data_of(as_rows(x_array)), 0, 1);
-  problem.right.outer = columns;
-  problem.right.batch_sizes[1] = problem.epilogue.halves;
-  problem.right.batch_strides[1] = columns * w->stride(0);
-  if (options.bias) add_input(problem, as_rows(*options.bias), false);
-  for (int position = 0; const Array& with : options.with)
-    problem.epilogue.row_values |= std::uint64_t{add_input(problem, as_rows(with.broadcast_to(shape)), true)}
-                                   << position++;
-  run(std::move(problem), data_of(result).buffer);
-  return result;
+Array linear(const Array& x_array, const Quantized& w, const Linear& options) {
+  const Argument x("linear", "x", x_array);
+  const QuantizedData& weight = QuantizedData::of("linear", w);
+  x.expect_like(Argument("linear", "w.scales()", weight.scales));
+  const Matrices rows = {.depth = weight.shape[1], .outer_stride = 1, .depth_stride = 1, .packed = &weight};
+  return multiply_by_weight(x_array, weight.shape, rows, options);
 }
 
 }  // namespace giz

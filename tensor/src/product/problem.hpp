@@ -16,6 +16,8 @@ struct Matrices {
   /// A batch axis of size 1 broadcasts.
   std::int64_t batch_sizes[2] = {1, 1}, batch_strides[2] = {};
   std::int64_t outer = 0, depth = 0, outer_stride = 0, depth_stride = 0;
+  /// In place of `buffer`, for a quantized weight. Its batch stride counts rows, and it meets every need as it is.
+  const QuantizedData* packed = nullptr;
 
   [[nodiscard]] Major major() const { return outer_stride == 1 && depth_stride != 1 ? Major::outer : Major::depth; }
   /// The rows along the major axis: their length, their number, and the distance between them.

@@ -64,13 +64,21 @@ class StagedKernel {
     const int copies_in_row = (along_depth ? tile.columns() : tile.rows()) / copy_length;
     const auto [first_row, copy] = divide(k_.thread(), copies_in_row);
     const Value along = copy * copy_length;
+    // A quantized weight passes through registers. All of its loads come before the first store, and so overlap.
+    std::vector<std::pair<Value, Value>> unpacked;
     for (int row = 0; row < (along_depth ? tile.rows() : tile.columns()); row += threads_ / copies_in_row) {
       const Value down = first_row + row, &outer = along_depth ? down : along, &depth = along_depth ? along : down;
       const Value outer_index = outer_start + outer, depth_index = depth_start + depth;
+      if (frame_.is_packed(operand)) {
+        unpacked.emplace_back(tile.index(outer, depth),
+                              frame_.load(operand, first, outer_index, depth_index, copy_length));
+        continue;
+      }
       const Value outer_inside = outer_index < operand.outer, inside = outer_inside && depth_index < frame_.depth;
       const Value to = tile.index(outer, depth), from = operand.index(first, outer_index, depth_index);
       k_.copy_async(tile.memory(), to, operand.memory, from, copy_length, inside);
     }
+    for (const auto& [to, values] : unpacked) tile.memory().store(to, values);
   }
 
   Builder& k_;
@@ -89,7 +97,7 @@ Candidates candidates(const Target& target, const Form& form, const Sizes& sizes
   std::vector<Tiling> tilings = {
       {128, 256, 64, 64, 64, 3}, {128, 128, 32, 64, 32, 4}, {64, 64, 64, 32, 32, 4}, {32, 64, 64, 16, 32, 4}};
   // Plain copies wait in registers, which the largest tile has none left for, and gain nothing from a longer ring.
-  if (!target.has_async_copy) tilings.erase(tilings.begin());
+  if (!target.has_async_copy || form.packing.bits != 0) tilings.erase(tilings.begin());
   for (Tiling& tiling : tilings) {
     if (!target.has_async_copy) tiling.stages = 2;
     while (tiling.stages > 2 && ring_bytes(tiling) > target.shared_bytes) --tiling.stages;

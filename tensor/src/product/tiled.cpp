@@ -17,12 +17,11 @@ int pitch_of(int outer) { return outer + run_length; }
 /// A strip of one operand on its way through workgroup memory, where it lies as [K, outer] in f32.
 class Strip {
  public:
-  Strip(Builder& k, const Frame& frame, const OperandParameters& operand, bool aligned, const Tiling& tiling, int width,
-        Value first, Value outer_start)
+  Strip(Builder& k, const Frame& frame, const OperandParameters& operand, const Tiling& tiling, int width, Value first,
+        Value outer_start)
       : k_(k),
         frame_(frame),
         operand_(operand),
-        aligned_(aligned),
         tiling_(tiling),
         width_(width),
         first_(std::move(first)),
@@ -35,11 +34,7 @@ class Strip {
     for (int turn = 0; turn < turns(); ++turn) {
       const auto [outer_place, depth_place] = place(turn);
       const Value outer = outer_start_ + outer_place, depth = depth_start + depth_place;
-      const Value spread = aligned_ ? k_.constant(DType::i32, 0) : iota(k_, run_length);
-      const Value outer_inside = (along_depth() ? outer : outer + spread) < operand_.outer;
-      const Value inside = outer_inside && (along_depth() ? depth + spread : depth) < frame_.depth;
-      runs.push_back(operand_.memory.load_vector(operand_.index(first_, outer, depth), run_length, inside, 0,
-                                                 aligned_ ? Alignment::vector : Alignment::element));
+      runs.push_back(frame_.load(operand_, first_, outer, depth, run_length));
     }
     return runs;
   }
@@ -74,7 +69,6 @@ class Strip {
   Builder& k_;
   const Frame& frame_;
   const OperandParameters& operand_;
-  bool aligned_;
   Tiling tiling_;
   int width_;
   Value first_, outer_start_;
@@ -91,10 +85,10 @@ class TiledKernel {
         corner_(frame_.corner(k.block())),
         row_runs_(tiling.part_rows / run_length),
         column_runs_(tiling.part_columns / halves_ / run_length) {
-    strips_.emplace_back(k, frame_, frame_.left, form.aligned, tiling, tiling.rows,
-                         frame_.first_of(frame_.left, corner_.batch), corner_.row);
+    strips_.emplace_back(k, frame_, frame_.left, tiling, tiling.rows, frame_.first_of(frame_.left, corner_.batch),
+                         corner_.row);
     for (int half = 0; half < halves_; ++half) {
-      strips_.emplace_back(k, frame_, frame_.right, form.aligned, tiling, tiling.columns / halves_,
+      strips_.emplace_back(k, frame_, frame_.right, tiling, tiling.columns / halves_,
                            frame_.first_of(frame_.right, corner_.batch, half), corner_.column);
     }
     const auto [down, across] = divide(k.thread(), tiling.columns / tiling.part_columns);

@@ -24,4 +24,8 @@ struct Linear {
 /// x [..., in] and w [out, in] give [..., out].
 [[nodiscard]] Array linear(const Array& x, const Array& w, const Linear& options = {});
 
+/// For an f32 [m, k] x [k, n] whose operands start and end on the host: `gpu`, or the cpu device where that is faster
+/// with the transfers counted. The costs are measured on this machine once, and kept with the tunings.
+[[nodiscard]] Gpu choose_gemm_device(const Gpu& gpu, std::int64_t m, std::int64_t n, std::int64_t k);
+
 }  // namespace giz

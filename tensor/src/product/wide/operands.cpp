@@ -112,6 +112,10 @@ std::vector<Value> RightBlocks::read(const Value& first, const Value& column, co
   lines.reserve(side_);
   for (int line = 0; line < side_; ++line) lines.push_back(k_.variable(splat(k_.constant(DType::f32, 0), side_)));
 
+  const auto unpack = [&] {
+    for (int line = 0; line < side_; ++line)
+      lines[line].set(cast(frame_.load(right, first, outer + line, depth, side_), DType::f32));
+  };
   const auto read_inside = [&] {
     Value index = right.index(first, outer, depth);
     for (const Variable& line : lines) {
@@ -128,7 +132,10 @@ std::vector<Value> RightBlocks::read(const Value& first, const Value& column, co
     });
     for (int line = 0; line < side_; ++line) lines[line].set(edge_.load_vector(line * side_, side_));
   };
-  k_.when(frame_.n - outer >= side_ && frame_.depth - depth >= side_, read_inside, read_at_edge);
+  if (frame_.is_packed(right))
+    unpack();
+  else
+    k_.when(frame_.n - outer >= side_ && frame_.depth - depth >= side_, read_inside, read_at_edge);
 
   for (int distance = side_ / 2; along_depth && distance > 0; distance /= 2) trade(lines, distance);
   std::vector<Value> vectors(lines.size());

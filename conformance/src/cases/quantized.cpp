@@ -1,0 +1,124 @@
+// Quantized weights: their packing, and products and lookups with them.
+#include <algorithm>
+#include <cmath>
+
+#include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/text.hpp"
+#include "conformance/src/cases.hpp"
+#include "conformance/src/reference/product.hpp"
+
+namespace giz::conformance {
+namespace {
+
+struct QuantizedCase {
+  DType dtype;
+  Quantization quantization;
+  std::int64_t rows, columns;
+  Level level;
+};
+
+constexpr QuantizedCase quantized_cases[] = {
+    {DType::bf16, {4, 64, true}, 40, 288, Level::quick},  // The last group is short.
+    {DType::f32, {8, 12, false}, 14, 268, Level::quick},  // No row is aligned, and a group ends inside a run.
+    {DType::f16, {8, 32, true}, 136, 2304, Level::full}, {DType::bf16, {4, 16, false}, 66, 264, Level::full},
+    {DType::f32, {4, 128, true}, 72, 512, Level::full},
+};
+
+Array upload(Trial& trial, const Data& data, const Shape& shape) {
+  return Tensor(data.dtype(), shape, data.bytes()).on(trial.gpu());
+}
+
+/// Random parts, and the weight that they stand for, worked out on the host.
+std::pair<Quantized, Tensor> random_weight(Trial& trial, const QuantizedCase& c) {
+  const auto [bits, group, affine] = c.quantization;
+  const Shape groups = {c.rows, ceil_div(c.columns, group)}, shape = {c.rows, c.columns};
+  const Data words = trial.random().bits(DType::u32, shape.elements() * bits / 32);
+  const Data scales = trial.random().uniform(c.dtype, groups.elements(), -2.0 / (1 << bits), 2.0 / (1 << bits));
+  const Data biases = trial.random().uniform(c.dtype, groups.elements());
+  Data weight(c.dtype, shape.elements());
+  for (std::int64_t at = 0; at < weight.size(); ++at) {
+    const std::int64_t own = at / c.columns * groups[1] + at % c.columns / group;
+    const auto field = static_cast<int>(words.bits(at * bits / 32) >> (at * bits % 32) & ((1U << bits) - 1));
+    const int q = !affine && field >= 1 << (bits - 1) ? field - (1 << bits) : field;
+    weight.set_number(at, std::fma(static_cast<float>(q), static_cast<float>(scales.number(own)),
+                                   affine ? static_cast<float>(biases.number(own)) : 0.0F));
+  }
+  return {
+      Quantized(shape, c.quantization, upload(trial, words, {c.rows, c.columns * bits / 32}),
+                upload(trial, scales, groups), affine ? std::optional(upload(trial, biases, groups)) : std::nullopt),
+      Tensor(c.dtype, shape, weight.bytes())};
+}
+
+void check_unpacking(Trial& trial, const QuantizedCase& c) {
+  const auto [packed, weight] = random_weight(trial, c);
+  const Data all = weight;
+  trial.expect_bits("dequantize", packed.dequantize().to_tensor(), all);
+
+  const auto last = static_cast<std::int32_t>(c.rows - 1);
+  const auto look_up = [&, &table = packed](List<std::int32_t> ids) {
+    return embedding(table, Tensor::from_ints(ids).on(trial.gpu()));
+  };
+  const Data rows = look_up({last, 2}).to_tensor();
+  trial.expect_bits("the last row", rows.slice(0, c.columns), all.slice(last * c.columns, c.columns));
+  trial.expect_bits("row 2", rows.slice(c.columns, c.columns), all.slice(2 * c.columns, c.columns));
+  for (const std::int32_t bad : {-1, last + 1}) {
+    const Array zeros = look_up({bad});
+    trial.expect_error(GpuError::Kind::fault, "embedding", [&] { trial.gpu().sync(); });
+    trial.expect_bits("a bad id's row", zeros.to_tensor(), Data(c.dtype, c.columns));
+  }
+}
+
+void check_products(Trial& trial, const QuantizedCase& c) {
+  const auto [packed, weight] = random_weight(trial, c);
+  for (const std::int64_t m : {1, 3, 21}) {
+    const Array x = random_array(trial, c.dtype, {m, c.columns});
+    const auto run = [&, &w = packed] { return Data(linear(x, w).to_tensor()); };
+    expect_product(trial, trial.thorough() ? trial.with_every_candidate(run) : run(), all_dots(x.to_tensor(), weight));
+  }
+  // In the reference order a quantized weight is its dequantized value, bit for bit.
+  trial.gpu().set_exact(true);
+  const Linear gated = {.bias = random_array(trial, c.dtype, {c.rows}),
+                        .then = fuse([](Array gate, Array up) { return gate.relu() * up; }),
+                        .gated = true};
+  const Array x = random_array(trial, c.dtype, {2, c.columns});
+  trial.expect_bits("a gated product", linear(x, packed, gated).to_tensor(),
+                    linear(x, weight.on(trial.gpu()), gated).to_tensor());
+}
+
+/// Many outputs, or a short K, take the family that goes through workgroup memory.
+void check_short_rows(Trial& trial, const QuantizedCase& c) {
+  const auto [packed, weight] = random_weight(trial, {c.dtype, c.quantization, 37, 40, c.level});
+  const Array x = random_array(trial, c.dtype, {3, 40});
+  expect_product(trial, linear(x, packed).to_tensor(), all_dots(x.to_tensor(), weight));
+}
+
+void check_packing(Trial& trial, const QuantizedCase& c) {
+  // Row 0 is zeros and row 1 is one repeated value, so their groups have no span to divide by.
+  Data values = trial.random().uniform(c.dtype, c.rows * c.columns);
+  for (std::int64_t at = 0; at < 2 * c.columns; ++at) values.set_number(at, at < c.columns ? 0 : 0.75);
+  const Data back =
+      Quantized::from(upload(trial, values, {c.rows, c.columns}), c.quantization).dequantize().to_tensor();
+  trial.expect_bits("a row of zeros", back.slice(0, c.columns), Data(c.dtype, c.columns));
+  // Half a step of a span of 2, and the roundings of the scale and of the result.
+  const Tolerance half_step = {.absolute = 1.0 / ((1 << c.quantization.bits) - 2)};
+  trial.expect_close("a weight packed and unpacked", back, values.numbers(), half_step + Tolerance::ulps(c.dtype, 2));
+}
+
+}  // namespace
+
+void add_quantized_cases(Suite& suite) {
+  for (const QuantizedCase& c : quantized_cases) {
+    const auto add = [&](std::string_view name, void (*check)(Trial&, const QuantizedCase&)) {
+      const auto [bits, group, affine] = c.quantization;
+      suite.add(formatted("quantized/{}/{}bit_{}_{}/{}", name_of(c.dtype), bits, affine ? "affine" : "symmetric", group,
+                          name),
+                c.level, [&c, check](Trial& trial) { check(trial, c); });
+    };
+    add("unpack", check_unpacking);
+    add("pack", check_packing);
+    add("linear", check_products);
+    add("short_rows", check_short_rows);
+  }
+}
+
+}  // namespace giz::conformance

@@ -1,0 +1,55 @@
+// Weights of 4 or 8 bits that stay packed on the device.
+#pragma once
+
+#include <giz/array/linear.hpp>
+#include <memory>
+#include <optional>
+
+namespace giz {
+
+namespace detail {
+struct QuantizedData;
+}
+
+struct Quantization {
+  /// 4 or 8.
+  int bits = 4;
+  /// Consecutive columns that share a scale. A row's last group may be short.
+  int group = 64;
+  /// A value is q * scale + bias for an unsigned q. Otherwise it is q * scale for a two's complement q.
+  bool affine = true;
+
+  bool operator==(const Quantization&) const = default;
+};
+
+/// An [out, in] weight. Each row is whole u32 words, in which column j starts at bit j * bits. Copies share the memory.
+class Quantized {
+ public:
+  Quantized() = default;
+  /// `words` is u32 [out, in * bits / 32]. `scales`, and `biases` if it is affine, are floats [out, groups in a row].
+  Quantized(Shape shape, Quantization quantization, Array words, Array scales, std::optional<Array> biases);
+  /// Rounds each group to the nearest of evenly spaced values that span it. The scales get the weight's dtype.
+  [[nodiscard]] static Quantized from(const Array& weight, Quantization quantization = {});
+
+  /// fma(q, scale, bias) in f32, rounded to the scales' dtype.
+  [[nodiscard]] Array dequantize() const;
+
+  [[nodiscard]] Shape shape() const;
+  [[nodiscard]] Quantization quantization() const;
+  [[nodiscard]] Array words() const;
+  [[nodiscard]] Array scales() const;
+  [[nodiscard]] std::optional<Array> biases() const;
+  explicit operator bool() const { return data_ != nullptr; }
+
+ private:
+  friend detail::QuantizedData;
+  std::shared_ptr<const detail::QuantizedData> data_;
+};
+
+/// linear(x, w.dequantize(), options), with the weights unpacked inside the kernel. `x` has the scales' dtype.
+[[nodiscard]] Array linear(const Array& x, const Quantized& w, const Linear& options = {});
+
+/// The dequantized rows that the i32 `ids` name, as [..., in]. A bad id gives zeros and a later `fault`.
+[[nodiscard]] Array embedding(const Quantized& table, const Array& ids);
+
+}  // namespace giz

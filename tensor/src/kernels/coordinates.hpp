@@ -1,0 +1,16 @@
+// Arithmetic on i32 coordinates inside a kernel.
+#pragma once
+
+#include <giz/kernel.hpp>
+#include <utility>
+
+namespace giz::tensor {
+
+/// For a number that is not negative.
+[[nodiscard]] Value ceil_div(const Value& number, int divisor);
+/// The quotient and the remainder of a number that is not negative, by a power of two.
+[[nodiscard]] std::pair<Value, Value> divide(const Value& number, int divisor);
+/// 0, 1, 2, ... as an i32 vector.
+[[nodiscard]] Value iota(Builder& k, int elements);
+
+}  // namespace giz::tensor
