@@ -6,6 +6,7 @@
 #include "core/src/device/handles.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
+#include "core/src/system/process.hpp"
 
 namespace giz {
 
@@ -171,8 +172,10 @@ const KernelState& compile(Device& device, std::string_view key, detail::Callbac
   if (const KernelState* const known = device.kernels.find(key)) return *known;
   const Claims::Claim claim(device.kernels.claims, "compile", key);
   if (const KernelState* const known = device.kernels.find(key)) return *known;
+  const std::int64_t start = monotonic_nanoseconds();
   const Program program = make();
   const KernelState& kernel = build_program(device, key, program, counted);
+  log_debug("\"{}\" was ready in {:.2f} ms", key, static_cast<double>(monotonic_nanoseconds() - start) * 1e-6);
   device.kernels.observers.notify(key, program);
   return kernel;
 }
