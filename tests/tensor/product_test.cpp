@@ -1,0 +1,119 @@
+// Products and quantized weights: what is refused, tuned and copied. Their values are checked in conformance/.
+#include "tests/tensor/arrays.hpp"
+
+namespace giz::test {
+namespace {
+
+using enum DType;
+
+class Products : public OnCheckDevice {
+ protected:
+  [[nodiscard]] Array ones(const Shape& shape, DType dtype = f32) const { return Array::full(gpu, dtype, shape, 1); }
+};
+using GpuProducts = OnRealGpu;
+
+TEST_F(Products, MatmulNamesWhatIsWrong) {
+  EXPECT_USAGE(("matmul", "`b`", "[4, 5]", "[2, 3]"), ones({2, 3}).matmul(ones({4, 5})));
+  EXPECT_USAGE(("matmul", "batch axes"), ones({2, 2, 3}).matmul(ones({3, 3, 5})));
+  EXPECT_USAGE(("matmul", "`a`", "rank"), ones({3}).matmul(ones({3, 5})));
+  EXPECT_USAGE(("matmul", "cast"), ones({2, 3}).matmul(ones({3, 5}, f16)));
+  EXPECT_USAGE(("matmul", "i32"), ones({2, 3}, i32).matmul(ones({3, 5}, i32)));
+  EXPECT_USAGE(("matmul", "on("), ones({2, 3}).matmul(counting({3, 5}).on(open_device("check"))));
+  const Array endless = ones({1, 1}).broadcast_to({1, std::int64_t{1} << 31});
+  EXPECT_USAGE(("matmul", "Split"), endless.matmul(endless.transpose()));
+}
+
+TEST_F(Products, LinearNamesWhatIsWrong) {
+  const Array x = ones({2, 3}), w = ones({5, 3});
+  const Fused sum = fuse([](Array a, Array b) { return a + b; });
+  EXPECT_USAGE(("linear", "`w`", "[out, 3]"), linear(x, w.transpose()));
+  EXPECT_USAGE(("linear", "`bias`", "[5]"), linear(x, w, {.bias = ones({3})}));
+  EXPECT_USAGE(("linear", "`with`", "no `then`"), linear(x, w, {.with = {x}}));
+  EXPECT_USAGE(("linear", "`with[0]`"), linear(x, w, {.then = sum, .with = {x}}));
+  EXPECT_USAGE(("linear", "two equal halves"), linear(x, w, {.then = sum, .gated = true}));
+  EXPECT_USAGE(("linear"), linear(x, w, {.then = sum}));
+}
+
+TEST_F(Products, LinearKeepsTheLeadingAxes) {
+  EXPECT_EQ(linear(ones({3}), ones({5, 3})).shape(), Shape({5}));
+  const Array y = linear(counting({2, 2, 3}).on(gpu).transpose({1, 0, 2}), ones({1, 3}), {.bias = ones({1})});
+  EXPECT_EQ(y.shape(), Shape({2, 2, 1}));
+  EXPECT_EQ(floats(y), Floats({4, 22, 13, 31}));
+  EXPECT_EQ(floats(linear(ones({2, 0}), ones({1, 0}), {.bias = ones({1})})), Floats({1, 1}));
+}
+
+TEST_F(Products, TransposesAndEpiloguesTakeOneLaunch) {
+  const Array a = ones({2, 16, 8}, bf16), w = ones({8, 8}, bf16), bias = ones({8}, bf16);
+  const std::int64_t before = gpu.stats().launches;
+  EXPECT_EQ(a.transpose({0, 2, 1}).matmul(a).shape(), Shape({2, 8, 8}));
+  EXPECT_EQ(a.matmul(a.transpose({0, 2, 1})).shape(), Shape({2, 16, 16}));
+  EXPECT_EQ(floats(linear(a, w, {.bias = bias, .then = fuse([](Array y, Array r) { return y - r; }), .with = {a}}))[0],
+            8);
+  EXPECT_EQ(gpu.stats().launches, before + 3);
+}
+
+TEST_F(Products, QuantizedNamesWhatIsWrong) {
+  const Array words = ones({2, 2}, u32), scales = ones({2, 1});
+  EXPECT_USAGE(("`bits` is 3"), Quantized({2, 16}, {.bits = 3}, words, scales, scales));
+  EXPECT_USAGE(("`group` is 0"), Quantized::from(ones({2, 16}), {.group = 0}));
+  EXPECT_USAGE(("multiple of 8 columns"), Quantized::from(ones({2, 12})));
+  EXPECT_USAGE(("[out, in]"), Quantized::from(ones({16})));
+  EXPECT_USAGE(("`words`", "[2, 4]"), Quantized({2, 16}, {.bits = 8}, words, scales, scales));
+  EXPECT_USAGE(("`scales`", "[2, 2]"), Quantized({2, 16}, {.group = 8}, words, scales, scales));
+  EXPECT_USAGE(("`biases`"), Quantized({2, 16}, {}, words, scales, std::nullopt));
+  const Quantized w({2, 16}, {}, words, scales, scales);
+  EXPECT_USAGE(("linear", "cast"), linear(ones({1, 16}, f16), w));
+  EXPECT_USAGE(("linear", "[out, 8]"), linear(ones({1, 8}), w));
+  EXPECT_USAGE(("embedding", "`ids`"), embedding(w, ones({1})));
+  EXPECT_USAGE(("empty"), Quantized().dequantize());
+}
+
+TEST_F(Products, ColumnZeroIsTheLowestNibble) {
+  const Array words = Array::full(gpu, u32, {1, 1}, 0xF8000721U), scale = ones({1, 1});
+  EXPECT_EQ(floats(Quantized({1, 8}, {}, words, scale, scale).dequantize()), Floats({2, 3, 8, 1, 1, 1, 9, 16}));
+  EXPECT_EQ(floats(Quantized({1, 8}, {.affine = false}, words, scale, {}).dequantize()),
+            Floats({1, 2, 7, 0, 0, 0, -8, -1}));
+}
+
+TEST_F(Products, PlacementRefusesBadArgumentsAndKeepsTheCpu) {
+  EXPECT_USAGE(("choose_gemm_device", "-1"), choose_gemm_device(gpu, 1, -1, 1));
+  EXPECT_USAGE(("choose_gemm_device", "empty"), choose_gemm_device(Gpu(), 1, 1, 1));
+  const Gpu cpu = open_device("cpu");
+  EXPECT_TRUE(choose_gemm_device(cpu, 4096, 4096, 4096).same(cpu));
+}
+
+/// An interpreter is thousands of times slower, so no noise in the timing can change this.
+TEST_F(Products, PlacementPrefersTheFasterDevice) {
+  const Gpu cpu = open_device("cpu");
+  if (cpu.target().vector_bytes == 0) GTEST_SKIP() << "the cpu device has no JIT, and interprets too";
+  EXPECT_TRUE(choose_gemm_device(gpu, 4096, 4096, 4096).same(cpu));
+  EXPECT_NE(gpu.tunings().find("giz.placement.multiplied"), std::string::npos);
+}
+
+TEST_F(GpuProducts, AClassIsTunedOnceEvenWhileRecording) {
+  const Array w = Array::full(gpu, bf16, {2048, 512}, 1), x = Array::full(gpu, bf16, {2000, 512}, 1);
+  const std::int64_t before = gpu.stats().tunes;
+  Array y;
+  const Recording recording = gpu.record([&] { y = linear(x, w); });
+  x.assign(x * 2);
+  gpu.replay(recording);
+  EXPECT_EQ(floats(y), Floats(2000 * 2048, 1024));
+  EXPECT_EQ(floats(linear(x.slice({0}, {1900}), w)), Floats(1900 * 2048, 1024));
+  EXPECT_EQ(gpu.stats().tunes, before + 1);
+}
+
+TEST_F(GpuProducts, OperandsAndResultsReachPast2To31Elements) {
+  constexpr std::int64_t rows = 262144, width = 8960;
+  if (!gpu.fits(3 * rows * width * size_of(bf16))) GTEST_SKIP() << "needs 14 GB of device memory";
+  const Array big = Array::full(gpu, bf16, {rows, width}, 0), narrow = Array::full(gpu, bf16, {8, width}, 1);
+  big.slice({rows - 1, width - 2}, {rows, width}).assign(Array::full(gpu, bf16, {}, 3));
+  for (const bool exact : {true, false}) {
+    gpu.set_exact(exact);
+    const Array sums = linear(big, narrow), wide = sums.matmul(narrow);
+    EXPECT_EQ(floats(sums.slice({rows - 2, 7}, {rows, 8})), Floats({0, 6}));
+    EXPECT_EQ(floats(wide.slice({rows - 2, width - 1}, {rows, width})), Floats({0, 48}));
+  }
+}
+
+}  // namespace
+}  // namespace giz::test

@@ -1,0 +1,63 @@
+"""gizgpu beside NVIDIA's memory checker and PyTorch."""
+
+import ctypes
+import importlib.util
+import os
+import shutil
+
+from programs import BUILD, COMMAND, ProgramTest, main
+
+
+class OnCuda(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        if "cuda:0" not in self.gizgpu("devices").stdout:
+            self.skipTest("needs an NVIDIA GPU")
+
+
+class Sanitizer(OnCuda):
+    def sanitize(self, *command, status):
+        if not shutil.which("compute-sanitizer"):
+            self.skipTest("needs compute-sanitizer, from the CUDA toolkit")
+        return self.run_program("compute-sanitizer", "--error-exitcode", "9", *command, status=status,
+                                GIZLANG_POOL="off", GIZLANG_TUNE="off").stdout
+
+    def test_a_planted_overrun_is_found(self):
+        log = self.sanitize(BUILD / "bin/planted_overrun", status=9)
+        self.assertRegex(log, r"Invalid __global__ write of size 4[\s\S]*giz_overrun[\s\S]*thread \(255,0,0\)")
+
+    def test_our_kernels_are_clean(self):
+        self.assertIn("ERROR SUMMARY: 0 errors", self.sanitize(COMMAND, "check", "--device", "cuda", status=0))
+
+
+class PyTorch(OnCuda):
+    def test_tensors_pass_both_ways_without_a_copy(self):
+        if not importlib.util.find_spec("torch"):
+            self.skipTest("needs PyTorch")
+        import torch
+
+        os.environ |= self.environment
+        pointer, text, capsule = ctypes.c_void_p, ctypes.c_char_p, ctypes.py_object
+        bridge = ctypes.CFUNCTYPE(pointer, pointer)(
+            ("double_and_transpose", ctypes.CDLL(BUILD / "lib/libdlpack_bridge.so")))
+        new_capsule = ctypes.PYFUNCTYPE(capsule, pointer, text, pointer)(("PyCapsule_New", ctypes.pythonapi))
+        contents = ctypes.PYFUNCTYPE(pointer, capsule, text)(("PyCapsule_GetPointer", ctypes.pythonapi))
+        rename = ctypes.PYFUNCTYPE(ctypes.c_int, capsule, text)(("PyCapsule_SetName", ctypes.pythonapi))
+
+        for dtype in (torch.float32, torch.bfloat16, torch.int64):
+            whole = torch.arange(60, device="cuda").reshape(6, 10).to(dtype)
+            part, want = whole[1:5, 3:8], whole.clone()
+            want[1:5, 3:8] *= 2
+            torch.cuda.synchronize()
+            given = torch.utils.dlpack.to_dlpack(part)
+            returned = bridge(contents(given, b"dltensor"))
+            self.assertIsNotNone(returned)
+            rename(given, b"used_dltensor")
+            back = torch.from_dlpack(new_capsule(returned, b"dltensor", None))
+            self.assertEqual(back.data_ptr(), part.data_ptr())
+            self.assertTrue(torch.equal(back, want[1:5, 3:8].T))
+            self.assertTrue(torch.equal(whole, want))
+
+
+if __name__ == "__main__":
+    main()
