@@ -13,7 +13,7 @@ using Kind = GpuError::Kind;
 
 /// Whether `work` throws a GpuError of that kind whose text holds every one of `parts`.
 template <class F>
-testing::AssertionResult throws(Kind kind, std::initializer_list<std::string_view> parts, F work) {
+testing::AssertionResult throws(Kind kind, std::initializer_list<std::string_view> parts, F&& work) {
   try {
     static_cast<void>(work());
   } catch (const GpuError& error) {

@@ -88,7 +88,7 @@ void DiskCache::store(const std::string& digest, std::string_view image) {
 std::optional<fs::path> DiskCache::keep_source(const std::string& name, std::string_view source) {
   try {
     if (folder_.path()) {
-      const fs::path file = *folder_.path() / (std::string(source_prefix) + name);
+      fs::path file = *folder_.path() / (std::string(source_prefix) + name);
       write(file, source);
       return file;
     }
@@ -107,7 +107,7 @@ void DiskCache::write(const fs::path& file, std::string_view contents) {
   create_private_folder(*root_);
   create_private_folder(file.parent_path());
   replace_file(file, contents);
-  if ((allowance_ -= std::ssize(contents)) >= 0) return;
+  if (allowance_.fetch_sub(std::ssize(contents)) >= std::ssize(contents)) return;
   allowance_ = limit_ / 8;
   evict();
 }

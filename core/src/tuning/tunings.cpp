@@ -8,11 +8,11 @@
 namespace giz::core {
 namespace {
 
-constexpr std::string_view file_suffix = ".tunings.yaml";
+constexpr std::string_view tunings_suffix = ".tunings.yaml";
 
 std::string file_name_of(const Backend& backend) {
   return formatted("{}-{}-{}{}", to_identifier(backend.kind()), to_identifier(backend.target().arch),
-                   to_identifier(backend.name()), file_suffix);
+                   to_identifier(backend.name()), tunings_suffix);
 }
 
 std::string quoted_if_needed(const std::string& key) {
@@ -140,7 +140,7 @@ Winners from_lines(std::string_view text) {
 
 std::vector<fs::path> list_tunings_files(const fs::path& folder) {
   std::vector<fs::path> files = list_folder(folder);
-  std::erase_if(files, [](const fs::path& file) { return !file.native().ends_with(file_suffix); });
+  std::erase_if(files, [](const fs::path& file) { return !file.native().ends_with(tunings_suffix); });
   return files;
 }
 

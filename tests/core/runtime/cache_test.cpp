@@ -56,6 +56,7 @@ TEST_F(Cache, ADamagedOrRefusedEntryIsBuiltAgainAndReplaced) {
 
 TEST_F(Cache, EightProcessesFillOneFolderAndLoseNothing) {
   std::vector<pid_t> children;
+  children.reserve(8);
   for (int child = 0; child < 8; ++child) {
     children.push_back(in_child([&] {
       const Gpu gpu = open_mock();

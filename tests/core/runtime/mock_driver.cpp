@@ -52,6 +52,12 @@ Status call(const char* name, F body) noexcept {
   }
 }
 
+/// The core destroys it.
+template <class T, class... Args>
+T* make(Args&&... arguments) {
+  return new T(std::forward<Args>(arguments)...);
+}
+
 /// Queued work holds a copy of the token of all that it uses.
 using Token = std::shared_ptr<char>;
 
@@ -96,15 +102,15 @@ struct Stream {
 };
 
 /// Device memory, pinned memory or the user's own, all of which kernels can reach by address.
-class Bytes {
+class Storage {
  public:
-  Bytes(std::byte* data, std::int64_t size, std::int64_t* account) : span(data, size), account_(account) {
+  Storage(std::byte* data, std::int64_t size, std::int64_t* account) : span(data, size), account_(account) {
     if (account != nullptr) *account += size;
   }
-  Bytes(std::int64_t size, std::int64_t& account)
-      : Bytes(static_cast<std::byte*>(std::aligned_alloc(256, (size + 255) / 256 * 256)), size, &account) {}
-  Bytes(const Bytes&) = delete;
-  ~Bytes() {
+  Storage(std::int64_t size, std::int64_t& account)
+      : Storage(static_cast<std::byte*>(std::aligned_alloc(256, (size + 255) / 256 * 256)), size, &account) {}
+  Storage(const Storage&) = delete;
+  ~Storage() {
     if (account_ == nullptr) return;
     *account_ -= std::ssize(span);
     std::free(span.data());
@@ -116,15 +122,15 @@ class Bytes {
   std::int64_t* account_;
 };
 
-struct MockBuffer final : Tracked<plugin::Buffer>, Bytes {
-  using Bytes::Bytes;
+struct MockBuffer final : Tracked<plugin::Buffer>, Storage {
+  using Storage::Storage;
   [[nodiscard]] std::uint64_t address() const noexcept override {
     return mock().has_addresses ? reinterpret_cast<std::uintptr_t>(span.data()) : 0;
   }
 };
 
-struct MockPinned final : Tracked<plugin::PinnedMemory>, Bytes {
-  explicit MockPinned(std::int64_t size) : Bytes(size, mock().pinned_bytes) { all()[span.data()] = this; }
+struct MockPinned final : Tracked<plugin::PinnedMemory>, Storage {
+  explicit MockPinned(std::int64_t size) : Storage(size, mock().pinned_bytes) { all()[span.data()] = this; }
   ~MockPinned() override { all().erase(span.data()); }
   [[nodiscard]] std::byte* data() const noexcept override { return span.data(); }
   [[nodiscard]] std::uint64_t address() const noexcept override { return reinterpret_cast<std::uintptr_t>(data()); }
@@ -202,7 +208,7 @@ struct MockQueue final : Tracked<plugin::CopyQueue> {
                 [&] { stream->add({[other = awaited.stream, at = awaited.position] { other->run_through(at); }}); });
   }
   Status signal(plugin::Fence*& fence) noexcept override {
-    return call("signal", [&] { fence = new MockFence(stream, clock); });
+    return call("signal", [&] { fence = make<MockFence>(stream, clock); });
   }
 
   std::shared_ptr<Stream> stream = std::make_shared<Stream>();
@@ -285,7 +291,7 @@ class MockDevice final : public Tracked<plugin::Device>,
     return call("allocate", [&]() -> Status {
       EXPECT_TRUE(bytes > 0 && bytes % 256 == 0 && bytes <= mock().max_buffer_bytes) << bytes;
       if (bytes > mock().total_bytes - mock().allocated_bytes) return fail(FailureKind::memory, "out of memory");
-      buffer = new MockBuffer(bytes, mock().allocated_bytes);
+      buffer = make<MockBuffer>(bytes, mock().allocated_bytes);
       return {};
     });
   }
@@ -300,7 +306,7 @@ class MockDevice final : public Tracked<plugin::Device>,
   Status load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept override {
     return call("load", [&] {
       EXPECT_EQ(image.image.view(), image.program != nullptr ? ir::listing(*image.program) : raw_add_source);
-      kernel = new MockKernel(image.program);
+      kernel = make<MockKernel>(image.program);
     });
   }
 
@@ -331,11 +337,11 @@ class MockDevice final : public Tracked<plugin::Device>,
   }
 
   Status allocate_pinned(std::int64_t bytes, plugin::PinnedMemory*& memory) noexcept override {
-    return call("allocate_pinned", [&] { memory = new MockPinned(bytes); });
+    return call("allocate_pinned", [&] { memory = make<MockPinned>(bytes); });
   }
   plugin::CopyQueue& main_queue() noexcept override { return queue_; }
   Status create_queue(plugin::CopyQueue*& queue) noexcept override {
-    return call("create_queue", [&] { queue = new MockQueue(); });
+    return call("create_queue", [&] { queue = make<MockQueue>(); });
   }
   std::byte* host_address(plugin::Buffer& buffer) noexcept override {
     return static_cast<MockBuffer&>(buffer).span.data();
@@ -349,7 +355,7 @@ class MockDevice final : public Tracked<plugin::Device>,
   }
   Status record(ir::Table<plugin::Command> commands, plugin::Recording*& recording) noexcept override {
     return call("record", [&] {
-      auto* const graph = new MockGraph(*queue_.stream);
+      auto* const graph = make<MockGraph>(*queue_.stream);
       for (const auto& [launch, product] : commands)
         graph->steps.push_back(launch != nullptr ? work_of(*launch, queue_.clock) : work_of(*product));
       recording = graph;
@@ -369,7 +375,7 @@ class MockDevice final : public Tracked<plugin::Device>,
   }
   [[nodiscard]] std::uint64_t stream() const noexcept override { return 42; }
   Status wrap(std::uint64_t address, std::int64_t bytes, plugin::Buffer*& buffer) noexcept override {
-    return call("wrap", [&] { buffer = new MockBuffer(reinterpret_cast<std::byte*>(address), bytes, nullptr); });
+    return call("wrap", [&] { buffer = make<MockBuffer>(reinterpret_cast<std::byte*>(address), bytes, nullptr); });
   }
   Status encode(const plugin::TensorMapRequest& request, plugin::Sink& map) noexcept override {
     const std::int64_t fields[] = {request.row_bytes, request.rows, request.pitch};
@@ -421,7 +427,7 @@ class MockPlugin final : public plugin::Plugin {
       info.reserve_bytes = mock().reserve_bytes;
       plugin::set_text(info.name, "Mock/One");
       plugin::set_text(info.compiler, mock().compiler);
-      device = new MockDevice();
+      device = make<MockDevice>();
       return describe("", target);
     });
   }

@@ -67,6 +67,7 @@ TEST_P(Resilience, ManyThreadsShareOneDevice) {
   gpu.set_pool_limit(2 * mebibyte);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(8);
     for (int thread = 0; thread < 8; ++thread) {
       threads.emplace_back([&] {
         for (int round = 0; round < 10; ++round) workload(gpu, std::to_string(round));

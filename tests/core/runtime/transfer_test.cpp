@@ -128,7 +128,7 @@ TEST_P(Copies, ReadsFilesOnSeveralThreads) {
 TEST_P(Copies, ABadReadChangesNothing) {
   const OpenFile file(pattern(100));
   const Buffer buffer = gpu.upload({1, 2});
-  const auto reading = [&](int fd, FileRead second) {
+  const auto reading = [&](int fd, const FileRead& second) {
     return [&, fd, second] { gpu.read_files(fd, {{buffer, 0, 0, 4}, second}); };
   };
   EXPECT_TRUE(throws(Kind::file, {"weights.bin", "it has 100"}, reading(file.fd, {buffer, 4, 97, 4})));
