@@ -18,6 +18,7 @@ Suite all_cases() {
   add_array_value_cases(suite);
   add_array_layout_cases(suite);
   add_array_fusion_cases(suite);
+  add_array_line_cases(suite);
   return suite;
 }
 

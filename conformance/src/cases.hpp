@@ -21,5 +21,6 @@ void add_product_speed_cases(Suite& suite);
 void add_array_value_cases(Suite& suite);
 void add_array_layout_cases(Suite& suite);
 void add_array_fusion_cases(Suite& suite);
+void add_array_line_cases(Suite& suite);
 
 }  // namespace giz::conformance

@@ -1,0 +1,193 @@
+// The indices and masks of a kernel along an axis.
+#include "tensor/src/lines/frame.hpp"
+
+#include <boost/container/small_vector.hpp>
+
+#include <limits>
+
+#include "codegen/src/support/integers.hpp"
+#include "tensor/src/kernels/vectors.hpp"
+
+namespace giz::tensor {
+namespace {
+
+Value folded(Fold fold, const Value& a, const Value& b) {
+  return fold == Fold::sum ? a + b : fold == Fold::max ? max(a, b) : min(a, b);
+}
+
+}  // namespace
+
+Scalar neutral_of(Fold fold, DType dtype) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  if (is_float(dtype)) return fold == Fold::sum ? -0.0f : fold == Fold::max ? -infinity : infinity;
+  if (fold == Fold::sum) return 0;
+  const bool is_signed = is_signed_integer(dtype);
+  const std::int64_t highest = INT64_MAX >> (64 - 8 * size_of(dtype) - (is_signed ? 0 : 1));
+  return fold == Fold::min ? highest : is_signed ? -highest - 1 : 0;
+}
+
+Value Part::first_position() const { return team_.member() * schedule_.advance(); }
+
+Value Part::with_columns(const Value& condition) const { return columns_ ? condition && *columns_ : condition; }
+
+Alignment Part::alignment() const {
+  return schedule_.whole_vectors && schedule_.threads > 1 ? Alignment::vector : Alignment::element;
+}
+
+Step Part::step_at(const Value& first, int depth, bool may_end) const {
+  Step step;
+  for (int i = 0; i < depth; ++i) {
+    const Value position = first + i * schedule_.team * schedule_.advance();
+    if (!may_end)
+      step.push_back({position, columns_});
+    else if (schedule_.columns || schedule_.whole_vectors)
+      step.push_back({position, with_columns(position < count_)});
+    else
+      step.push_back({position, counting(k_, DType::i32, schedule_.width) < count_ - position});
+  }
+  return step;
+}
+
+void Part::for_each_step(const std::function<void(const Step&)>& body) const {
+  const int step = schedule_.step(), depth = schedule_.depth;
+  if (schedule_.single_step) {
+    body(step_at(first_position(), depth, true));
+  } else if (schedule_.threads > 1) {
+    k_.loop(0, longest_, step, [&](const Value& first) { body(step_at(first + first_position(), depth, true)); });
+  } else {
+    // Masks are dear on a processor, so only the tail has them.
+    const Value tail = count_ & -step;
+    k_.loop(0, tail, step, [&](const Value& first) { body(step_at(first, depth, false)); });
+    k_.loop(tail, count_, schedule_.advance(),
+            [&](const Value& first) { body(step_at(first, 1, !schedule_.columns)); });
+  }
+}
+
+Value Part::fold(Fold fold, DType dtype, const std::function<Team::Values(const Step&)>& terms) const {
+  const auto join = [fold](const Value& a, const Value& b) { return folded(fold, a, b); };
+  const Variable total = k_.variable(splat(k_.constant(dtype, neutral_of(fold, dtype)), schedule_.width));
+  for_each_step([&](const Step& step) {
+    const Value of_step = join_as_tree(terms(step), join);
+    total.set(schedule_.single_step ? of_step : join(total.get(), of_step));
+  });
+  const auto join_firsts = [&](const Team::Values& a, const Team::Values& b) { return Team::Values{join(a[0], b[0])}; };
+  return team_.combine({total.get()}, join_firsts)[0];
+}
+
+Value Part::index_of(const Slot& slot, const Value& first, const Value& stride) const {
+  const Value position = cast(slot.position, schedule_.index);
+  return first + (schedule_.columns ? position * stride : position);
+}
+
+Value Part::read(const Memory& memory, const Value& index, const Slot& slot, Scalar fill) const {
+  const DType dtype = memory.dtype();
+  return cast(slot.inside
+                  ? memory.load_vector(index, schedule_.width, *slot.inside, k_.constant(dtype, fill), alignment())
+                  : memory.load_vector(index, schedule_.width, alignment()),
+              working_dtype(dtype));
+}
+
+Value Part::load(const Memory& lines, const Slot& slot, Scalar fill) const {
+  return read(lines, index_of(slot, first_, stride_), slot, fill);
+}
+
+Team::Values Part::load(const Memory& lines, const Step& step, Scalar fill) const {
+  Team::Values values;
+  for (const Slot& slot : step) values.push_back(load(lines, slot, fill));
+  return values;
+}
+
+Value Part::load_dense(const Memory& array, const Slot& slot, Scalar fill) const {
+  return read(array, index_of(slot, dense_first_, inner_), slot, fill);
+}
+
+void Part::store_dense(const Memory& array, const Slot& slot, const Value& value) const {
+  const Value index = index_of(slot, dense_first_, inner_), stored = cast(value, array.dtype());
+  if (slot.inside)
+    array.store_vector(index, stored, *slot.inside, alignment());
+  else
+    array.store_vector(index, stored, alignment());
+}
+
+Value Part::load_common(const Memory& row, const Value& offset, const Slot& slot) const {
+  return read(row, offset + start_ + cast(slot.position, schedule_.index), slot, 0);
+}
+
+Value Part::load_number(const Memory& numbers, Per per, Scalar fill) const {
+  const Value index = per == Per::line ? line_place_ : part_place_ - inner_;
+  const Value exists = per == Per::previous_part ? exists_ && start_ > 0 : exists_;
+  return numbers.load_vector(index, schedule_.columns ? schedule_.width : 1, with_columns(exists),
+                             k_.constant(numbers.dtype(), fill), alignment());
+}
+
+void Part::store_number(const Memory& numbers, const Value& value) const {
+  const Value stores = with_columns(exists_ && team_.member() == 0);
+  numbers.store_vector(part_place_, cast(value, numbers.dtype()), stores, alignment());
+}
+
+LineFrame::LineFrame(Builder& k, const LineSchedule& schedule, const Target& target)
+    : k_(k),
+      schedule_(schedule),
+      team_(k, schedule, target),
+      teams_(k.scalar(schedule.index)),
+      teams_per_block_(k.scalar(schedule.index)),
+      length_(k.scalar(schedule.index)),
+      inner_(k.scalar(schedule.index)),
+      part_length_(k.scalar(schedule.index)),
+      offset_(k.scalar(schedule.index)),
+      outer_stride_(k.scalar(schedule.index)),
+      stride_(k.scalar(schedule.index)),
+      vectors_(k, schedule.index),
+      parts_(k, schedule.index) {}
+
+void LineFrame::launch(const Kernel& kernel, const LinePlan& plan, const ArrayData& lines, List<Buffer> buffers,
+                       List<Scalar> scalars) {
+  // A processor's workgroup takes enough parts to be worth handing out.
+  constexpr std::int64_t task_elements = 16384;
+  const LineSchedule& schedule = plan.schedule;
+  const std::int64_t teams = plan.teams(lines), at_once = schedule.threads / schedule.team;
+  const std::int64_t part_elements = plan.part_length * (schedule.columns ? schedule.width : 1);
+  const std::int64_t turns = ceil_div(teams, at_once);
+  const std::int64_t per_block = at_once * std::max(ceil_div(turns, blocks_for(lines.gpu.target(), turns)),
+                                                    schedule.threads == 1 ? task_elements / part_elements : 1);
+
+  boost::container::small_vector<Scalar, 20> all(scalars.begin(), scalars.end());
+  all.insert(all.end(), {teams, per_block, lines.size(1), lines.size(2), plan.part_length, lines.offset,
+                         lines.stride(0), lines.stride(1)});
+  Divisor::append_arguments(all, schedule.index, ceil_div(lines.size(2), schedule.width));
+  Divisor::append_arguments(all, schedule.index, plan.parts);
+  lines.gpu.run(kernel, ceil_div(teams, per_block), schedule.threads, buffers, std::span(all.data(), all.size()));
+}
+
+// Teams are counted through [outer, parts, vectors of columns].
+Part LineFrame::part_of(const Value& team) {
+  const Value zero = k_.constant(schedule_.index, 0);
+  const Value inner = schedule_.columns ? inner_ : k_.constant(schedule_.index, 1);
+  const Value band = schedule_.columns ? vectors_.quotient(team) : team;
+  const Value column = schedule_.columns ? (team - band * vectors_.size()) * schedule_.width : zero;
+  const Value outer = schedule_.single_step ? band : parts_.quotient(band);
+
+  Part part(k_, schedule_, team_);
+  part.exists_ = team < teams_;
+  part.start_ = schedule_.single_step ? zero : (band - outer * parts_.size()) * part_length_;
+  part.count_ = select(part.exists_, cast(min(length_ - part.start_, part_length_), DType::i32), 0);
+  part.longest_ = cast(part_length_, DType::i32);
+  part.first_ = offset_ + outer * outer_stride_ + (schedule_.columns ? part.start_ * stride_ + column : part.start_);
+  part.stride_ = stride_;
+  part.dense_first_ = (outer * length_ + part.start_) * inner + column;
+  part.inner_ = inner;
+  part.line_place_ = outer * inner + column;
+  part.part_place_ = band * inner + column;
+  if (schedule_.columns && !schedule_.whole_vectors)
+    part.columns_ = counting(k_, DType::i32, schedule_.width) < cast(min(inner - column, schedule_.width), DType::i32);
+  return part;
+}
+
+void LineFrame::for_each_part(const std::function<void(const Part&)>& body) {
+  k_.await_grid();
+  const Value first = cast(k_.block(), schedule_.index) * teams_per_block_;
+  k_.loop(first, first + min(teams_per_block_, teams_ - first), schedule_.threads / schedule_.team,
+          [&](const Value& turn) { body(part_of(turn + cast(team_.number(), schedule_.index))); });
+}
+
+}  // namespace giz::tensor

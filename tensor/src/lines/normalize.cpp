@@ -1,0 +1,196 @@
+// Softmax and the norms. Each finds a line's centre, then the spread of the deviations from it, and scales those:
+//
+//             centre    deviation          spread                scale
+//   softmax   max       exp(x - centre)    sum of deviations     1 / spread
+//   layer     mean      x - centre         mean of the squares   1 / sqrt(spread + eps)
+//   rms       none      x                  mean of the squares   1 / sqrt(spread + eps)
+#include <boost/container/static_vector.hpp>
+
+#include "codegen/src/support/text.hpp"
+#include "tensor/src/kernels/find_kernel.hpp"
+#include "tensor/src/lines/run.hpp"
+
+namespace giz::tensor {
+namespace {
+
+using Values = Team::Values;
+
+std::string_view name_of(Norm norm) {
+  return norm == Norm::softmax ? "softmax" : norm == Norm::layer ? "layer_norm" : "rms_norm";
+}
+
+Fold centre_fold(Norm norm) { return norm == Norm::softmax ? Fold::max : Fold::sum; }
+
+struct NormalizeKernel {
+  Norm norm;
+  DType dtype;
+  bool has_weight, has_bias, fast_exp;
+  /// Lines are cut into parts, so reductions have found their centres and spreads.
+  bool in_parts;
+  LineSchedule schedule;
+
+  auto operator<=>(const NormalizeKernel&) const = default;
+
+  [[nodiscard]] std::string key() const {
+    return formatted("giz.{}.{}{}{}{}{}.{}", name_of(norm), giz::name_of(dtype), has_weight ? ".weight" : "",
+                     has_bias ? ".bias" : "", fast_exp ? ".fast" : "", in_parts ? ".parts" : "", schedule.key());
+  }
+  [[nodiscard]] Program build(const Target& target) const;
+};
+
+/// A NormalizeKernel's parameters, in order.
+struct Parameters {
+  Parameters(Builder& k, const NormalizeKernel& spec)
+      : result(k.output(spec.dtype)),
+        lines(k.input(spec.dtype)),
+        weight(spec.has_weight ? k.input(spec.dtype) : Memory()),
+        bias(spec.has_bias ? k.input(spec.dtype) : Memory()),
+        centres(spec.in_parts && spec.norm != Norm::rms ? k.input(DType::f32) : Memory()),
+        spreads(spec.in_parts ? k.input(DType::f32) : Memory()),
+        length(k.scalar(DType::f32)),
+        eps(k.scalar(DType::f32)),
+        weight_offset(k.scalar(spec.schedule.index)),
+        bias_offset(k.scalar(spec.schedule.index)) {}
+
+  Memory result, lines, weight, bias, centres, spreads;
+  Value length, eps, weight_offset, bias_offset;
+};
+
+/// The three passes over one part. With a single step they share one read, and the deviations are worked out once.
+class Passes {
+ public:
+  Passes(const NormalizeKernel& spec, const Parameters& parameters, const Part& part)
+      : spec_(spec), parameters_(parameters), part_(part) {}
+
+  void run() {
+    if (spec_.norm != Norm::rms) centre_ = centre();
+    const Value spread_of_line = spread();
+    const Value scale = 1 / (is_softmax() ? spread_of_line : sqrt(spread_of_line + parameters_.eps));
+    part_.for_each_step([&](const Step& step) {
+      const Values values = parks() ? parked(step) : deviations(step);
+      for (std::size_t i = 0; i < step.size(); ++i)
+        part_.store_dense(parameters_.result, step[i], with_weight_and_bias(values[i] * scale, step[i]));
+    });
+  }
+
+ private:
+  [[nodiscard]] bool is_softmax() const { return spec_.norm == Norm::softmax; }
+  /// On a processor an exponential costs more than a trip to the cache, so they wait in the result.
+  [[nodiscard]] bool parks() const {
+    return is_softmax() && spec_.dtype == DType::f32 && spec_.schedule.threads == 1 && !spec_.in_parts;
+  }
+
+  [[nodiscard]] Values elements(const Step& step) {
+    if (!spec_.schedule.single_step || elements_.empty())
+      elements_ = part_.load(parameters_.lines, step, neutral_of(centre_fold(spec_.norm), spec_.dtype));
+    return elements_;
+  }
+
+  /// Elements that do not exist give 0.
+  [[nodiscard]] Values deviations(const Step& step) {
+    if (spec_.schedule.single_step && !deviations_.empty()) return deviations_;
+    deviations_ = elements(step);
+    for (std::size_t i = 0; i < step.size() && spec_.norm != Norm::rms; ++i) {
+      const Value difference = deviations_[i] - centre_;
+      if (is_softmax())
+        deviations_[i] = spec_.fast_exp ? fast_exp(difference) : exp(difference);
+      else
+        deviations_[i] = step[i].inside ? select(*step[i].inside, difference, 0) : difference;
+    }
+    return deviations_;
+  }
+
+  [[nodiscard]] Values parked(const Step& step) const {
+    Values values;
+    for (const Slot& slot : step) values.push_back(part_.load_dense(parameters_.result, slot, 0));
+    return values;
+  }
+
+  [[nodiscard]] Value centre() {
+    if (spec_.in_parts) return part_.load_number(parameters_.centres, Per::line, 0);
+    const Value total =
+        part_.fold(centre_fold(spec_.norm), DType::f32, [&](const Step& step) { return elements(step); });
+    return is_softmax() ? total : total / parameters_.length;
+  }
+
+  [[nodiscard]] Value spread() {
+    if (spec_.in_parts) return part_.load_number(parameters_.spreads, Per::line, 1);
+    const Value total = part_.fold(Fold::sum, DType::f32, [&](const Step& step) {
+      Values terms = deviations(step);
+      for (std::size_t i = 0; i < step.size(); ++i) {
+        if (parks()) part_.store_dense(parameters_.result, step[i], terms[i]);
+        if (!is_softmax()) terms[i] = terms[i] * terms[i];
+      }
+      return terms;
+    });
+    return is_softmax() ? total : total / parameters_.length;
+  }
+
+  [[nodiscard]] Value with_weight_and_bias(const Value& value, const Slot& slot) const {
+    const auto weight = [&] { return part_.load_common(parameters_.weight, parameters_.weight_offset, slot); };
+    if (!spec_.has_bias) return spec_.has_weight ? value * weight() : value;
+    const Value bias = part_.load_common(parameters_.bias, parameters_.bias_offset, slot);
+    return spec_.has_weight ? fma(value, weight(), bias) : value + bias;
+  }
+
+  const NormalizeKernel& spec_;
+  const Parameters& parameters_;
+  const Part& part_;
+  Value centre_;
+  Values elements_, deviations_;
+};
+
+Program NormalizeKernel::build(const Target& target) const {
+  Builder k(std::string(name_of(norm)), schedule.threads, target);
+  const Parameters parameters(k, *this);
+  LineFrame(k, schedule, target).for_each_part([&](const Part& part) { Passes(*this, parameters, part).run(); });
+  return k.finish();
+}
+
+using Buffers = boost::container::static_vector<Buffer, 6>;
+
+/// Finds the centres and the spreads by reductions, and appends their buffers.
+void append_statistics(Buffers& buffers, std::string_view operation, Norm norm, const ArrayData& lines) {
+  const float divisor = norm == Norm::softmax ? 1 : static_cast<float>(lines.size(1));
+  const auto append = [&](const Reduction& reduction) {
+    Array numbers = new_array(operation, lines.gpu, DType::f32, {lines.size(0), lines.size(2)});
+    reduce_lines(operation, reduction, lines, data_of(numbers));
+    buffers.push_back(data_of(numbers).buffer);
+    return numbers;
+  };
+  if (norm == Norm::rms) {
+    append({.summand = Summand::square, .divisor = divisor});
+    return;
+  }
+  const Array centres = append({.fold = centre_fold(norm), .divisor = divisor});
+  append({Fold::sum, norm == Norm::softmax ? Summand::exponential : Summand::squared_deviation, &data_of(centres),
+          divisor});
+}
+
+}  // namespace
+
+void normalize_lines(std::string_view operation, const Normalization& normalization, const ArrayData& lines,
+                     const ArrayData& result) {
+  const auto& [norm, weight, bias, eps] = normalization;
+  LinePlan plan(lines, LineWork::normalize);
+  Buffers buffers = {result.buffer, lines.buffer};
+  for (const std::optional<ArrayData>* row : {&weight, &bias}) {
+    if (!*row) continue;
+    buffers.push_back((*row)->buffer);
+    if ((*row)->alignment() < widest_access) plan.schedule.whole_vectors = false;
+    if (index_dtype((*row)->offset + (*row)->span()) == DType::i64) plan.schedule.index = DType::i64;
+  }
+  if (plan.parts > 1) append_statistics(buffers, operation, norm, lines);
+
+  const NormalizeKernel spec = {.norm = norm,
+                                .dtype = lines.dtype,
+                                .has_weight = weight.has_value(),
+                                .has_bias = bias.has_value(),
+                                .fast_exp = norm == Norm::softmax && lines.dtype != DType::f32 && !lines.gpu.exact(),
+                                .in_parts = plan.parts > 1,
+                                .schedule = plan.schedule};
+  LineFrame::launch(find_kernel(lines.gpu, spec), plan, lines, std::span(buffers.data(), buffers.size()),
+                    {static_cast<float>(lines.size(1)), eps, weight ? weight->offset : 0, bias ? bias->offset : 0});
+}
+
+}  // namespace giz::tensor

@@ -1,0 +1,185 @@
+// The methods of Array that work along an axis: their arguments and the shapes of their results.
+#include <cmath>
+#include <numeric>
+
+#include "tensor/src/array/argument.hpp"
+#include "tensor/src/lines/run.hpp"
+
+namespace giz {
+
+using tensor::Argument;
+using tensor::ArrayData;
+using tensor::as_lines;
+using tensor::data_of;
+using tensor::Fold;
+using tensor::new_array;
+using tensor::Norm;
+
+namespace {
+
+/// An array of numbers, and the axis that an operation takes it along.
+class Along {
+ public:
+  Along(std::string_view operation, const Array& array, Axis axis) : operation_(operation), x_(operation, "x", array) {
+    if (const std::optional<std::int64_t> index = axis.index()) axis_ = x_.axis(*index);
+  }
+
+  [[nodiscard]] const Argument& x() const { return x_; }
+  [[nodiscard]] std::string_view operation() const { return operation_; }
+  [[nodiscard]] std::int64_t length() const { return axis_ ? x_->shape[*axis_] : x_->shape.elements(); }
+  [[nodiscard]] bool has_elements() const { return x_->span() != 0; }
+  [[nodiscard]] ArrayData lines() const { return as_lines(operation_, *x_, axis_); }
+  [[nodiscard]] Array new_result(DType dtype, const Shape& shape) const {
+    return new_array(operation_, x_->gpu, dtype, shape);
+  }
+
+  [[nodiscard]] Shape reduced_shape(bool keep) const {
+    Shape shape;
+    for (std::size_t axis = 0; axis < x_->shape.size(); ++axis) {
+      const bool is_reduced = !axis_ || axis == *axis_;
+      if (keep || !is_reduced) shape.push_back(is_reduced ? 1 : x_->shape[axis]);
+    }
+    return shape;
+  }
+
+  void expect_some_length() const {
+    if (length() == 0)
+      x_.refuse("has the shape {}, and so no element to choose{}. Test for an empty array first.",
+                x_->shape.to_string(), where());
+  }
+
+  void expect_i32_indices() const {
+    if (length() > INT32_MAX)
+      x_.refuse("has {} elements{}, too many for i32 indices. Reshape or slice it into shorter rows first.", length(),
+                where());
+  }
+
+ private:
+  [[nodiscard]] std::string where() const { return axis_ ? formatted(" along axis {}", *axis_) : ""; }
+
+  std::string_view operation_;
+  Argument x_;
+  std::optional<std::size_t> axis_;
+};
+
+Array reduce(const Along& along, bool keep, Fold fold, float divisor = 1) {
+  const Argument& x = along.x();
+  x.expect_number();
+  if (fold != Fold::sum) along.expect_some_length();
+  const Shape shape = along.reduced_shape(keep);
+  if (along.length() == 0) return Array::full(x->gpu, x->dtype, shape, divisor == 0 ? Scalar(NAN) : Scalar(0));
+  Array result = along.new_result(x->dtype, shape);
+  if (along.has_elements())
+    tensor::reduce_lines(along.operation(), {.fold = fold, .divisor = divisor}, along.lines(), data_of(result));
+  return result;
+}
+
+Array locate(const Along& along, bool keep, Fold fold) {
+  along.x().expect_number();
+  along.expect_some_length();
+  along.expect_i32_indices();
+  Array result = along.new_result(DType::i32, along.reduced_shape(keep));
+  if (along.has_elements()) tensor::locate_extremes(along.operation(), fold, along.lines(), data_of(result));
+  return result;
+}
+
+Array normalize(const Along& along, const tensor::Normalization& normalization) {
+  Array result = along.new_result(along.x()->dtype, along.x()->shape);
+  if (along.has_elements()) tensor::normalize_lines(along.operation(), normalization, along.lines(), data_of(result));
+  return result;
+}
+
+Array norm_last_axis(std::string_view operation, Norm norm, const Array& array, const std::optional<Array>& weight,
+                     const std::optional<Array>& bias, float eps) {
+  const Argument x(operation, "x", array);
+  x.expect_float();
+  x.expect_rank_at_least(1);
+  if (!std::isfinite(eps) || eps < 0)
+    throw_usage("{}: `eps` is {}, but must be finite and not negative. The usual value is 1e-5.", operation, eps);
+  const auto line_of = [&](std::string_view name, const std::optional<Array>& given) -> std::optional<ArrayData> {
+    if (!given) return std::nullopt;
+    const Argument row(operation, name, *given);
+    row.expect_like(x);
+    row.expect_shape({x->size(-1)});
+    return x->span() == 0 ? *row : as_lines(operation, *row, 0);
+  };
+  return normalize({operation, array, -1}, {norm, line_of("weight", weight), line_of("bias", bias), eps});
+}
+
+/// The first `keep` along the last axis, in sorted order.
+tensor::Sorted sort_last_axis(const Along& along, const tensor::Sorting& sorting) {
+  Shape shape = along.x()->shape;
+  shape[shape.size() - 1] = sorting.keep;
+  if (!along.has_elements() || sorting.keep == 0)
+    return {along.new_result(along.x()->dtype, shape), along.new_result(DType::i32, shape)};
+  const tensor::Sorted sorted = tensor::sort_rows(along.operation(), sorting, along.lines());
+  return {sorted.values.reshape(shape), sorted.indices ? sorted.indices.reshape(shape) : Array()};
+}
+
+/// The sorted values, or their indices. Only rows are sorted, so another axis changes places with the last.
+Array sort_axis(std::string_view operation, const Array& array, int axis, bool gives_indices) {
+  const Along along(operation, array, axis);
+  along.x().expect_number();
+  if (gives_indices) along.expect_i32_indices();
+  std::vector<int> order(along.x()->shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[along.x().axis(axis)], order.back());
+  const Array rows = array.transpose(order);
+  const tensor::Sorted sorted =
+      sort_last_axis({operation, rows, -1}, {.keep = along.length(), .with_indices = gives_indices});
+  return (gives_indices ? sorted.indices : sorted.values).transpose(order).contiguous();
+}
+
+}  // namespace
+
+Array Array::sum(Axis axis, bool keep) const { return reduce({"sum", *this, axis}, keep, Fold::sum); }
+Array Array::max(Axis axis, bool keep) const { return reduce({"max", *this, axis}, keep, Fold::max); }
+Array Array::min(Axis axis, bool keep) const { return reduce({"min", *this, axis}, keep, Fold::min); }
+Array Array::argmax(Axis axis, bool keep) const { return locate({"argmax", *this, axis}, keep, Fold::max); }
+Array Array::argmin(Axis axis, bool keep) const { return locate({"argmin", *this, axis}, keep, Fold::min); }
+
+Array Array::mean(Axis axis, bool keep) const {
+  const Along along("mean", *this, axis);
+  along.x().expect_float();
+  return reduce(along, keep, Fold::sum, static_cast<float>(along.length()));
+}
+
+Array Array::cumsum(Axis axis) const {
+  const Along along("cumsum", *this, axis);
+  const Argument& x = along.x();
+  x.expect_number();
+  Array result = along.new_result(x->dtype, axis.index() ? x->shape : Shape{along.length()});
+  if (along.has_elements()) tensor::scan_lines("cumsum", along.lines(), data_of(result));
+  return result;
+}
+
+Array Array::sort(int axis) const { return sort_axis("sort", *this, axis, false); }
+Array Array::argsort(int axis) const { return sort_axis("argsort", *this, axis, true); }
+
+std::pair<Array, Array> Array::top_k(std::int64_t k) const {
+  Argument("top_k", "x", *this).expect_rank_at_least(1);
+  const Along along("top_k", *this, -1);
+  along.x().expect_number();
+  along.expect_i32_indices();
+  if (k < 0 || k > along.length())
+    throw_usage("top_k: `k` is {}, but must be from 0 to {}, the size of the last axis of {}.", k, along.length(),
+                along.x()->shape.to_string());
+  const tensor::Sorted sorted = sort_last_axis(along, {.keep = k, .descending = true, .with_indices = true});
+  return {sorted.values, sorted.indices};
+}
+
+Array Array::softmax(int axis) const {
+  const Along along("softmax", *this, axis);
+  along.x().expect_float();
+  return normalize(along, {.norm = Norm::softmax});
+}
+
+Array Array::layer_norm(const std::optional<Array>& weight, const std::optional<Array>& bias, float eps) const {
+  return norm_last_axis("layer_norm", Norm::layer, *this, weight, bias, eps);
+}
+
+Array Array::rms_norm(const std::optional<Array>& weight, float eps) const {
+  return norm_last_axis("rms_norm", Norm::rms, *this, weight, std::nullopt, eps);
+}
+
+}  // namespace giz

@@ -1,0 +1,112 @@
+// Choosing the schedule for short rows, long rows, columns and one huge row.
+#include "tensor/src/lines/plan.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/text.hpp"
+#include "tensor/src/array/shapes.hpp"
+#include "tensor/src/elementwise/run.hpp"
+#include "tensor/src/kernels/indexing.hpp"
+
+namespace giz::tensor {
+namespace {
+
+/// How lines are cut: into enough parts to give `threads` threads work, within these bounds on a part's steps.
+struct Cut {
+  std::int64_t threads, fewest_steps, most_steps;
+};
+
+int row_team(const LineSchedule& schedule, std::int64_t length, LineWork work, const Target& target) {
+  constexpr int small_team = 32, large_team = 512;
+  // A normalization reads its line once if the team can hold it. The others gain more from needing no barrier.
+  const int largest = work == LineWork::normalize
+                          ? static_cast<int>(std::bit_floor<unsigned>(std::min(large_team, target.max_threads)))
+                          : std::max(small_team, target.subgroup_size);
+  const std::int64_t needed = ceil_div(length, schedule.width * schedule.depth);
+  // Each size is a kernel, so only the lengths that can run at full speed get every power of two.
+  const bool is_ragged = length % schedule.width != 0;
+  int team = 1;
+  while (team < needed && team < largest) team *= is_ragged || team < small_team / 2 ? 4 : 2;
+  return std::min(team, largest);
+}
+
+int column_team(const LineSchedule& schedule, const ArrayData& lines, LineWork work) {
+  const std::int64_t length = lines.size(1);
+  if (work == LineWork::scan || length <= 16) return 1;
+  return length >= 256 && lines.size(2) < 16 * schedule.width ? 64 : 8;
+}
+
+Cut schedule_for_gpu(LineSchedule& schedule, const ArrayData& lines, LineWork work) {
+  const auto element = static_cast<int>(size_of(lines.dtype));
+  const std::int64_t length = lines.size(1);
+  schedule.width = std::min(8, widest_access / element);
+  schedule.depth = 4;
+  schedule.team =
+      schedule.columns ? column_team(schedule, lines, work) : row_team(schedule, length, work, lines.gpu.target());
+  schedule.threads = std::max(schedule.columns ? 256 : 128, schedule.team);
+  schedule.single_step = work == LineWork::normalize && !schedule.columns && length <= schedule.step();
+  const std::int64_t starts = lines.stride(0) | (schedule.columns ? lines.stride(1) | lines.size(2) : length);
+  schedule.whole_vectors = starts % schedule.width == 0 && lines.alignment() >= schedule.width * element;
+  // Only a reduction can be cut without reading its lines again.
+  return work == LineWork::reduce ? Cut{1 << 18, 8, 64} : Cut{1 << 16, 8, 256};
+}
+
+Cut schedule_for_wide_vectors(LineSchedule& schedule, const ArrayData& lines, LineWork work) {
+  constexpr std::int64_t tasks = 64;
+  const bool reduces = work == LineWork::reduce;
+  schedule.width = std::max(2, lines.gpu.target().vector_bytes / 4);
+  schedule.depth = 4;
+  if (!schedule.columns) return {tasks, 256, reduces ? 256 : 4096};
+
+  const bool is_broad = lines.size(2) >= 4 * schedule.width;
+  if (is_broad) {
+    schedule.width *= 4;
+    schedule.depth = 2;
+  }
+  schedule.whole_vectors = lines.size(2) % schedule.width == 0;
+  // Each row of a broad part is a stream of its own, and a prefetcher follows only a few dozen.
+  return reduces && is_broad ? Cut{tasks, 16, 16} : Cut{tasks, 64, reduces ? 64 : 256};
+}
+
+}  // namespace
+
+ArrayData as_lines(std::string_view operation, const ArrayData& array, std::optional<std::size_t> axis) {
+  Shape shape = {1, 1, 1};
+  for (std::size_t other = 0; other < array.shape.size(); ++other)
+    shape[!axis || other == *axis ? 1 : other < *axis ? 0 : 2] *= array.shape[other];
+  const std::size_t innermost = shape[2] > 1 ? 2 : 1;
+  const std::optional<Strides> strides = reshaped_strides(array, shape);
+  const bool in_place = strides && (shape[innermost] == 1 || (*strides)[innermost] == 1);
+
+  ArrayData lines = in_place ? array : data_of(new_array(operation, array.gpu, array.dtype, array.shape));
+  if (!in_place) copy_elements(lines, array);
+  lines.shape = shape;
+  lines.strides = in_place ? *strides : dense_strides(shape);
+  for (std::size_t single = 0; single < shape.size(); ++single)
+    if (shape[single] == 1) lines.strides[single] = 0;
+  return lines;
+}
+
+std::string LineSchedule::key() const {
+  return formatted("{}.{}of{}.{}x{}{}{}.{}", columns ? "columns" : "rows", team, threads, depth, width,
+                   single_step ? ".single" : "", whole_vectors ? ".whole" : "", name_of(index));
+}
+
+LinePlan::LinePlan(const ArrayData& lines, LineWork work) {
+  schedule.columns = lines.size(2) > 1;
+  schedule.index = index_dtype(std::max(lines.offset + lines.span(), lines.shape.elements()));
+  const Cut cut = lines.gpu.target().vector_bytes > 0 ? schedule_for_wide_vectors(schedule, lines, work)
+                                                      : schedule_for_gpu(schedule, lines, work);
+  const std::int64_t steps = ceil_div(lines.size(1), schedule.step());
+  const std::int64_t wanted_parts = ceil_div(cut.threads, teams(lines) * schedule.team);
+  parts = ceil_div(steps, std::clamp(ceil_div(steps, wanted_parts), cut.fewest_steps, cut.most_steps));
+  part_length = ceil_div(steps, parts) * schedule.step();
+}
+
+std::int64_t LinePlan::teams(const ArrayData& lines) const {
+  return lines.size(0) * parts * ceil_div(lines.size(2), schedule.width);
+}
+
+}  // namespace giz::tensor

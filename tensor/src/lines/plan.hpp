@@ -1,0 +1,52 @@
+// Sharing out the work along one axis. A line is the elements that differ only in that axis.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tensor/src/array/data.hpp"
+
+namespace giz::tensor {
+
+/// `array`, which has elements, as [outer, length, inner]: the lines run along the middle axis. No `axis` makes one
+/// line of everything. It is a view where the strides allow that and leave the innermost elements adjacent, and else a
+/// copy.
+[[nodiscard]] ArrayData as_lines(std::string_view operation, const ArrayData& array, std::optional<std::size_t> axis);
+
+/// What a kernel's code knows of the plan.
+///
+/// A team of threads takes one part of a line, a step at a time. In a step each thread has `depth` vectors in hand. A
+/// vector is `width` elements of a row, or one element from each of `width` columns.
+struct LineSchedule {
+  /// Whether `inner` is above 1.
+  bool columns = false;
+  int threads = 1, team = 1, width = 1, depth = 1;
+  /// One step covers a line, which can then stay in registers.
+  bool single_step = false;
+  // These two change how memory is reached, and no result.
+  /// Each vector is aligned, and lies all inside or all outside the array.
+  bool whole_vectors = false;
+  DType index = DType::i32;
+
+  auto operator<=>(const LineSchedule&) const = default;
+  /// The elements of a line from one thread's vector to the next thread's, and in one step.
+  [[nodiscard]] int advance() const { return columns ? 1 : width; }
+  [[nodiscard]] int step() const { return team * depth * advance(); }
+  [[nodiscard]] std::string key() const;
+};
+
+enum class LineWork : std::uint8_t { reduce, scan, normalize };
+
+/// The order of additions follows from it, so it depends on no stride, address or count of compute units.
+struct LinePlan {
+  LinePlan(const ArrayData& lines, LineWork work);
+
+  /// The teams that have work.
+  [[nodiscard]] std::int64_t teams(const ArrayData& lines) const;
+
+  LineSchedule schedule;
+  /// Lines are cut into parts where they are too few to fill a device, or too long for one chain of additions.
+  std::int64_t part_length = 0, parts = 1;
+};
+
+}  // namespace giz::tensor

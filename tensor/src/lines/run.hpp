@@ -1,0 +1,64 @@
+// Running the operations along an axis. The arguments have been checked, `lines` comes from as_lines, and a result is
+// a new dense array. `operation` names any error.
+#pragma once
+
+#include "tensor/src/lines/frame.hpp"
+
+namespace giz::tensor {
+
+/// What is folded in for an element x, where c is a number of its line.
+enum class Summand : std::uint8_t {
+  element,
+  square,
+  squared_deviation,  ///< (x - c)^2
+  exponential,        ///< exp(x - c)
+};
+
+struct Reduction {
+  Fold fold = Fold::sum;
+  Summand summand = Summand::element;
+  /// The f32 c of each line, for a summand that has one.
+  const ArrayData* centres = nullptr;
+  /// A sum of floats is divided by it.
+  float divisor = 1;
+};
+
+/// One number for each line, converted to the result's dtype.
+void reduce_lines(std::string_view operation, const Reduction& reduction, const ArrayData& lines,
+                  const ArrayData& result);
+/// The same for each of the plan's parts, as lines of [outer, parts, inner] in the working dtype.
+[[nodiscard]] ArrayData reduce_parts(std::string_view operation, const Reduction& reduction, const LinePlan& plan,
+                                     const ArrayData& lines);
+/// Where each line has its first NaN, or else its first largest or smallest element.
+void locate_extremes(std::string_view operation, Fold fold, const ArrayData& lines, const ArrayData& result);
+
+void scan_lines(std::string_view operation, const ArrayData& lines, const ArrayData& result);
+
+enum class Norm : std::uint8_t { softmax, layer, rms };
+
+struct Normalization {
+  Norm norm = Norm::softmax;
+  /// Each is one line, and only rows take them.
+  std::optional<ArrayData> weight = {}, bias = {};
+  float eps = 0;
+};
+
+void normalize_lines(std::string_view operation, const Normalization& normalization, const ArrayData& lines,
+                     const ArrayData& result);
+
+struct Sorting {
+  /// How many of each row's first elements are wanted; at least 1.
+  std::int64_t keep = 0;
+  bool descending = false;
+  bool with_indices = false;
+};
+
+/// Dense, of the shape [rows, keep].
+struct Sorted {
+  Array values, indices;
+};
+
+/// Stable, with NaN as the largest number. The lines are rows.
+[[nodiscard]] Sorted sort_rows(std::string_view operation, const Sorting& sorting, const ArrayData& lines);
+
+}  // namespace giz::tensor

@@ -1,0 +1,96 @@
+// Running sums. Where lines are cut into parts, each part starts from the running sum of the parts' totals.
+#include "codegen/src/support/text.hpp"
+#include "tensor/src/kernels/find_kernel.hpp"
+#include "tensor/src/kernels/vectors.hpp"
+#include "tensor/src/lines/run.hpp"
+
+namespace giz::tensor {
+namespace {
+
+/// The running sums of a vector. Where its elements are separate registers, one chain is the least work.
+Value scan_vector(Value vector, const Value& zero, bool is_one_register) {
+  const int width = vector.elements();
+  if (is_one_register) {
+    for (int shift = 1; shift < width; shift *= 2)
+      vector = vector + pack({splat(zero, shift), extract(vector, 0, width - shift)});
+    return vector;
+  }
+  Value sum;
+  return vector_of(width, [&](int i) { return sum = i == 0 ? extract(vector, 0) : sum + extract(vector, i); });
+}
+
+struct ScanKernel {
+  DType dtype;
+  bool in_parts;
+  LineSchedule schedule;
+
+  auto operator<=>(const ScanKernel&) const = default;
+
+  [[nodiscard]] std::string key() const {
+    return formatted("giz.cumsum.{}{}.{}", name_of(dtype), in_parts ? ".parts" : "", schedule.key());
+  }
+
+  /// Turns one step of a row into its running sums, and moves `carry` past it.
+  void scan_row(Team& team, Team::Values& values, const Variable& carry, const Value& zero) const {
+    Team::Values totals;
+    for (Value& value : values) {
+      value = scan_vector(value, zero, schedule.threads == 1);
+      totals.push_back(extract(value, schedule.width - 1));
+    }
+    const Team::Sums sums = team.scan(pack(totals), zero);
+    int slot = 0;
+    for (Value& value : values) {
+      value = value + (carry + extract(sums.before, slot));
+      carry.set(carry + extract(sums.total, slot++));
+    }
+  }
+
+  /// The same for columns, which a thread has to itself.
+  static void scan_columns(Team::Values& values, const Variable& carry) {
+    for (Value& value : values) {
+      value = carry + value;
+      carry.set(value);
+    }
+  }
+
+  [[nodiscard]] Program build(const Target& target) const {
+    Builder k("cumsum", schedule.threads, target);
+    const Memory result = k.output(dtype), lines = k.input(dtype);
+    const Memory totals = in_parts ? k.input(working_dtype(dtype)) : Memory();
+    const Scalar neutral = neutral_of(Fold::sum, dtype);
+    const Value zero = k.constant(working_dtype(dtype), neutral);
+    LineFrame frame(k, schedule, target);
+    frame.for_each_part([&](const Part& part) {
+      // The earlier parts' total stays out of the carry, whose many roundings are then small.
+      const Value earlier = totals ? part.load_number(totals, Per::previous_part, neutral) : zero;
+      const Variable carry = k.variable(splat(zero, schedule.columns ? schedule.width : 1));
+      part.for_each_step([&](const Step& step) {
+        Team::Values values = part.load(lines, step, neutral);
+        if (schedule.columns)
+          scan_columns(values, carry);
+        else
+          scan_row(frame.team(), values, carry, zero);
+        for (std::size_t i = 0; i < step.size(); ++i)
+          part.store_dense(result, step[i], totals ? values[i] + earlier : values[i]);
+      });
+    });
+    return k.finish();
+  }
+};
+
+}  // namespace
+
+void scan_lines(std::string_view operation, const ArrayData& lines, const ArrayData& result) {
+  const LinePlan plan(lines, LineWork::scan);
+  const Kernel& kernel = find_kernel(lines.gpu, ScanKernel{lines.dtype, plan.parts > 1, plan.schedule});
+  if (plan.parts == 1) {
+    LineFrame::launch(kernel, plan, lines, {result.buffer, lines.buffer});
+    return;
+  }
+  const ArrayData totals = reduce_parts(operation, {}, plan, lines);
+  const Array running = new_array(operation, lines.gpu, totals.dtype, totals.shape);
+  scan_lines(operation, totals, data_of(running));
+  LineFrame::launch(kernel, plan, lines, {result.buffer, lines.buffer, data_of(running).buffer});
+}
+
+}  // namespace giz::tensor
