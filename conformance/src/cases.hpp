@@ -22,5 +22,8 @@ void add_array_value_cases(Suite& suite);
 void add_array_layout_cases(Suite& suite);
 void add_array_fusion_cases(Suite& suite);
 void add_array_line_cases(Suite& suite);
+void add_indexed_cases(Suite& suite);
+void add_layer_cases(Suite& suite);
+void add_attention_cases(Suite& suite);
 
 }  // namespace giz::conformance

@@ -1,0 +1,21 @@
+// Attention on the host in float64, straight from its definition.
+#pragma once
+
+#include <giz/array.hpp>
+
+#include <span>
+#include <vector>
+
+#include "conformance/src/harness/compare.hpp"
+
+namespace giz::conformance {
+
+/// One query against a head's keys and values, [keys, depth]. `added` has a number for each key that is looked at, and
+/// minus infinity hides the key.
+[[nodiscard]] std::vector<double> attend(std::span<const double> query, std::span<const double> keys,
+                                         std::span<const double> values, std::span<const double> added, double scale);
+
+/// For values from -1 to 1. Matrix units round each weight to the dtype.
+[[nodiscard]] Tolerance attention_tolerance(DType dtype, bool exact);
+
+}  // namespace giz::conformance
