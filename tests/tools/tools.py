@@ -34,6 +34,8 @@ class PyTorch(OnCuda):
     def test_tensors_pass_both_ways_without_a_copy(self):
         if not importlib.util.find_spec("torch"):
             self.skipTest("needs PyTorch")
+        if not (BUILD / "lib/libdlpack_bridge.so").exists():
+            self.skipTest("needs a build without GIZGPU_STATIC_DEPENDENCIES")
         import torch
 
         os.environ |= self.environment
