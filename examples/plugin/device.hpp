@@ -20,7 +20,7 @@ using plugin::Status;
 
 /// Makes an object for the core, which later calls its destroy().
 template <class Made, class Interface, class... Arguments>
-Status create(Interface*& result, Arguments&&... arguments) noexcept {
+Status create(Interface*& result, Arguments&&... arguments) {
   return plugin::guarded([&]() -> Status {
     result = new Made(std::forward<Arguments>(arguments)...);
     return {};

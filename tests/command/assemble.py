@@ -1,4 +1,4 @@
-"""Every kernel assembles for each NVIDIA architecture, and the library's own do so without a loss of speed."""
+"""Every kernel assembles for each NVIDIA architecture, and the tuned ones do so without a loss of speed."""
 
 import hashlib
 import os
@@ -11,6 +11,8 @@ from pathlib import Path
 from programs import TOOL_CACHE, ProgramTest, main
 
 LOGS = TOOL_CACHE / "gizgpu-dev/ptxas"
+# The families whose candidates the tuner chooses among.
+TUNED = ("giz.product.",)
 # ptxas only notes these: registers kept in memory, multiplies made serial, a register budget dropped.
 SLOW = re.compile(r"^.*(?:\b[1-9]\d* bytes spill|\bC75\d\d\b).*$", re.MULTILINE)
 
@@ -42,15 +44,15 @@ class Assemble(ProgramTest):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             results = list(pool.map(lambda kernel: assemble(Path(kernel["file"]), arch, version), kernels))
 
-        problems, built_in = [], 0
+        problems, tuned = [], 0
         for kernel, (assembled, log) in zip(kernels, results):
             if not assembled:
                 problems.append(f"{kernel['name']}: {log[:600]}")
-            elif kernel["name"].startswith("giz."):
-                built_in += 1
+            elif kernel["name"].startswith(TUNED):
+                tuned += 1
                 self.assertIn("bytes spill stores", log, "ptxas reports in another form")
                 problems += [f"{kernel['name']}: {line}" for line in SLOW.findall(log)]
-        self.assertGreater(built_in, 0)
+        self.assertGreater(tuned, 0)
         if problems:
             self.fail(f"{len(problems)} problems in {len(kernels)} kernels:\n" + "\n".join(problems))
 

@@ -3,6 +3,7 @@
 import re
 import sys
 import unittest
+from pathlib import Path
 
 from programs import BUILD, PLUGINS, SOURCE, ProgramTest, main
 
@@ -90,7 +91,7 @@ class Binaries(ProgramTest):
 
     def test_programs_need_no_vendor_library_llvm_or_plugin(self):
         allowed = rf"{self.SYSTEM}|lib(yaml-cpp|boost_program_options|benchmark|gtest|gtest_main)\.so.*"
-        for program in (BUILD / "bin").iterdir():
+        for program in filter(Path.is_file, (BUILD / "bin").iterdir()):
             self.assertEqual(self.foreign_libraries(program, allowed), [], program)
 
 
