@@ -22,7 +22,7 @@ def objection(file, header):
     if rest[0] == "include":
         if header not in PUBLIC and not re.fullmatch(r"[a-z_]+", header):
             return "a public header includes only its kind and the standard library"
-    if part == "tests":
+    if part == "tests" or (part == "bench" and header.startswith("tests/support/")):
         return None
     if owner == "plugins":
         return None if header.startswith(f"plugins/{rest[0]}/") and part == owner else "nothing includes a plugin"

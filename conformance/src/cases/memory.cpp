@@ -173,7 +173,8 @@ void atomics(Trial& trial, DType dtype, bool in_shared) {
   const Value own = k.block() * +end, first = in_shared ? k.constant(i32, 0) : own, mine = first + k.thread();
   if (in_shared) copy_together(k, memory, 0, out, own, end);
 
-  probe.result("what atomic_add found", memory.atomic_add(mine, x));
+  const Value found_by_add = memory.atomic_add(mine, x);
+  if (dtype != i64) probe.result("what atomic_add found", found_by_add);
   // In a buffer, all workgroups add to the first one's sum.
   k.when(x > y, [&] { memory.atomic_add(+sum, y); });
   if (dtype == i32 || dtype == u32) {
@@ -198,6 +199,23 @@ void atomics(Trial& trial, DType dtype, bool in_shared) {
   }
   if (in_shared) copy_together(k, out, own, memory, 0, end);
   probe.check();
+}
+
+/// Apart from the rest, since a target that adds i64 word by word refuses to give the old value.
+void old_wide_values(Trial& trial) {
+  Probe probe(trial, threads, 1);
+  Builder& k = probe.builder();
+  const Memory out = probe.output("the sums", i64, threads), shared = k.shared(i64, threads);
+  const Value x = probe.operand(trial.random().bits(i64, threads));
+  shared.store(k.thread(), x * 3);
+  probe.result("what atomic_add found in a buffer", out.atomic_add(k.thread(), x));
+  probe.result("what atomic_add found in workgroup memory", shared.atomic_add(k.thread(), x));
+  try {
+    probe.check();
+  } catch (const GpuError& error) {
+    trial.need(error.kind() != GpuError::Kind::unavailable, "64-bit integers (TargetInfo::has_i64)");
+    throw;
+  }
 }
 
 }  // namespace
@@ -230,6 +248,7 @@ void add_memory_cases(Suite& suite) {
     for (const bool in_shared : {false, true})
       suite.add(formatted("atomic/{}/{}", in_shared ? "shared" : "buffer", name_of(dtype)), Level::quick,
                 [=](Trial& trial) { atomics(trial, dtype, in_shared); });
+  suite.add("atomic/old_values/i64", Level::quick, old_wide_values);
 }
 
 }  // namespace giz::conformance
