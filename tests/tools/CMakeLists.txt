@@ -13,5 +13,6 @@ if(NOT GIZGPU_STATIC_DEPENDENCIES)
 endif()
 
 giz_add_script_test(tools.sanitizer tools.py Sanitizer)
+giz_add_script_test(tools.machine_code tools.py MachineCode)
 giz_add_script_test(tools.pytorch tools.py PyTorch)
-set_tests_properties(tools.sanitizer tools.pytorch PROPERTIES LABELS gpu)
+set_tests_properties(tools.sanitizer tools.machine_code tools.pytorch PROPERTIES LABELS gpu)

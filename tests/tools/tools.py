@@ -1,4 +1,4 @@
-"""gizgpu beside NVIDIA's memory checker and PyTorch."""
+"""gizgpu beside NVIDIA's memory checker and disassembler, and PyTorch."""
 
 import ctypes
 import importlib.util
@@ -28,6 +28,20 @@ class Sanitizer(OnCuda):
 
     def test_our_kernels_are_clean(self):
         self.assertIn("ERROR SUMMARY: 0 errors", self.sanitize(COMMAND, "check", "--device", "cuda", status=0))
+
+
+class MachineCode(OnCuda):
+    def test_the_large_product_uses_hoppers_matrix_and_copy_units(self):
+        if "sm_90" not in self.gizgpu("devices").stdout or not shutil.which("cuobjdump"):
+            self.skipTest("needs a Hopper GPU, and cuobjdump from the CUDA toolkit")
+        self.gizgpu("bench", "--device", "cuda", "--filter", "linear/bf16/4096x", GIZLANG_GPU_SOURCES=self.folder)
+        candidates = list(self.folder.glob("*product*.ptx"))
+        self.assertTrue(candidates)
+        for source in candidates:
+            self.run_program("ptxas", "-arch=sm_90a", source, "-o", "product.cubin")
+            code = self.run_program("cuobjdump", "--dump-sass", "product.cubin").stdout
+            for instruction in ("HGMMA", "UTMALDG", "UTMASTG"):
+                self.assertIn(instruction, code, source.name)
 
 
 class PyTorch(OnCuda):
