@@ -67,7 +67,7 @@ Cut schedule_for_wide_vectors(LineSchedule& schedule, const ArrayData& lines, Li
   }
   schedule.whole_vectors = lines.size(2) % schedule.width == 0;
   // Each row of a broad part is a stream of its own, and a prefetcher follows only a few dozen.
-  return reduces && is_broad ? Cut{tasks, 16, 16} : Cut{tasks, 64, reduces ? 64 : 256};
+  return is_broad && work != LineWork::normalize ? Cut{tasks, 16, 16} : Cut{tasks, 64, reduces ? 64 : 256};
 }
 
 }  // namespace

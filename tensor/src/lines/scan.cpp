@@ -8,11 +8,13 @@ namespace giz::tensor {
 namespace {
 
 /// The running sums of a vector. Where its elements are separate registers, one chain is the least work.
-Value scan_vector(Value vector, const Value& zero, bool is_one_register) {
+Value scan_vector(Builder& k, Value vector, bool is_one_register) {
   const int width = vector.elements();
   if (is_one_register) {
-    for (int shift = 1; shift < width; shift *= 2)
-      vector = vector + pack({splat(zero, shift), extract(vector, 0, width - shift)});
+    for (int shift = 1; shift < width; shift *= 2) {
+      const Value rotated = pack({extract(vector, width - shift, shift), extract(vector, 0, width - shift)});
+      vector = select(counting(k, DType::i32, width) >= shift, vector + rotated, vector);
+    }
     return vector;
   }
   Value sum;
@@ -31,10 +33,10 @@ struct ScanKernel {
   }
 
   /// Turns one step of a row into its running sums, and moves `carry` past it.
-  void scan_row(Team& team, Team::Values& values, const Variable& carry, const Value& zero) const {
+  void scan_row(Builder& k, Team& team, Team::Values& values, const Variable& carry, const Value& zero) const {
     Team::Values totals;
     for (Value& value : values) {
-      value = scan_vector(value, zero, schedule.threads == 1);
+      value = scan_vector(k, value, schedule.threads == 1);
       totals.push_back(extract(value, schedule.width - 1));
     }
     const Team::Sums sums = team.scan(pack(totals), zero);
@@ -69,7 +71,7 @@ struct ScanKernel {
         if (schedule.columns)
           scan_columns(values, carry);
         else
-          scan_row(frame.team(), values, carry, zero);
+          scan_row(k, frame.team(), values, carry, zero);
         for (std::size_t i = 0; i < step.size(); ++i)
           part.store_dense(result, step[i], totals ? values[i] + earlier : values[i]);
       });
