@@ -168,6 +168,26 @@ void beyond_31_bits(Trial& trial) {
   trial.measure({.work = [&] { static_cast<void>(x.sum()); }, .bytes = count});
 }
 
+/// Only the end of the array is touched, and its indices need 64 bits.
+void far_rows(Trial& trial) {
+  constexpr std::int64_t skipped = std::int64_t{1} << 31, count = 2 * 1100, bytes = 2 * (skipped + count);
+  const Gpu& gpu = trial.gpu();
+  trial.need(gpu.fits(bytes) && trial.target().max_buffer_bytes >= bytes, "room for an array of 4 GiB");
+  const Data data = some_numbers(trial, f16, count);
+  const Array x = Array::empty(gpu, f16, {skipped + count}).slice({skipped}, {}).reshape({2, -1});
+  x.assign(to_array(gpu, data, x.shape()));
+  for (const LineOperation& operation : line_operations())
+    expect_lines(trial, operation, operation.run(x, 1).to_tensor(), data, x.shape(), 1);
+  trial.measure({.work = [&] { static_cast<void>(x.softmax()); }});
+}
+
+/// In exact mode a 16-bit softmax is the f32 one, rounded. Two terms add up the same in any order.
+void exact_softmax(Trial& trial) {
+  trial.gpu().set_exact(true);
+  const Array x = to_array(trial.gpu(), some_numbers(trial, f16, 2 * 5000), {5000, 2});
+  trial.expect_bits("softmax", x.softmax().to_tensor(), x.cast(f32).softmax().cast(f16).to_tensor());
+}
+
 /// Large enough to outrun every cache. Its last two lines are checked.
 void bandwidth(Trial& trial, DType dtype) {
   const Gpu& gpu = trial.gpu();
@@ -246,11 +266,13 @@ void add_array_line_cases(Suite& suite) {
   suite.add("axis/weights/unaligned", Level::full, [](Trial& trial) { weights(trial, bf16, rows.shape, 1); });
   suite.add("axis/weights/huge_row", Level::full, [](Trial& trial) { weights(trial, f32, {70001}, 3); });
   suite.add("axis/known_answers", Level::quick, known_answers);
+  suite.add("axis/softmax/exact", Level::full, exact_softmax);
   suite.add("axis/many_ones", Level::full, many_ones);
   for (const DType dtype : {bf16, f32})
     suite.add(formatted("axis/bandwidth/{}", name_of(dtype)), Level::bench,
               [dtype](Trial& trial) { bandwidth(trial, dtype); });
   suite.add("axis/beyond_31_bits", Level::bench, beyond_31_bits);
+  suite.add("axis/far_rows", Level::bench, far_rows);
 }
 
 }  // namespace giz::conformance
