@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+include(GoogleTest)
 find_package(Python3 3.9 COMPONENTS Interpreter)
 
 # giz_add_tests(NAME FOLDERS... LINK libraries...) makes the program test_NAME from the sources under the folders.
@@ -11,8 +12,8 @@ function(giz_add_tests name)
   target_compile_options(test_${name} PRIVATE -O0)
   target_link_libraries(test_${name} PRIVATE ${arg_LINK} GTest::gtest_main)
   add_test(NAME ${name} COMMAND test_${name} --gtest_filter=-Gpu* --gtest_brief=1)
-  add_test(NAME ${name}.gpu COMMAND test_${name} --gtest_filter=Gpu* --gtest_brief=1)
-  set_tests_properties(${name}.gpu PROPERTIES LABELS gpu)
+  # One by one, so that ctest shows each skip as a skip.
+  gtest_discover_tests(test_${name} TEST_FILTER Gpu* DISCOVERY_TIMEOUT 60 PROPERTIES LABELS gpu)
 endfunction()
 
 # giz_add_script_test(NAME SCRIPT [TESTS...]) runs Python tests, which use the built programs as a user would.
