@@ -120,7 +120,7 @@ void Frame::find_keys() {
   const Value step = splits_ * tiling_.keys, share = (seen + step - 1) / step * tiling_.keys;
   key_begin_ = split_ * share;
   key_end_ = min(key_begin_ + share, seen);
-  seen_by_all_ = min(seen_by(group_.quotient(first_row_)), key_end_);
+  seen_by_all_ = mask_ ? key_begin_ : min(seen_by(group_.quotient(first_row_)), key_end_);
 }
 
 Value Frame::start_of(const Heads& heads, const Value& key) const { return heads.start(batch_, key_head_, key); }
@@ -137,9 +137,7 @@ Row Frame::row(const Value& in_tile) const {
           .key_end = min(seen_by(query), key_end_)};
 }
 
-Value Frame::needs_mask(const Value& first_key) const {
-  return mask_ ? k_.constant(boolean, true) : first_key + tiling_.keys > seen_by_all_;
-}
+Value Frame::needs_mask(const Value& first_key) const { return first_key + tiling_.keys > seen_by_all_; }
 
 Value Frame::masked(const Row& row, const Value& first_key, int step, const Value& score) const {
   const Value seen = row.key_end - first_key > step;

@@ -131,16 +131,20 @@ class CopiedTiles {
   Memory queries_, keys_, values_;
 };
 
-/// The rows that one unit's threads own.
+/// The rows that one unit's threads own. Where the sums of a whole head would not fit their registers, several units
+/// work out the same weights, and each keeps some of the columns.
 class RowPart {
  public:
   RowPart(Builder& k, const Frame& frame, const MatrixUnit& unit, const Tiling& tiling, const Value& index)
       : k_(k),
         frame_(frame),
         unit_(unit),
-        first_row_(index * unit.rows),
+        sharers_(tiling.threads / unit.threads * unit.rows / tiling.rows),
+        columns_(tiling.width / sharers_),
+        first_row_(index / sharers_ * unit.rows),
+        first_column_(sharers_ > 1 ? index % sharers_ * columns_ : k.constant(i32, 0)),
         products_(k.accumulator(unit, unit.rows, tiling.keys)),
-        sums_(k.accumulator(unit, unit.rows, tiling.width)),
+        sums_(k.accumulator(unit, unit.rows, columns_)),
         weights_(k.variable(splat(k.constant(unit.input, 0), products_.elements()))) {
     const Value top = first_row_ + products_.row(0);
     for (int element = 0; element < products_.elements(); ++element) {
@@ -154,7 +158,9 @@ class RowPart {
   void start_scores(const Tile& queries, const Tile& keys) const {
     products_.multiply(queries.slice(first_row_, 0, unit_.rows, queries.columns()), keys.transposed(), false);
   }
-  void start_sums(const Tile& values) const { sums_.multiply(weights_.get(), values); }
+  void start_sums(const Tile& values) const {
+    sums_.multiply(weights_.get(), values.slice(0, first_column_, values.rows(), columns_));
+  }
 
   /// A block's weights, and the factor for each row's earlier sums.
   struct Weighed {
@@ -190,7 +196,7 @@ class RowPart {
     int length = 1;
     while (length < run_length && sums_.offset(length) == TilePosition{0, static_cast<std::int16_t>(length)})
       length *= 2;
-    const Value sums = sums_.get(), first_column = sums_.column(0);
+    const Value sums = sums_.get(), first_column = first_column_ + sums_.column(0);
     for (const auto& [down, own] : rows_) {
       std::vector<Frame::Sums> parts;
       for (int element = 0; element < sums_.elements(); element += length)
@@ -230,7 +236,8 @@ class RowPart {
   Builder& k_;
   const Frame& frame_;
   MatrixUnit unit_;
-  Value first_row_;
+  int sharers_, columns_;
+  Value first_row_, first_column_;
   Accumulator products_, sums_;
   Variable weights_;
   std::map<int, OwnRow> rows_;  // By the step down from the thread's first.
@@ -238,6 +245,8 @@ class RowPart {
 
 void record(Builder& k, const Target& target, const Form& form, const Tiling& tiling) {
   const MatrixUnit& unit = *find_unit(target, form.dtype, tiling.rows);
+  // Plain copies wait in registers, which the assembler would spill to fit more workgroups.
+  if (!target.has_async_copy) k.set_resident_blocks(1);
   const Frame frame(k, form, tiling);
   const CopiedTiles tiles(k, frame, unit, tiling);
   tiles.start();
@@ -245,9 +254,11 @@ void record(Builder& k, const Target& target, const Form& form, const Tiling& ti
   const Variable previous = k.variable(frame.key_begin());
   const auto step = [&](const Value& first_key, bool follows) {
     tiles.await();
+    // A unit that runs by itself is started first. Otherwise the copies go first, while no scores take up registers.
+    if (!unit.reads_shared) tiles.advance(first_key);
     part.start_scores(tiles.queries(), tiles.keys(first_key));
     if (follows) part.start_sums(tiles.values(previous.get()));
-    tiles.advance(first_key);
+    if (unit.reads_shared) tiles.advance(first_key);
     k.await_multiplies(follows ? 1 : 0);
     const RowPart::Weighed block = part.weigh(first_key);
     k.await_multiplies();
@@ -264,7 +275,7 @@ void record(Builder& k, const Target& target, const Form& form, const Tiling& ti
 
 std::optional<Tiling> choose_tiling(const Target& target, const Form& form, std::int64_t rows, int depth) {
   // Few rows are bound by reading the keys, which many small workgroups do best.
-  constexpr int few_rows = 32, many_rows = 128, fewest_keys = 16;
+  constexpr int few_rows = 32, many_rows = 128, fewest_keys = 16, most_threads = 256;
   const bool few = rows <= few_rows;
   const MatrixUnit* unit = form.fast ? find_unit(target, form.dtype, few ? few_rows : many_rows) : nullptr;
   if (unit == nullptr) return std::nullopt;
@@ -274,9 +285,11 @@ std::optional<Tiling> choose_tiling(const Target& target, const Form& form, std:
   int keys = few ? 32 : unit->reads_shared && form.mask == MaskKind::none ? 128 : 64;
   if (width > 128) keys /= 2;
   if (few && !target.has_async_copy) keys = fewest_keys;
-  int parts = few ? 1 : std::min(many_rows / unit->rows, target.max_threads / unit->threads);
+  const bool crowded = !unit->reads_shared && (few || !target.has_async_copy);
+  const int part_threads = unit->threads * (width == widest_head && crowded ? 2 : 1);
+  int parts = std::min(few ? 1 : many_rows / unit->rows, std::min(target.max_threads, most_threads) / part_threads);
   while (parts > 0 && keys >= std::max({fewest_keys, unit->depth, unit->columns}) && width <= unit->max_columns) {
-    const Tiling tiling = {parts * unit->threads, parts * unit->rows, keys, width};
+    const Tiling tiling = {parts * part_threads, parts * unit->rows, keys, width};
     if (CopiedTiles::bytes(tiling) <= target.shared_bytes) return tiling;
     (parts > 1 && tiling.rows > 4 * keys ? parts : keys) /= 2;
   }
