@@ -1,6 +1,7 @@
 // Operations along an axis: reductions, running sums, sorting, softmax and the norms.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
@@ -13,6 +14,8 @@ namespace {
 using enum DType;
 using Gives = LineOperation::Gives;
 using Names = std::initializer_list<std::string_view>;
+
+constexpr double infinity = std::numeric_limits<double>::infinity(), nan = std::numeric_limits<double>::quiet_NaN();
 
 struct Layout {
   std::string_view name;
@@ -70,8 +73,8 @@ void check(Trial& trial, const LineOperation& operation, const Data& data, const
 /// Few different numbers, so that most tie. Line by line: none special, NaNs, each infinity, both, and all -inf.
 void special_values(Trial& trial, const LineOperation& operation, std::int64_t length, int axis) {
   constexpr std::int64_t lines = 7;
-  const double specials[][2] = {{0.0, -0.0},           {NAN, -NAN},    {INFINITY, INFINITY}, {-INFINITY, -INFINITY},
-                                {INFINITY, -INFINITY}, {INFINITY, NAN}};
+  const double specials[][2] = {{0.0, -0.0},           {nan, -nan},    {infinity, infinity}, {-infinity, -infinity},
+                                {infinity, -infinity}, {infinity, nan}};
   Data data = trial.random().integers(f32, lines * length, -3, 3);
   const auto set = [&](std::int64_t line, std::int64_t at, double number) {
     data.set_number(axis == 1 ? line * length + at : at * lines + line, number);
@@ -80,7 +83,7 @@ void special_values(Trial& trial, const LineOperation& operation, std::int64_t l
     set(line, length / 2, pair[0]);
     set(line++, length - 1, pair[1]);
   }
-  for (std::int64_t at = 0; at < length; ++at) set(lines - 1, at, -INFINITY);
+  for (std::int64_t at = 0; at < length; ++at) set(lines - 1, at, -infinity);
   check(trial, operation, data, {"", axis == 1 ? Shape{lines, length} : Shape{length, lines}, axis});
 }
 
@@ -127,20 +130,20 @@ void known_answers(Trial& trial) {
   const auto expect = [&](std::string_view what, const Array& got, List<double> want, double error = 0) {
     trial.expect_close(what, got.to_tensor(), want, {error});
   };
-  expect("max", of({1, NAN, 3}).max(), {NAN});
-  expect("argmax of a NaN", of({3, NAN, 1, 5}).argmax(), {1});
-  expect("argmin of a NaN", of({3, NAN, 1, 5}).argmin(), {1});
+  expect("max", of({1, nan, 3}).max(), {nan});
+  expect("argmax of a NaN", of({3, nan, 1, 5}).argmax(), {1});
+  expect("argmin of a NaN", of({3, nan, 1, 5}).argmin(), {1});
   expect("argmax of a tie", of({2, 7, 7, 1}).argmax(), {1});
-  expect("sort", of({5, NAN, 4}).sort(), {4, 5, NAN});
-  expect("argsort", of({5, NAN, 4}).argsort(), {2, 0, 1});
+  expect("sort", of({5, nan, 4}).sort(), {4, 5, nan});
+  expect("argsort", of({5, nan, 4}).argsort(), {2, 0, 1});
   expect("the sum of nothing", Array::empty(gpu, f32, {0}).sum(), {0});
-  expect("the mean of nothing", Array::empty(gpu, f32, {0}).mean(), {NAN});
+  expect("the mean of nothing", Array::empty(gpu, f32, {0}).mean(), {nan});
   expect("layer_norm", of({30000, 30001, 30002, 30003}).layer_norm(), {-1.341635, -0.447212, 0.447212, 1.341635}, 1e-5);
   expect("rms_norm", of({300, -300, 400, -400}, f16).rms_norm({}, 1e-6f), {0.8485, -0.8485, 1.1314, -1.1314}, 1e-3);
   expect("the sum of f16 ones", Array::full(gpu, f16, {4096}, 1).sum(), {4096});
   expect("the mean of f16", Array::full(gpu, f16, {100}, 1000).mean(), {1000});
 
-  std::vector<double> scores(4094, -INFINITY), shares(4094, 0);
+  std::vector<double> scores(4094, -infinity), shares(4094, 0);
   scores.insert(scores.end(), {0, 1});
   shares.insert(shares.end(), {0.268941, 0.731059});
   expect("softmax", of(scores).softmax(), shares, 1e-5);
@@ -163,7 +166,7 @@ void beyond_31_bits(Trial& trial) {
   x.slice({-3}, {-2}).assign(Array::full(gpu, u8, {}, 100));
   trial.expect_close("sum", x.sum().to_tensor(), {8 + 99}, {});
   trial.expect_close("cumsum", x.cumsum().slice({-4}, {}).to_tensor(), {5, 105, 106, 107}, {});
-  trial.expect_close("argmax", halves.argmax(1).to_tensor(), {0, count / 2 - 3}, {});
+  trial.expect_close("argmax", halves.argmax(1).to_tensor(), {0, count / 2.0 - 3}, {});
   trial.expect_close("column sums", halves.sum(0).slice({-4}, {}).to_tensor(), {2, 101, 2, 2}, {});
   trial.measure({.work = [&] { static_cast<void>(x.sum()); }, .bytes = count});
 }

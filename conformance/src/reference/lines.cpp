@@ -24,7 +24,8 @@ Line place_of_extreme(const Line& line, bool largest) {
 Line sorted_places(const Line& line, bool descending) {
   std::vector<std::size_t> places(line.size());
   std::iota(places.begin(), places.end(), 0);
-  std::ranges::stable_sort(places, [&](std::size_t a, std::size_t b) {
+  std::ranges::sort(places, [&](std::size_t a, std::size_t b) {
+    if (!is_below(line[a], line[b]) && !is_below(line[b], line[a])) return a < b;
     return descending ? is_below(line[b], line[a]) : is_below(line[a], line[b]);
   });
   return {places.begin(), places.end()};

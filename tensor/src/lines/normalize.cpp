@@ -142,6 +142,8 @@ class Passes {
 
 Program NormalizeKernel::build(const Target& target) const {
   Builder k(std::string(name_of(norm)), schedule.threads, target);
+  // A mask for each element takes registers, and left to itself an assembler may spill a few to fit more threads.
+  if (schedule.single_step && !schedule.whole_vectors) k.set_resident_blocks(512 / schedule.threads);
   const Parameters parameters(k, *this);
   LineFrame(k, schedule, target).for_each_part([&](const Part& part) { Passes(*this, parameters, part).run(); });
   return k.finish();

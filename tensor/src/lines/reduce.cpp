@@ -27,7 +27,7 @@ struct ReduceKernel {
   }
 
   [[nodiscard]] Value term(const Part& part, const Memory& lines, const Slot& slot, const Value& centre) const {
-    const Value x = part.load(lines, slot, neutral_of(summand == Summand::exponential ? Fold::max : fold, input));
+    Value x = part.load(lines, slot, neutral_of(summand == Summand::exponential ? Fold::max : fold, input));
     if (summand == Summand::element) return x;
     if (summand == Summand::square) return x * x;
     const Value deviation = x - centre;

@@ -13,7 +13,7 @@ namespace giz::tensor {
 
 /// The items joined in pairs, then those in pairs, and so on. There is at least one.
 template <class T, class F>
-[[nodiscard]] T join_as_tree(std::vector<T> items, F join) {
+[[nodiscard]] T join_as_tree(std::vector<T> items, const F& join) {
   for (std::size_t distance = 1; distance < items.size(); distance *= 2)
     for (std::size_t i = 0; i + distance < items.size(); i += 2 * distance)
       items[i] = join(items[i], items[i + distance]);
