@@ -129,6 +129,8 @@ Candidates candidates(const Target&, const Form& form, const Sizes& sizes) {
 
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
   Builder k(name, threads, target);
+  // Left to itself, a compiler spills a few registers to fit one more workgroup.
+  k.set_resident_blocks(tiling.rows == 1 ? 2 : 1);
   SkinnyKernel(k, form, tiling).record();
   return k.finish();
 }

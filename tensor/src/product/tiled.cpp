@@ -201,6 +201,7 @@ Candidates candidates(const Target& target, const Form& form, const Sizes& sizes
 
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
   Builder k(name, tiling.parts(), target);
+  k.set_resident_blocks(1);  // The sums must stay in registers, however few workgroups then fit.
   TiledKernel(k, form, tiling).record();
   return k.finish();
 }
