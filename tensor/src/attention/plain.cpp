@@ -122,7 +122,7 @@ class PlainKernel {
 std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, std::int64_t rows, int depth) {
   constexpr int keys = 4, few_rows = 8, most_threads = 128;
   const int width = std::max(2 * lane_columns, static_cast<int>(std::bit_ceil(static_cast<unsigned>(depth))));
-  if (target.vector_bytes > 0) return Tiling{1, 1, keys, width};
+  if (target.vector_bytes > 0) return Tiling{1, rows > 2 ? 4 : 1, keys, width};
   const int team = team_size(target, width);
   if (rows <= few_rows) return Tiling{target.subgroup_size, target.subgroup_size / team, keys, width};
   const int threads = std::min(most_threads, target.max_threads), own_rows = width / team > lane_columns ? 1 : 2;
