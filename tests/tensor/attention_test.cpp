@@ -64,12 +64,13 @@ TEST_F(Attending, AGrowingCacheCompilesNothing) {
   EXPECT_EQ(gpu.stats().compiles + gpu.stats().cache_hits, before.compiles + before.cache_hits);
 }
 
-TEST_F(Attending, BitsDoNotDependOnTheSizeOfTheDevice) {
-  const auto attend = [](const Gpu& on) {
-    const Array keys = Array::normal(on, f32, {1, 1, 700, 8}, 1);
+TEST(AttentionBits, DoNotDependOnTheSizeOfTheDevice) {
+  const auto attend = [](const char* units) {
+    const Gpu gpu = open_or_cpu({.device = "check:sm_86", .plugin = {{"check.compute_units", units}}});
+    const Array keys = Array::normal(gpu, f32, {1, 1, 700, 8}, 1);
     return floats(sdpa(keys.slice({}, {1, 1, 2}), keys, keys));
   };
-  EXPECT_EQ(attend(gpu), attend(open_or_cpu({.device = "check:sm_90", .plugin = {{"check.compute_units", "1"}}})));
+  EXPECT_EQ(attend("1"), attend("100"));
 }
 
 TEST_F(Attending, EmptyShapesGiveEmptyResults) {
