@@ -41,7 +41,10 @@ Pool::Pool(Device& device, Backend& backend, Queue& queue, const Settings& setti
 
 Block& Pool::allocate(const Request& request) {
   if (request.bytes == 0) return adopt(nullptr, 0, {});
-  if (request.bytes > std::min(largest_request, backend_.target().max_buffer_bytes)) refuse(request.bytes);
+  if (request.bytes > std::min(largest_request, backend_.target().max_buffer_bytes)) {
+    collect();
+    refuse(request.bytes);
+  }
   const std::int64_t size = round_up(request.bytes, block_alignment);
   Block* const block = reuse(request, size, Heap::Fit::good);
   return block != nullptr ? *block : allocate_from_driver(request, size);
@@ -333,11 +336,15 @@ void Pool::reset_peak() {
 std::int64_t Pool::room() {
   const std::int64_t on_device = backend_.memory().free - backend_.info().reserve_bytes;
   const Lock lock(mutex_);
-  return std::max<std::int64_t>(0, std::min(on_device, memory_limit_ - figures_.usage.taken));
+  const std::int64_t left = std::max<std::int64_t>(0, std::min(on_device, memory_limit_ - figures_.usage.taken));
+  return left - left % block_alignment;  // Requests are rounded up, so nobody could have the rest.
 }
 
 bool Pool::fits(std::int64_t bytes) {
-  if (bytes > std::min(largest_request, backend_.target().max_buffer_bytes)) return false;
+  if (bytes > std::min(largest_request, backend_.target().max_buffer_bytes)) {
+    collect();
+    return false;
+  }
   const std::int64_t size = round_up(bytes, block_alignment);
   const auto fits_now = [&] {
     const std::int64_t on_device = backend_.memory().free - backend_.info().reserve_bytes;

@@ -136,6 +136,23 @@ TEST_F(Pool, CallsForRoomBeforeItGivesUp) {
   EXPECT_EQ(calls, 2);
 }
 
+TEST_F(Pool, CollectsEvenForASizeThatNoBufferCanHave) {
+  const Gpu gpu = open_mock();
+  int calls = 0;
+  const std::shared_ptr<void> token = gpu.on_memory_pressure([&] { ++calls; });
+  EXPECT_FALSE(gpu.fits(INT64_MAX));
+  EXPECT_EQ(calls, 1);
+  EXPECT_TRUE(throws(Kind::memory, {"no room"}, [&] { return gpu.bytes(INT64_MAX); }));
+  EXPECT_EQ(calls, 2);
+}
+
+TEST_F(Pool, AllOfTheRoomCanBeHad) {
+  const Gpu gpu = open_mock();
+  gpu.set_memory_limit(1000);
+  EXPECT_EQ(gpu.room(), 768);
+  EXPECT_EQ(gpu.bytes(gpu.room()).bytes(), 768);
+}
+
 TEST_F(Pool, ASlabIsOneBlockWhosePartsDropAlone) {
   const Gpu gpu = open_mock();
   std::vector<Buffer> parts = gpu.slab({0, 3 * mebibyte + 1, 10, 0, 20 * mebibyte});
