@@ -4,6 +4,7 @@
 #include <giz/gpu.hpp>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -38,9 +39,13 @@ template <class F>
 /// Changes whenever `tune`, `exact` or `vendor_blas` may answer differently, so that their answers can be remembered.
 [[nodiscard]] std::uint64_t tuning_epoch(const Gpu& gpu);
 
-/// A measured number that is kept with the tunings, such as a transfer cost. `measure` is called if there is none.
-[[nodiscard]] std::int64_t remembered(const Gpu& gpu, std::string_view key, detail::Callback<std::int64_t()> measure);
+/// A measured number that is kept with the tunings, such as a transfer cost. `measure` is called if there is none,
+/// unless tuning is off.
+[[nodiscard]] std::optional<std::int64_t> remembered(const Gpu& gpu, std::string_view key,
+                                                     detail::Callback<std::int64_t()> measure);
 
+/// The cpu device. If it is not open yet it takes this Gpu's settings, its cache folder and plugin path among them.
+[[nodiscard]] Gpu cpu_beside(const Gpu& gpu);
 /// Its place among the devices of its driver.
 [[nodiscard]] int device_index(const Gpu& gpu);
 /// Whether this thread is inside the Gpu's `record`.

@@ -190,13 +190,16 @@ const std::string& Kernel::key() const {
 Kernel Gpu::compile_once(std::string_view key, detail::Callback<Program()> make) const {
   core::Device& device = Handles::usable(*this, "compile");
   core::require_user_key("compile", key);
-  return Handles::handle<Kernel>(std::shared_ptr<const core::KernelState>(device_, &core::compile(device, key, make)));
+  std::shared_ptr<core::Device> open = device_;  // `make` may drop this very handle.
+  const core::KernelState& kernel = core::compile(device, key, make);
+  return Handles::handle<Kernel>(std::shared_ptr<const core::KernelState>(std::move(open), &kernel));
 }
 
 Kernel Gpu::compile_raw_once(std::string_view key, std::string_view name, detail::Callback<std::string()> source,
                              Launching launching) const {
   core::Device& device = Handles::usable(*this, "kernel");
   core::require_user_key("kernel", key);
+  std::shared_ptr<core::Device> open = device_;  // `source` may drop this very handle.
   const core::KernelState* kernel = device.kernels.find(key);
   if (kernel == nullptr) {
     core::Argument{"kernel", "launching.shared"}.require_not_negative(launching.shared);
@@ -207,7 +210,7 @@ Kernel Gpu::compile_raw_once(std::string_view key, std::string_view name, detail
     kernel = device.kernels.find(key);
     if (kernel == nullptr) kernel = &core::build_raw(device, key, std::string(name), source(), launching);
   }
-  return Handles::handle<Kernel>(std::shared_ptr<const core::KernelState>(device_, kernel));
+  return Handles::handle<Kernel>(std::shared_ptr<const core::KernelState>(std::move(open), kernel));
 }
 
 const Kernel& library::compile_once(const Gpu& gpu, std::string_view key, detail::Callback<Program()> make) {

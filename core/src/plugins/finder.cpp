@@ -168,6 +168,11 @@ Gpu open_or_cpu(const Options& options) {
   return Handles::gpu(device ? std::move(device) : finder.open_named({.kind = "cpu"}));
 }
 
+Gpu library::cpu_beside(const Gpu& gpu) {
+  const core::Settings& settings = Handles::device(gpu, "open").settings;
+  return Handles::gpu(core::Device::open({&core::Catalog(settings).load("cpu")}, settings));
+}
+
 std::optional<std::string> unavailable_reason(const Options& options) {
   try {
     const core::Finder finder(options);

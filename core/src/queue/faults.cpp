@@ -66,6 +66,7 @@ void Faults::throw_pending() {
 }
 
 void Faults::throw_reported() {
+  if (ModeScope::current(backend_).is_trial) return;  // The library's own waits leave faults to the user's next one.
   // Under the lock, so that no thread looks at the log while another is still bringing its fault there.
   if (plugin::Checker* const checker = backend_.extensions().checker) {
     const std::lock_guard lock(checker_mutex_);

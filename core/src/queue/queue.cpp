@@ -60,6 +60,9 @@ void Queue::run(const std::function<void()>& finish) const noexcept {
     finish();
   } catch (const std::exception& error) {
     warn("an on_drop callback threw: {}", error.what());
+    // A wait in the callback may have taken a kernel's fault, which must still reach the program.
+    const auto* const ours = dynamic_cast<const GpuError*>(&error);
+    if (ours != nullptr && ours->kind() == GpuError::Kind::fault) backend_.fault_log().add(this_thread(), error.what());
   } catch (...) {
     warn("an on_drop callback threw");
   }

@@ -52,6 +52,7 @@ std::int64_t Gpu::tune_work(std::string_view key, List<std::int64_t> choices, de
   if (const std::optional<std::int64_t> choice = settled_choice(device, contest)) return *choice;
   if (device.thread_mode().tape != nullptr)
     throw_usage("tune cannot measure the key \"{}\" while recording. Run the work once before record.", key);
+  const std::shared_ptr<Device> open = device_;  // `work` may drop this very handle.
   return measured_choice(device, contest);
 }
 
@@ -103,12 +104,12 @@ std::uint64_t tuning_epoch(const Gpu& gpu) {
   return device.modes.epoch + device.tunings->epoch();
 }
 
-std::int64_t remembered(const Gpu& gpu, std::string_view key, detail::Callback<std::int64_t()> measure) {
+std::optional<std::int64_t> remembered(const Gpu& gpu, std::string_view key, detail::Callback<std::int64_t()> measure) {
   Device& device = Handles::usable(gpu, "tune");
-  if (const std::optional<std::int64_t> known = device.tunings->find(key)) return *known;
+  if (const std::optional<std::int64_t> known = device.tunings->find(key); known || !device.settings.tune) return known;
   const core::Claims::Claim claim(device.tuning_claims, "tune", key);
   device.tunings->look_again();
-  if (const std::optional<std::int64_t> known = device.tunings->find(key)) return *known;
+  if (const std::optional<std::int64_t> known = device.tunings->find(key)) return known;
   const core::ModeScope trial(device.backend, {.is_trial = true});
   const std::int64_t measured = measure();
   ++device.counters.tunes;

@@ -57,13 +57,17 @@ std::int64_t measure_multiplied(const Gpu& gpu) {
   }
 }
 
-Costs costs_of(const Gpu& gpu) {
+/// Nothing where they are not known and tuning is off.
+std::optional<Costs> costs_of(const Gpu& gpu) {
   const auto remembered = [&](std::string_view key, std::int64_t (*measure)(const Gpu&)) {
     auto on_this_device = [&] { return measure(gpu); };
-    return static_cast<double>(library::remembered(gpu, key, detail::Callback<std::int64_t()>::of(on_this_device)));
+    return library::remembered(gpu, key, detail::Callback<std::int64_t()>::of(on_this_device));
   };
-  return {remembered("giz.placement.fixed", measure_fixed), remembered("giz.placement.moved", measure_moved),
-          remembered("giz.placement.multiplied", measure_multiplied)};
+  const std::optional<double> fixed = remembered("giz.placement.fixed", measure_fixed);
+  const std::optional<double> moved = remembered("giz.placement.moved", measure_moved);
+  const std::optional<double> multiplied = remembered("giz.placement.multiplied", measure_multiplied);
+  if (!fixed || !moved || !multiplied) return std::nullopt;
+  return Costs{*fixed, *moved, *multiplied};
 }
 
 }  // namespace
@@ -72,12 +76,14 @@ Gpu choose_gemm_device(const Gpu& gpu, std::int64_t m, std::int64_t n, std::int6
   if (!gpu) throw_usage("choose_gemm_device: `gpu` is an empty handle. Take one from open_or_cpu");
   if (std::min({m, n, k}) < 0)
     throw_usage("choose_gemm_device: m, n and k are {}, {} and {}, but none may be negative", m, n, k);
-  const Gpu cpu = open_or_cpu({.device = "cpu"});
+  const Gpu cpu = library::cpu_beside(gpu);
   if (gpu.same(cpu)) return gpu;
-  const auto time_on = [&](const Gpu& device) {
-    return costs_of(device).of(static_cast<double>(m), static_cast<double>(n), static_cast<double>(k));
+  const std::optional<Costs> on_cpu = costs_of(cpu), on_gpu = costs_of(gpu);
+  if (!on_cpu || !on_gpu) return gpu;
+  const auto time_with = [&](const Costs& costs) {
+    return costs.of(static_cast<double>(m), static_cast<double>(n), static_cast<double>(k));
   };
-  return time_on(cpu) < time_on(gpu) ? cpu : gpu;
+  return time_with(*on_cpu) < time_with(*on_gpu) ? cpu : gpu;
 }
 
 }  // namespace giz

@@ -163,6 +163,28 @@ TEST_F(Kernels, AFaultIsThrownOnceAndSurvivesTheLibrarysOwnWaits) {
   EXPECT_EQ(gpu.download(x), Floats{1});
 }
 
+TEST_F(Kernels, AFaultSurvivesAWaitInAMeasurementOrInOnDrop) {
+  require_positive(gpu, -1);
+  auto measure = [&] { return gpu.sync(), std::int64_t{1}; };
+  EXPECT_EQ(library::remembered(gpu, "giz.cost", detail::Callback<std::int64_t()>::of(measure)), 1);
+  EXPECT_TRUE(throws(Kind::fault, {"not positive"}, [&] { gpu.sync(); }));
+
+  float mine = 0;
+  require_positive(gpu, -1);
+  const std::string said = said_by([&] {
+    static_cast<void>(gpu.wrap(reinterpret_cast<std::uintptr_t>(&mine), 4, [&] { gpu.sync(); }));
+    EXPECT_TRUE(throws(Kind::fault, {"not positive"}, [&] { gpu.sync(); }));
+  });
+  EXPECT_TRUE(holds(said, "on_drop"));
+  EXPECT_NO_THROW(gpu.sync());
+}
+
+TEST_F(Kernels, ACallbackMayDropTheLastHandleOfItsDevice) {
+  EXPECT_EQ(gpu.compile("made", [&] { return gpu = {}, affine_program(); }).key(), "made");
+  gpu = open_mock();
+  EXPECT_EQ(gpu.tune("tuned", {7}, [&](std::int64_t) { gpu = {}; }), 7);
+}
+
 TEST_F(Kernels, AFaultGoesToItsOwnThreadUntilThatHasEnded) {
   for (const char* device : {"mock", "check"}) {
     gpu = open_or_cpu(options(device));

@@ -144,6 +144,23 @@ TEST_F(Tuning, DevicesOfOneModelShareWinnersAndMeasuredNumbersAreKept) {
   EXPECT_TRUE(holds(gpu.others().at(0).tunings(), "3 learned"));
 }
 
+TEST_F(Tuning, NoNumberIsMeasuredWithTuningOff) {
+  set_variable("GIZLANG_TUNE", "off");
+  reopen();
+  auto measure = [] { return std::int64_t{1}; };
+  const auto callback = detail::Callback<std::int64_t()>::of(measure);
+  EXPECT_FALSE(library::remembered(gpu, "giz.cost", callback));
+  gpu.learn("5 giz.cost");
+  EXPECT_EQ(library::remembered(gpu, "giz.cost", callback), 5);
+}
+
+TEST_F(Tuning, TheCpuBesideADeviceKeepsItsTuningsInTheSameCache) {
+  const Gpu cpu = library::cpu_beside(gpu);
+  EXPECT_EQ(cpu.kind(), "cpu");
+  cpu.tune("key", {1}, [](std::int64_t) {});
+  EXPECT_TRUE(fs::exists(cpu.tunings_file(cache)));
+}
+
 TEST_F(Tuning, LearnsTheLinesThatItCanRead) {
   gpu.learn(
       "\xEF\xBB\xBF"
