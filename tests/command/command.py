@@ -150,6 +150,9 @@ class Cache(ProgramTest):
         self.assertEqual(self.report("cache", "info")["kernels"], 0)
         self.assertTrue((self.folder / "cache/notes.txt").exists())
 
+    def test_a_cache_without_a_limit_says_so(self):
+        self.assertIn("the limit is none", self.gizgpu("cache", "info", GIZLANG_CACHE_LIMIT="none").stdout)
+
     def test_a_cache_that_is_off_says_so(self):
         self.assertIsNone(self.report("cache", "info", GIZLANG_CACHE="off")["folder"])
         self.assertIn("Nothing is kept", self.gizgpu("cache", "clear", GIZLANG_CACHE="off").stdout)
