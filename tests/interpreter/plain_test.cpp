@@ -43,6 +43,19 @@ std::vector<Result> apply(DType dtype, const std::vector<T>& a, const std::funct
 #define OF_TWO(formula) [](const Value& a, const Value& b) { return formula; }
 #define OF_ONE(formula) [](const Value& a) { return formula; }
 
+TEST(Arithmetic, AVariableBesideAHostBooleanMeansItsValue) {
+  Builder k("flags", 2);
+  const Memory out = k.output(i32);
+  const Variable is_second = k.variable(k.thread() == 1);
+  const bool yes = true, no = false;
+  for (int row = 0; const Value& flag : {is_second && yes, yes && is_second, is_second || no, no || is_second,
+                                         is_second && no, yes || is_second})
+    out.store(k.thread() + 2 * row++, cast(flag, i32));
+  Ints flags(12);
+  run(k, 1, {bytes_of(flags)});
+  EXPECT_EQ(flags, (Ints{0, 1, 0, 1, 0, 1, 0, 1, 0, 0, 1, 1}));
+}
+
 TEST(Arithmetic, SignedIntegersWrapAndNeverTrap) {
   const Ints x = {7, -7, lowest, highest, 5}, y = {2, 2, -1, 1, 0};
   EXPECT_EQ(apply<int>(i32, x, y, OF_TWO(a + b)), (Ints{9, -5, highest, lowest, 5}));

@@ -121,6 +121,19 @@ Value operator||(const Variable& a, const Variable& b) {
   return a.get() || b;
 }
 
+Value operator&&(const Variable& a, bool b) {
+  const Site site = at_declaration("&&", a);
+  return a.get() && b;
+}
+
+Value operator||(const Variable& a, bool b) {
+  const Site site = at_declaration("||", a);
+  return a.get() || b;
+}
+
+Value operator&&(bool a, const Variable& b) { return b && a; }
+Value operator||(bool a, const Variable& b) { return b || a; }
+
 Value operator!(const Variable& a) {
   const Site site = at_declaration("!", a);
   return !a.get();

@@ -101,7 +101,11 @@ class Variable {
 [[nodiscard]] Value operator!(Operand a);
 // These mean the variables' values. Without them C++ could not tell that from a test of the handles.
 [[nodiscard]] Value operator&&(const Variable& a, const Variable& b);
+[[nodiscard]] Value operator&&(const Variable& a, bool b);
+[[nodiscard]] Value operator&&(bool a, const Variable& b);
 [[nodiscard]] Value operator||(const Variable& a, const Variable& b);
+[[nodiscard]] Value operator||(const Variable& a, bool b);
+[[nodiscard]] Value operator||(bool a, const Variable& b);
 [[nodiscard]] Value operator!(const Variable& a);
 
 // The count is taken modulo the width. Signed values shift their sign in.
