@@ -89,9 +89,9 @@ void require_supported(const plugin::VendorProduct& product) {
 }  // namespace
 
 /// A cuBLAS handle, and what it works with.
-class CudaBlas::Session {
+class CudaBlas::Instance {
  public:
-  Session(DeviceContext& context, const std::string& library)
+  Instance(DeviceContext& context, const std::string& library)
       : context_(context),
         calls_(load_calls(context, library)),
         workspace_bytes_(context.chip().is_hopper_or_later() ? 32 << 20 : 4 << 20),
@@ -99,11 +99,11 @@ class CudaBlas::Session {
         capture_stream_(create_stream(context)) {
     check(calls_.create, &handle_);
   }
-  ~Session() {
+  ~Instance() {
     context_.clean_up([&] { check(calls_.destroy, handle_); });
   }
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
+  Instance(const Instance&) = delete;
+  Instance& operator=(const Instance&) = delete;
 
   void use_stream(cu::Stream stream) {
     if (stream == stream_) return;
@@ -151,19 +151,19 @@ CudaBlas::CudaBlas(DeviceContext& context, cu::Stream stream, std::string librar
 
 CudaBlas::~CudaBlas() = default;
 
-CudaBlas::Session& CudaBlas::session() {
+CudaBlas::Instance& CudaBlas::instance() {
   const std::lock_guard lock(loading_);
-  if (!session_) session_ = std::make_unique<Session>(context_, library_);
-  return *session_;
+  if (!instance_) instance_ = std::make_unique<Instance>(context_, library_);
+  return *instance_;
 }
 
 Status CudaBlas::prepare() noexcept {
-  return context_.run([&] { session(); });
+  return context_.run([&] { instance(); });
 }
 
 Status CudaBlas::multiply(const plugin::VendorProduct& product) noexcept {
   return context_.run([&] {
-    Session& blas = session();
+    Instance& blas = instance();
     blas.use_stream(stream_);
     blas.multiply(product);
   });
@@ -171,7 +171,7 @@ Status CudaBlas::multiply(const plugin::VendorProduct& product) noexcept {
 
 Owned<cu::Graph> CudaBlas::capture(const plugin::VendorProduct& product) {
   const Driver& driver = context_.driver();
-  Session& blas = session();
+  Instance& blas = instance();
   const cu::Stream stream = blas.capture_stream();
   blas.use_stream(stream);
 

@@ -24,15 +24,15 @@ class CudaBlas final : public plugin::VendorBlas {
   [[nodiscard]] Owned<cu::Graph> capture(const plugin::VendorProduct& product);
 
  private:
-  class Session;
-  /// Loads the library if need be. Only queued calls use the session, so it needs no lock of its own.
-  Session& session();
+  class Instance;
+  /// Loads the library if need be. Only queued calls use the instance, so it needs no lock of its own.
+  Instance& instance();
 
   DeviceContext& context_;
   cu::Stream stream_;
   std::string library_;
   std::mutex loading_;
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<Instance> instance_;
 };
 
 }  // namespace giz::cuda
