@@ -37,7 +37,7 @@ struct [[nodiscard]] Status {
 /// Fills a text field, cutting off what does not fit.
 template <std::size_t Size>
 void set_text(char (&field)[Size], std::string_view text) noexcept {
-  *std::copy_n(text.begin(), std::min(text.size(), Size - 1), field) = '\0';
+  field[text.copy(field, Size - 1)] = '\0';
 }
 
 inline Status fail(FailureKind kind, std::string_view message, std::string_view call = {},
