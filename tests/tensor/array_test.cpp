@@ -14,6 +14,7 @@ using GpuArrays = OnRealGpu;
 
 static_assert(!std::is_assignable_v<Array, Array>, "x.slice(...) = y must not compile");
 static_assert(std::is_assignable_v<Array&, Array>);
+static_assert(!std::is_reference_v<decltype(Array().shape()[0])>, "a size must outlive its temporary Shape");
 
 TEST_F(Arrays, ViewsRunNothingAndSeeEveryWrite) {
   const Array x = counting({2, 3}).on(gpu);

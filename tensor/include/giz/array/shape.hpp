@@ -31,8 +31,8 @@ class Shape {
   /// The product of the sizes. A usage error if one is negative, or if it overflows.
   [[nodiscard]] std::int64_t elements() const;
 
-  [[nodiscard]] std::int64_t operator[](std::size_t axis) const { return sizes_[checked(axis)]; }
-  [[nodiscard]] std::int64_t& operator[](std::size_t axis) { return sizes_[checked(axis)]; }
+  [[nodiscard]] std::int64_t operator[](std::size_t axis) const& { return sizes_[checked(axis)]; }
+  [[nodiscard]] std::int64_t& operator[](std::size_t axis) & { return sizes_[checked(axis)]; }
   [[nodiscard]] std::int64_t front() const { return (*this)[0]; }
   [[nodiscard]] std::int64_t back() const { return (*this)[rank_ - 1]; }
   [[nodiscard]] const std::int64_t* data() const { return sizes_.data(); }
