@@ -2,6 +2,7 @@
 //
 // That order's chunks are independent, so each has a thread of its own: a workgroup is some columns times some chunks.
 // A thread reads its chunk of the right operand once, straight from the buffer, and uses it for all of the tile's rows.
+#include <algorithm>
 #include <tuple>
 
 #include "tensor/src/product/frame.hpp"
@@ -57,14 +58,14 @@ class SkinnyKernel {
   /// Enough of K in one turn of the loop to use whole cache sectors, but no more than the registers hold.
   [[nodiscard]] int step() const {
     const int sums = tiling_.rows * halves_;
-    if (form_.packing.bits != 0) return sums <= 2 ? 64 : 32;
+    if (form_.packing.bits != 0) return sums <= 2 ? 64 : tiling_.rows * size_of(form_.dtype) <= 16 ? 32 : 16;
     return !form_.aligned ? 8 : sums <= 2 ? 32 : 16;
   }
 
   /// A step of one operand along K, as single f32 values.
   [[nodiscard]] std::vector<Value> read(const OperandParameters& operand, const Value& first, const Value& outer,
                                         const Value& depth) const {
-    const int length = operand.major == Major::outer ? 1 : frame_.vector_length(operand);
+    const int length = operand.major == Major::outer ? 1 : std::min(frame_.vector_length(operand), step());
     std::vector<Value> elements;
     for (int at = 0; at < step(); at += length) {
       const Value run = cast(frame_.load(operand, first, outer, depth + at, length), DType::f32);
