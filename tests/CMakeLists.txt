@@ -2,16 +2,18 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 find_package(Python3 3.9 COMPONENTS Interpreter)
 
-# giz_add_tests(NAME FOLDERS... LINK libraries...) makes the program test_NAME from the sources under the folders.
+# giz_add_tests(NAME FOLDERS... [GPU_ONLY] LINK libraries...) makes the program test_NAME from the folders' sources.
 # Its suites whose names start with "Gpu" need real hardware, skip without it, and carry the label `gpu`.
 function(giz_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GPU_ONLY" "" "LINK")
   add_executable(test_${name})
   giz_configure_target(test_${name} ${arg_UNPARSED_ARGUMENTS})
   # Test bodies are many and run once: optimising them costs more than it saves.
   target_compile_options(test_${name} PRIVATE -O0)
   target_link_libraries(test_${name} PRIVATE ${arg_LINK} GTest::gtest_main)
-  add_test(NAME ${name} COMMAND test_${name} --gtest_filter=-Gpu* --gtest_brief=1)
+  if(NOT arg_GPU_ONLY)
+    add_test(NAME ${name} COMMAND test_${name} --gtest_filter=-Gpu* --gtest_brief=1)
+  endif()
   # One by one, so that ctest shows each skip as a skip.
   gtest_discover_tests(test_${name} TEST_FILTER Gpu* DISCOVERY_TIMEOUT 60 PROPERTIES LABELS gpu)
 endfunction()

@@ -25,5 +25,5 @@ if(GIZGPU_CUDA_INCLUDE_DIR)
 endif()
 
 # A program of its own, so that the real driver never shares a process with the stand-in's symbols.
-giz_add_tests(cuda_hardware hardware LINK giz_cuda_parts giz::core)
+giz_add_tests(cuda_hardware hardware GPU_ONLY LINK giz_cuda_parts giz::core)
 add_dependencies(test_cuda_hardware giz_plugin_cuda)

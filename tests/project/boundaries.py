@@ -92,7 +92,8 @@ class Binaries(ProgramTest):
     def test_programs_need_no_vendor_library_llvm_or_plugin(self):
         allowed = rf"{self.SYSTEM}|lib(yaml-cpp|boost_program_options|benchmark|gtest|gtest_main)\.so.*"
         for program in filter(Path.is_file, (BUILD / "bin").iterdir()):
-            self.assertEqual(self.foreign_libraries(program, allowed), [], program)
+            stand_in = ["libstand_in_cuda.so"] if program.name == "test_cuda" else []  # That test steers it.
+            self.assertEqual(self.foreign_libraries(program, allowed), stand_in, program)
 
 
 if __name__ == "__main__":
