@@ -100,8 +100,8 @@ bool run_model(const giz::SafeTensors& file, const giz::Gpu& gpu, DType dtype, s
   const std::int64_t start = gpu.now();
   for (int replay = 0; replay < replays; ++replay) gpu.replay(recording);
   gpu.sync();
-  std::printf("%-4s  %zu products on %ld tokens: %.1f us a replay; ", giz::name_of(dtype).data(), products.size(),
-              static_cast<long>(tokens), static_cast<double>(gpu.now() - start) * 1e-3 / replays);
+  std::printf("%-4s  %zu products on %ld tokens: %.1f us a replay; ", std::string(giz::name_of(dtype)).c_str(),
+              products.size(), static_cast<long>(tokens), static_cast<double>(gpu.now() - start) * 1e-3 / replays);
 
   if (dtype != DType::f32) {
     const double worst = worst_error(products, values);
@@ -148,7 +148,7 @@ int main(int argc, char** argv) try {
   for (const DType dtype : {DType::f32, DType::bf16, DType::f16}) right = run_model(file, gpu, dtype, tokens) && right;
   const giz::GpuStats stats = gpu.stats();
   std::cout << "compiled " << stats.compiles << " kernels, read " << stats.cache_hits << " from the cache, tuned "
-            << stats.tunes << " products" << std::endl;
+            << stats.tunes << " products\n";
   return right ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "feed_forward: %s\n", error.what());

@@ -69,7 +69,7 @@ void tuned_product(const giz::Gpu& gpu, DType dtype, int size) {
     check(std::fabs(result[row * size + column] - sum) <= rounding + 1e-6 * size, "the product");
   }
   const double seconds = seconds_of(gpu, [&] { giz::linear(x, w).dispose(); });
-  std::printf("tuned product  %s, %d cubed: %.1f GFLOP/s\n", giz::name_of(dtype).data(), size,
+  std::printf("tuned product  %s, %d cubed: %.1f GFLOP/s\n", std::string(giz::name_of(dtype)).c_str(), size,
               2e-9 * std::pow(size, 3) / seconds);
 }
 

@@ -24,6 +24,6 @@ struct Lowered {
 };
 
 /// Throws `unavailable`, with the author's line, for what the target lacks and cannot be rewritten.
-[[nodiscard]] Lowered lower(const Module& module, const TargetInfo& target);
+[[nodiscard]] Lowered lower(const Module& source, const TargetInfo& target);
 
 }  // namespace giz::ir

@@ -127,10 +127,13 @@ void time_quantized(Trial& trial, int bits, std::int64_t m) {
 }  // namespace
 
 void add_product_speed_cases(Suite& suite) {
-  for (const auto& [bits, m] : {std::pair(4, 1), {8, 1}, {4, 128}}) {
+  const auto add_quantized = [&](int bits, std::int64_t m) {
     suite.add(formatted("linear/q{}/{}x14336x4096", bits, m), Level::bench,
-              [bits = bits, m = m](Trial& trial) { time_quantized(trial, bits, m); });
-  }
+              [=](Trial& trial) { time_quantized(trial, bits, m); });
+  };
+  add_quantized(4, 1);
+  add_quantized(8, 1);
+  add_quantized(4, 128);
   for (const SpeedCase& c : speed_cases) {
     suite.add(formatted("linear/{}/{}x{}x{}", name_of(c.dtype), c.m, c.n, c.k), Level::bench,
               [&c](Trial& trial) { time_product(trial, c); });

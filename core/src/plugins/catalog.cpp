@@ -81,6 +81,7 @@ LoadedPlugin& Catalog::load(const std::string& name) const {
   if (!skipped.empty()) throw_unavailable("{}", joined(skipped, "; "));
 
   std::vector<std::string> searched;
+  searched.reserve(folders_.size());
   for (const auto& [folder, problem] : folders_)
     searched.push_back(problem.empty() ? folder.string() : formatted("{} ({})", folder.string(), problem));
   throw_unavailable("{}{}{} is in none of {}. Add its folder to GIZLANG_PLUGIN_PATH.", file_prefix, name, file_suffix,

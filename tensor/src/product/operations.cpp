@@ -60,7 +60,8 @@ bool set_batches(Problem& problem, const Shape& batch, const ArrayData& a, const
     const auto continues = [&](const Side& side) {
       return side.strides[axis] == side.matrices.batch_strides[joined] * sizes[joined];
     };
-    if (sizes[joined] > 1 && !std::ranges::all_of(sides, continues) && --joined < 0) return false;
+    if (sizes[joined] > 1 && !std::ranges::all_of(sides, continues)) --joined;
+    if (joined < 0) return false;
     for (const Side& side : sides) {
       if (sizes[joined] == 1) side.matrices.batch_strides[joined] = side.strides[axis];
       side.matrices.batch_sizes[joined] = sizes[joined] * batch[axis];

@@ -134,9 +134,7 @@ class TiledKernel {
     return row / run_length * (tiling_.rows / row_runs_) + row % run_length;
   }
   [[nodiscard]] int column_offset(int run) const { return run * (tiling_.columns / halves_ / column_runs_); }
-  [[nodiscard]] std::size_t sum_of(int row, int half, int run) const {
-    return static_cast<std::size_t>((row * halves_ + half) * column_runs_ + run);
-  }
+  [[nodiscard]] int sum_of(int row, int half, int run) const { return (row * halves_ + half) * column_runs_ + run; }
 
   void multiply(const Value& stage) const {
     std::vector<Value> sums;

@@ -33,6 +33,7 @@ class KernelPrinter {
 
   [[nodiscard]] std::string heading() const {
     std::vector<std::string> parameters;
+    parameters.reserve(program_.buffer_count() + program_.scalars.size() + program_.views.size());
     for (ir::Id row = 0; row < program_.buffer_count(); ++row) parameters.push_back(formatted(".u64 buffer{}", row));
     for (ir::Id row = 0; row < program_.scalars.size(); ++row)
       parameters.push_back(formatted(".{} scalar{}", register_type(program_.scalars[row].dtype), row));

@@ -83,7 +83,8 @@ class ProductPrinter {
 
   /// The thread's first sum in the block at (row, column).
   [[nodiscard]] std::size_t first_sum(int row, int column) const {
-    return static_cast<std::size_t>(4 * (row / product_.unit.rows * (product_.columns / 8) + column / 8));
+    const int block = row / product_.unit.rows * (product_.columns / 8) + column / 8;
+    return 4 * static_cast<std::size_t>(block);
   }
 
   /// The left operand's registers for one unit's rows and `k_count` times 8 columns.
