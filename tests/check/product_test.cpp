@@ -103,6 +103,10 @@ TEST(ProductWaits, StreamedOnSubgroupUnits) { expect_every_wait_needed("check:sm
 
 TEST(ProductWaits, Staged) { expect_every_wait_needed("check:sm_80", staged_family, aligned_bf16); }
 
+TEST(ProductWaits, Skinny) {
+  expect_every_wait_needed("check:sm_90", skinny_family, {.aligned = true, .epilogue = {.aligned = true}});
+}
+
 TEST(ProductWaits, Tiled) {
   expect_every_wait_needed("check:sm_90", tiled_family, {.aligned = true, .epilogue = {.aligned = true}});
 }
