@@ -19,7 +19,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 include(cmake/GizPlugins.cmake)
 
-foreach(part IN ITEMS codegen core plugins/check plugins/cpu plugins/cuda tensor)
+foreach(part IN ITEMS codegen core plugins/common plugins/check plugins/cpu plugins/cuda tensor)
   add_subdirectory(${part})
 endforeach()
 if(GIZGPU_COMMAND)

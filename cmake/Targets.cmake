@@ -42,7 +42,7 @@ endfunction()
 function(giz_add_shipped_plugin name)
   add_library(giz_${name}_parts STATIC)
   giz_configure_target(giz_${name}_parts src)
-  target_link_libraries(giz_${name}_parts PUBLIC giz::plugin giz::codegen Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(giz_${name}_parts PUBLIC giz_plugin_common)
   target_include_directories(giz_${name}_parts SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
 
   giz_add_plugin(${name} entry.cpp)

@@ -2,6 +2,12 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 find_package(Python3 3.9 COMPONENTS Interpreter)
 
+set(user_cache $ENV{XDG_CACHE_HOME})
+if(NOT user_cache)
+  set(user_cache $ENV{HOME}/.cache)
+endif()
+set(GIZGPU_CONDA_DIR ${user_cache}/gizgpu-dev/conda CACHE PATH "Where ./dev installs other vendors' parts for the tests")
+
 # giz_add_tests(NAME FOLDERS... [GPU_ONLY] LINK libraries...) makes the program test_NAME from the folders' sources.
 # Its suites whose names start with "Gpu" need real hardware, skip without it, and carry the label `gpu`.
 function(giz_add_tests name)
@@ -27,7 +33,7 @@ function(giz_add_script_test name script)
   endif()
   add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
   set(variables PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support GIZGPU_BUILD=${PROJECT_BINARY_DIR}
-    GIZGPU_CMAKE=${CMAKE_COMMAND} GIZGPU_CXX=${CMAKE_CXX_COMPILER})
+    GIZGPU_CMAKE=${CMAKE_COMMAND} GIZGPU_CXX=${CMAKE_CXX_COMPILER} GIZGPU_CONDA_DIR=${GIZGPU_CONDA_DIR})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${variables}")
 endfunction()
 

@@ -7,8 +7,8 @@
 
 #include "codegen/src/interpret/interpreter.hpp"
 #include "codegen/src/lower/lower.hpp"
+#include "plugins/common/src/failure.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
-#include "plugins/cpu/src/status.hpp"
 
 namespace giz::test {
 namespace {

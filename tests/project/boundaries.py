@@ -25,7 +25,8 @@ def objection(file, header):
     if part == "tests" or (part == "bench" and header.startswith("tests/support/")):
         return None
     if owner == "plugins":
-        return None if header.startswith(f"plugins/{rest[0]}/") and part == owner else "nothing includes a plugin"
+        is_own = header.startswith((f"plugins/{rest[0]}/", "plugins/common/"))
+        return None if is_own and part == owner else "nothing includes a plugin"
     if owner not in (*LAYERS, "cli", "bench", "tests", "examples") or owner == part:
         return None
     if part == "plugins":
@@ -57,6 +58,8 @@ class Includes(unittest.TestCase):
             ("conformance/src/a.cpp", "cli/src/b.hpp"),
             ("cli/src/a.cpp", "plugins/cuda/src/b.hpp"),
             ("plugins/cpu/src/a.cpp", "plugins/cuda/src/b.hpp"),
+            ("plugins/common/src/a.cpp", "plugins/cuda/src/b.hpp"),
+            ("core/src/a.cpp", "plugins/common/src/b.hpp"),
             ("plugins/cpu/src/a.cpp", "giz/gpu.hpp"),
             ("examples/a.cpp", "codegen/src/b.hpp"),
         ]:
@@ -71,7 +74,7 @@ class Binaries(ProgramTest):
         super().setUp()
         self.need_program("readelf")
         self.plugins = sorted(PLUGINS.glob("*.so"))
-        self.assertEqual(len(self.plugins), len(list((SOURCE / "plugins").glob("*/CMakeLists.txt"))))
+        self.assertEqual(len(self.plugins), len(list((SOURCE / "plugins").glob("*/entry.cpp"))))
 
     def foreign_libraries(self, file, allowed):
         needed = re.findall(r"\(NEEDED\).*\[(.+)\]", self.run_program("readelf", "--dynamic", file, LC_ALL="C").stdout)

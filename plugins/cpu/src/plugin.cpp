@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "codegen/src/support/fail.hpp"
+#include "plugins/common/src/failure.hpp"
 #include "plugins/cpu/src/device/compiling_device.hpp"
 #include "plugins/cpu/src/device/interpreting_device.hpp"
 #include "plugins/cpu/src/host/machine.hpp"
 #include "plugins/cpu/src/print/printer.hpp"
-#include "plugins/cpu/src/status.hpp"
 
 namespace giz::cpu {
 namespace {

@@ -1,5 +1,5 @@
 // Finding the driver, opening a GPU, and each reason for having none.
-#include "plugins/cuda/src/driver/library.hpp"
+#include "plugins/common/src/library.hpp"
 #include "tests/cuda/plugin/fixture.hpp"
 
 namespace giz::test {

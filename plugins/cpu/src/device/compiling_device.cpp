@@ -6,10 +6,10 @@
 
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
+#include "plugins/common/src/failure.hpp"
 #include "plugins/cpu/src/hash.hpp"
 #include "plugins/cpu/src/print/printer.hpp"
 #include "plugins/cpu/src/run/cost.hpp"
-#include "plugins/cpu/src/status.hpp"
 
 namespace giz::cpu {
 namespace {

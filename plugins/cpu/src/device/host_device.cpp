@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "codegen/src/support/fail.hpp"
+#include "plugins/common/src/failure.hpp"
 #include "plugins/cpu/src/host/allocation.hpp"
 #include "plugins/cpu/src/host/machine.hpp"
-#include "plugins/cpu/src/status.hpp"
 
 namespace giz::cpu {
 namespace {

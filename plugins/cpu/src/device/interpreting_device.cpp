@@ -3,8 +3,8 @@
 
 #include <cstring>
 
+#include "plugins/common/src/failure.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
-#include "plugins/cpu/src/status.hpp"
 
 namespace giz::cpu {
 namespace {

@@ -11,7 +11,7 @@ namespace giz::cuda {
 namespace {
 
 struct BlasCalls {
-#define GIZ_DECLARE(name, symbol, ...) Call<cublas::Result, __VA_ARGS__> name = {#symbol};
+#define GIZ_DECLARE(name, symbol, ...) VendorCall<cublas::Result, __VA_ARGS__> name = {#symbol};
   GIZ_CUBLAS_CALLS(GIZ_DECLARE)
 #undef GIZ_DECLARE
 };
@@ -61,7 +61,7 @@ BlasCalls load_calls(const DeviceContext& context, const std::string& chosen) {
 }
 
 template <class... Parameters, class... Arguments>
-void check(const Call<cublas::Result, Parameters...>& call, Arguments... arguments) {
+void check(const VendorCall<cublas::Result, Parameters...>& call, Arguments... arguments) {
   if (const cublas::Result result = call(arguments...); result != cublas::Result::success)
     throw_blas_failure(call.symbol, result);
 }

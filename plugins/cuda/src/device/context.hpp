@@ -49,7 +49,7 @@ class DeviceContext {
   Status enter() noexcept;
 
   template <class... Parameters, class... Arguments>
-  void check(const Call<cu::Result, Parameters...>& call, Arguments... arguments) {
+  void check(const VendorCall<cu::Result, Parameters...>& call, Arguments... arguments) {
     if (const cu::Result result = call(arguments...); result != cu::Result::success) [[unlikely]]
       throw failure(call.symbol, result);
   }
@@ -90,7 +90,7 @@ class DeviceContext {
 template <class Handle>
 class Owned {
  public:
-  using Release = Call<cu::Result, Handle>;
+  using Release = VendorCall<cu::Result, Handle>;
 
   Owned() = default;
   Owned(DeviceContext& context, const Release& release, Handle handle)
@@ -120,8 +120,9 @@ class Owned {
 
 /// Calls `create`, whose first parameter receives the object.
 template <class Handle, class... Parameters, class... Arguments>
-[[nodiscard]] Owned<Handle> make_owned(DeviceContext& context, const Call<cu::Result, Handle*, Parameters...>& create,
-                                       const Call<cu::Result, Handle>& release, Arguments... arguments) {
+[[nodiscard]] Owned<Handle> make_owned(DeviceContext& context,
+                                       const VendorCall<cu::Result, Handle*, Parameters...>& create,
+                                       const VendorCall<cu::Result, Handle>& release, Arguments... arguments) {
   Handle handle = {};
   context.check(create, &handle, arguments...);
   return {context, release, handle};

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "plugins/cuda/src/driver/failure.hpp"
+#include "plugins/common/src/failure.hpp"
 
 namespace giz::cuda {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include "plugins/common/src/failure.hpp"
+#include "plugins/common/src/library.hpp"
 #include "plugins/cuda/src/driver/cuda_abi.hpp"
-#include "plugins/cuda/src/driver/failure.hpp"
-#include "plugins/cuda/src/driver/library.hpp"
 
 namespace giz::cuda {
 
@@ -21,7 +21,7 @@ struct Driver {
   [[nodiscard]] Failed failure(const char* symbol, cu::Result result) const;
 
   template <class... Parameters, class... Arguments>
-  void check(const Call<cu::Result, Parameters...>& call, Arguments... arguments) const {
+  void check(const VendorCall<cu::Result, Parameters...>& call, Arguments... arguments) const {
     if (const cu::Result result = call(arguments...); result != cu::Result::success) throw failure(call.symbol, result);
   }
 
@@ -29,7 +29,7 @@ struct Driver {
   /// 1000 x major + 10 x minor.
   int version = 0;
 
-#define GIZ_DECLARE(name, symbol, since, ...) Call<cu::Result, __VA_ARGS__> name = {#symbol};
+#define GIZ_DECLARE(name, symbol, since, ...) VendorCall<cu::Result, __VA_ARGS__> name = {#symbol};
   GIZ_CUDA_CALLS(GIZ_DECLARE)
 #undef GIZ_DECLARE
 };

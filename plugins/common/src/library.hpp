@@ -6,11 +6,11 @@
 #include <memory>
 #include <string>
 
-namespace giz::cuda {
+namespace giz {
 
 /// One function of such a library, with its name for errors. It is empty where the library lacks it.
 template <class Result, class... Parameters>
-struct Call {
+struct VendorCall {
   const char* symbol;
   Result (*function)(Parameters...) = nullptr;
 
@@ -32,7 +32,7 @@ class VendorLibrary {
 
   /// False if the library has no such symbol.
   template <class Result, class... Parameters>
-  [[nodiscard]] bool bind(Call<Result, Parameters...>& call) const {
+  [[nodiscard]] bool bind(VendorCall<Result, Parameters...>& call) const {
     call.function = reinterpret_cast<Result (*)(Parameters...)>(find(call.symbol));
     return static_cast<bool>(call);
   }
@@ -46,4 +46,4 @@ class VendorLibrary {
   std::string failure_;
 };
 
-}  // namespace giz::cuda
+}  // namespace giz

@@ -1,15 +1,17 @@
-// How errors travel inside the plugin, and leave it.
+// How errors travel inside a plugin, and leave it.
 #pragma once
 
 #include <giz/plugin/status.hpp>
 
 #include <cstdint>
+#include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "codegen/src/support/text.hpp"
 
-namespace giz::cuda {
+namespace giz {
 
 using plugin::FailureKind;
 using plugin::Status;
@@ -43,4 +45,10 @@ Status as_status(F&& body) noexcept {
   }
 }
 
-}  // namespace giz::cuda
+/// Makes an object for the core, which will destroy it.
+template <class T, class Interface, class... Args>
+Status hand_over(Interface*& made, Args&&... arguments) noexcept {
+  return as_status([&] { made = std::make_unique<T>(std::forward<Args>(arguments)...).release(); });
+}
+
+}  // namespace giz

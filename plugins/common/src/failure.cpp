@@ -1,13 +1,14 @@
-#include "plugins/cuda/src/driver/failure.hpp"
+#include "plugins/common/src/failure.hpp"
 
 #include <giz/error.hpp>
 
-namespace giz::cuda {
+namespace giz {
 namespace {
 
 /// The printer and the rest of codegen throw the library's own type.
 FailureKind failure_kind(GpuError::Kind kind) {
   switch (kind) {
+    case GpuError::Kind::memory: return FailureKind::memory;
     case GpuError::Kind::unavailable: return FailureKind::unavailable;
     case GpuError::Kind::usage: return FailureKind::usage;
     case GpuError::Kind::compile: return FailureKind::compile;
@@ -24,9 +25,9 @@ Status current_failure() noexcept {
     } catch (const Failed& failed) {
       return plugin::fail(failed.kind, failed.what(), failed.call, failed.code);
     } catch (const GpuError& error) {
-      return plugin::fail(failure_kind(error.kind()), error.what());
+      return plugin::fail(failure_kind(error.kind()), error.what(), error.call(), error.code());
     }
   });
 }
 
-}  // namespace giz::cuda
+}  // namespace giz

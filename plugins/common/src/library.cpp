@@ -1,10 +1,10 @@
-#include "plugins/cuda/src/driver/library.hpp"
+#include "plugins/common/src/library.hpp"
 
 #include <dlfcn.h>
 
 #include <boost/dll/shared_library.hpp>
 
-namespace giz::cuda {
+namespace giz {
 
 struct VendorLibrary::Loaded {
   boost::dll::shared_library library;
@@ -38,4 +38,4 @@ VendorLibrary::AnyFunction VendorLibrary::find(const char* symbol) const {
   return loaded_->library.has(symbol) ? &loaded_->library.get<void()>(symbol) : nullptr;
 }
 
-}  // namespace giz::cuda
+}  // namespace giz
