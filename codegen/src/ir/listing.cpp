@@ -142,6 +142,7 @@ std::string fingerprint(const TargetInfo& target) {
   Fields fields;
   fields.add(std::string_view(target.arch), target.ops, target.subgroup_size, target.vector_bytes,
              target.vector_registers, target.has_i64, target.has_f16, target.has_bf16, target.has_narrow_types,
+             target.converts_f16_pairs,
              Table<MatrixUnit>{target.matrix_units, static_cast<std::uint32_t>(target.matrix_unit_count)});
   return fields.take();
 }

@@ -1,4 +1,5 @@
-// f16 and bf16 on targets that lack them: the bits travel as u16, and are converted in integer arithmetic.
+// f16 and bf16 on targets that lack them: the bits travel as u16, and are converted in integer arithmetic unless the
+// hardware converts pairs.
 #include "codegen/src/lower/passes.hpp"
 #include "codegen/src/lower/rewriter.hpp"
 
@@ -36,9 +37,27 @@ Value f32_to_f16(Value x) {
   return select(magnitude > 0x7F800000, f16_nan, number) | sign;
 }
 
+Value each_element(const Value& vector, Value (*convert)(Value)) {
+  std::vector<Value> elements(static_cast<std::size_t>(vector.elements()));
+  for (int at = 0; Value & element : elements) element = convert(extract(vector, at++));
+  return pack(elements);
+}
+
+Value f16_to_f32_as_pairs(Value halves) {
+  return each_element(halves, [](Value half) { return extract(cast(bitcast(half, DType::f16), DType::f32), 0); });
+}
+
+Value f32_to_f16_as_pairs(Value singles) {
+  return each_element(singles, [](Value x) { return bitcast(cast(splat(x, 2), DType::f16), DType::u32); });
+}
+
 class HalfFloats {
  public:
-  HalfFloats(const Module& module, DTypes missing) : rewriter_(module), missing_(missing) {}
+  HalfFloats(const Module& module, DTypes missing, bool converts_pairs)
+      : rewriter_(module),
+        missing_(missing),
+        from_f16_(converts_pairs ? f16_to_f32_as_pairs : f16_to_f32),
+        to_f16_(converts_pairs ? f32_to_f16_as_pairs : f32_to_f16) {}
 
   [[nodiscard]] Module run() {
     for (Memory& memory : rewriter_.module().memories) memory.dtype = carrier(memory.dtype);
@@ -54,8 +73,8 @@ class HalfFloats {
     if (instruction.op == Op::cast) {
       const DType from = rewriter_.source().type_of(rewriter_.source_operand(0)).dtype;
       const Value value = rewriter_.value(0);
-      if (missing_.has(from)) return (from == DType::f16 ? f16_to_f32 : bf16_to_f32)(cast(value, DType::u32));
-      if (missing_.has(to)) return cast((to == DType::f16 ? f32_to_f16 : f32_to_bf16)(value), DType::u16);
+      if (missing_.has(from)) return (from == DType::f16 ? from_f16_ : bf16_to_f32)(cast(value, DType::u32));
+      if (missing_.has(to)) return cast((to == DType::f16 ? to_f16_ : f32_to_bf16)(value), DType::u16);
     }
     return rewriter_.emit(instruction.op, {carrier(to), instruction.type.elements}, rewriter_.operands(),
                           instruction.immediate);
@@ -63,6 +82,7 @@ class HalfFloats {
 
   Rewriter rewriter_;
   DTypes missing_;
+  Value (*from_f16_)(Value), (*to_f16_)(Value);
 };
 
 }  // namespace
@@ -73,7 +93,7 @@ Module lower_half_floats(const Module& module, const TargetInfo& target) {
   const DTypes missing = has_f16    ? DTypes{DType::bf16}
                          : has_bf16 ? DTypes{DType::f16}
                                     : DTypes{DType::f16, DType::bf16};
-  return uses_any(module, missing) ? HalfFloats(module, missing).run() : module;
+  return uses_any(module, missing) ? HalfFloats(module, missing, target.converts_f16_pairs).run() : module;
 }
 
 }  // namespace giz::ir

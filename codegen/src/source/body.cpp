@@ -52,19 +52,27 @@ std::string Body::define(DType dtype, std::string_view expression, Binding bindi
 }
 
 std::string Body::spell(Op op, DType result, DType last_operand, const Elements& operands) const {
+  return filled(pattern_of(op, result, last_operand), result, operands);
+}
+
+std::string_view Body::pattern_of(Op op, DType result, DType last_operand) const {
   const Spelling* row = find_spelling(dialect_.spellings(), op, result, last_operand);
   if (row == nullptr) row = find_spelling(common_spellings(), op, result, last_operand);
   if (row == nullptr) {
     throw_unavailable("kernel `{}` has a `{}` from {} to {}, which its target's language lacks", program_.name,
                       ir::info_of(op).name, name_of(last_operand), name_of(result));
   }
+  return row->pattern;
+}
+
+std::string Body::filled(std::string_view pattern, DType result, const Elements& operands) const {
   std::string text;
-  for (std::size_t at = 0; at < row->pattern.size(); ++at) {
-    if (row->pattern[at] != '$') {
-      text += row->pattern[at];
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at] != '$') {
+      text += pattern[at];
       continue;
     }
-    switch (const char key = row->pattern[++at]) {
+    switch (const char key = pattern[++at]) {
       case 'T': text += dialect_.type_name(result); break;
       case 'M': append_formatted(text, "{}", 8 * size_of(result) - 1); break;
       default: text += operands[static_cast<std::size_t>(key - '0')];
@@ -112,10 +120,12 @@ Elements Body::print_each_element(const ir::Instruction& instruction) {
   const ir::Table<ir::Id> in = program_.operands_of(instruction);
   const DType dtype = instruction.type.dtype, last_operand = program_.type_of(in[in.size() - 1]).dtype;
   if ((instruction.op == Op::cast || instruction.op == Op::bitcast) && dtype == last_operand) return elements(in[0]);
+  std::string_view pattern = dialect_.special_pattern(*this, instruction);
+  if (pattern.empty()) pattern = pattern_of(instruction.op, dtype, last_operand);
   Elements result, operands(in.size());
   for (std::size_t at = 0; at < instruction.type.elements; ++at) {
     for (std::size_t position = 0; position < in.size(); ++position) operands[position] = elements(in[position])[at];
-    result.push_back(define(dtype, spell(instruction.op, dtype, last_operand, operands)));
+    result.push_back(define(dtype, filled(pattern, dtype, operands)));
   }
   return result;
 }

@@ -42,6 +42,8 @@ class Body {
 
  private:
   void append_line(std::string_view text);
+  [[nodiscard]] std::string_view pattern_of(ir::Op op, DType result, DType last_operand) const;
+  [[nodiscard]] std::string filled(std::string_view pattern, DType result, const Elements& operands) const;
   Elements print(const ir::Instruction& instruction);
   Elements print_each_element(const ir::Instruction& instruction);
   Elements print_loop(const ir::Instruction& instruction);

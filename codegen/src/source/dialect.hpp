@@ -38,6 +38,10 @@ class Dialect {
   [[nodiscard]] virtual std::string constant(DType dtype, std::uint64_t bits) const = 0;
   /// The first row that fits is taken; after these, `common_spellings`.
   [[nodiscard]] virtual std::span<const Spelling> spellings() const = 0;
+  /// A pattern that suits this instruction better, for what is known of its operands. Empty leaves it to the rows.
+  [[nodiscard]] virtual std::string_view special_pattern(const Body& /*body*/, const ir::Instruction&) const {
+    return {};
+  }
 
   /// Prints what `Body` leaves: scalars, positions, memory, barriers, subgroups, tiles, and bitcasts that change the
   /// number of elements. Gives the result, if there is one.

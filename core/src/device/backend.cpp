@@ -29,7 +29,7 @@ Backend::Backend(const DeviceRequest& request, const Settings& settings) {
   name_ = text_of(info_.name);
   Extensions& all = extensions_;
   query_each(*device_, all.compiler, all.transfers, all.mapping, all.blas, all.graphs, all.timers, all.interop,
-             all.tensor_maps, all.checker);
+             all.tensor_maps, all.checker, all.counters);
 }
 
 DeviceMemory Backend::memory() {

@@ -34,6 +34,7 @@ class Backend {
     plugin::Interop* interop = nullptr;
     plugin::TensorMaps* tensor_maps = nullptr;
     plugin::Checker* checker = nullptr;
+    plugin::Counters* counters = nullptr;
   };
 
   Backend(const DeviceRequest& request, const Settings& settings);

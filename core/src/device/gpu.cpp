@@ -66,6 +66,7 @@ void Gpu::sync() const {
 GpuStats Gpu::stats() const {
   const Device& device = Handles::device(*this, "stats");
   const core::Pool::Figures pool = device.pool.figures();
+  const plugin::Counters* const driver = device.backend.extensions().counters;
   return {.launches = device.launcher.launches(),
           .compiles = device.counters.compiles,
           .tunes = device.counters.tunes,
@@ -73,7 +74,9 @@ GpuStats Gpu::stats() const {
           .pool_hits = pool.hits,
           .downloads = device.counters.downloads,
           .syncs = device.counters.syncs,
-          .cache_hits = device.counters.cache_hits};
+          .cache_hits = device.counters.cache_hits,
+          .submits = driver != nullptr ? driver->submits() : 0,
+          .pipelines = driver != nullptr ? driver->pipelines() : 0};
 }
 
 void Gpu::start_profile() const { Handles::unrecorded(*this, "start_profile").launcher.start_profile(); }

@@ -41,6 +41,9 @@ struct TargetInfo {
   /// Whether several buffers may share one allocation.
   bool splits_allocations = true;
   bool exact_f32 = true;
+  /// For a target without narrow types whose hardware converts f16 all the same. It is then handed f16 only in pairs,
+  /// between a cast to or from f32 and a bitcast from or to one u32.
+  bool converts_f16_pairs = false;
 };
 
 }  // namespace giz::ir

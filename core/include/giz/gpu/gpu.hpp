@@ -57,6 +57,8 @@ struct GpuStats {
   std::int64_t tunes = 0;     ///< Keys measured.
   std::int64_t driver_allocations = 0, pool_hits = 0, downloads = 0, syncs = 0;
   std::int64_t cache_hits = 0;  ///< Kernels read from the disk cache.
+  /// Where a driver takes work in batches: those handed to it, and the pipelines that it built. 0 elsewhere.
+  std::int64_t submits = 0, pipelines = 0;
 };
 
 /// A shared handle to a device and its one queue, whose work runs in order. Any thread may call any method. No

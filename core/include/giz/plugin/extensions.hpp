@@ -131,6 +131,17 @@ class Timers : public Extension {
   ~Timers() = default;
 };
 
+/// What a driver that takes work in batches was given since the device opened.
+class Counters : public Extension {
+ public:
+  static constexpr char name[] = "counters/1";
+  [[nodiscard]] virtual std::int64_t submits() const noexcept = 0;
+  [[nodiscard]] virtual std::int64_t pipelines() const noexcept = 0;
+
+ protected:
+  ~Counters() = default;
+};
+
 /// Working beside the user's own driver calls.
 class Interop : public Extension {
  public:
