@@ -20,7 +20,7 @@ void log(plugin::LogLevel level, const char* message) noexcept {
 }
 
 plugin::Status interpret(const plugin::Interpretation& run) noexcept {
-  return cpu::as_status([&] {
+  return as_status([&] {
     std::vector<std::span<std::byte>> buffers;
     for (const plugin::HostRegion& region : run.buffers) buffers.emplace_back(region.data, region.bytes);
     ir::interpret(*run.program, {run.subgroup_size, run.blocks, buffers, {run.scalars.begin(), run.scalars.end()}});
@@ -59,7 +59,7 @@ const std::vector<std::string>& installed_libraries() {
     std::vector<std::string> found;
     for (const std::string& file : cpu::LlvmLibrary::candidates()) {
       std::string path;
-      if (cpu::as_status([&] { path = cpu::LlvmLibrary(file).path(); }).ok() && std::ranges::count(found, path) == 0)
+      if (as_status([&] { path = cpu::LlvmLibrary(file).path(); }).ok() && std::ranges::count(found, path) == 0)
         found.push_back(path);
     }
     return found;

@@ -57,8 +57,7 @@ TEST_F(CudaOpening, EachChipAndDriverGetsCodeThatBothTake) {
 }
 
 TEST_F(CudaOpening, AMachineWithNoDriverIsToldToInstallOne) {
-  if (cuda::VendorLibrary({"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"}))
-    GTEST_SKIP() << "this machine has a driver";
+  if (VendorLibrary({"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"})) GTEST_SKIP() << "this machine has a driver";
   settings.values.clear();
   EXPECT_TRUE(fails(count(), unavailable, {"no NVIDIA driver", "libcuda.so.1", "Install"}));
 }
