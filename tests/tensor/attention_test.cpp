@@ -171,6 +171,27 @@ TEST_F(Layers, RopeIsRightAtAFarPosition) {
   EXPECT_NEAR(turned[1], -0.575242, 1e-5);
 }
 
+TEST_F(Layers, RopeIntoCacheWritesNothingOutsideTheCache) {
+  const Array qkv = counting({1, 3, 3, 2}).on(gpu), keys = zeros(gpu, {1, 1, 2, 2}), values = zeros(gpu, {1, 1, 2, 2});
+  const Array q = rope_into_cache(qkv, keys, values, {.positions = ints(gpu, {2, 0, -1})});
+  EXPECT_ERROR(fault, ("rope_into_cache", "`positions`"), gpu.sync());
+  EXPECT_EQ(floats(keys), Floats({8, 9, 0, 0}));
+  EXPECT_EQ(floats(values), Floats({14, 15, 0, 0}));
+}
+
+TEST_F(Layers, RopeIntoCacheRefusesCachesThatDoNotSuit) {
+  const Array qkv = zeros(gpu, {1, 4, 3, 2}), keys = zeros(gpu, {1, 1, 3, 2}), values = zeros(gpu, {1, 1, 3, 2});
+  const auto with_caches = [&](const Shape& shape) {
+    return rope_into_cache(qkv, zeros(gpu, shape), zeros(gpu, shape));
+  };
+  EXPECT_USAGE(("`keys`", "B and D"), with_caches({1, 1, 3, 4}));
+  EXPECT_USAGE(("`qkv`", "4 heads"), with_caches({1, 2, 3, 2}));
+  EXPECT_USAGE(("`qkv`", "3 steps"), with_caches({1, 1, 2, 2}));
+  EXPECT_USAGE(("`values`", "[1, 1, 3, 2]"), rope_into_cache(qkv, keys, zeros(gpu, {1, 1, 4, 2})));
+  EXPECT_USAGE(("`values`", "shares memory"), rope_into_cache(qkv, keys, keys));
+  EXPECT_USAGE(("`keys`", "shares memory"), rope_into_cache(qkv, qkv.slice({0, 0}, {1, 1}), values));
+}
+
 TEST_F(Layers, EveryIndexOfAnEmptyTableIsBad) {
   const Array result = embedding(zeros(gpu, {0, 2}), ints(gpu, {0}));
   EXPECT_ERROR(fault, ("embedding", "`ids`"), gpu.sync());

@@ -146,6 +146,32 @@ void expect_shards_load(const Gpu& gpu) {
 TEST_F(Files, ShardsLoadAsOneModel) { expect_shards_load(open_device("cpu")); }
 TEST_F(GpuFiles, ShardsLoadAsOneModel) { expect_shards_load(gpu); }
 
+TEST_F(Files, ATensorLoadsIntoRowsOfAnArrayOfAnyDtype) {
+  const Gpu cpu = open_device("cpu");
+  save_safetensors(path("parts.safetensors"),
+                   {{"same", counting({2, 3}, f16)}, {"wider", counting({1, 3})}, {"lacked", counting({1, 3}, f64)}});
+  const SafeTensors file(path("parts.safetensors"));
+  const Array joined = Array::full(cpu, f16, {6, 3}, 9);
+  file.load_into(joined.slice({1}, {3}), "same");
+  file.load_into(joined.slice({3}, {4}), "wider");
+  file.load_into(joined.slice({4}, {5}), "lacked");
+  EXPECT_EQ(floats(joined), Floats({9, 9, 9, 0, 1, 2, 3, 4, 5, 0, 1, 2, 0, 1, 2, 9, 9, 9}));
+  EXPECT_USAGE(("load_into", "`target`", "[2, 3]"), file.load_into(joined, "same"));
+  EXPECT_USAGE(("load_into", "do not follow"), file.load_into(joined.slice({0, 0}, {3, 2}).transpose(), "same"));
+  EXPECT_USAGE(("load_into", "no such tensor"), file.load_into(joined, "other"));
+}
+
+TEST_F(Files, ConvertingALargeTensorMakesNoWholeCopy) {
+  const Gpu cpu = open_device("cpu");
+  const Array stored = Array::arange(cpu, i32, (8 << 20) + 5);
+  save_safetensors(path("large.safetensors"), {{"w", stored.to_tensor()}});
+  const Array target = Array::empty(cpu, f32, stored.shape());
+  cpu.reset_peak();
+  SafeTensors(path("large.safetensors")).load_into(target, "w");
+  EXPECT_LE(cpu.peak() - cpu.used(), 16 << 20);
+  EXPECT_EQ(floats((target - stored.cast(f32)).abs().max()), Floats({0}));
+}
+
 TEST_F(Files, TensorsNeedNoAlignmentInTheFile) {
   const std::string entries =
       entry("h", "F16", "3", 0, 6) + "," + entry("f", "F32", "5", 6, 26) + "," + entry("none", "F32", "0", 26, 26);

@@ -53,6 +53,32 @@ void rope_from_arrays(Trial& trial) {
   }
 }
 
+/// Against rope and assign_at. The second batch's positions run backwards, and the caches lie in two ways.
+void rope_with_cache(Trial& trial, DType dtype, std::int64_t length, std::int64_t depth, bool interleaved) {
+  const Gpu& gpu = trial.gpu();
+  const std::int64_t capacity = length + 3;
+  const Array qkv = random_view(trial, dtype, {2, length, 7, depth}).array().transpose({0, 2, 1, 3});
+  const Array steps = Array::arange(gpu, i32, length).reshape({1, length});
+  const Rope options = {.positions = concat({steps + 2, length - steps}, 0), .interleaved = interleaved};
+  const Array keys = Array::full(gpu, dtype, {2, 2, capacity, depth}, 7);
+  const Array values = Array::full(gpu, dtype, {2, capacity, 2, depth}, 7).transpose({0, 2, 1, 3});
+  const auto expect_same = [&](std::string_view what, const Array& got, const Array& want) {
+    const std::vector<float> numbers = want.to_tensor().floats();
+    trial.expect_close(what, got.to_tensor(), std::vector<double>(numbers.begin(), numbers.end()), {});
+  };
+  const auto cached = [&](const Array& heads) {
+    Array cache = Array::full(gpu, dtype, keys.shape(), 7);
+    for (const std::int64_t batch : {0, 1}) {
+      const auto of_batch = [&](const Array& array) { return array.slice({batch}, {batch + 1}); };
+      of_batch(cache).assign_at(2, of_batch(*options.positions).reshape({length}), of_batch(heads));
+    }
+    return cache;
+  };
+  expect_same("q", rope_into_cache(qkv, keys, values, options), rope(qkv.slice({0, 0}, {2, 3}), options));
+  expect_same("the keys", keys, cached(rope(qkv.slice({0, 3}, {2, 5}), options)));
+  expect_same("the values", values, cached(qkv.slice({0, 5}, {2, 7})));
+}
+
 void geglu_of_view(Trial& trial, DType dtype) {
   constexpr std::int64_t half = 19;
   const TrackedView x = random_view(trial, dtype, {5, 2 * half + 1}, 4).slice({0, 1}, {5, 2 * half + 1});
@@ -131,11 +157,18 @@ void add_layer_cases(Suite& suite) {
   suite.add("rope/halves", Level::quick, [](Trial& trial) {
     rope_from_base(trial, random_view(trial, bf16, {2, 7, 5, 16}).transpose({0, 2, 1, 3}), false);
   });
+  suite.add("rope/many_heads", Level::full,
+            [](Trial& trial) { rope_from_base(trial, random_view(trial, bf16, {9, 31, 5, 64}), false); });
   suite.add("rope/strided", Level::full, [](Trial& trial) {
     for (const bool interleaved : {false, true})
       rope_from_base(trial, random_view(trial, f16, {1, 2, 6, 13}).transpose({0, 1, 3, 2}), interleaved);
   });
   suite.add("rope/positions_and_frequencies", Level::full, rope_from_arrays);
+  suite.add("rope/into_cache/step", Level::quick, [](Trial& trial) { rope_with_cache(trial, bf16, 1, 16, false); });
+  suite.add("rope/into_cache/prompt", Level::full, [](Trial& trial) {
+    rope_with_cache(trial, f16, 100, 64, false);
+    rope_with_cache(trial, f32, 100, 64, true);
+  });
   suite.add("mean_pool/f16", Level::quick, mean_of_marked_rows);
   suite.add("random/uniform", Level::quick, uniform_numbers);
   for (const DType dtype : {f32, bf16}) {

@@ -1,4 +1,4 @@
-// Rotary position embedding.
+// Rotary position embedding, alone or together with the writes to a cache of keys and values.
 #include <giz/array/attention.hpp>
 #include <giz/kernel/math.hpp>
 
@@ -16,20 +16,18 @@ namespace {
 
 using enum DType;
 
-/// The heads that share one thread's sines and cosines, which cost more than the rest.
-constexpr int heads_at_once = 4;
-
-/// An item is `width` pairs of a few heads at one position. Its place is batch, group of heads, position and pairs.
+/// An item is `width` pairs of `heads` heads at one position, which share their sines and cosines. Its place is batch,
+/// group of heads, position and pairs.
 struct RopeKernel {
   DType dtype, index;
-  int width;
-  bool interleaved, has_positions, has_frequencies;
+  int width, heads;
+  bool interleaved, has_positions, has_frequencies, has_caches;
 
   auto operator<=>(const RopeKernel&) const = default;
   [[nodiscard]] std::string key() const {
-    return formatted("giz.rope.{}.{}.w{}{}{}{}", name_of(dtype), name_of(index), width,
+    return formatted("giz.rope.{}.{}.w{}h{}{}{}{}{}", name_of(dtype), name_of(index), width, heads,
                      interleaved ? ".interleaved" : "", has_positions ? ".positions" : "",
-                     has_frequencies ? ".frequencies" : "");
+                     has_frequencies ? ".frequencies" : "", has_caches ? ".caches" : "");
   }
   [[nodiscard]] Program build(const Target& target) const;
 };
@@ -37,14 +35,15 @@ struct RopeKernel {
 class RopeBody {
  public:
   RopeBody(Builder& k, const RopeKernel& spec)
-      : k_(k),
-        spec_(spec),
-        result_(k.output(spec.dtype)),
-        x_(k.input(spec.dtype)),
-        heads_(k.scalar(spec.index)),
-        length_(k.scalar(spec.index)),
-        pairs_(k.scalar(spec.index)) {
-    for (Value& stride : strides_) stride = k.scalar(spec.index);
+      : k_(k), spec_(spec), heads_(k.scalar(spec.index)), pairs_(k.scalar(spec.index)) {
+    x_ = with_strides(k.input(spec.dtype));
+    result_ = with_strides(k.output(spec.dtype));
+    if (spec.has_caches) {
+      keys_ = with_strides(k.output(spec.dtype));
+      values_ = with_strides(k.output(spec.dtype));
+      cached_heads_ = k.scalar(spec.index);
+      capacity_ = k.scalar(u32);
+    }
     if (spec.has_positions) {
       positions_ = k.input(i32);
       for (Value& stride : position_strides_) stride = k.scalar(spec.index);
@@ -54,29 +53,57 @@ class RopeBody {
   }
 
   void rotate(const std::vector<Value>& place) const {
-    const Value &batch = place[0], &step = place[2], first_head = place[1] * heads_at_once;
-    const Value pair = place[3] * spec_.width, position = cast(position_of(batch, step), f32);
-    const Value angles = position * frequencies_from(pair), cosines = cos(angles), sines = sin(angles);
+    const Value &batch = place[0], &step = place[2], first_head = place[1] * spec_.heads, pair = place[3] * spec_.width;
     // A pair's two elements come from these two vectors, which lie side by side if pairs are interleaved.
-    const Value low = spec_.interleaved ? pair * 2 : pair, high = spec_.interleaved ? low + spec_.width : low + pairs_;
-    for (int next = 0; next < heads_at_once; ++next) {
-      const Value head = first_head + next;
-      k_.when(head < heads_, [&] {
-        const Value from = offset_of({batch, head, step}, strides_);
-        const auto [a, b] = paired({load(from, low), load(from, high)});
-        const Value b_sine = b * sines, a_sine = a * sines;
-        const Halves turned = unpaired({fma(a, cosines, -b_sine), fma(b, cosines, a_sine)});
-        const Value to = ((batch * heads_ + head) * length_ + step) * pairs_ * 2;
-        for (int half = 0; const Value& column : {low, high}) {
-          const Value rounded = cast(turned[half++], spec_.dtype);
-          result_.store_vector(to + column, rounded);
-        }
-      });
+    const Value low = spec_.interleaved ? pair * 2 : pair;
+    const Halves columns = {low, spec_.interleaved ? low + spec_.width : low + pairs_};
+
+    // All loads come first, so that they wait for memory together.
+    const Value position = position_of(batch, step), frequencies = frequencies_from(pair);
+    std::vector<Halves> heads;
+    heads.reserve(static_cast<std::size_t>(spec_.heads));
+    for (int next = 0; next < spec_.heads; ++next)
+      heads.push_back(load({batch, min(first_head + next, heads_ - 1), step}, columns));
+
+    const Value angles = cast(position, f32) * frequencies, cosines = cos(angles), sines = sin(angles);
+    for (int next = 0; const Halves& given : heads) {
+      const auto [a, b] = paired({cast(given[0], f32), cast(given[1], f32)});
+      const Value b_sine = b * sines, a_sine = a * sines, head = first_head + next++;
+      const Halves exact = unpaired({fma(a, cosines, -b_sine), fma(b, cosines, a_sine)});
+      const Halves turned = {cast(exact[0], spec_.dtype), cast(exact[1], spec_.dtype)};
+      if (!spec_.has_caches) {
+        store(result_, {batch, head, step}, columns, turned, head < heads_);
+        continue;
+      }
+      const Value first_value = heads_ - cached_heads_, first_key = first_value - cached_heads_;
+      const Value fits = cast(position, u32) < capacity_, slot = cast(position, spec_.index);
+      k_.require(fits, "rope_into_cache: one of `positions` is negative, or past the end of the cache");
+      store(result_, {batch, head, step}, columns, turned, head < first_key);
+      store(keys_, {batch, head - first_key, slot}, columns, turned, fits && head >= first_key && head < first_value);
+      store(values_, {batch, head - first_value, slot}, columns, given, fits && head >= first_value && head < heads_);
     }
   }
 
  private:
   using Halves = std::array<Value, 2>;
+  /// Batch, head and step.
+  using Row = std::array<Value, 3>;
+
+  struct Strided {
+    Memory memory;
+    std::array<Value, 4> strides;
+
+    [[nodiscard]] Value index(const Row& row, const Value& column) const {
+      const Value start = offset_of(row, strides);
+      return start + column * strides[3];
+    }
+  };
+
+  [[nodiscard]] Strided with_strides(const Memory& memory) const {
+    Strided array = {memory, {}};
+    for (Value& stride : array.strides) stride = k_.scalar(spec_.index);
+    return array;
+  }
 
   [[nodiscard]] Value position_of(const Value& batch, const Value& step) const {
     return spec_.has_positions ? positions_.load(offset_of({batch, step}, position_strides_)) : step;
@@ -89,8 +116,15 @@ class RopeBody {
     return exp2(-(numbers / cast(pairs_, f32)) * frequency_parameter_);
   }
 
-  [[nodiscard]] Value load(const Value& start, const Value& column) const {
-    return cast(x_.load_vector(start + column * strides_[3], spec_.width), f32);
+  [[nodiscard]] Halves load(const Row& row, const Halves& columns) const {
+    const auto from = [&](const Value& column) { return x_.memory.load_vector(x_.index(row, column), spec_.width); };
+    return {from(columns[0]), from(columns[1])};
+  }
+
+  static void store(const Strided& array, const Row& row, const Halves& columns, const Halves& halves,
+                    const Value& mask) {
+    for (std::size_t half = 0; half < 2; ++half)
+      array.memory.store_vector(array.index(row, columns[half]), halves[half], mask);
   }
 
   /// From the order in memory to the first and the second elements of the pairs, and back.
@@ -115,9 +149,9 @@ class RopeBody {
 
   Builder& k_;
   RopeKernel spec_;
-  Memory result_, x_, positions_, frequencies_;
-  Value heads_, length_, pairs_;
-  std::array<Value, 4> strides_;
+  Value heads_, pairs_, cached_heads_, capacity_;
+  Strided x_, result_, keys_, values_;
+  Memory positions_, frequencies_;
   std::array<Value, 2> position_strides_;
   Value frequency_parameter_;  // The stride of the frequencies, or else log2 of the base.
 };
@@ -131,44 +165,80 @@ Program RopeKernel::build(const Target& target) const {
   return k.finish();
 }
 
-void check_options(const Argument& x, const Rope& options) {
+void check_arguments(std::string_view operation, const Argument& x, const Rope& options) {
+  x.expect_float();
+  x.expect_rank(4);
+  if (x->size(3) % 2 != 0)
+    x.refuse("has heads of {} elements, but they turn in pairs. Slice it to an even number.", x->size(3));
   const std::int64_t batches = x->size(0), length = x->size(2);
   if (options.positions) {
-    const Argument positions("rope", "positions", *options.positions);
+    const Argument positions(operation, "positions", *options.positions);
     positions.expect_same_device(x);
     positions.expect_dtype(i32);
     const Shape& shape = positions->shape;
     if (shape != Shape{length} && shape != Shape{1, length} && shape != Shape{batches, length})
-      positions.refuse("has the shape {0}, but must have [{1}] or [{2}, {1}]: one for each step of `x`.",
-                       shape.to_string(), length, batches);
+      positions.refuse("has the shape {0}, but must have [{1}] or [{2}, {1}]: one for each step of {3}.",
+                       shape.to_string(), length, batches, x.label());
   }
   if (options.frequencies) {
-    const Argument frequencies("rope", "frequencies", *options.frequencies);
+    const Argument frequencies(operation, "frequencies", *options.frequencies);
     frequencies.expect_same_device(x);
     frequencies.expect_dtype(f32);
     frequencies.expect_shape({x->size(3) / 2});
   } else if (!std::isfinite(options.base) || options.base <= 0) {
-    throw_usage("rope: `base` is {}, but must be positive and finite. Most models use 10000 or more.", options.base);
+    throw_usage("{}: `base` is {}, but must be positive and finite. Most models use 10000 or more.", operation,
+                options.base);
   }
 }
 
-void rotate(const ArrayData& result, const ArrayData& x, const Rope& options) {
+void check_caches(const Argument& qkv, const Argument& keys, const Argument& values) {
+  keys.expect_rank(4);
+  if (keys->size(0) != qkv->size(0) || keys->size(3) != qkv->size(3))
+    keys.refuse("has the shape {} but `qkv` has {}. As [B, H, L, D], they must agree in B and D.",
+                keys->shape.to_string(), qkv->shape.to_string());
+  values.expect_shape(keys->shape);
+  if (qkv->size(1) <= 2 * keys->size(1))
+    qkv.refuse("has {} heads, but must have those of q, then {} of k and as many of v.", qkv->size(1), keys->size(1));
+  if (qkv->size(2) > keys->size(2))
+    qkv.refuse("has {} steps, but `keys` has room for {}. Make the caches longer.", qkv->size(2), keys->size(2));
+  for (const Argument* cache : {&keys, &values}) {
+    cache->expect_like(qkv);
+    cache->expect_writable();
+    if (may_overlap(**cache, *qkv)) cache->refuse("shares memory with `qkv`. Give it an array of its own.");
+  }
+  if (may_overlap(*values, *keys)) values.refuse("shares memory with `keys`. Give it an array of its own.");
+}
+
+/// `arrays` is x and the result, and then the keys and the values if there are caches.
+void rotate(List<const ArrayData*> arrays, const Rope& options) {
+  const ArrayData& x = *arrays[0];
   const Target& target = x.gpu.target();
   const std::int64_t pairs = x.size(3) / 2;
-  const int wide = target.vector_bytes > 0 ? 8 : 4;
-  std::int64_t reach = std::max(result.span(), x.span());
-  std::vector<Buffer> buffers = {result.buffer, x.from_first()};
-  for (const std::optional<Array>* option : {&options.positions, &options.frequencies}) {
-    if (!*option) continue;
-    buffers.push_back(data_of(**option).from_first());
-    reach = std::max(reach, data_of(**option).span());
+  const bool is_processor = target.vector_bytes > 0;
+  // Until a GPU is full, it is quickest with a thread for each pair.
+  const bool shares_angles = is_processor || x.shape.elements() > 65536;
+  const int wide = is_processor ? 8 : 4;
+  bool in_vectors = shares_angles && pairs % wide == 0;
+  std::int64_t reach = x.shape.elements();
+  std::vector<Buffer> buffers;
+  const auto append_buffer = [&](const ArrayData& array) {
+    buffers.push_back(array.from_first());
+    reach = std::max(reach, array.span());
+  };
+  for (const ArrayData* array : arrays) {
+    append_buffer(*array);
+    in_vectors = in_vectors && lies_in_vectors(*array, wide);
   }
+  if (options.positions) append_buffer(data_of(*options.positions));
+  if (options.frequencies) append_buffer(data_of(*options.frequencies));
   const RopeKernel spec = {.dtype = x.dtype,
                            .index = index_dtype(reach),
-                           .width = pairs % wide == 0 && lies_in_vectors(x, wide) ? wide : 1,
+                           .width = in_vectors ? wide : 1,
+                           .heads = shares_angles ? 4 : 1,
                            .interleaved = options.interleaved,
                            .has_positions = options.positions.has_value(),
-                           .has_frequencies = options.frequencies.has_value()};
+                           .has_frequencies = options.frequencies.has_value(),
+                           .has_caches = arrays.size() > 2};
 
   std::vector<Scalar> scalars;
   const auto append_strides = [&](const ArrayData& array, const Shape& shape) {
@@ -176,9 +246,12 @@ void rotate(const ArrayData& result, const ArrayData& x, const Rope& options) {
     for (std::size_t axis = 0; axis < shape.size(); ++axis) scalars.emplace_back(shape[axis] > 1 ? strides[axis] : 0);
   };
   const std::int64_t blocks = Items::append_arguments(
-      scalars, target, spec.index, {x.size(0), ceil_div(x.size(1), heads_at_once), x.size(2), pairs / spec.width});
-  scalars.insert(scalars.end(), {x.size(1), x.size(2), pairs});
-  append_strides(x, x.shape);
+      scalars, target, spec.index, {x.size(0), ceil_div(x.size(1), spec.heads), x.size(2), pairs / spec.width});
+  scalars.insert(scalars.end(), {x.size(1), pairs});
+  for (const ArrayData* array : arrays) append_strides(*array, array->shape);
+  // As a u32, a negative position is 2^31 or more.
+  if (spec.has_caches)
+    scalars.insert(scalars.end(), {arrays[2]->size(1), std::min(arrays[2]->size(2), std::int64_t{1} << 31)});
   if (options.positions) append_strides(data_of(*options.positions), {x.size(0), x.size(2)});
   if (options.frequencies)
     append_strides(data_of(*options.frequencies), {pairs});
@@ -192,14 +265,23 @@ void rotate(const ArrayData& result, const ArrayData& x, const Rope& options) {
 
 Array rope(const Array& x, const Rope& options) {
   const tensor::Argument input("rope", "x", x);
-  input.expect_float();
-  input.expect_rank(4);
-  if (input->size(3) % 2 != 0)
-    input.refuse("has heads of {} elements, but they turn in pairs. Slice it to an even number.", input->size(3));
-  tensor::check_options(input, options);
+  tensor::check_arguments("rope", input, options);
   Array result = tensor::new_array("rope", input->gpu, input->dtype, input->shape);
-  if (input->span() != 0) tensor::rotate(tensor::data_of(result), *input, options);
+  if (input->span() != 0) tensor::rotate({&*input, &tensor::data_of(result)}, options);
   return result;
+}
+
+Array rope_into_cache(const Array& qkv, const Array& keys, const Array& values, const Rope& options) {
+  constexpr std::string_view operation = "rope_into_cache";
+  const tensor::Argument input(operation, "qkv", qkv), key_cache(operation, "keys", keys),
+      value_cache(operation, "values", values);
+  tensor::check_arguments(operation, input, options);
+  tensor::check_caches(input, key_cache, value_cache);
+  Shape shape = input->shape;
+  shape[1] -= 2 * key_cache->size(1);
+  Array q = tensor::new_array(operation, input->gpu, input->dtype, shape);
+  if (input->span() != 0) tensor::rotate({&*input, &tensor::data_of(q), &*key_cache, &*value_cache}, options);
+  return q;
 }
 
 }  // namespace giz

@@ -38,4 +38,9 @@ struct Rope {
 /// x is [B, H, L, D], with D even.
 [[nodiscard]] Array rope(const Array& x, const Rope& options = {});
 
+/// Prepares a step of generation in one kernel. `qkv` is [B, H + 2 Hkv, L, D]: the heads of q, of k and of v. It gives
+/// rope(q), and writes rope(k) and v at their positions in `keys` and `values`, which are [B, Hkv, capacity, D]. A
+/// batch's positions are distinct. One outside the capacity writes nothing, and the next sync is a `fault`.
+[[nodiscard]] Array rope_into_cache(const Array& qkv, const Array& keys, const Array& values, const Rope& options = {});
+
 }  // namespace giz

@@ -40,6 +40,9 @@ class SafeTensors {
   [[nodiscard]] Tensor tensor(std::string_view name) const;
   /// Reads the named tensors, or all, straight into one slab of device memory.
   [[nodiscard]] std::map<std::string, Array> load(const Gpu& gpu, List<std::string> names = {}) const;
+  /// Reads one into a dense array of its shape, such as some rows of a larger one. Another dtype is converted as by
+  /// `cast`, a few megabytes at a time.
+  void load_into(const Array& target, std::string_view name) const;
 
   explicit operator bool() const { return contents_ != nullptr; }
 
