@@ -5,16 +5,22 @@
 #include <cstring>
 
 #include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/integers.hpp"
 #include "core/src/memory/buffers.hpp"
+#include "core/src/transfer/pieces.hpp"
 
 namespace giz {
 namespace core {
 namespace {
 
 template <class F>
-void for_each_chunk(const Place& whole, F copy) {
-  for (std::int64_t at = 0; at < whole.bytes(); at += Staging::chunk_bytes)
+void for_each_chunk(Device& device, const Place& whole, F copy) {
+  auto copy_chunk = [&](std::int64_t chunk) {
+    const std::int64_t at = chunk * Staging::chunk_bytes;
     copy(whole.part(at, std::min(Staging::chunk_bytes, whole.bytes() - at)), at);
+  };
+  copy_pieces(device, ceil_div(whole.bytes(), Staging::chunk_bytes), whole.bytes() / Staging::chunk_bytes,
+              detail::Callback<void(std::int64_t)>::of(copy_chunk));
 }
 
 void write_directly(Device& device, const Place& to, const std::byte* from) {
@@ -33,7 +39,7 @@ void write(Device& device, const Place& to, const std::byte* from) {
       (extensions.mapping != nullptr && device.queue.reached(device.queue.position()))) {
     write_directly(device, to, from);
   } else {
-    for_each_chunk(to, [&](const Place& part, std::int64_t at) {
+    for_each_chunk(device, to, [&](const Place& part, std::int64_t at) {
       auto fill = [&](std::span<std::byte> staged) { std::memcpy(staged.data(), from + at, staged.size()); };
       write_staged(device, part, detail::Callback<void(std::span<std::byte>)>::of(fill));
     });
@@ -66,7 +72,7 @@ void read(Device& device, const Place& from, std::byte* to) {
     device.copies_ahead.await_writers(turn, from.range());
     return device.backend.check(device.backend.device().read(from.region, to));
   }
-  for_each_chunk(from, [&](const Place& part, std::int64_t at) {
+  for_each_chunk(device, from, [&](const Place& part, std::int64_t at) {
     const Staging::Lease lease(device.staging, part.bytes());
     {
       Turn turn(device.queue);

@@ -1,12 +1,11 @@
 // Reading files to the device, on several threads.
 #include <algorithm>
-#include <exception>
-#include <thread>
 
 #include "codegen/src/support/fail.hpp"
 #include "core/src/memory/buffers.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/transfer/copies.hpp"
+#include "core/src/transfer/pieces.hpp"
 
 namespace giz {
 namespace {
@@ -16,9 +15,6 @@ using core::Device;
 using core::Place;
 using core::Staging;
 using detail::Handles;
-
-/// One thread gets a few GB/s out of the page cache, and this many fill the bus.
-constexpr std::int64_t most_readers = 8;
 
 struct Piece {
   Place to;
@@ -59,34 +55,12 @@ void read_piece(Device& device, int fd, const Piece& piece) {
 /// The copies go on the device's own queue, which orders them with all other work.
 void read_pieces(Device& device, int fd, const std::vector<Piece>& pieces) {
   if (device.backend.extensions().mapping != nullptr) device.finish();
-  std::atomic<std::size_t> next = 0;
-  std::atomic<bool> failed = false;
-  std::exception_ptr first_error;
-  const auto work = [&, mode = device.thread_mode()] {
-    const core::ModeScope as_the_caller(device.backend, mode);
-    try {
-      for (std::size_t at = next++; at < pieces.size() && !failed; at = next++) read_piece(device, fd, pieces[at]);
-    } catch (...) {
-      if (!failed.exchange(true)) first_error = std::current_exception();
-    }
-  };
-
   std::int64_t bytes = 0;
   for (const Piece& piece : pieces) bytes += piece.to.bytes();
   // Where reads overlap, the later one must win.
-  const std::int64_t readers =
-      targets_overlap(pieces)
-          ? 1
-          : std::min({most_readers, std::int64_t{core::usable_processors()}, bytes / Staging::chunk_bytes});
-  std::vector<std::thread> helpers;
-  helpers.reserve(most_readers);
-  try {
-    while (std::ssize(helpers) + 1 < readers) helpers.emplace_back(work);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do the same work.
-  }
-  work();
-  for (std::thread& helper : helpers) helper.join();
-  if (first_error) std::rethrow_exception(first_error);
+  const std::int64_t readers = targets_overlap(pieces) ? 1 : bytes / Staging::chunk_bytes;
+  auto read = [&](std::int64_t at) { read_piece(device, fd, pieces[static_cast<std::size_t>(at)]); };
+  core::copy_pieces(device, std::ssize(pieces), readers, detail::Callback<void(std::int64_t)>::of(read));
   device.queue.relieve();
 }
 
