@@ -1,4 +1,5 @@
 // gizgpu check and gizgpu bench: the conformance cases on one device.
+#include <algorithm>
 #include <map>
 
 #include "cli/src/commands.hpp"
@@ -13,6 +14,18 @@ using conformance::Level;
 using conformance::Verdict;
 
 std::string_view topic_of(std::string_view name) { return name.substr(0, name.find('/')); }
+
+/// Those that any of the filters finds. One that finds none is a usage error.
+std::vector<conformance::Case> chosen_cases(const CasesRequest& request) {
+  const conformance::Suite suite = conformance::all_cases();
+  for (const std::string& filter : request.filters) static_cast<void>(suite.select(request.level, filter));
+  std::vector<conformance::Case> cases = suite.select(request.level);
+  std::erase_if(cases, [&](const conformance::Case& test) {
+    const auto finds_it = [&](const std::string& filter) { return test.name.find(filter) != test.name.npos; };
+    return !request.filters.empty() && std::ranges::none_of(request.filters, finds_it);
+  });
+  return cases;
+}
 
 /// Tells of each case as soon as it has ended.
 class Commentary {
@@ -87,7 +100,7 @@ class Commentary {
 }  // namespace
 
 bool run(const CasesRequest& request, Format format) {
-  const std::vector<conformance::Case> cases = conformance::all_cases().select(request.level, request.filter);
+  const std::vector<conformance::Case> cases = chosen_cases(request);
   if (request.list) {
     if (format == Format::json) {
       print_json(cases);

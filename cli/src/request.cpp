@@ -25,6 +25,9 @@ class Given {
   [[nodiscard]] std::optional<std::string> operator[](const char* option) const {
     return has(option) ? std::optional(values_[option].as<std::string>()) : std::nullopt;
   }
+  [[nodiscard]] std::vector<std::string> all(const char* option) const {
+    return has(option) ? values_[option].as<std::vector<std::string>>() : std::vector<std::string>();
+  }
 
  private:
   po::variables_map values_;
@@ -44,7 +47,8 @@ void declare_nothing(po::options_description_easy_init) {}
 
 void declare_bench(po::options_description_easy_init add) {
   add("device", text("D"), "such as cpu, cuda:1 or check:sm_90; else GIZLANG_DEVICE; else the best");
-  add("filter", text("TEXT"), "only the cases whose names hold TEXT");
+  add("filter", po::value<std::vector<std::string>>()->value_name("TEXT"),
+      "only the cases whose names hold TEXT; give it again for more");
   add("list", "name the cases, and run none");
   add("verbose", "name each case as it starts");
 }
@@ -63,7 +67,7 @@ void declare_emit(po::options_description_easy_init add) {
 }
 
 What read_cases(const Given& given, Level level) {
-  return CasesRequest{given["device"], level, given["filter"].value_or(""), given.has("list"), given.has("verbose")};
+  return CasesRequest{given["device"], level, given.all("filter"), given.has("list"), given.has("verbose")};
 }
 
 What read_check(const Given& given) {

@@ -22,7 +22,7 @@ struct DevicesRequest {};
 struct CasesRequest {
   std::optional<std::string> device;
   conformance::Level level = conformance::Level::quick;
-  std::string filter;
+  std::vector<std::string> filters;
   bool list = false, verbose = false;
 };
 

@@ -1,11 +1,13 @@
 #include "core/src/tooling.hpp"
 
+#include <deque>
 #include <map>
 
 #include "codegen/src/support/fail.hpp"
 #include "core/src/device/handles.hpp"
 #include "core/src/plugins/finder.hpp"
 #include "core/src/system/files.hpp"
+#include "core/src/tuning/cold_start.hpp"
 
 namespace giz::tooling {
 namespace {
@@ -111,5 +113,23 @@ void set_dry(const Gpu& gpu, bool dry) {
 }
 
 std::int64_t most_forced_choices(const Gpu& gpu) { return Handles::device(gpu, "force").modes.most_forced_choices; }
+
+bool can_time_cold(const Gpu& gpu) { return core::ColdStart::applies_to(Handles::device(gpu, "time_cold")); }
+
+std::vector<double> time_cold(const Gpu& gpu, int calls, const std::function<void()>& work) {
+  // For a plugin that does not tell the size of its cache.
+  constexpr std::int64_t least_cache_bytes = 32 << 20;
+  core::Device& device = Handles::unrecorded(gpu, "time_cold");
+  if (!can_time_cold(gpu)) throw_unavailable("time_cold: {} is no GPU with a clock of its own", gpu.kind());
+  const core::ColdStart cold_start(device, least_cache_bytes);
+  std::deque<core::Stopwatch> stopwatches;
+  std::int64_t queueing_time = 0;
+  for (int call = 0; call < calls; ++call)
+    queueing_time = cold_start.time(stopwatches.emplace_back(device.queue), {}, queueing_time, std::cref(work));
+  std::vector<double> seconds;
+  for (const core::Stopwatch& stopwatch : stopwatches)
+    seconds.push_back(1e-9 * static_cast<double>(stopwatch.nanoseconds()));
+  return seconds;
+}
 
 }  // namespace giz::tooling

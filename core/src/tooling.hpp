@@ -86,4 +86,10 @@ void set_dry(const Gpu& gpu, bool dry);
 /// The most choices that any `tune` has been offered since the last `force`, and so how many positions there are.
 [[nodiscard]] std::int64_t most_forced_choices(const Gpu& gpu);
 
+/// Whether the device is a GPU with a clock of its own, as `time_cold` needs.
+[[nodiscard]] bool can_time_cold(const Gpu& gpu);
+/// The seconds that the device takes for each of `calls` calls of `work`, timed as the tuner times its choices: each
+/// starts with a cold cache, and is queued before the device gets to it.
+[[nodiscard]] std::vector<double> time_cold(const Gpu& gpu, int calls, const std::function<void()>& work);
+
 }  // namespace giz::tooling

@@ -107,6 +107,12 @@ class Cases(ProgramTest):
         self.assertTrue(bench and bench.isdisjoint(full))
         self.assertEqual({case["name"] for case in self.report("check", "--list")["cases"]}, quick)
 
+    def test_filters_add_up_and_each_must_find_a_case(self):
+        def listed(*filters):
+            return set(self.gizgpu("check", "--list", *(f"--filter={text}" for text in filters)).stdout.split())
+        self.assertEqual(listed("runtime/copy", "math/", "copy/zero"), listed("runtime/copy") | listed("math/"))
+        self.gizgpu("check", "--list", "--filter", "math/", "--filter", "nothing", status=2)
+
     def test_bench_gives_times(self):
         (case,) = self.report("bench", "--device", "cpu", "--filter", "runtime/speed/launch")["cases"]
         seconds = {measured["label"]: measured["seconds"] for measured in case["measurements"]}

@@ -51,7 +51,8 @@ double measure_bandwidth(const Gpu& gpu) {
   const std::int64_t bytes = std::min({std::int64_t{1} << 30, gpu.room() / 4, gpu.target().max_buffer_bytes});
   const std::int64_t blocks = bytes / block_bytes;
   const Buffer to = gpu.bytes(bytes), from = gpu.bytes(bytes);
-  gpu.zero(from, 0, from.count());
+  const Buffer noise = upload(gpu, Random("copy").bits(u32, block_bytes / 4));
+  gpu.copy_rows(u32, from, noise, blocks, noise.count(), 0, 0, noise.count(), 0);
   const double seconds = time_in_turn(gpu, {[&] { gpu.run(copy, blocks, spread.threads, {to, from}); }})[0];
   return 2.0 * static_cast<double>(blocks * block_bytes) / seconds;
 }

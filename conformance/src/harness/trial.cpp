@@ -2,6 +2,7 @@
 #include "conformance/src/harness/trial.hpp"
 
 #include "codegen/src/support/text.hpp"
+#include "conformance/src/harness/clocks.hpp"
 #include "conformance/src/harness/limits.hpp"
 #include "core/src/tooling.hpp"
 
@@ -62,7 +63,7 @@ void Trial::measure(const Benchmark& benchmark) {
   if (conditions_.level != Level::bench || dry()) return;
   std::vector<Work> sides = {benchmark.work};
   if (benchmark.peer) sides.push_back(benchmark.peer);
-  const std::vector<double> seconds = time_in_turn(gpu_, sides);
+  const std::vector<double> seconds = time_in_turn(gpu_, sides, clock_for(benchmark));
   const double limit =
       benchmark.is_transfer ? 0 : limits_.least_seconds(benchmark.flops, benchmark.dtype, benchmark.bytes);
   measurements_.push_back({.label = benchmark.label,

@@ -7,6 +7,11 @@ namespace giz::conformance {
 
 Array random_array(Trial& trial, DType dtype, const Shape& shape) {
   if (trial.dry()) return Array::empty(trial.gpu(), dtype, shape);
+  // The host would take longer to make a benchmark's operands than the device takes for all the rest.
+  if (trial.thorough() && shape.elements() >= 1 << 20) {
+    const Array counter = Array::full(trial.gpu(), DType::i32, {1}, 0);
+    return (Array::uniform(counter, shape, trial.random().next()) * 2 - 1).cast(dtype);
+  }
   return Tensor(dtype, shape, std::move(trial.random().uniform(dtype, shape.elements()).bytes())).on(trial.gpu());
 }
 

@@ -161,6 +161,27 @@ void occupy(Device& device, const Buffer& word, std::int64_t nanoseconds) {
   run(device, builtin(device, "giz.occupy", make, Counted::no), 1, 1, {word}, {nanoseconds / nanoseconds_per_step});
 }
 
+void read_through(Device& device, const Buffer& buffer, const Buffer& word) {
+  constexpr int elements = widest_access / 4;
+  const std::int64_t vectors = buffer.bytes() / widest_access;
+  const Sweep sweep(device.backend.target(), vectors, buffer.bytes());
+  const auto make = [&] {
+    Builder k("read_through", sweep.threads);
+    const Memory out = k.output(DType::u32), in = k.input(DType::u32);
+    const Value count = k.scalar(sweep.index), rare = k.scalar(DType::u32);
+    const Variable mixed = k.variable(k.constant(DType::u32, 0));
+    sweep.each_unit(k, count, [&](Value unit) {
+      const Value words = in.load_vector(unit * elements, elements);
+      for (int i = 0; i < elements; ++i) mixed.set(mixed ^ extract(words, i));
+    });
+    // No compiler can tell that this hardly ever happens, so the loads stay.
+    k.when(mixed == rare, [&] { out.store(0, rare); });
+    return k.finish();
+  };
+  run(device, builtin(device, Key{"giz.read_through.", name_of(sweep.index)}, make, Counted::no), sweep.blocks,
+      sweep.threads, {word, buffer}, {vectors, 0x9E3779B9U});
+}
+
 }  // namespace core
 
 void Gpu::zero(const Buffer& buffer, std::int64_t first, std::int64_t count) const {

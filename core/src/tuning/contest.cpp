@@ -6,6 +6,7 @@
 #include "core/src/kernels/builtin.hpp"
 #include "core/src/memory/buffers.hpp"
 #include "core/src/system/log.hpp"
+#include "core/src/tuning/cold_start.hpp"
 
 namespace giz::core {
 namespace {
@@ -54,11 +55,8 @@ std::vector<Candidate> candidates_of(const Contest& contest) {
 class Measurement {
  public:
   Measurement(Device& device, const Contest& contest)
-      : device_(device), contest_(contest), mode_(device.thread_mode()) {
-    mode_.stopwatch = nullptr;
+      : device_(device), contest_(contest), mode_(device.thread_mode()), cold_start_(device) {
     const ModeScope own_work = own_work_scope();
-    if (device.backend.is_gpu() && device.backend.extensions().timers != nullptr)
-      busy_word_ = make_buffer(device, 4, Purpose::scratch);
     for (const Buffer& buffer : contest.preserve) {
       {
         Turn turn(device.queue);
@@ -112,26 +110,15 @@ class Measurement {
 
   void run_trial(Candidate& candidate, Stopwatch& stopwatch) {
     restore();
-    if (busy_word_) {
-      // An idle GPU would time the host's launches. Behind other work, the trial's kernels run with no gaps.
-      const ModeScope own_work = own_work_scope();
-      occupy(device_, busy_word_, std::clamp<std::int64_t>(2 * candidate.queueing_time, 30'000, 200'000));
-    }
-    ThreadMode timed = mode_;
-    timed.stopwatch = &stopwatch;
-    const ModeScope scope(device_.backend, timed);
-    const std::int64_t start = monotonic_nanoseconds();
-    stopwatch.start();
-    contest_.work(candidate.choice);
-    stopwatch.stop();
-    candidate.queueing_time = monotonic_nanoseconds() - start;
+    candidate.queueing_time =
+        cold_start_.time(stopwatch, mode_, candidate.queueing_time, [&] { contest_.work(candidate.choice); });
   }
 
   Device& device_;
   const Contest& contest_;
   ThreadMode mode_;
+  ColdStart cold_start_;
   std::vector<Buffer> saved_;
-  Buffer busy_word_;
 };
 
 }  // namespace

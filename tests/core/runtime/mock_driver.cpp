@@ -401,6 +401,7 @@ class MockPlugin final : public plugin::Plugin {
     target.ops = target.ops.with({ir::Op::await_grid});
     target.max_threads = 128;
     target.max_buffer_bytes = mock().max_buffer_bytes;
+    target.l2_bytes = mock().l2_bytes;
     target.has_addresses = mock().has_addresses;
     target.splits_allocations = mock().splits_allocations;
     return {};

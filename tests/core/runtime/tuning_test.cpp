@@ -56,6 +56,36 @@ TEST_F(Tuning, NeitherWarmUpNorOneBadReadingNorAnotherThreadDecides) {
             20);
 }
 
+TEST_F(Tuning, EachTrialStartsWithAColdCacheUnlessMemoryIsShort) {
+  const auto launches_to_tune = [&](std::string_view key) {
+    const std::int64_t before = mock().calls["launch"];
+    EXPECT_EQ(tune(key, {30, 10}), 10);
+    return mock().calls["launch"] - before;
+  };
+  const std::int64_t warm = launches_to_tune("unknown cache");
+  mock().l2_bytes = 4096;
+  reopen();
+  const std::int64_t cold = launches_to_tune("known cache");
+  EXPECT_EQ(cold, warm + std::ssize(tried));
+  EXPECT_EQ(gpu.peak(), 0);
+
+  mock().l2_bytes = mock().total_bytes / 8;
+  reopen();
+  EXPECT_EQ(launches_to_tune("large cache"), warm);
+}
+
+TEST_F(Tuning, TimingColdCountsTheWorkAlone) {
+  const std::vector<double> once = tooling::time_cold(gpu, 1, [&] { idle(gpu, 10); });
+  ASSERT_EQ(once.size(), 1U);
+  EXPECT_GT(once[0], 0);
+  EXPECT_EQ(tooling::time_cold(gpu, 3, [&] { idle(gpu, 20); }), std::vector<double>(3, 2 * once[0]));
+
+  mock().lacks.insert(plugin::Timers::name);
+  reopen();
+  EXPECT_FALSE(tooling::can_time_cold(gpu));
+  EXPECT_TRUE(throws(Kind::unavailable, {"clock"}, [&] { return tooling::time_cold(gpu, 1, [] {}); }));
+}
+
 TEST_F(Tuning, WithoutTheDevicesClockTheHostsDecides) {
   mock().lacks.insert(plugin::Timers::name);
   reopen();

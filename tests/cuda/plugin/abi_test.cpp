@@ -190,6 +190,7 @@ constexpr Number numbers[] = {
     GIZ_ERROR(invalid_cluster_size, INVALID_CLUSTER_SIZE),
     GIZ_ERROR(unknown, UNKNOWN),
     GIZ_NUMBER(cu::DeviceAttribute::multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+    GIZ_NUMBER(cu::DeviceAttribute::l2_cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
     GIZ_NUMBER(cu::DeviceAttribute::capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
     GIZ_NUMBER(cu::DeviceAttribute::capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
     GIZ_NUMBER(cu::DeviceAttribute::max_shared_per_block_optin, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),

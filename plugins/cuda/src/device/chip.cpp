@@ -27,6 +27,7 @@ Chip Chip::query(const Driver& driver, int index) {
       10 * attribute(cu::DeviceAttribute::capability_major) + attribute(cu::DeviceAttribute::capability_minor);
   chip.multiprocessors = attribute(cu::DeviceAttribute::multiprocessor_count);
   chip.shared_bytes = attribute(cu::DeviceAttribute::max_shared_per_block_optin);
+  chip.l2_bytes = attribute(cu::DeviceAttribute::l2_cache_bytes);
   // Drivers without that call do not know the attribute either.
   chip.has_clusters = driver.occupancy_clusters && attribute(cu::DeviceAttribute::cluster_launch) != 0;
   std::size_t memory_bytes = 0;
@@ -67,6 +68,7 @@ ir::TargetInfo target_on(const Chip& chip, int driver_version, std::string_view 
 
   ir::TargetInfo target = *described;
   target.compute_units = chip.multiprocessors;
+  target.l2_bytes = chip.l2_bytes / chip.multiprocessors;
   target.shared_bytes = std::min(target.shared_bytes, chip.shared_bytes);
   if (!chip.has_clusters) target.max_cluster = 1;
   return target;

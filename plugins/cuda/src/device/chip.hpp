@@ -25,7 +25,7 @@ struct Chip {
   bool has_clusters = false;
   /// The most of one workgroup.
   std::int64_t shared_bytes = 0;
-  std::int64_t memory_bytes = 0;
+  std::int64_t memory_bytes = 0, l2_bytes = 0;
 };
 
 /// The newest architecture that both the chip and the driver take.

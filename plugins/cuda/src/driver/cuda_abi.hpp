@@ -70,6 +70,7 @@ enum class Result : int {
 
 enum class DeviceAttribute : int {
   multiprocessor_count = 16,
+  l2_cache_bytes = 38,
   capability_major = 75,
   capability_minor = 76,
   max_shared_per_block_optin = 97,
