@@ -75,10 +75,12 @@ class Fetched(ConsumerTest):
     def test_fetch_content_without_program_options(self):
         self.need_program("git")
         launcher = "ccache" if shutil.which("ccache") else ""
-        build = self.build_project(self.project, f"-DGIZGPU_URL={self.publish()}",
+        build = self.build_project(self.project, f"-DGIZGPU_URL={self.publish()}", "-DGIZGPU_PLUGINS=cpu",
                                    f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}", CXX=COMPILER, CCACHE_BASEDIR=self.folder)
         self.assertNotIn("program_options_DIR", (build / "CMakeCache.txt").read_text())
-        self.expect_result(build / "in_place", build / "_deps/gizgpu-build/lib/gizgpu")
+        plugins = build / "_deps/gizgpu-build/lib/gizgpu"
+        self.assertEqual([file.name for file in plugins.iterdir()], ["libgiz_plugin_cpu.so"])
+        self.expect_result(build / "in_place", plugins)
         self.expect_bundle_stands_alone(build, build / "_deps")
 
 

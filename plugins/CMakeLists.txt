@@ -1,0 +1,18 @@
+file(GLOB shipped CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */entry.cpp)
+list(TRANSFORM shipped REPLACE /entry.cpp "")
+
+set(wanted ${GIZGPU_PLUGINS})
+if(NOT wanted)
+  set(wanted ${shipped})
+elseif(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  message(FATAL_ERROR "The tests need every plugin: with GIZGPU_PLUGINS, set BUILD_TESTING=OFF")
+endif()
+
+add_subdirectory(common)
+foreach(name IN LISTS wanted)
+  if(NOT name IN_LIST shipped)
+    list(JOIN shipped ", " shipped)
+    message(FATAL_ERROR "GIZGPU_PLUGINS: there is no plugin named ${name}. There are: ${shipped}")
+  endif()
+  add_subdirectory(${name})
+endforeach()
