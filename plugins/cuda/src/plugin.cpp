@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "plugins/common/src/opening.hpp"
 #include "plugins/cuda/src/device/device.hpp"
 #include "plugins/cuda/src/driver/results.hpp"
 #include "plugins/cuda/src/ptx/architectures.hpp"
@@ -12,25 +13,6 @@ namespace giz::cuda {
 namespace {
 
 constexpr char usual_architecture[] = "sm_90";
-
-/// Empty when it is not set.
-std::string setting(const plugin::Settings* settings, const char* key) {
-  const char* const value = settings != nullptr ? settings->get(key) : nullptr;
-  return value != nullptr ? value : "";
-}
-
-/// Until a device is open, whatever the driver refuses means that there is none to be had.
-template <class F>
-Status while_opening(F&& body) noexcept {
-  return as_status([&] {
-    try {
-      body();
-    } catch (Failed& failed) {
-      if (failed.kind != FailureKind::usage) failed.kind = FailureKind::unavailable;
-      throw;
-    }
-  });
-}
 
 int device_count(const Driver& driver) {
   int count = 0;
@@ -64,7 +46,7 @@ Status CudaPlugin::print(const ir::Program& program, const ir::TargetInfo& targe
 }
 
 Status CudaPlugin::count_devices(const plugin::Settings& settings, std::int32_t& count) noexcept {
-  return while_opening([&] { count = device_count(Driver::start(setting(&settings, "library"))); });
+  return while_opening([&] { count = device_count(Driver::start(setting_text(&settings, "library"))); });
 }
 
 Status CudaPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& info, ir::TargetInfo& target,
@@ -74,7 +56,7 @@ Status CudaPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& 
       throw_failed(FailureKind::unavailable,
                    "cuda borrows no device: it shares the primary context with the rest of the process. Leave "
                    "Options::borrowed empty.");
-    Driver driver = Driver::start(setting(request.settings, "library"));
+    Driver driver = Driver::start(setting_text(request.settings, "library"));
     if (const int count = device_count(driver); request.index < 0 || request.index >= count)
       throw_failed(FailureKind::unavailable,
                    "there is no cuda:{}, since the driver shows {} GPU{}. Check the index and CUDA_VISIBLE_DEVICES.",
@@ -82,7 +64,8 @@ Status CudaPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& 
 
     Chip chip = Chip::query(driver, request.index);
     const std::string native = native_architecture(chip, driver.version);
-    const std::string chosen = request.imitate != nullptr ? request.imitate->arch : setting(request.settings, "arch");
+    const std::string chosen =
+        request.imitate != nullptr ? request.imitate->arch : setting_text(request.settings, "arch");
     target = target_on(chip, driver.version, chosen.empty() ? native : chosen);
 
     const std::string_view arch = target.arch;
@@ -94,7 +77,7 @@ Status CudaPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& 
     host_.log(plugin::LogLevel::debug, formatted("cuda: {} is sm_{} and gets code for {}; {} is for CUDA {}", chip.name,
                                                  chip.capability, arch, driver.path, version_text(driver.version))
                                            .c_str());
-    device = open_device(host_, std::move(driver), std::move(chip), setting(request.settings, "blas_library"));
+    device = open_device(host_, std::move(driver), std::move(chip), setting_text(request.settings, "blas_library"));
   });
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "plugins/common/src/streams/queue.hpp"
 #include "plugins/cuda/src/device/memory.hpp"
-#include "plugins/cuda/src/device/queue.hpp"
 #include "plugins/cuda/src/driver/cublas_abi.hpp"
 
 namespace giz::cuda {

@@ -1,8 +1,8 @@
 #include "plugins/cuda/src/device/graphs.hpp"
 
-#include <memory>
 #include <span>
 
+#include "plugins/common/src/streams/queue.hpp"
 #include "plugins/cuda/src/device/kernel.hpp"
 
 namespace giz::cuda {
@@ -54,26 +54,6 @@ class Chain {
   bool ends_in_kernel_ = false;
 };
 
-class CudaRecording final : public plugin::Recording {
- public:
-  CudaRecording(DeviceContext& context, cu::Stream stream, Owned<cu::GraphExec> graph)
-      : context_(context), stream_(stream), graph_(std::move(graph)) {
-    // Otherwise the first replay pays for it.
-    context_.check(context_.driver().graph_upload, graph_.get(), stream_);
-  }
-
-  Status replay() noexcept override {
-    return context_.run([&] { context_.check(context_.driver().graph_launch, graph_.get(), stream_); });
-  }
-
-  void destroy() noexcept override { delete this; }
-
- private:
-  DeviceContext& context_;
-  cu::Stream stream_;
-  Owned<cu::GraphExec> graph_;
-};
-
 }  // namespace
 
 Status CudaGraphs::record(ir::Table<plugin::Command> commands, plugin::Recording*& recording) noexcept {
@@ -86,7 +66,9 @@ Status CudaGraphs::record(ir::Table<plugin::Command> commands, plugin::Recording
         chain.append_child(blas_.capture(*command.product).get());
       }
     }
-    recording = std::make_unique<CudaRecording>(context_, stream_, chain.instantiate()).release();
+    Owned<cu::GraphExec> graph = chain.instantiate();
+    context_.check(context_.driver().graph_upload, graph.get(), stream_);  // Otherwise the first replay pays for it.
+    recording = new streams::Recording(context_, stream_, std::move(graph));
   });
 }
 

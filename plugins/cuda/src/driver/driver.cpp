@@ -1,26 +1,12 @@
 #include "plugins/cuda/src/driver/driver.hpp"
 
-#include <pthread.h>
-
-#include <atomic>
-#include <mutex>
 #include <vector>
 
+#include "plugins/common/src/fork.hpp"
 #include "plugins/cuda/src/driver/results.hpp"
 
 namespace giz::cuda {
 namespace {
-
-// A flag, since comparing process ids would cost each launch a system call.
-std::atomic<bool> forked = false;
-
-void watch_for_forks() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    if (pthread_atfork(nullptr, nullptr, [] { forked.store(true, std::memory_order_relaxed); }) != 0)
-      throw std::bad_alloc();
-  });
-}
 
 std::vector<std::string> candidates(const std::string& library) {
   if (!library.empty()) return {library};
@@ -89,8 +75,8 @@ std::string version_text(int driver_version) {
   return formatted("{}.{}", driver_version / 1000, driver_version % 1000 / 10);
 }
 
-bool in_forked_child() noexcept { return forked.load(std::memory_order_relaxed); }
-
-Failed fork_failure(FailureKind kind) { return {kind, formatted("{}.", advice_on(cu::Result::not_initialized))}; }
+Failed Driver::fork_failure(FailureKind kind) {
+  return {kind, formatted("{}.", advice_on(cu::Result::not_initialized))};
+}
 
 }  // namespace giz::cuda

@@ -14,11 +14,20 @@ inline constexpr int oldest_driver = 11040;
 
 /// A call that is newer than the driver is empty.
 struct Driver {
+  using Result = cu::Result;
+  using Address = cu::Address;
+  using Stream = cu::Stream;
+  using Event = cu::Event;
+  static constexpr unsigned stream_flags = cu::stream_non_blocking;
+  static constexpr unsigned fence_flags = cu::event_without_timing, stamp_flags = cu::event_with_timing;
+  static constexpr unsigned pinned_flags = cu::host_memory_portable | cu::host_memory_mapped;
+
   /// `library` is the user's choice, or empty for the installed one. Starting again costs little and changes nothing.
   [[nodiscard]] static Driver start(const std::string& library);
 
   /// What the user is told when the call `symbol` gave `result`.
   [[nodiscard]] Failed failure(const char* symbol, cu::Result result) const;
+  [[nodiscard]] static Failed fork_failure(FailureKind kind);
 
   template <class... Parameters, class... Arguments>
   void check(const VendorCall<cu::Result, Parameters...>& call, Arguments... arguments) const {
@@ -36,9 +45,5 @@ struct Driver {
 
 /// "12.4" for 12040.
 [[nodiscard]] std::string version_text(int driver_version);
-
-/// Whether this process is a fork of one that had started the driver. It may then make no driver call at all.
-[[nodiscard]] bool in_forked_child() noexcept;
-[[nodiscard]] Failed fork_failure(FailureKind kind);
 
 }  // namespace giz::cuda
