@@ -82,22 +82,30 @@ Value saturate_to_integer(Writer& out, const Value& real, DType dtype) {
   return out.select(compare_with(is_signed ? "uno" : "ult", 0), constant(type, 0), result);
 }
 
+// bf16 is the upper half of an f32. LLVM's own conversions need library calls on some targets, and crash others.
+Value bf16_to_f32(Writer& out, const Value& half) {
+  return out.bitcast(out.binary("shl", out.resize(half, DType::u32), 16), half.type.with(DType::f32));
+}
+
+Value f32_to_bf16(Writer& out, const Value& real) {
+  const Value bits = out.bitcast(real, real.type.with(DType::u32));
+  const Value is_odd = out.binary("and", out.binary("lshr", bits, 16), 1);
+  const Value rounded = out.binary("add", out.binary("add", bits, 0x7FFF), is_odd);
+  const Value upper = out.select(out.compare("uno", real, real), constant(bits.type, 0x7FFF0000), rounded);
+  return out.resize(out.binary("lshr", upper, 16), DType::bf16);
+}
+
 Value convert_dtype(Writer& out, const Value& value, DType to) {
   const DType from = value.type.dtype;
   const Type result = value.type.with(to);
   if (from == to) return value;
-  if (from == DType::bf16 || to == DType::bf16) throw_error(GpuError::Kind::compile, "a bf16 cast was not lowered");
+  if (from == DType::bf16) return bf16_to_f32(out, value);
+  if (to == DType::bf16) return f32_to_bf16(out, value);
   if (!is_float(from) && !is_float(to)) return out.resize(value, to);
   if (!is_float(from)) return out.convert(by_dtype(value, "", "sitofp", "uitofp"), value, result);
   if (!is_float(to)) return saturate_to_integer(out, value, to);
-
-  const std::string halves = result.count == 1 ? "half" : formatted("<{} x half>", result.count);
-  if (to == DType::f16) {
-    const Value rounded = out.compute(result, "fptrunc {} to {}", value.typed(), halves);
-    return out.compute(result, "bitcast {} {} to {}", halves, rounded.name, result.text());
-  }
-  const Value half = out.compute(value.type, "bitcast {} to {}", value.typed(), halves);
-  return out.compute(result, "fpext {} {} to {}", halves, half.name, result.text());
+  if (to == DType::f16) return out.bitcast(out.convert("fptrunc", value, halves(result.count)), result);
+  return out.convert("fpext", out.bitcast(value, halves(result.count)), result);
 }
 
 }  // namespace

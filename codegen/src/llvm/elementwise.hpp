@@ -7,7 +7,7 @@
 
 namespace giz::llvm_ir {
 
-/// The operations that `elementwise` prints. bf16 is not among their dtypes: a target has it lowered.
+/// The operations that `elementwise` prints.
 inline constexpr ir::OpSet elementwise_ops = [] {
   using enum ir::Op;
   return ir::OpSet{}

@@ -1,6 +1,8 @@
 // Writing LLVM IR as text.
 #include "codegen/src/llvm/writer.hpp"
 
+#include <numeric>
+#include <span>
 #include <utility>
 
 #include "codegen/src/support/float_bits.hpp"
@@ -35,10 +37,22 @@ Value vector_constant(Type type, F literal_at) {
   return {type, text + '>'};
 }
 
+std::string pointer_text(int address_space) {
+  return address_space == 0 ? "ptr" : formatted("ptr addrspace({})", address_space);
+}
+
+/// `length` positions, of which the first `count` run from `first`. The others repeat `first`.
+std::vector<int> run_of(int first, int count, int length) {
+  std::vector<int> positions(static_cast<std::size_t>(length), first);
+  std::iota(positions.begin(), positions.begin() + count, first);
+  return positions;
+}
+
 }  // namespace
 
 std::string Type::text() const {
-  std::string element = is_pointer            ? "ptr"
+  std::string element = is_pointer            ? pointer_text(address_space)
+                        : is_half             ? "half"
                         : dtype == DType::f32 ? "float"
                         : dtype == DType::f64 ? "double"
                                               : 'i' + std::to_string(element_bits());
@@ -46,7 +60,8 @@ std::string Type::text() const {
 }
 
 std::string Type::suffix() const {
-  std::string element = is_pointer ? "p0" : (is_real(dtype) ? 'f' : 'i') + std::to_string(element_bits());
+  std::string element = is_pointer ? 'p' + std::to_string(address_space)
+                                   : (is_real(dtype) || is_half ? 'f' : 'i') + std::to_string(element_bits());
   return count == 1 ? element : 'v' + std::to_string(count) + element;
 }
 
@@ -134,14 +149,36 @@ Value Writer::shuffle(const Value& a, const Value& b, const std::vector<int>& po
   return compute(a.type.times(count), "shufflevector {}, {}, {}", a.typed(), b.typed(), order.typed());
 }
 
-Value Writer::allocate(Type type) {
-  Value address = {pointer_type, "%p" + std::to_string(names_++)};
-  append_formatted(variables_, "  {} = alloca {}\n", address.name, type.text());
+Value Writer::slice(const Value& vector, int first, int count) {
+  if (count == vector.type.count) return vector;
+  return count == 1 ? extract(vector, constant_i32(first)) : shuffle(vector, run_of(first, count, count));
+}
+
+Value Writer::concatenate(List<Value> parts) {
+  if (parts.size() == 1) return parts[0];
+  if (parts[0].type.count == 1) {
+    Value vector = poison(parts[0].type.times(static_cast<int>(parts.size())));
+    for (int at = 0; const Value& element : parts) vector = insert(vector, element, constant_i32(at++));
+    return vector;
+  }
+  const std::span<const Value> all(parts.data(), parts.size());
+  const std::size_t middle = (all.size() + 1) / 2;
+  const Value front = concatenate(all.first(middle)), back = concatenate(all.subspan(middle));
+  const int length = front.type.count, total = length + back.type.count;
+  // A shuffle takes two vectors of one length.
+  const Value padded = back.type.count == length ? back : shuffle(back, run_of(0, back.type.count, length));
+  return shuffle(front, padded, run_of(0, total, total));
+}
+
+Value Writer::allocate(Type type, Type pointer) {
+  Value address = {pointer, "%p" + std::to_string(names_++)};
+  const std::string space = pointer.address_space == 0 ? "" : formatted(", addrspace({})", pointer.address_space);
+  append_formatted(variables_, "  {} = alloca {}{}\n", address.name, type.text(), space);
   return address;
 }
 
 Value Writer::offset(const Value& pointer, DType element, const Value& index) {
-  const Type result = pointer_type.times(index.type.count);
+  const Type result = pointer.type.times(index.type.count);
   return compute(result, "getelementptr {}, {}, {}", Type{element}.text(), pointer.typed(), index.typed());
 }
 

@@ -17,14 +17,15 @@
 namespace giz::llvm_ir {
 
 /// A scalar, or with `count` above 1 a vector. It keeps the dtype's sign, which LLVM's types lack. A 16-bit float is
-/// held as its bits, in an i16.
+/// held as its bits, in an i16, unless `is_half` says otherwise.
 struct Type {
   DType dtype = DType::boolean;
   int count = 1;
-  bool is_pointer = false;
+  bool is_pointer = false, is_half = false;
+  int address_space = 0;
 
   [[nodiscard]] Type with(DType other) const { return {other, count}; }
-  [[nodiscard]] Type times(int elements) const { return {dtype, elements, is_pointer}; }
+  [[nodiscard]] Type times(int elements) const { return {dtype, elements, is_pointer, is_half, address_space}; }
   [[nodiscard]] int element_bits() const { return dtype == DType::boolean ? 1 : 8 * static_cast<int>(size_of(dtype)); }
   /// "<4 x float>".
   [[nodiscard]] std::string text() const;
@@ -32,7 +33,10 @@ struct Type {
   [[nodiscard]] std::string suffix() const;
 };
 
-inline constexpr Type pointer_type = {DType::u8, 1, true};
+[[nodiscard]] constexpr Type pointer_in(int address_space) { return {DType::u8, 1, true, false, address_space}; }
+inline constexpr Type pointer_type = pointer_in(0);
+/// LLVM's own f16, for the few instructions that need it.
+[[nodiscard]] constexpr Type halves(int count) { return {DType::f16, count, false, true}; }
 
 [[nodiscard]] inline Type type_of(ir::Type type) { return {type.dtype, type.elements}; }
 /// The unsigned integer dtype of that size.
@@ -89,9 +93,13 @@ class Writer {
   /// Positions count through `a` and then `b`. There are at least two.
   Value shuffle(const Value& a, const Value& b, const std::vector<int>& positions);
   Value shuffle(const Value& a, const std::vector<int>& positions) { return shuffle(a, poison(a.type), positions); }
+  /// `count` elements from `first`.
+  Value slice(const Value& vector, int first, int count);
+  /// The elements of all the parts, which have one type.
+  Value concatenate(List<Value> parts);
 
-  /// A private variable of the function.
-  Value allocate(Type type);
+  /// A private variable of the function. Its address is of the type `pointer`.
+  Value allocate(Type type, Type pointer = pointer_type);
   /// The address `index` elements on. A vector of indices gives a vector of addresses.
   Value offset(const Value& pointer, DType element, const Value& index);
   Value load(Type type, const Value& pointer, std::int64_t alignment = 1);

@@ -3,7 +3,7 @@
 
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/support/text.hpp"
-#include "plugins/cpu/src/hash.hpp"
+#include "plugins/common/src/hash.hpp"
 
 namespace giz::cpu {
 

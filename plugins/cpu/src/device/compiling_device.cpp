@@ -7,7 +7,7 @@
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 #include "plugins/common/src/failure.hpp"
-#include "plugins/cpu/src/hash.hpp"
+#include "plugins/common/src/hash.hpp"
 #include "plugins/cpu/src/print/printer.hpp"
 #include "plugins/cpu/src/run/cost.hpp"
 

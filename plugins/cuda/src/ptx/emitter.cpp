@@ -44,20 +44,6 @@ std::optional<std::int64_t> Emitter::constant_bits(ir::Id value) const {
   return source.type.dtype == DType::i32 ? static_cast<std::int32_t>(source.immediate) : source.immediate;
 }
 
-SplitIndex Emitter::split(ir::Id index) const {
-  constexpr std::int64_t largest = 1 << 20;
-  SplitIndex parts = {index, 0};
-  // A positive constant can only wrap a signed index to a negative one, which is outside memory either way.
-  while (program_.instructions[parts.value].op == ir::Op::add && program_.type_of(index).dtype != DType::u32) {
-    const ir::Table<ir::Id> terms = program_.operands_of(program_.instructions[parts.value]);
-    const std::size_t side = constant_bits(terms[1]) ? 1 : 0;
-    const std::optional<std::int64_t> constant = constant_bits(terms[side]);
-    if (!constant || *constant < 0 || *constant > largest - parts.constant) break;
-    parts = {terms[1 - side], parts.constant + *constant};
-  }
-  return parts;
-}
-
 Place Emitter::place(ir::Id value, int element) const {
   const ir::Instruction& source = program_.instructions[value];
   if (!is_narrow(source.type.dtype)) return {values_[value][static_cast<std::size_t>(element)]};

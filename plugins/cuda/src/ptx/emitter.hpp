@@ -23,12 +23,6 @@ struct Place {
   int byte = 0;
 };
 
-/// An index as a value and a constant that is added to it. The constant can go into an instruction's offset.
-struct SplitIndex {
-  ir::Id value;
-  std::int64_t constant;
-};
-
 class Emitter {
  public:
   Emitter(const ir::Program& program, const Dialect& dialect);
@@ -72,7 +66,6 @@ class Emitter {
   [[nodiscard]] const Registers& registers(ir::Id value) const { return values_[value]; }
   [[nodiscard]] const Register& single(ir::Id value) const { return values_[value].front(); }
   [[nodiscard]] std::optional<std::int64_t> constant_bits(ir::Id value) const;
-  [[nodiscard]] SplitIndex split(ir::Id index) const;
 
   [[nodiscard]] Place place(ir::Id value, int element) const;
   /// A register whose low bits are that element.

@@ -1,6 +1,7 @@
 // Loads, stores, atomics and asynchronous copies.
 #include <algorithm>
 
+#include "codegen/src/ir/split_index.hpp"
 #include "plugins/cuda/src/ptx/emitter.hpp"
 
 namespace giz::cuda::ptx {
@@ -12,7 +13,7 @@ using ir::Op;
 class Address {
  public:
   Address(Emitter& out, ir::Id memory, ir::Id index) : out_(out), memory_(out.program().memories[memory]) {
-    const SplitIndex parts = out.split(index);
+    const ir::SplitIndex parts = ir::split_index(out.program(), index);
     const std::int64_t size = size_of(memory_.dtype);
     const DType dtype = out.program().type_of(index).dtype;
     const std::string scale = dtype == DType::i64 ? "mad.lo.s64" : formatted("mad.wide.{}", number_type(dtype));

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <string_view>
 
-namespace giz::cpu {
+namespace giz {
 
 [[nodiscard]] inline std::uint64_t hash_of(std::string_view bytes) { return XXH64(bytes.data(), bytes.size(), 0); }
 
-}  // namespace giz::cpu
+}  // namespace giz
