@@ -96,7 +96,8 @@ class Binaries(ProgramTest):
         allowed = rf"{self.SYSTEM}|lib(yaml-cpp|boost_program_options|benchmark|gtest|gtest_main)\.so.*"
         for program in filter(Path.is_file, (BUILD / "bin").iterdir()):
             stand_in = ["libstand_in_cuda.so"] if program.name == "test_cuda" else []  # That test steers it.
-            self.assertEqual(self.foreign_libraries(program, allowed), stand_in, program)
+            for_models = r"|lib(curl.*|utf8proc|pcre2-8)\.so.*" * (program.name in ("example_embed", "example_generate"))
+            self.assertEqual(self.foreign_libraries(program, allowed + for_models), stand_in, program)
 
 
 if __name__ == "__main__":

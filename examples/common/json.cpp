@@ -1,0 +1,108 @@
+#include "examples/common/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "examples/common/refuse.hpp"
+#include "examples/common/text.hpp"
+
+namespace examples {
+
+struct Json::File {
+  std::string path;
+  nlohmann::json root;
+};
+
+Json::Json(const std::filesystem::path& file) {
+  try {
+    file_ = std::make_shared<const File>(File{file.string(), nlohmann::json::parse(read_file(file))});
+  } catch (const nlohmann::json::exception&) {
+    refuse(file.string(), ": it is not whole JSON. ", replace_file);
+  }
+  value_ = &file_->root;
+}
+
+Json::Json(std::shared_ptr<const File> file, const nlohmann::json& value, std::string name)
+    : file_(std::move(file)), value_(&value), name_(std::move(name)) {}
+
+Json::operator bool() const { return !value_->is_null(); }
+
+Json Json::operator[](const std::string& key) const {
+  static const nlohmann::json missing;
+  if (*this && !value_->is_object()) refuse_as_damaged("an object");
+  const auto found = value_->find(key);
+  return {file_, found == value_->end() ? missing : *found, name_.empty() ? key : name_ + '.' + key};
+}
+
+bool Json::is_list() const { return value_->is_array(); }
+
+std::vector<Json> Json::items() const {
+  if (!is_list()) refuse_as_damaged("a list");
+  std::vector<Json> items;
+  items.reserve(value_->size());
+  for (const nlohmann::json& item : *value_)
+    items.push_back({file_, item, name_ + '[' + std::to_string(items.size()) + ']'});
+  return items;
+}
+
+std::vector<std::pair<std::string, Json>> Json::members() const {
+  if (!value_->is_object()) refuse_as_damaged("an object");
+  std::vector<std::pair<std::string, Json>> members;
+  members.reserve(value_->size());
+  for (const auto& [key, value] : value_->get_ref<const nlohmann::json::object_t&>())
+    members.emplace_back(key, Json(file_, value, name_ + '.' + key));
+  return members;
+}
+
+const std::string& Json::text() const {
+  if (!value_->is_string()) refuse_as_damaged("text");
+  return value_->get_ref<const std::string&>();
+}
+
+bool Json::flag(bool usual) const {
+  if (*this && !value_->is_boolean()) refuse_as_damaged("true or false");
+  return *this ? value_->get<bool>() : usual;
+}
+
+std::int32_t Json::integer_from(int least) const {
+  constexpr int most = 1 << 24;
+  if (!value_->is_number_integer() || value_->get<double>() < least || value_->get<double>() > most)
+    refuse_as_damaged(text_of("a whole number from ", least, " to ", most));
+  return value_->get<std::int32_t>();
+}
+
+std::int32_t Json::id() const { return integer_from(0); }
+std::int64_t Json::size() const { return integer_from(1); }
+
+float Json::positive() const {
+  if (!value_->is_number() || !std::isnormal(value_->get<float>()) || *value_ < 0)
+    refuse_as_damaged("a positive number");
+  return value_->get<float>();
+}
+
+std::string_view Json::one_of(std::initializer_list<std::string_view> known) const {
+  std::string choices;
+  for (const std::string_view choice : known) {
+    if (!*this || text() == choice) return choice;
+    choices += text_of(choices.empty() ? "\"" : " or \"", choice, '"');
+  }
+  refuse(description(), ", which this program lacks. Choose a model with ", choices, '.');
+}
+
+void Json::expect_unset() const {
+  if (*this && *value_ != false && *value_ != 0 && !(value_->is_string() && text().empty()))
+    refuse(description(), ", which this program lacks. Choose a model without it.");
+}
+
+void Json::refuse_as_damaged(std::string_view wanted) const {
+  refuse(description(), ", but must be ", wanted, ". ", replace_file);
+}
+
+std::string Json::description() const {
+  const std::string value = !*this                ? "missing"
+                            : is_list()           ? "a list"
+                            : value_->is_object() ? "an object"
+                                                  : value_->dump();
+  return text_of(file_->path, ": ", name_.empty() ? "it" : name_, " is ", value);
+}
+
+}  // namespace examples

@@ -1,0 +1,56 @@
+// A model's JSON files, with errors that name the file and the entry.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace examples {
+
+/// An entry of a file. One that is missing or null tests false, and reading it is an error unless there is a `usual`.
+class Json {
+ public:
+  explicit Json(const std::filesystem::path& file);
+
+  explicit operator bool() const;
+  [[nodiscard]] Json operator[](const std::string& key) const;
+  [[nodiscard]] bool is_list() const;
+  [[nodiscard]] std::vector<Json> items() const;
+  [[nodiscard]] std::vector<std::pair<std::string, Json>> members() const;
+
+  [[nodiscard]] const std::string& text() const;
+  [[nodiscard]] bool flag(bool usual) const;
+  /// From 0, and `size` from 1, to 2^24.
+  [[nodiscard]] std::int32_t id() const;
+  [[nodiscard]] std::int64_t size() const;
+  [[nodiscard]] std::int64_t size(std::int64_t usual) const { return *this ? size() : usual; }
+  [[nodiscard]] float positive() const;
+  [[nodiscard]] float positive(float usual) const { return *this ? positive() : usual; }
+
+  /// Its text, which is one of `known`. A missing one is the first.
+  [[nodiscard]] std::string_view one_of(std::initializer_list<std::string_view> known) const;
+  void expect(std::string_view known) const { static_cast<void>(one_of({known})); }
+  /// For a feature that we lack: it is missing, null, false, 0 or "".
+  void expect_unset() const;
+  /// Says that it is not `wanted`.
+  [[noreturn]] void refuse_as_damaged(std::string_view wanted) const;
+
+ private:
+  struct File;
+
+  Json(std::shared_ptr<const File> file, const nlohmann::json& value, std::string name);
+  [[nodiscard]] std::int32_t integer_from(int least) const;
+  [[nodiscard]] std::string description() const;
+
+  std::shared_ptr<const File> file_;
+  const nlohmann::json* value_ = nullptr;
+  std::string name_;
+};
+
+}  // namespace examples

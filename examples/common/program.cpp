@@ -1,0 +1,93 @@
+#include "examples/common/program.hpp"
+
+#include <boost/program_options.hpp>
+#include <iostream>
+
+#include "examples/common/refuse.hpp"
+
+namespace examples {
+namespace {
+
+namespace po = boost::program_options;
+using giz::DType;
+
+DType dtype_named(const std::string& name) {
+  for (const DType dtype : {DType::f32, DType::f16, DType::bf16})
+    if (name == name_of(dtype)) return dtype;
+  throw po::error("--dtype is " + name + ", but must be f32, f16 or bf16");
+}
+
+po::value_semantic* value_of(const Flag&, bool* variable) { return po::bool_switch(variable); }
+
+po::value_semantic* value_of(const Flag&, std::string* variable) {
+  return variable->empty() ? po::value(variable) : po::value(variable)->default_value(*variable);
+}
+
+template <class Number>
+po::value_semantic* value_of(const Flag& flag, Number* variable) {
+  return po::value(variable)->default_value(*variable)->notifier([&flag](Number given) {
+    if (static_cast<double>(given) >= flag.least && static_cast<double>(given) <= flag.most) return;
+    throw po::error(text_of("--", flag.name, " is ", given, ", but must be from ",
+                            static_cast<std::int64_t>(flag.least), " to ", static_cast<std::int64_t>(flag.most)));
+  });
+}
+
+/// False if it only had to show the help.
+bool read_command_line(const Program& program, int argc, char** argv, ModelChoice& choice) {
+  po::options_description options(text_of("Usage: ", program.name, ' ', program.usage), 120);
+  auto add = options.add_options();
+  for (const Flag& flag : program.flags)
+    add(flag.name, std::visit([&](auto* variable) { return value_of(flag, variable); }, flag.variable), flag.help);
+  add("model", po::value(&choice.model)->default_value(choice.model), "a folder, or a name on the hub");
+  add("dtype", po::value<std::string>(), "f32, f16 or bf16, in place of the model's own");
+  add("device", po::value<std::string>(), "in place of GIZLANG_DEVICE");
+  add("help", "show this");
+
+  po::variables_map given;
+  const auto positional = po::positional_options_description().add(program.flags.front().name, 1);
+  // Abbreviations would break when a flag is added.
+  constexpr int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+  po::store(po::command_line_parser(argc, argv).options(options).positional(positional).style(style).run(), given);
+  if (given.contains("help")) return std::cout << options, false;
+  po::notify(given);
+  for (const Flag& flag : program.flags)
+    if (flag.required && !given.contains(flag.name)) throw po::error(text_of("the ", flag.name, " is missing"));
+  if (given.contains("dtype")) choice.dtype = dtype_named(given["dtype"].as<std::string>());
+  if (given.contains("device")) choice.device.device = given["device"].as<std::string>();
+  return true;
+}
+
+}  // namespace
+
+DType ModelChoice::dtype_for(const Json& config) const {
+  const Json stored = config["dtype"] ? config["dtype"] : config["torch_dtype"];
+  const std::string name = stored ? stored.text() : "";
+  return dtype.value_or(name == "bfloat16" ? DType::bf16 : name == "float16" ? DType::f16 : DType::f32);
+}
+
+int Program::run(int argc, char** argv, ModelChoice& choice, const std::function<void()>& work) const {
+  try {
+    if (read_command_line(*this, argc, argv, choice)) work();
+    if (!std::cout.flush()) refuse("cannot write the output. Check where it is redirected to.");
+    return 0;
+  } catch (const po::error& error) {
+    std::cerr << name << ": " << error.what() << ". See --help.\n";
+    return 2;
+  } catch (const giz::GpuError& error) {
+    std::cerr << name << ": " << error.what();
+    if (error.kind() == giz::GpuError::Kind::memory) std::cerr << ". " << less_memory;
+    std::cerr << '\n';
+  } catch (const std::exception& error) {
+    std::cerr << name << ": " << error.what() << '\n';
+  }
+  return 1;
+}
+
+void print_ids(giz::List<std::int32_t> ids) {
+  for (const char* gap = ""; const std::int32_t id : ids) std::cout << std::exchange(gap, " ") << id;
+  std::cout << '\n';
+}
+
+double seconds_since(const giz::Gpu& gpu, std::int64_t start) { return static_cast<double>(gpu.now() - start) * 1e-9; }
+
+}  // namespace examples
