@@ -39,7 +39,8 @@ class ProgramTest(unittest.TestCase):
     def run_program(self, *command, status=0, cwd=None, **variables):
         """Runs it with these further variables, and asserts its exit status."""
         environment = self.environment | {name: str(value) for name, value in variables.items()}
-        result = subprocess.run(command, cwd=cwd or self.folder, env=environment, capture_output=True, text=True)
+        result = subprocess.run(command, cwd=cwd or self.folder, env=environment, capture_output=True, encoding="utf-8",
+                                errors="surrogateescape")
         self.assertEqual(result.returncode, status, f"{command}\n{result.stdout[-6000:]}\n{result.stderr[-6000:]}")
         return result
 

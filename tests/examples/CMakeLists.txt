@@ -1,0 +1,5 @@
+giz_add_script_test(examples.embed embed.py)
+giz_add_script_test(examples.generate generate.py Generate)
+giz_add_script_test(examples.download download.py)
+giz_add_script_test(examples.gpu generate.py OnGpu)
+set_tests_properties(examples.gpu PROPERTIES LABELS gpu)
