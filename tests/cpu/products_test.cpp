@@ -2,6 +2,8 @@
 #include <giz/array.hpp>
 
 #include <cmath>
+#include <span>
+#include <tuple>
 
 #include "tests/cpu/rig.hpp"
 #include "tests/support/devices.hpp"
@@ -59,6 +61,43 @@ TEST_P(CpuProducts, EveryLayoutAndEdgeHasTheReferenceBits) {
                   Tensor::from(sums_in_reference_order(x, w)).cast(c.dtype).floats())
           << c.m << " rows, layout " << layout;
     }
+  }
+}
+
+// With whole numbers every order of additions gives the same sums.
+Array whole_numbers(const Array& x, int most) { return (x * most).round(); }
+
+TEST_P(CpuProducts, DotProductsTakeEveryLayoutAndASecondStepOfK) {
+  const Fused unrounded = fuse([](Array sum) { return sum.cast(DType::f32); });
+  for (const auto& [dtype, rows, depth] : {std::tuple(DType::bf16, 1, 8192 + 21), std::tuple(DType::f16, 3, 147)}) {
+    const Array x = whole_numbers(matrix(gpu, dtype, rows, depth, true), 8);
+    const Array w = whole_numbers(matrix(gpu, dtype, 11, depth, true), 8);
+    const auto turned = [](const Array& dense) { return dense.transpose().contiguous().transpose(); };
+    const std::vector<float> expected = sums_in_reference_order(x, w);
+    EXPECT_EQ(linear(x, w, {.then = unrounded}).to_tensor().floats(), expected);
+    EXPECT_EQ(linear(turned(x), turned(w), {.then = unrounded}).to_tensor().floats(), expected);
+
+    const Array fractions = matrix(gpu, dtype, 11, depth, true);
+    EXPECT_EQ(linear(x, turned(fractions), {.then = unrounded}).to_tensor().floats(),
+              linear(x, fractions, {.then = unrounded}).to_tensor().floats());
+  }
+}
+
+TEST_P(CpuProducts, DotProductsTakeQuantizedGroupsOfEverySize) {
+  constexpr std::int64_t outputs = 5, depth = 8192 + 72;
+  const Fused unrounded = fuse([](Array sum) { return sum.cast(DType::f32); });
+  const Array x = whole_numbers(matrix(gpu, DType::f16, 2, depth, true), 2);
+  for (const Quantization quantization :
+       {Quantization{4, 8, true}, Quantization{4, 256, false}, Quantization{8, 64, false}, Quantization{8, 24, true}}) {
+    const std::int64_t words = depth * quantization.bits / 32, groups = (depth - 1) / quantization.group + 1;
+    const Words levels = noise(outputs * words);
+    const Array small = whole_numbers(matrix(gpu, DType::f16, outputs, groups, true), 2);
+    const Quantized w(
+        {outputs, depth}, quantization,
+        Array::wrap(gpu, gpu.upload_bytes(std::as_bytes(std::span(levels))), DType::u32, {outputs, words}), small,
+        quantization.affine ? std::optional(1 - small) : std::nullopt);
+    EXPECT_EQ(linear(x, w, {.then = unrounded}).to_tensor().floats(), sums_in_reference_order(x, w.dequantize()))
+        << quantization.bits << " bits in groups of " << quantization.group;
   }
 }
 

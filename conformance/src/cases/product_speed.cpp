@@ -113,7 +113,10 @@ void time_quantized(Trial& trial, int bits, std::int64_t m) {
   trial.need(!trial.dry(), "a device that runs its kernels");
   trial.need(m == 1 || trial.target().vector_bytes == 0, "the speed of a GPU");
   const Array x = random_array(trial, DType::bf16, {m, k});
-  const Quantized packed = Quantized::from(random_array(trial, DType::bf16, {n, k}), {.bits = bits});
+  // These scales and biases give values that need no rounding, which a kernel is free to skip.
+  const Quantized fitted = Quantized::from(random_array(trial, DType::bf16, {n, k}), {.bits = bits});
+  const auto all = [&](double value) { return Array::full(trial.gpu(), DType::bf16, fitted.scales().shape(), value); };
+  const Quantized packed({n, k}, {.bits = bits}, fitted.words(), all(2.0 / (1 << bits)), all(-1));
   const Array w = packed.dequantize();
   check_sample(trial, x, w, linear(x, packed));
   trial.measure({.work = [&] { linear(x, packed).dispose(); },

@@ -28,14 +28,18 @@ Array upload(Trial& trial, const Data& data, const Shape& shape) {
   return Tensor(data.dtype(), shape, data.bytes()).on(trial.gpu());
 }
 
-/// Random parts, and the weight that they stand for, worked out on the host.
-std::pair<Quantized, Tensor> random_weight(Trial& trial, const QuantizedCase& c) {
+/// What a quantized weight stands for, worked out on the host: in its dtype, and in f32 before that rounding.
+struct HostWeight {
+  Tensor rounded, unrounded;
+};
+
+std::pair<Quantized, HostWeight> random_weight(Trial& trial, const QuantizedCase& c) {
   const auto [bits, group, affine] = c.quantization;
   const Shape groups = {c.rows, ceil_div(c.columns, group)}, shape = {c.rows, c.columns};
   const Data words = trial.random().bits(DType::u32, shape.elements() * bits / 32);
   const Data scales = trial.random().uniform(c.dtype, groups.elements(), -2.0 / (1 << bits), 2.0 / (1 << bits));
   const Data biases = trial.random().uniform(c.dtype, groups.elements());
-  Data weight(c.dtype, shape.elements());
+  Data weight(DType::f32, shape.elements());
   for (std::int64_t at = 0; at < weight.size(); ++at) {
     const std::int64_t own = at / c.columns * groups[1] + at % c.columns / group;
     const auto field = static_cast<int>(words.bits(at * bits / 32) >> (at * bits % 32) & ((1U << bits) - 1));
@@ -43,15 +47,28 @@ std::pair<Quantized, Tensor> random_weight(Trial& trial, const QuantizedCase& c)
     weight.set_number(at, std::fma(static_cast<float>(q), static_cast<float>(scales.number(own)),
                                    affine ? static_cast<float>(biases.number(own)) : 0.0F));
   }
+  const Tensor unrounded(DType::f32, shape, weight.bytes());
   return {
       Quantized(shape, c.quantization, upload(trial, words, {c.rows, c.columns * bits / 32}),
                 upload(trial, scales, groups), affine ? std::optional(upload(trial, biases, groups)) : std::nullopt),
-      Tensor(c.dtype, shape, weight.bytes())};
+      {unrounded.cast(c.dtype), unrounded}};
+}
+
+/// A kernel may leave the weights unrounded. It is held as tightly to that as others are to the rounded ones.
+void expect_quantized_product(Trial& trial, const Data& got, const Array& x, const HostWeight& weight) {
+  const std::vector<Dot> rounded = all_dots(x.to_tensor(), weight.rounded);
+  const std::vector<Dot> unrounded = all_dots(x.to_tensor(), weight.unrounded);
+  const auto distance = [&](const std::vector<Dot>& dots) {
+    double sum = 0;
+    for (std::int64_t at = 0; const Dot& each : dots) sum += std::fabs(got.number(at++) - each.exact);
+    return sum;
+  };
+  expect_product(trial, got, distance(unrounded) < distance(rounded) ? unrounded : rounded);
 }
 
 void check_unpacking(Trial& trial, const QuantizedCase& c) {
   const auto [packed, weight] = random_weight(trial, c);
-  const Data all = weight;
+  const Data all = weight.rounded;
   trial.expect_bits("dequantize", packed.dequantize().to_tensor(), all);
 
   const auto last = static_cast<std::int32_t>(c.rows - 1);
@@ -73,7 +90,7 @@ void check_products(Trial& trial, const QuantizedCase& c) {
   for (const std::int64_t m : {1, 3, 21}) {
     const Array x = random_array(trial, c.dtype, {m, c.columns});
     const auto run = [&, &w = packed] { return Data(linear(x, w).to_tensor()); };
-    expect_product(trial, trial.thorough() ? trial.with_every_candidate(run) : run(), all_dots(x.to_tensor(), weight));
+    expect_quantized_product(trial, trial.thorough() ? trial.with_every_candidate(run) : run(), x, weight);
   }
   // In the reference order a quantized weight is its dequantized value, bit for bit.
   trial.gpu().set_exact(true);
@@ -82,14 +99,14 @@ void check_products(Trial& trial, const QuantizedCase& c) {
                         .gated = true};
   const Array x = random_array(trial, c.dtype, {2, c.columns});
   trial.expect_bits("a gated product", linear(x, packed, gated).to_tensor(),
-                    linear(x, weight.on(trial.gpu()), gated).to_tensor());
+                    linear(x, weight.rounded.on(trial.gpu()), gated).to_tensor());
 }
 
 /// Many outputs, or a short K, take the family that goes through workgroup memory.
 void check_short_rows(Trial& trial, const QuantizedCase& c) {
   const auto [packed, weight] = random_weight(trial, {c.dtype, c.quantization, 37, 40, c.level});
   const Array x = random_array(trial, c.dtype, {3, 40});
-  expect_product(trial, linear(x, packed).to_tensor(), all_dots(x.to_tensor(), weight));
+  expect_quantized_product(trial, linear(x, packed).to_tensor(), x, weight);
 }
 
 void check_packing(Trial& trial, const QuantizedCase& c) {

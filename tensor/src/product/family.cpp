@@ -28,6 +28,7 @@ Candidates shortlist(std::vector<Tiling> tilings, const Target& target, const Fo
 const Family& choose_family(const Target& target, DType dtype, bool exact, bool packed, const Sizes& sizes) {
   const auto takes = [&](const Family& family) { return (family.exact || !exact) && family.suits(target, dtype); };
   if (sizes.k == 0) return tiled_family;
+  if (sizes.m <= most_dot_rows && takes(wide_dot_family)) return wide_dot_family;
   if (takes(wide_vector_family)) return wide_vector_family;
   // A copy engine cannot unpack weights, and for a few rows the unpacking costs more than the multiplying.
   if (!packed && takes(streamed_family)) return streamed_family;

@@ -110,6 +110,9 @@ extern const Family streamed_family;
 extern const Family staged_family;
 /// One thread multiplies in wide vector registers.
 extern const Family wide_vector_family;
+/// The same for up to `most_dot_rows` rows of 16-bit floats, with K across the vector.
+extern const Family wide_dot_family;
+inline constexpr int most_dot_rows = 4;
 /// Fused multiply-adds from workgroup memory. It suits every target, and takes K = 0.
 extern const Family tiled_family;
 /// A thread for each chunk of each output column.

@@ -55,6 +55,7 @@ class Frame {
 
   /// Whether the operand is a quantized weight, which only `load` can read.
   [[nodiscard]] bool is_packed(const OperandParameters& operand) const { return &operand == &right && packed_; }
+  [[nodiscard]] const std::optional<PackedWeights>& packed_weights() const { return packed_; }
   /// The most elements of an operand that one access reads.
   [[nodiscard]] int vector_length(const OperandParameters& operand) const;
   /// Elements along an operand's major axis from (outer, k), with zeros past the edges. Their number is a power of two

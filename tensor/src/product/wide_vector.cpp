@@ -71,6 +71,24 @@ Program build(const Target& target, const Form& form, const Tiling& tiling, cons
   return k.finish();
 }
 
+/// Enough tiles that the threads end together, and no more, since each tile copies the left operand.
+Candidates dot_candidates(const Target& target, const Form& form, const Sizes& sizes) {
+  constexpr int depth = 8192, narrowest = 32, lines = 4;
+  const int widest = form.right == Major::depth ? 512 : 1024, tiles_for_each = form.right == Major::depth ? 8 : 1;
+  Tiling tiling = {most_dot_rows, widest, depth, 1, lines};
+  while (tiling.columns > narrowest && count_tiles(form, tiling, sizes) < tiles_for_each * target.compute_units)
+    tiling.columns /= 2;
+  return {{tiling}, 1};
+}
+
+bool suits_dots(const Target& target, DType dtype) { return dtype != DType::f32 && suits(target, dtype); }
+
+Program build_dots(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
+  Builder k(name, 1, target);
+  wide::record_dots(k, target, form, tiling);
+  return k.finish();
+}
+
 }  // namespace
 
 const Family wide_vector_family = {.name = "wide",
@@ -81,5 +99,14 @@ const Family wide_vector_family = {.name = "wide",
                                    .suits = suits,
                                    .candidates = candidates,
                                    .build = build};
+
+const Family wide_dot_family = {.name = "dots",
+                                .revision = 1,
+                                .exact = false,
+                                .needs = Needs::nothing,
+                                .persistent = false,
+                                .suits = suits_dots,
+                                .candidates = dot_candidates,
+                                .build = build_dots};
 
 }  // namespace giz::tensor::product

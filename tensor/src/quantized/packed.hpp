@@ -49,6 +49,11 @@ class PackedWeights {
   /// the column. They are zeros past the row's end, and everywhere unless `row_exists`.
   [[nodiscard]] Value load(const Value& row, const Value& row_exists, const Value& column, int count) const;
 
+  // For a kernel that unpacks in its own way. `biases` is empty unless the packing is affine.
+  [[nodiscard]] const Memory& words() const { return words_; }
+  [[nodiscard]] const Memory& scales() const { return scales_; }
+  [[nodiscard]] const Memory& biases() const { return biases_; }
+
  private:
   [[nodiscard]] Value levels(const Value& row, const Value& row_exists, const Value& column, int count) const;
   [[nodiscard]] Value per_group(const Memory& memory, const Value& row, const Value& row_exists, const Value& column,

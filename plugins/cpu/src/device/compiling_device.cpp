@@ -31,13 +31,19 @@ class CompiledKernel final : public HostKernel {
         code_(linker.link(symbols_, image.image.view())) {}
   ~CompiledKernel() override { linker_.unlink(symbols_); }
 
-  [[nodiscard]] Task task(std::int64_t blocks) const {
+  [[nodiscard]] Task task(const plugin::Launch& launch, List<std::uint64_t> arguments) {
+    const std::int64_t blocks = launch.blocks;
+    const std::size_t first_scalar = 1 + program().buffer_count();
+    const std::string_view scalars = {reinterpret_cast<const char*>(arguments.data() + first_scalar),
+                                      (arguments.size() - first_scalar) * sizeof(std::uint64_t)};
     return {.entry = code_.entry,
             .blocks = static_cast<std::int32_t>(blocks),
             .shared_bytes = program().shared_bytes,
             .frame_bytes = code_.frame_bytes,
             .is_brief = cost_.operations && *cost_.operations <= brief_operations / blocks,
-            .needs_worker = cost_.stack_bytes > users_stack_bytes};
+            .needs_worker = cost_.stack_bytes > users_stack_bytes,
+            .history = cost_.is_steady ? &history_ : nullptr,
+            .signature = hash_of(scalars) + static_cast<std::uint64_t>(blocks)};
   }
 
  private:
@@ -45,6 +51,7 @@ class CompiledKernel final : public HostKernel {
   KernelSymbols symbols_;
   Cost cost_;
   LinkedKernel code_;
+  BriefLaunches history_;
 };
 
 class QueueFence final : public plugin::Fence {
@@ -121,10 +128,10 @@ Status CompilingDevice::read(const plugin::Region& from, std::byte* to) noexcept
 
 Status CompilingDevice::launch(const plugin::Launch& launch) noexcept {
   return as_status([&] {
-    const auto& kernel = *static_cast<const CompiledKernel*>(launch.kernel);
+    auto& kernel = *static_cast<CompiledKernel*>(launch.kernel);
     arguments_ = {static_cast<std::uint64_t>(launch.blocks)};
     kernel.append_arguments(launch, arguments_);
-    queue_.submit(kernel.task(launch.blocks), arguments_);
+    queue_.submit(kernel.task(launch, arguments_), arguments_);
   });
 }
 

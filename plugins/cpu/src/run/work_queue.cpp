@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <utility>
 
 #include "codegen/src/support/fail.hpp"
@@ -12,7 +13,11 @@
 namespace giz::cpu {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr std::size_t queue_depth = 1024;
+// About what handing a launch to another thread, and hearing of its end, costs.
+constexpr auto brief_time = std::chrono::microseconds(5);
 // About what falling asleep and waking again costs.
 constexpr auto spin_time = std::chrono::microseconds(50);
 // Enough that a thread which is held up delays the others little, and few enough that taking them is cheap.
@@ -61,7 +66,8 @@ void WorkQueue::reserve_scratch(const Task& task) {
 void WorkQueue::submit(const Task& task, List<std::uint64_t> arguments) {
   check_process();
   reserve_scratch(task);
-  if (task.is_brief && !task.needs_worker && has_reached(submitted_)) {
+  const bool is_brief = task.is_brief || (task.history != nullptr && task.history->has(task.signature));
+  if (is_brief && !task.needs_worker && has_reached(submitted_)) {
     const DefaultFloatMode float_mode;
     std::byte* const memory = scratch_->memory.get();
     task.entry(arguments.data(), memory, memory + frames_offset(task), 0, task.blocks);
@@ -73,13 +79,14 @@ void WorkQueue::submit(const Task& task, List<std::uint64_t> arguments) {
   job.arguments.assign(arguments.begin(), arguments.end());
   job.task = task;
   job.scratch = scratch_;
+  job.busy = {};
   job.next_block = 0;
 
   Lock lock = lock_soon();
   const bool is_head = submitted_++ == finished_;
   if (!is_head) return;  // Whoever finishes the job before it goes on to this one.
   ++changes_;
-  const bool is_noticed = spinning_workers_ > 0;
+  const bool is_noticed = spinning_ > 0;
   lock.unlock();
   if (!is_noticed) work_arrived_.notify_one();
 }
@@ -89,14 +96,11 @@ void WorkQueue::wait_for(std::uint64_t position) {
   check_process();
   const DefaultFloatMode float_mode;
   Lock lock = lock_soon();
-  while (!has_reached(position)) {
-    if (can_join(Role::waiter)) {
-      join(lock, Role::waiter);
-      const bool goes_on = !has_reached(position) && can_join(Role::waiter);
-      if (!goes_on && can_join(Role::worker) && spinning_workers_ == 0) work_arrived_.notify_one();
-    } else if (!spin_for_change(lock)) {
-      job_left_.wait(lock);
-    }
+  while (true) {
+    if (!free_seats_.empty()) serve(lock, Role::waiter, position);
+    if (has_reached(position)) return;
+    awaited_ = std::min(awaited_, position);
+    position_reached_.wait(lock);
   }
 }
 
@@ -104,16 +108,31 @@ void WorkQueue::work() {
   const DefaultFloatMode float_mode;
   Lock lock(mutex_);
   while (!stopping_) {
-    if (can_join(Role::worker)) {
-      const ExitGuard guard;
-      join(lock, Role::worker);
+    // With nothing to do yet, it leaves the last seat for a waiter.
+    if (std::ssize(free_seats_) > (can_join(Role::worker) ? 0 : 1)) serve(lock, Role::worker, UINT64_MAX);
+    if (process_is_exiting()) position_reached_.notify_all();
+    if (!stopping_) work_arrived_.wait(lock);
+  }
+}
+
+// Takes a seat, and keeps it for as long as work keeps coming.
+void WorkQueue::serve(Lock& lock, Role role, std::uint64_t until) {
+  const int seat = free_seats_.back();
+  free_seats_.pop_back();
+  while (!stopping_ && !has_reached(until)) {
+    if (can_join(role)) {
+      std::optional<ExitGuard> guard;
+      if (role == Role::worker) guard.emplace();
+      join(lock, seat, role);
       continue;
     }
-    ++spinning_workers_;
-    const bool changed = spin_for_change(lock);
-    --spinning_workers_;
-    if (!changed) work_arrived_.wait(lock);
+    // A waiter that has been woken needs a core, and will want a seat for its next launch.
+    const bool makes_room = std::exchange(has_woken_waiter_, false) && role == Role::worker && free_seats_.empty();
+    if (makes_room || can_join(Role::worker) || !spin_for_change(lock)) break;
   }
+  free_seats_.push_back(seat);
+  if (process_is_exiting()) position_reached_.notify_all();
+  if (can_join(Role::worker)) work_arrived_.notify_one();
 }
 
 // The mutex is held for moments, so sleeping on it would cost more than it saves.
@@ -127,10 +146,12 @@ WorkQueue::Lock WorkQueue::lock_soon() {
 
 bool WorkQueue::spin_for_change(Lock& lock) {
   const std::uint64_t seen = changes_;
+  ++spinning_;
   lock.unlock();
-  const auto deadline = std::chrono::steady_clock::now() + spin_time;
-  while (changes_ == seen && std::chrono::steady_clock::now() < deadline) spin_pause();
+  const auto deadline = Clock::now() + spin_time;
+  while (changes_ == seen && Clock::now() < deadline) spin_pause();
   lock = lock_soon();
+  --spinning_;
   return changes_ != seen;
 }
 
@@ -144,25 +165,31 @@ bool WorkQueue::can_join(Role role) {
   return role == Role::worker ? !process_is_exiting() : !job.task.needs_worker || process_is_exiting();
 }
 
-void WorkQueue::join(Lock& lock, Role role) {
+void WorkQueue::join(Lock& lock, int seat, Role role) {
   Job& job = head();
-  const int seat = free_seats_.back();
-  free_seats_.pop_back();
   // Each thread that joins wakes two more, which spreads the cost of waking many.
-  const int missing = std::min(width_of(job.task) - ++job.runners - spinning_workers_, 2);
+  const int missing =
+      std::min({width_of(job.task) - ++job.runners - spinning_, static_cast<int>(free_seats_.size()), 2});
   lock.unlock();
   for (int woken = 0; woken < missing; ++woken) work_arrived_.notify_one();
+  const Clock::time_point start = Clock::now();
   run_blocks(job, seat, role);
+  const Clock::duration busy = Clock::now() - start;
 
   lock = lock_soon();
-  free_seats_.push_back(seat);
+  job.busy += busy;
   if (--job.runners != 0) return;
-  if (job.next_block >= job.task.blocks) {
-    job.scratch.reset();
-    ++finished_;
-  }
+  if (job.next_block >= job.task.blocks) finish(job);
   ++changes_;
-  job_left_.notify_all();
+}
+
+void WorkQueue::finish(Job& job) {
+  if (job.task.history != nullptr && job.busy < brief_time) job.task.history->add(job.task.signature);
+  job.scratch.reset();
+  if (++finished_ < awaited_) return;
+  awaited_ = UINT64_MAX;
+  has_woken_waiter_ = true;
+  position_reached_.notify_all();
 }
 
 void WorkQueue::run_blocks(Job& job, int seat, Role role) const {

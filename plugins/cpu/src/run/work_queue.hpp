@@ -4,6 +4,7 @@
 #include <giz/list.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -14,6 +15,7 @@
 #include "plugins/cpu/src/host/allocation.hpp"
 #include "plugins/cpu/src/host/thread.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
+#include "plugins/cpu/src/run/brief_launches.hpp"
 
 namespace giz::cpu {
 
@@ -26,10 +28,15 @@ struct Task {
   bool is_brief = false;
   /// It may need more stack than a thread of the user's has.
   bool needs_worker = false;
+  /// Null unless all launches with one signature do the same work.
+  BriefLaunches* history = nullptr;
+  std::uint64_t signature = 0;
 };
 
 /// Runs tasks one after another, each on up to `threads` threads. A thread that waits for a task helps with it, so a
 /// short one never waits for a worker to wake.
+///
+/// There are `threads` seats, and a thread without one sleeps. So one that spins never keeps another from its core.
 class WorkQueue {
  public:
   explicit WorkQueue(int threads);
@@ -58,6 +65,7 @@ class WorkQueue {
     std::vector<std::uint64_t> arguments;
     std::shared_ptr<const Scratch> scratch;
     int runners = 0;
+    std::chrono::nanoseconds busy = {};  // The sum over its runners.
     alignas(64) std::atomic<std::int64_t> next_block = 0;
   };
 
@@ -67,7 +75,9 @@ class WorkQueue {
   [[nodiscard]] Job& head() { return jobs_[finished_ % jobs_.size()]; }
   [[nodiscard]] int width_of(const Task& task) const;
   [[nodiscard]] bool can_join(Role role);
-  void join(Lock& lock, Role role);
+  void serve(Lock& lock, Role role, std::uint64_t until);
+  void join(Lock& lock, int seat, Role role);
+  void finish(Job& job);
   void run_blocks(Job& job, int seat, Role role) const;
   [[nodiscard]] bool spin_for_change(Lock& lock);
   void work();
@@ -78,12 +88,14 @@ class WorkQueue {
   std::shared_ptr<const Scratch> scratch_ = std::make_shared<Scratch>();  // Only `submit` touches it.
 
   std::mutex mutex_;
-  std::condition_variable work_arrived_, job_left_;
-  std::vector<Job> jobs_;        // A ring.
-  std::vector<int> free_seats_;  // A thread needs a seat to run, which keeps waiters from adding to the load.
+  std::condition_variable work_arrived_, position_reached_;
+  std::vector<Job> jobs_;  // A ring.
+  std::vector<int> free_seats_;
   std::atomic<std::uint64_t> submitted_ = 0, finished_ = 0;
   std::atomic<std::uint64_t> changes_ = 0;  // What spinning threads watch.
-  int spinning_workers_ = 0;
+  std::uint64_t awaited_ = UINT64_MAX;      // The earliest position that a sleeping thread waits for.
+  int spinning_ = 0;
+  bool has_woken_waiter_ = false;
   bool stopping_ = false;
   std::deque<WorkerThread> workers_;
 };

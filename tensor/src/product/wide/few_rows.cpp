@@ -26,7 +26,7 @@ class FewRowsKernel {
   void record() {
     k_.await_grid();
     const Value zero = k_.constant(DType::i32, 0);
-    right_.for_each_half([&](const Value&, const Value& offset) {
+    tile_.for_each_half([&](const Value&, const Value& offset) {
       for_each_sum(offset, offset + tile_.columns, [&](const Value& index) {
         sums_.store_vector(index, zeros_);
         totals_.store_vector(index, zeros_);
@@ -35,10 +35,12 @@ class FewRowsKernel {
     k_.loop(0, ceil_div(frame_.depth, tiling_.depth), 1, [&](const Value& step) {
       const Value start = step * tiling_.depth, depth = round_up(min(frame_.depth - start, tiling_.depth), side_);
       left_.copy(zero, rows_, start, depth);
-      right_.for_each_half(
+      tile_.for_each_half(
           [&](const Value& first, const Value& offset) { multiply_step({start, depth, first, offset}); });
     });
-    store();
+    tile_.store(zero, tile_.rows, side_, [&](const Value& row, const Value& column) {
+      return totals_.load_vector(sum_index(row, column), side_);
+    });
   }
 
  private:
@@ -91,17 +93,6 @@ class FewRowsKernel {
     const Value so_far = totals_.load_vector(index, side_);
     totals_.store_vector(index, so_far + sums_.load_vector(index, side_));
     sums_.store_vector(index, zeros_);
-  }
-
-  void store() const {
-    k_.loop(0, tile_.rows, 1, [&](const Value& row) {
-      k_.loop(0, tile_.columns, side_, [&](const Value& column) {
-        std::vector<Value> sums(tile_.halves);
-        for (int half = 0; Value & sum : sums)
-          sum = totals_.load_vector(sum_index(row, column + half++ * tile_.full_columns), side_);
-        frame_.finish_and_store(tile_.corner.batch, {{tile_.corner.row + row, tile_.corner.column + column, sums}});
-      });
-    });
   }
 
   Builder& k_;

@@ -1,4 +1,4 @@
-// The two product kernels for workgroups of one thread. Both add in the reference order.
+// The product kernels for workgroups of one thread. The first two add in the reference order.
 #pragma once
 
 #include "tensor/src/product/family.hpp"
@@ -11,5 +11,8 @@ void record_packed(Builder& k, const Target& target, const Form& form, const Til
 
 /// For a few rows: uses each block of the right operand as it is read. `depth` is whole chunks.
 void record_few_rows(Builder& k, const Target& target, const Form& form, const Tiling& tiling);
+
+/// For a few rows of 16-bit floats: `part_columns` dot products at a time. `depth` is a power of two, and decides bits.
+void record_dots(Builder& k, const Target& target, const Form& form, const Tiling& tiling);
 
 }  // namespace giz::tensor::product::wide

@@ -22,7 +22,7 @@ Value load_edge(Builder& k, const Frame& frame, const OperandParameters& operand
   const Value left =
       operand.major == Major::depth ? select(outer_left > 0, depth_left, 0) : select(depth_left > 0, outer_left, 0);
   const Value index = operand.index(first, outer, depth);
-  return cast(operand.memory.load_vector(index, length, iota(k, length) < left, 0, Alignment::element), DType::f32);
+  return cast(load_up_to(k, operand.memory, index, length, left), DType::f32);
 }
 
 /// One round of a transpose: each two lines that are `distance` apart trade half of their elements. Whole groups move
@@ -50,12 +50,43 @@ int block_side(const Target& target) { return std::max(target.vector_bytes / 4, 
 
 Value round_up(const Value& number, int multiple) { return (number + (multiple - 1)) & -multiple; }
 
+Value load_up_to(Builder& k, const Memory& memory, const Value& index, int length, const Value& present) {
+  const Variable loaded = k.variable(splat(k.constant(memory.dtype(), 0), length));
+  k.when(
+      present >= length, [&] { loaded.set(memory.load_vector(index, length, Alignment::element)); },
+      [&] {
+        const Value inside = iota(k, length) < cast(present, DType::i32);
+        loaded.set(memory.load_vector(index, length, inside, 0, Alignment::element));
+      });
+  return loaded.get();
+}
+
 Tile::Tile(Builder& k, const Frame& frame, const Form& form, const Tiling& tiling)
     : halves(form.epilogue.halves),
       full_columns(tiling.columns / halves),
       corner(frame.corner(k.block())),
       rows(min(frame.m - corner.row, tiling.rows)),
-      columns(min(frame.n - corner.column, full_columns)) {}
+      columns(min(frame.n - corner.column, full_columns)),
+      k_(k),
+      frame_(frame) {
+  for (int half = 0; half < halves; ++half) firsts_.push_back(frame.first_of(frame.right, corner.batch, half));
+}
+
+void Tile::for_each_half(const std::function<void(const Value&, const Value&)>& body) const {
+  if (halves == 1) return body(firsts_[0], k_.constant(DType::i32, 0));
+  k_.loop(0, 2, 1, [&](const Value& half) { body(select(half == 0, firsts_[0], firsts_[1]), half * full_columns); });
+}
+
+void Tile::store(const Value& first_row, const Value& count, int side,
+                 const std::function<Value(const Value&, const Value&)>& sums) const {
+  k_.loop(0, count, 1, [&](const Value& row) {
+    k_.loop(0, columns, side, [&](const Value& column) {
+      std::vector<Value> of_halves(halves);
+      for (int half = 0; Value & sum : of_halves) sum = sums(row, column + half++ * full_columns);
+      frame_.finish_and_store(corner.batch, {{corner.row + first_row + row, corner.column + column, of_halves}});
+    });
+  });
+}
 
 // Rows along K are padded by a cache line, which keeps them out of each other's cache sets.
 LeftStrip::LeftStrip(Builder& k, const Frame& frame, const Tile& tile, int most_rows, int most_depth, int run)
@@ -93,15 +124,7 @@ Value LeftStrip::at(const Value& row, int more_rows, const Value& depth, int mor
 }
 
 RightBlocks::RightBlocks(Builder& k, const Frame& frame, const Tile& tile, int side)
-    : k_(k),
-      frame_(frame),
-      left_column_(tile.corner.column),
-      side_(side),
-      half_columns_(tile.full_columns),
-      edge_(k.shared(DType::f32, side * side)) {
-  for (int half = 0; half < tile.halves; ++half)
-    firsts_.push_back(frame.first_of(frame.right, tile.corner.batch, half));
-}
+    : k_(k), frame_(frame), left_column_(tile.corner.column), side_(side), edge_(k.shared(DType::f32, side * side)) {}
 
 std::vector<Value> RightBlocks::read(const Value& first, const Value& column, const Value& depth) const {
   const OperandParameters& right = frame_.right;

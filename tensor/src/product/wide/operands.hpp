@@ -1,6 +1,7 @@
 // How a workgroup of one thread reads its operands: as f32 vectors, whatever their dtype and layout.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "tensor/src/product/frame.hpp"
@@ -11,16 +12,31 @@ namespace giz::tensor::product::wide {
 [[nodiscard]] int block_side(const Target& target);
 /// For a number that is not negative, and a power of two.
 [[nodiscard]] Value round_up(const Value& number, int multiple);
+/// `length` elements from `index`, of which only the first `present` are read. The others are zeros.
+[[nodiscard]] Value load_up_to(Builder& k, const Memory& memory, const Value& index, int length, const Value& present);
 
 /// A workgroup's tile, less what lies past the edges.
-struct Tile {
+class Tile {
+ public:
   Tile(Builder& k, const Frame& frame, const Form& form, const Tiling& tiling);
+
+  /// Runs `body(first, offset)` for each half of a gated product: that half of the right operand starts at `first`, and
+  /// its sums at `offset` among the tile's columns.
+  void for_each_half(const std::function<void(const Value&, const Value&)>& body) const;
+  /// Finishes and stores `count` rows from `first_row`. `sums(row, column)` gives `side` sums of one of them.
+  void store(const Value& first_row, const Value& count, int side,
+             const std::function<Value(const Value&, const Value&)>& sums) const;
 
   int halves;
   /// The outputs across a whole tile.
   int full_columns;
   Corner corner;
   Value rows, columns;
+
+ private:
+  Builder& k_;
+  const Frame& frame_;
+  std::vector<Value> firsts_;
 };
 
 /// Some rows of the left operand, copied to workgroup memory. They keep their major axis, since they are only ever
@@ -53,13 +69,6 @@ class RightBlocks {
  public:
   RightBlocks(Builder& k, const Frame& frame, const Tile& tile, int side);
 
-  /// Runs `body(first, offset)` for each half of a gated product: `first` is for `read`, and `offset` is where that
-  /// half's sums start among the tile's columns.
-  template <class F>
-  void for_each_half(F body) const {
-    if (firsts_.size() == 1) return body(firsts_[0], k_.constant(DType::i32, 0));
-    k_.loop(0, 2, 1, [&](const Value& half) { body(select(half == 0, firsts_[0], firsts_[1]), half * half_columns_); });
-  }
   /// One vector of consecutive columns for each K from `depth` on, with zeros past the edges. `column` is the tile's.
   [[nodiscard]] std::vector<Value> read(const Value& first, const Value& column, const Value& depth) const;
 
@@ -67,8 +76,7 @@ class RightBlocks {
   Builder& k_;
   const Frame& frame_;
   Value left_column_;
-  int side_, half_columns_;
-  std::vector<Value> firsts_;
+  int side_;
   Memory edge_;
 };
 

@@ -57,7 +57,7 @@ class PackedKernel {
   void pack_panels(const Chunk& chunk) const {
     const Value columns = round_up(tile_.columns, tiling_.part_columns);
     const bool along_depth = frame_.right.major == Major::depth;
-    right_.for_each_half([&](const Value& first, const Value& offset) {
+    tile_.for_each_half([&](const Value& first, const Value& offset) {
       k_.loop(0, along_depth ? columns : chunk.depth, side_, [&](const Value& line) {
         k_.loop(0, along_depth ? chunk.depth : columns, side_, [&](const Value& along) {
           const Value column = along_depth ? line : along, depth = along_depth ? along : line;
@@ -72,7 +72,7 @@ class PackedKernel {
 
   void multiply_strip(const Chunk& chunk, const Strip& strip) const {
     const int third = tiling_.part_rows / 3;
-    right_.for_each_half([&](const Value&, const Value& offset) {
+    tile_.for_each_half([&](const Value&, const Value& offset) {
       k_.loop(0, tile_.columns, tiling_.part_columns, [&](const Value& column) {
         const Value panel = column / tiling_.part_columns, zero = k_.constant(DType::i32, 0);
         k_.when(panel < tiling_.part_rows, [&] { left_.prefetch(strip.row + tiling_.part_rows, chunk.start, panel); });
@@ -120,16 +120,9 @@ class PackedKernel {
   }
 
   void store(const Strip& strip) const {
-    k_.loop(0, strip.rows, 1, [&](const Value& row) {
-      k_.loop(0, tile_.columns, side_, [&](const Value& column) {
-        const Value in_panel = column & (tiling_.part_columns - 1);
-        std::vector<Value> sums(tile_.halves);
-        for (int half = 0; Value & sum : sums)
-          sum = totals_.load_vector(total_index(strip, row, column - in_panel + half++ * tile_.full_columns) + in_panel,
-                                    side_);
-        frame_.finish_and_store(tile_.corner.batch,
-                                {{tile_.corner.row + strip.row + row, tile_.corner.column + column, sums}});
-      });
+    tile_.store(strip.row, strip.rows, side_, [&](const Value& row, const Value& column) {
+      const Value in_panel = column & (tiling_.part_columns - 1);
+      return totals_.load_vector(total_index(strip, row, column - in_panel) + in_panel, side_);
     });
   }
 

@@ -1,0 +1,176 @@
+// Dot products with the levels of a quantized weight, which is never dequantized:
+//
+//   sum of x * (q * scale + bias) = scale * (sum of x * q) + bias * (sum of x), for each group
+//
+// That leaves a mask, a conversion and a multiply-add for each vector of weights.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "tensor/src/kernels/vectors.hpp"
+#include "tensor/src/product/wide/dot_products.hpp"
+
+namespace giz::tensor::product::wide {
+namespace {
+
+/// A field that starts no higher is masked where it lies, and the left element is scaled down to match. Even the least
+/// bf16 is still an f32 after that.
+constexpr int highest_unshifted = 16;
+constexpr int prefetched_groups = 128;
+
+class LevelDots final : public DotProducts {
+ public:
+  explicit LevelDots(const DotFrame& dots)
+      : dots_(dots),
+        k_(dots.k),
+        weights_(*dots.frame.packed_weights()),
+        packing_(dots.form.packing),
+        side_(dots.side),
+        lanes_in_group_(std::min(packing_.group / packing_.in_word(), side_)),
+        vectors_(packing_.bits == 8 && packing_.group >= 2 * side_ * packing_.in_word() ? 2 : 1),
+        most_groups_(std::max(dots.tiling.depth / packing_.group, side_)),
+        left_sums_(k_.shared(DType::f32, dots.tiling.rows * most_groups_)),
+        scales_(k_.shared(DType::f32, dots.tiling.part_columns * most_groups_)),
+        zeros_(splat(k_.constant(DType::f32, 0), side_)) {}
+
+  [[nodiscard]] int run() const override { return vectors_ * side_ * packing_.in_word(); }
+
+  void take_left(const Value& row, const Value& at, const Value& run) const override {
+    Value sums = zeros_;
+    for (int part = 0; part < vectors_ * packing_.in_word(); ++part) {
+      const int field = part % packing_.in_word();
+      const Value elements =
+          every(extract(run, (part - field) * side_, side_ * packing_.in_word()), packing_.in_word(), field);
+      sums = sums + elements;
+      const float factor = std::ldexp(1.0F, shift_of(field) - field * packing_.bits);
+      dots_.left.store_vector(row * dots_.tiling.depth + at + part * side_, elements * factor);
+    }
+    const auto [group, within] = divide(at, packing_.group);
+    const Value index = row * most_groups_ + group;
+    k_.when(within == 0 && (group & (side_ - 1)) == 0, [&] { left_sums_.store_vector(index, zeros_); });
+    for (int next = 0; next < side_ / lanes_in_group_; ++next) {
+      const Value so_far = left_sums_.load(index + next);
+      left_sums_.store(index + next, so_far + sum_of(extract(sums, next * lanes_in_group_, lanes_in_group_)));
+    }
+  }
+
+  void multiply(const DotStep& step) const override {
+    dots_.for_each_lines(step,
+                         [&](const Value& row, const auto& columns) { return multiply_lines(step, row, columns); });
+  }
+
+ private:
+  /// One of the weight's rows, and its sums so far.
+  struct Line {
+    Value number;
+    Variable sums;
+  };
+
+  [[nodiscard]] int shift_of(int field) const {
+    if (field * packing_.bits <= highest_unshifted) return 0;
+    return field + 1 == packing_.in_word() ? field * packing_.bits : highest_unshifted;
+  }
+
+  [[nodiscard]] Value levels_of(const Value& words, int field) const {
+    const std::uint32_t mask = ((1U << packing_.bits) - 1) << (field * packing_.bits - shift_of(field));
+    return cast(bitcast(words >> shift_of(field) & mask, DType::i32), DType::f32);
+  }
+
+  /// Widens the step's scales, and adds its biases' share. A two's complement level will be read as q + half.
+  void take_groups(const DotStep& step, const Value& row, const std::vector<Line>& lines) const {
+    const Value in_row = cast(ceil_div(dots_.frame.depth, packing_.group), DType::i64);
+    const Value first = cast(divide(step.start, packing_.group).first, DType::i64);
+    const Value groups = ceil_div(step.depth, packing_.group),
+                end = (step.first + cast(dots_.frame.n, DType::i64)) * in_row;
+    k_.loop(0, groups, side_, [&](const Value& group) {
+      const Value inside = iota(k_, side_) < groups - group;
+      const Value left_sums = left_sums_.load_vector(row * most_groups_ + group, side_);
+      for (int at = 0; const Line& line : lines) {
+        // Reading on into the next row is much cheaper than a masked load.
+        const Value index = line.number * in_row + first + cast(group, DType::i64);
+        const auto read = [&](const Memory& memory) {
+          memory.prefetch(index + prefetched_groups);
+          return select(inside, cast(load_up_to(k_, memory, index, side_, end - index), DType::f32), 0);
+        };
+        const Value scales = read(weights_.scales());
+        scales_.store_vector(at++ * most_groups_ + group, scales);
+        const Value biases = packing_.affine ? read(weights_.biases()) : scales * -(1 << (packing_.bits - 1));
+        line.sums.set(fma(biases, left_sums, line.sums));
+      }
+    });
+  }
+
+  [[nodiscard]] Value scales_of(int line, const Value& at) const {
+    const Value index = divide(at, packing_.group).first + line * most_groups_;
+    if (lanes_in_group_ == side_) return scales_.load(index);
+    const Value scales = scales_.load_vector(index, side_ / lanes_in_group_);
+    return vector_of(side_, [&](int lane) { return extract(scales, lane / lanes_in_group_); });
+  }
+
+  /// As i64.
+  [[nodiscard]] Value in_words(const Value& elements) const {
+    return cast(divide(elements, packing_.in_word()).first, DType::i64);
+  }
+
+  [[nodiscard]] Value read_words(const DotStep& step, const Line& line, const Value& word, bool is_whole) const {
+    const Memory& memory = weights_.words();
+    const Value index = line.number * in_words(dots_.frame.depth) + in_words(step.start) + word;
+    const Value words = is_whole ? memory.load_vector(index, side_, Alignment::element)
+                                 : load_up_to(k_, memory, index, side_, in_words(step.depth) - word);
+    return packing_.affine ? words : words ^ (packing_.bits == 4 ? 0x88888888 : 0x80808080);
+  }
+
+  /// The lines take turns, so that one's multiply-add need not wait for its last.
+  void add_run(const DotStep& step, const Value& row, const std::vector<Line>& lines, const Value& word,
+               bool is_whole) const {
+    const Value at = word * packing_.in_word(), from = cast(row * dots_.tiling.depth, DType::i64) + at;
+    std::vector<Value> words(lines.size()), sums(lines.size());
+    for (int part = 0; part < vectors_ * packing_.in_word(); ++part) {
+      const int vector = part / packing_.in_word(), field = part % packing_.in_word();
+      const Value left = dots_.left.load_vector(from + part * side_, side_);
+      for (std::size_t line = 0; line < lines.size(); ++line) {
+        if (field == 0) words[line] = read_words(step, lines[line], word + vector * side_, is_whole);
+        const Value levels = levels_of(words[line], field);
+        sums[line] = part == 0 ? levels * left : fma(levels, left, sums[line]);
+      }
+    }
+    for (int line = 0; line < std::ssize(lines); ++line)
+      lines[line].sums.set(fma(scales_of(line, at), sums[line], lines[line].sums));
+  }
+
+  [[nodiscard]] std::vector<Value> multiply_lines(const DotStep& step, const Value& row,
+                                                  const std::vector<Value>& columns) const {
+    std::vector<Line> lines;
+    lines.reserve(columns.size());
+    for (const Value& column : columns) lines.push_back({step.first + cast(column, DType::i64), k_.variable(zeros_)});
+    take_groups(step, row, lines);
+
+    const Value words = in_words(step.depth), whole = words & -(vectors_ * side_);
+    k_.loop(0, whole, vectors_ * side_, [&](const Value& word) { add_run(step, row, lines, word, true); });
+    k_.when(whole < words, [&] { add_run(step, row, lines, whole, false); });
+    std::vector<Value> sums(lines.size());
+    std::ranges::transform(lines, sums.begin(), [](const Line& line) { return line.sums.get(); });
+    return sums;
+  }
+
+  const DotFrame& dots_;
+  Builder& k_;
+  const PackedWeights& weights_;
+  Packing packing_;
+  int side_, lanes_in_group_;
+  int vectors_;  // Of words in a run. Two share the cost of their scale.
+  int most_groups_;
+  Memory left_sums_, scales_;  // For each group of the step: of each left row, and of each line in hand.
+  Value zeros_;
+};
+
+}  // namespace
+
+std::unique_ptr<DotProducts> level_dots(const DotFrame& dots) {
+  const Packing& packing = dots.form.packing;
+  const bool suits = packing.bits != 0 && std::has_single_bit(static_cast<unsigned>(packing.group)) &&
+                     packing.group >= packing.in_word() && packing.group <= dots.tiling.depth;
+  return suits ? std::make_unique<LevelDots>(dots) : nullptr;
+}
+
+}  // namespace giz::tensor::product::wide
