@@ -1,2 +1,2 @@
-giz_add_tests(cpu . LINK giz_cpu_parts giz::tensor)
+giz_add_tests(cpu . LINK giz_cpu_parts giz::conformance)
 add_dependencies(test_cpu giz_plugin_cpu giz_plugin_check)

@@ -2,14 +2,15 @@
 #include <bit>
 #include <cmath>
 
+#include "conformance/src/harness/random_program.hpp"
 #include "plugins/cpu/src/architecture.hpp"
-#include "tests/cpu/random_program.hpp"
 #include "tests/cpu/rig.hpp"
 
 namespace giz::test {
 namespace {
 
 using enum DType;
+using conformance::random_input_words;
 
 // Each library on this processor, the best library on each lesser processor, and no library.
 std::vector<Opening> openings() {
@@ -45,6 +46,16 @@ Words small_floats(std::size_t count) {
 TEST_P(Kernels, SaxpyStopsAtItsEnd) {
   EXPECT_TRUE(
       rig.agrees(saxpy(), 4, {small_floats(1024), small_floats(1001)}, {std::bit_cast<std::uint32_t>(1.7F), 1001}));
+}
+
+Program random_program(std::uint32_t seed, int threads) {
+  conformance::Random random(std::to_string(seed));
+  Builder k("random" + std::to_string(seed), threads);
+  const Memory output = k.output(i32);
+  const Value checksum = write_random_program(
+      random, k, {threads, k.input(i32), k.scalar(i32), {u8, i16, i64, bf16, f32}, threads % 16 == 0});
+  output.store(k.global_index(), checksum);
+  return k.finish();
 }
 
 TEST_P(Kernels, RandomControlFlow) {

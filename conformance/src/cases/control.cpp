@@ -1,9 +1,11 @@
 // Control flow, and what threads know of each other: indices, barriers and subgroup operations.
 #include <algorithm>
+#include <array>
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
 #include "conformance/src/harness/probe.hpp"
+#include "conformance/src/harness/random_program.hpp"
 #include "conformance/src/harness/samples.hpp"
 
 namespace giz::conformance {
@@ -105,67 +107,15 @@ void while_loops(Trial& trial) {
   probe.check();
 }
 
-/// Writes a random nest of branches and loops over a few variables, some of which start the same in all threads.
-class RandomNest {
- public:
-  RandomNest(Random& random, Builder& k, List<Value> starts) : random_(random), k_(k) {
-    for (const Value& start : starts) variables_.push_back(k.variable(start));
-  }
-
-  void write_block(int depth) {
-    for (std::uint64_t left = 2 + below(2); left > 0; --left) write_statement(depth);
-  }
-  [[nodiscard]] const std::vector<Variable>& variables() const { return variables_; }
-
- private:
-  std::uint64_t below(std::uint64_t bound) { return random_.next() % bound; }
-  const Variable& any() { return variables_[below(variables_.size())]; }
-  Value condition() {
-    const Value value = any().get();
-    return (value >> below(5) & 1) == 0;
-  }
-
-  void write_statement(int depth) {
-    const auto inner = [&] { write_block(depth - 1); };
-    const Variable& chosen = any();
-    switch (depth == 0 ? 4 : below(5)) {
-      case 0: k_.when(condition(), inner); break;
-      case 1: k_.when(condition(), inner, inner); break;
-      case 2:
-        k_.loop(0, chosen & 3, 1, [&](Value i) {
-          any().set(chosen + i);
-          inner();
-        });
-        break;
-      case 3: {
-        const Variable fuel = k_.variable(3);
-        k_.loop_while([&] { return fuel > 0 && condition(); },
-                      [&] {
-                        fuel.set(fuel - 1);
-                        inner();
-                      });
-        break;
-      }
-      default: {
-        const Value other = any().get();
-        chosen.set(chosen * 5 + (other >> 1) + below(100));
-      }
-    }
-  }
-
-  Random& random_;
-  Builder& k_;
-  std::vector<Variable> variables_;
-};
-
-void random_nest(Trial& trial) {
-  Probe probe(trial, ragged_threads, 3);
-  Builder& k = probe.builder();
-  const Value own = probe.operand(trial.random().bits(i32, probe.all_threads()));
-  RandomNest nest(trial.random(), k, {own, k.block(), probe.scalar(i32, 6), k.constant(i32, 3), k.subgroup()});
-  nest.write_block(3);
-  int number = 0;
-  for (const Variable& variable : nest.variables()) probe.result(formatted("variable {}", number++), variable.get());
+void random_program(Trial& trial, int threads) {
+  Probe probe(trial, threads, 3);
+  Ingredients ingredients = {.threads = threads,
+                             .input = probe.input(trial.random().bits(i32, random_input_words)),
+                             .scalar = probe.scalar(i32, trial.random().next() % 7),
+                             .dtypes = {i8, u8, i16, u16, u32, i64, u64, f16, bf16, f32, f64},
+                             .has_whole_subgroups = threads % trial.target().subgroup_size == 0};
+  std::erase_if(ingredients.dtypes, [&](DType dtype) { return !trial.gpu().supports(dtype); });
+  probe.result("the checksum", write_random_program(trial.random(), probe.builder(), ingredients));
   probe.check();
 }
 
@@ -240,8 +190,11 @@ void add_control_cases(Suite& suite) {
   for (const DType dtype : {i32, u32, i64})
     suite.add(formatted("control/loops/{}", name_of(dtype)), Level::quick,
               [=](Trial& trial) { counted_loops(trial, dtype); });
-  for (int number = 0; number < 16; ++number)
-    suite.add(formatted("control/random_nest/{:02}", number), number < 4 ? Level::quick : Level::full, random_nest);
+  for (int number = 0; number < 40; ++number) {
+    const int threads = std::array{ragged_threads, 64, 128, 5}[number % 4];
+    suite.add(formatted("control/random/{:02}", number), number < 4 ? Level::quick : Level::full,
+              [=](Trial& trial) { random_program(trial, threads); });
+  }
 
   for (const DType dtype : {i32, u32, i64, f32})
     for (const int threads : {5, ragged_threads, 128})

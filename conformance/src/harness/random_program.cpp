@@ -1,33 +1,25 @@
-// Writing random programs.
-#include "tests/cpu/random_program.hpp"
+#include "conformance/src/harness/random_program.hpp"
 
-#include <string>
 #include <vector>
 
-#include "tests/cpu/rig.hpp"
-
-namespace giz::test {
+namespace giz::conformance {
 namespace {
 
 class Author {
  public:
-  Author(std::uint32_t seed, int threads)
-      : k_("random" + std::to_string(seed), threads), threads_(threads), choices_(noise(4096, seed)) {}
+  Author(Random& random, Builder& k, const Ingredients& ingredients)
+      : random_(random), k_(k), has_(ingredients), board_(k.shared(DType::i32, ingredients.threads)) {}
 
-  Program write() {
-    const Memory output = k_.output(DType::i32);
-    input_ = k_.input(DType::i32);
-    board_ = k_.shared(DType::i32, threads_);
-    common_ = {k_.block(), k_.scalar(DType::i32)};
+  Value write() {
+    common_ = {k_.block(), has_.scalar};
     values_ = {k_.thread(), k_.global_index(), k_.lane(), k_.subgroup(), common_[0], common_[1]};
     variables_.push_back(k_.variable(0));
     block(0, true);
-    output.store(k_.global_index(), variables_[0]);
-    return k_.finish();
+    return variables_[0].get();
   }
 
  private:
-  int below(std::size_t count) { return static_cast<int>(choices_[used_++ % choices_.size()] % count); }
+  int below(std::size_t count) { return static_cast<int>(random_.next() % count); }
   template <class T>
   T one_of(const std::vector<T>& items) {
     return items[below(items.size())];
@@ -41,7 +33,8 @@ class Author {
 
   Value expression() {
     const Value a = any(), b = any();
-    switch (below(14)) {
+    const Memory& input = has_.input;
+    switch (below(16)) {
       case 0: return a + b;
       case 1: return a - b;
       case 2: return a + number();
@@ -52,10 +45,24 @@ class Author {
       case 7: return a << number();
       case 8: return a >> number();
       case 9: return a / b + a % b;
-      case 10: return cast((cast(a, DType::i64) * 3) >> 17, DType::i32);
-      case 11: return cast(cast(cast(a, DType::u32), DType::i64) / 48, DType::i32);
-      case 12: return one_of(variables_).get();
-      default: return input_.load(a, a >= 0 && a < random_input_words, b) + input_.load(b & (random_input_words - 1));
+      case 10: return one_of(variables_).get();
+      case 11: return input.load(a, a >= 0 && a < random_input_words, b) + input.load(b & (random_input_words - 1));
+      case 12: return select(condition(), a, b);
+      default: return computed_in(one_of(has_.dtypes), a, b);
+    }
+  }
+
+  Value computed_in(DType dtype, const Value& a, const Value& b) {
+    if (is_float(dtype)) {
+      const Value x = cast(a & 15, dtype), y = cast(b & 7, dtype);
+      return cast(below(2) == 0 ? fma(x, y, -x) : max(x, y) - x * y, DType::i32);
+    }
+    const Value x = cast(below(2) == 0 ? a : cast(a, DType::u32), dtype), y = cast(b, dtype);
+    switch (below(4)) {
+      case 0: return cast((x * 3) >> (size_of(dtype) * 2 + 1), DType::i32);
+      case 1: return cast(x / 48, DType::i32);
+      case 2: return cast(min(x, y) % y, DType::i32);
+      default: return cast((x * y + x) >> (size_of(dtype) * 4), DType::i32);
     }
   }
 
@@ -106,26 +113,27 @@ class Author {
 
   void exchange() {
     const int choice = below(4);
-    const Value value = any();
+    const Value value = any(), lane = any();
     if (choice == 0) return note(subgroup_sum(value) + subgroup_max(value));
-    if (choice == 1 && threads_ % 16 == 0) return note(shuffle(value, any()) + shuffle_xor(value, 5));
+    if (choice == 1 && has_.has_whole_subgroups) return note(shuffle(value, lane) + shuffle_xor(value, 5));
     board_.store(k_.thread(), value);
     k_.barrier();
-    note(board_.load((k_.thread() + 17) % threads_));
+    note(board_.load((k_.thread() + 17) % has_.threads));
     k_.barrier();
   }
 
-  Builder k_;
-  int threads_;
-  Words choices_;
-  std::size_t used_ = 0;
-  Memory input_, board_;
+  Random& random_;
+  Builder& k_;
+  const Ingredients& has_;
+  Memory board_;
   std::vector<Value> values_, common_;  // The common ones are the same in the whole workgroup.
   std::vector<Variable> variables_;
 };
 
 }  // namespace
 
-Program random_program(std::uint32_t seed, int threads) { return Author(seed, threads).write(); }
+Value write_random_program(Random& random, Builder& k, const Ingredients& ingredients) {
+  return Author(random, k, ingredients).write();
+}
 
-}  // namespace giz::test
+}  // namespace giz::conformance
