@@ -1,0 +1,51 @@
+#include "plugins/webgpu/src/driver/library.hpp"
+
+#include "plugins/common/src/failure.hpp"
+
+namespace giz::webgpu::wgpu {
+namespace {
+
+[[noreturn]] void throw_not_loaded(const VendorLibrary& library, bool chosen) {
+  if (chosen)
+    throw_failed(FailureKind::unavailable, "the setting webgpu.library does not load ({}). Correct it or unset it.",
+                 library.failure());
+  throw_failed(FailureKind::unavailable,
+               "wgpu-native is not installed ({}). Install version {}, and if need be point webgpu.library at it.",
+               library.failure(), major_version);
+}
+
+template <class Call>
+void bind(const VendorLibrary& library, Call& call) {
+  if (!library.bind(call))
+    throw_failed(FailureKind::unavailable, "{} has no {}, so it is not wgpu-native {}. Point webgpu.library at that.",
+                 library.path(), call.symbol, major_version);
+}
+
+}  // namespace
+
+Library::Library(const std::string& path, bool trust_version) {
+  const VendorLibrary loaded({path.empty() ? "libwgpu_native.so" : path});
+  if (!loaded) throw_not_loaded(loaded, !path.empty());
+
+  // Its structures change from one major version to the next, so nothing else may be called before this.
+  VendorCall<std::uint32_t> get_version = {"wgpuGetVersion"};
+  bind(loaded, get_version);
+  const std::uint32_t version = get_version();
+  const std::string number =
+      formatted("{}.{}.{}.{}", version >> 24, version >> 16 & 0xFF, version >> 8 & 0xFF, version & 0xFF);
+  if (version == 0 && !trust_version)
+    throw_failed(FailureKind::unavailable,
+                 "{} was built without a version number. If it is wgpu-native {}, set webgpu.trust_version to on.",
+                 loaded.path(), major_version);
+  if (version != 0 && version >> 24 != major_version)
+    throw_failed(FailureKind::unavailable,
+                 "{} is wgpu-native {}, but version {} is needed. Install that, and point webgpu.library at it.",
+                 loaded.path(), number, major_version);
+  description = formatted("{} is wgpu-native {}", loaded.path(), number);
+
+#define GIZ_BIND(name, ...) bind(loaded, name);
+  GIZ_WGPU_CALLS(GIZ_BIND)
+#undef GIZ_BIND
+}
+
+}  // namespace giz::webgpu::wgpu

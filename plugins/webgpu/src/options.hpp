@@ -1,0 +1,24 @@
+// The plugin's own settings.
+#pragma once
+
+#include <giz/plugin/entry.hpp>
+
+#include <string>
+
+namespace giz::webgpu {
+
+struct Options {
+  /// Throws `usage` for a value that it cannot read.
+  [[nodiscard]] static Options read(const plugin::Settings& settings);
+
+  std::string library = {};
+  bool trust_version = false;
+  bool low_power = false;
+  bool adapter_limits = true, f16 = true, subgroups = true;
+  /// Dispatches in one submit.
+  int batch = 64;
+  /// For a borrowed device, which cannot say what it is.
+  std::string name = "borrowed WebGPU device";
+};
+
+}  // namespace giz::webgpu

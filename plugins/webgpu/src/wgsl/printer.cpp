@@ -1,0 +1,105 @@
+// A kernel's frame, and which part prints each operation.
+#include "plugins/webgpu/src/wgsl/printer.hpp"
+
+#include "codegen/src/support/fail.hpp"
+#include "plugins/webgpu/src/wgsl/arguments.hpp"
+#include "plugins/webgpu/src/wgsl/arithmetic.hpp"
+#include "plugins/webgpu/src/wgsl/memory.hpp"
+
+namespace giz::webgpu::wgsl {
+namespace {
+
+using ir::Op;
+using source::Body;
+using source::Elements;
+
+class Wgsl final : public source::Dialect {
+ public:
+  Wgsl(const ir::Program& program, const Storage& storage, int subgroup_size)
+      : storage_(storage), special_(program), subgroup_size_(subgroup_size) {}
+
+  [[nodiscard]] std::string_view type_name(DType dtype) const override {
+    return dtype == DType::boolean ? "bool" : name_of(dtype == DType::f16 ? DType::f32 : dtype);
+  }
+  [[nodiscard]] std::string declaration(DType dtype, std::string_view name, source::Binding binding) const override {
+    return formatted("{} {}: {}", binding == source::Binding::fixed ? "let" : "var", name, type_name(dtype));
+  }
+  [[nodiscard]] std::string constant(DType dtype, std::uint64_t bits) const override {
+    return wgsl::constant(dtype, bits);
+  }
+  [[nodiscard]] std::span<const source::Spelling> spellings() const override { return wgsl::spellings(); }
+  [[nodiscard]] std::string_view special_pattern(const Body& body, const ir::Instruction& instruction) const override {
+    return special_.find(body, instruction);
+  }
+
+  Elements print(Body& body, const ir::Instruction& instruction) override {
+    const ir::Table<ir::Id> in = body.program().operands_of(instruction);
+    const DType dtype = instruction.type.dtype;
+    if (ir::info_of(instruction.op).operands.starts_with("Mx")) return print_memory_access(body, storage_, instruction);
+    switch (instruction.op) {
+      case Op::scalar: {
+        const std::string word = formatted("arguments.scalar{}{}", in[0], instruction.immediate == 4 ? "_high" : "");
+        return {body.define(dtype, reinterpreted(word, DType::u32, dtype))};
+      }
+      case Op::thread: return {body.define(dtype, "i32(thread)")};
+      case Op::block: return {body.define(dtype, "i32(block)")};
+      case Op::blocks: return {body.define(dtype, "i32(arguments.blocks)")};
+      case Op::bitcast: return print_pair(body, body.elements(in[0]));
+      case Op::barrier:
+        if (storage_.orders_buffers(body.current())) body.line("storageBarrier();");
+        body.line("workgroupBarrier();");
+        return {};
+      // The hardware's subgroup may hold several of the target's.
+      case Op::shuffle:
+        return {body.define(dtype, formatted("subgroupShuffle({0}, (lane & ~{2}u) | (u32({1}) & {2}u))",
+                                             body.single(in[0]), body.single(in[1]), subgroup_size_ - 1))};
+      case Op::shuffle_xor:
+        return {body.define(dtype, formatted("subgroupShuffleXor({}, {}u)", body.single(in[0]),
+                                             instruction.immediate % subgroup_size_))};
+      default:
+        throw_usage("the WGSL printer was handed `{}`, which its targets do not list",
+                    ir::info_of(instruction.op).name);
+    }
+  }
+
+ private:
+  /// A word as two f16, or the other way.
+  static Elements print_pair(Body& body, const Elements& from) {
+    if (from.size() == 2) return {body.define(DType::u32, formatted("pack2x16float(vec2({})) ^ zero", joined(from)))};
+    return {body.define(DType::f16, formatted("unpack2x16float({}).x", from[0])),
+            body.define(DType::f16, formatted("unpack2x16float({}).y", from[0]))};
+  }
+
+  const Storage& storage_;
+  SpecialPatterns special_;
+  int subgroup_size_;
+};
+
+}  // namespace
+
+std::string print(const ir::Program& program, const ir::TargetInfo& target, const Sharing& sharing) {
+  const Storage storage(program, sharing);
+  Wgsl dialect(program, storage, target.subgroup_size);
+  Body body(program, dialect);
+  body.line("let block = place.y * grid.x + place.x;");
+  body.line("if (block >= arguments.blocks) {{ return; }}");
+  body.line("let zero = arguments.zero;");
+  const std::string statements = body.print();
+
+  const bool shuffles = program.uses(Op::shuffle) || program.uses(Op::shuffle_xor);
+  return formatted(R"(// {}
+
+{}
+@group(0) @binding(0) var<uniform> arguments: Arguments;
+{}
+{}@compute @workgroup_size({})
+fn main(@builtin(workgroup_id) place: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>,
+        @builtin(local_invocation_index) thread: u32{}) {{
+{}}}
+)",
+                   to_identifier(program.name), arguments_struct(program), storage.declarations(),
+                   source::definitions_for(statements, library()), program.threads,
+                   shuffles ? ", @builtin(subgroup_invocation_id) lane: u32" : "", statements);
+}
+
+}  // namespace giz::webgpu::wgsl

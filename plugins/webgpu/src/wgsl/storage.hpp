@@ -1,0 +1,52 @@
+// The WGSL arrays that hold a kernel's memories.
+#pragma once
+
+#include <giz/ir/program.hpp>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace giz::webgpu::wgsl {
+
+/// For each buffer parameter, the first one that it shares a binding with: usually itself. WebGPU refuses a buffer that
+/// is bound both to be read and to be written, and a compiler may assume that two bindings do not overlap.
+using Sharing = std::vector<ir::Id>;
+
+[[nodiscard]] Sharing no_sharing(const ir::Program& program);
+
+/// The arguments have binding 0.
+[[nodiscard]] constexpr std::uint32_t binding_of(ir::Id parameter) { return parameter + 1; }
+
+/// An array has one element type, which must serve every access to it.
+struct Array {
+  std::string name = {};
+  DType word = DType::u32;
+  /// Words in an element: 1, 2 or 4.
+  int width = 1;
+  bool is_atomic = false, is_written = false;
+  /// The first and last instruction that may run between two of its accesses.
+  ir::Id first_use = ir::no_id, last_use = 0;
+};
+
+class Storage {
+ public:
+  Storage(const ir::Program& program, const Sharing& sharing);
+
+  [[nodiscard]] const Array& array_of(ir::Id memory) const { return arrays_[owners_[memory]]; }
+  [[nodiscard]] std::string declarations() const;
+  /// Whether a written buffer is reached on both sides of this barrier.
+  [[nodiscard]] bool orders_buffers(ir::Id barrier) const;
+
+ private:
+  void note_accesses();
+
+  const ir::Program& program_;
+  std::vector<ir::Id> owners_;  // For each memory, the one whose array it uses.
+  std::vector<Array> arrays_;
+};
+
+/// The words that an access can move at once: more than one if it is aligned, and has one condition for all or none.
+[[nodiscard]] int words_at_once(const ir::Program& program, const ir::Instruction& access);
+
+}  // namespace giz::webgpu::wgsl
