@@ -239,7 +239,8 @@ void add_schedules(Suite& suite) {
   add_layouts(suite, full, f32, {"sort", "argsort"}, {long_rows, short_columns, {"single", {5, 1}, 1}});
   add_layouts(suite, full, f32, {"top_k", "top_k_indices"}, {short_rows, long_rows});
   add_layouts(suite, full, bf16, {"sum", "argmin", "cumsum", "softmax"}, {columns});
-  add_layouts(suite, full, i64, {"sum", "argmin"}, {few_columns});
+  add_layouts(suite, full, f32, {"cumsum"}, {{"parted_columns", {4500, 8}, 0}, {"low_columns", {2, 150, 12}, 1}});
+  add_layouts(suite, full, i64, {"sum", "argmin", "cumsum"}, {few_columns});
   add_layouts(suite, full, i8, {"max", "cumsum"}, {short_columns});
   const Layout some_rows = {"some_rows", {2, 1100}, 1};
   for (const DType dtype : {i8, u8, i32, u32, i64, f16})

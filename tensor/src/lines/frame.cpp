@@ -26,7 +26,7 @@ Scalar neutral_of(Fold fold, DType dtype) {
   return fold == Fold::min ? highest : is_signed ? -highest - 1 : 0;
 }
 
-Value Part::first_position() const { return team_.member() * schedule_.advance(); }
+Value Part::first_position() const { return team_.member() * (schedule_.columns ? schedule_.depth : schedule_.width); }
 
 Value Part::with_columns(const Value& condition) const { return columns_ ? condition && *columns_ : condition; }
 
@@ -37,7 +37,7 @@ Alignment Part::alignment() const {
 Step Part::step_at(const Value& first, int depth, bool may_end) const {
   Step step;
   for (int i = 0; i < depth; ++i) {
-    const Value position = first + i * schedule_.team * schedule_.advance();
+    const Value position = first + i * (schedule_.columns ? 1 : schedule_.team * schedule_.width);
     if (!may_end)
       step.push_back({position, columns_});
     else if (schedule_.columns || schedule_.whole_vectors)
@@ -63,6 +63,25 @@ void Part::for_each_step(const std::function<void(const Step&)>& body) const {
   }
 }
 
+void Part::for_each_loaded_step(const Memory& lines, Scalar fill,
+                                const std::function<void(const Step&, Team::Values)>& body) const {
+  if (!schedule_.columns || schedule_.team == 1)
+    return for_each_step([&](const Step& step) { body(step, load(lines, step, fill)); });
+  // Such a team waits at barriers, with few others to fill the time, so its next step's loads must be under way.
+  const auto fetch = [&](const Slot& slot) { return read_stored(lines, index_of(slot, first_, stride_), slot, fill); };
+  std::vector<Variable> ahead;
+  for (const Slot& slot : step_at(first_position(), schedule_.depth, true)) ahead.push_back(k_.variable(fetch(slot)));
+  for_each_step([&](const Step& step) {
+    const Step next = step_at(step.front().position + schedule_.step(), schedule_.depth, true);
+    Team::Values values;
+    for (std::size_t i = 0; i < step.size(); ++i) {
+      values.push_back(cast(ahead[i].get(), working_dtype(lines.dtype())));
+      ahead[i].set(fetch(next[i]));
+    }
+    body(step, std::move(values));
+  });
+}
+
 Value Part::fold(Fold fold, DType dtype, const std::function<Team::Values(const Step&)>& terms) const {
   const auto join = [fold](const Value& a, const Value& b) { return folded(fold, a, b); };
   const Variable total = k_.variable(splat(k_.constant(dtype, neutral_of(fold, dtype)), schedule_.width));
@@ -79,12 +98,13 @@ Value Part::index_of(const Slot& slot, const Value& first, const Value& stride) 
   return first + (schedule_.columns ? position * stride : position);
 }
 
+Value Part::read_stored(const Memory& memory, const Value& index, const Slot& slot, Scalar fill) const {
+  if (!slot.inside) return memory.load_vector(index, schedule_.width, alignment());
+  return memory.load_vector(index, schedule_.width, *slot.inside, k_.constant(memory.dtype(), fill), alignment());
+}
+
 Value Part::read(const Memory& memory, const Value& index, const Slot& slot, Scalar fill) const {
-  const DType dtype = memory.dtype();
-  return cast(slot.inside
-                  ? memory.load_vector(index, schedule_.width, *slot.inside, k_.constant(dtype, fill), alignment())
-                  : memory.load_vector(index, schedule_.width, alignment()),
-              working_dtype(dtype));
+  return cast(read_stored(memory, index, slot, fill), working_dtype(memory.dtype()));
 }
 
 Value Part::load(const Memory& lines, const Slot& slot, Scalar fill) const {
@@ -181,6 +201,14 @@ Part LineFrame::part_of(const Value& team) {
   if (schedule_.columns && !schedule_.whole_vectors)
     part.columns_ = counting(k_, DType::i32, schedule_.width) < cast(min(inner - column, schedule_.width), DType::i32);
   return part;
+}
+
+Team::Values LineFrame::load_common(const Memory& row, const Value& offset) {
+  const Part first = part_of(k_.constant(schedule_.index, 0));
+  Team::Values values;
+  for (const Slot& slot : first.step_at(first.first_position(), schedule_.depth, true))
+    values.push_back(first.read_stored(row, offset + cast(slot.position, schedule_.index), slot, 0));
+  return values;
 }
 
 void LineFrame::for_each_part(const std::function<void(const Part&)>& body) {

@@ -40,6 +40,9 @@ class Part {
 
   /// All threads of a workgroup take the same number of steps. With `single_step`, the body's values outlast the call.
   void for_each_step(const std::function<void(const Step&)>& body) const;
+  /// The same, with what `load` gives for each step.
+  void for_each_loaded_step(const Memory& lines, Scalar fill,
+                            const std::function<void(const Step&, Team::Values)>& body) const;
   /// Folds the `width` elements that `terms` gives for each slot, over the whole part. All threads get the result.
   [[nodiscard]] Value fold(Fold fold, DType dtype, const std::function<Team::Values(const Step&)>& terms) const;
 
@@ -63,6 +66,7 @@ class Part {
 
   [[nodiscard]] Step step_at(const Value& first, int depth, bool may_end) const;
   [[nodiscard]] Value index_of(const Slot& slot, const Value& first, const Value& stride) const;
+  [[nodiscard]] Value read_stored(const Memory& memory, const Value& index, const Slot& slot, Scalar fill) const;
   [[nodiscard]] Value read(const Memory& memory, const Value& index, const Slot& slot, Scalar fill) const;
   [[nodiscard]] Value with_columns(const Value& condition) const;
   [[nodiscard]] Alignment alignment() const;
@@ -86,6 +90,9 @@ class LineFrame {
                      List<Scalar> scalars = {});
 
   [[nodiscard]] Team& team() { return team_; }
+  /// What `Part::load_common` gives for each slot of a single step, but as it is stored. It needs no part, so an early
+  /// input can be read while the last kernel still runs.
+  [[nodiscard]] Team::Values load_common(const Memory& row, const Value& offset);
   /// Awaits the grid, and then runs `body` for each of the team's parts. Past the last part, it gets empty ones.
   void for_each_part(const std::function<void(const Part&)>& body);
 

@@ -27,24 +27,31 @@ struct NormalizeKernel {
   bool has_weight, has_bias, fast_exp;
   /// Lines are cut into parts, so reductions have found their centres and spreads.
   bool in_parts;
+  /// The weight and the bias are read first, and held. Where rows are few, latency is all that counts.
+  bool holds_weights;
   LineSchedule schedule;
 
   auto operator<=>(const NormalizeKernel&) const = default;
 
   [[nodiscard]] std::string key() const {
-    return formatted("giz.{}.{}{}{}{}{}.{}", name_of(norm), giz::name_of(dtype), has_weight ? ".weight" : "",
-                     has_bias ? ".bias" : "", fast_exp ? ".fast" : "", in_parts ? ".parts" : "", schedule.key());
+    return formatted("giz.{}.{}{}{}{}{}{}.{}", name_of(norm), giz::name_of(dtype), has_weight ? ".weight" : "",
+                     has_bias ? ".bias" : "", holds_weights ? ".held" : "", fast_exp ? ".fast" : "",
+                     in_parts ? ".parts" : "", schedule.key());
   }
   [[nodiscard]] Program build(const Target& target) const;
 };
+
+Memory common_row(Builder& k, const NormalizeKernel& spec) {
+  return spec.holds_weights ? k.early_input(spec.dtype) : k.input(spec.dtype);
+}
 
 /// A NormalizeKernel's parameters, in order.
 struct Parameters {
   Parameters(Builder& k, const NormalizeKernel& spec)
       : result(k.output(spec.dtype)),
         lines(k.input(spec.dtype)),
-        weight(spec.has_weight ? k.input(spec.dtype) : Memory()),
-        bias(spec.has_bias ? k.input(spec.dtype) : Memory()),
+        weight(spec.has_weight ? common_row(k, spec) : Memory()),
+        bias(spec.has_bias ? common_row(k, spec) : Memory()),
         centres(spec.in_parts && spec.norm != Norm::rms ? k.input(DType::f32) : Memory()),
         spreads(spec.in_parts ? k.input(DType::f32) : Memory()),
         length(k.scalar(DType::f32)),
@@ -54,6 +61,8 @@ struct Parameters {
 
   Memory result, lines, weight, bias, centres, spreads;
   Value length, eps, weight_offset, bias_offset;
+  /// With `holds_weights`, a vector for each slot.
+  Values held_weight, held_bias;
 };
 
 /// The three passes over one part. With a single step they share one read, and the deviations are worked out once.
@@ -69,7 +78,7 @@ class Passes {
     part_.for_each_step([&](const Step& step) {
       const Values values = parks() ? parked(step) : deviations(step);
       for (std::size_t i = 0; i < step.size(); ++i)
-        part_.store_dense(parameters_.result, step[i], with_weight_and_bias(values[i] * scale, step[i]));
+        part_.store_dense(parameters_.result, step[i], with_weight_and_bias(values[i] * scale, step, i));
     });
   }
 
@@ -126,10 +135,13 @@ class Passes {
     return is_softmax() ? total : total / parameters_.length;
   }
 
-  [[nodiscard]] Value with_weight_and_bias(const Value& value, const Slot& slot) const {
-    const auto weight = [&] { return part_.load_common(parameters_.weight, parameters_.weight_offset, slot); };
+  [[nodiscard]] Value with_weight_and_bias(const Value& value, const Step& step, std::size_t slot) const {
+    const auto common = [&](const Memory& row, const Value& offset, const Values& held) {
+      return held.empty() ? part_.load_common(row, offset, step[slot]) : cast(held[slot], DType::f32);
+    };
+    const auto weight = [&] { return common(parameters_.weight, parameters_.weight_offset, parameters_.held_weight); };
     if (!spec_.has_bias) return spec_.has_weight ? value * weight() : value;
-    const Value bias = part_.load_common(parameters_.bias, parameters_.bias_offset, slot);
+    const Value bias = common(parameters_.bias, parameters_.bias_offset, parameters_.held_bias);
     return spec_.has_weight ? fma(value, weight(), bias) : value + bias;
   }
 
@@ -144,8 +156,12 @@ Program NormalizeKernel::build(const Target& target) const {
   Builder k(std::string(name_of(norm)), schedule.threads, target);
   // A mask for each element takes registers, and left to itself an assembler may spill a few to fit more threads.
   if (schedule.single_step && !schedule.whole_vectors) k.set_resident_blocks(512 / schedule.threads);
-  const Parameters parameters(k, *this);
-  LineFrame(k, schedule, target).for_each_part([&](const Part& part) { Passes(*this, parameters, part).run(); });
+  Parameters parameters(k, *this);
+  LineFrame frame(k, schedule, target);
+  if (holds_weights && has_weight)
+    parameters.held_weight = frame.load_common(parameters.weight, parameters.weight_offset);
+  if (holds_weights && has_bias) parameters.held_bias = frame.load_common(parameters.bias, parameters.bias_offset);
+  frame.for_each_part([&](const Part& part) { Passes(*this, parameters, part).run(); });
   return k.finish();
 }
 
@@ -184,13 +200,17 @@ void normalize_lines(std::string_view operation, const Normalization& normalizat
   }
   if (plan.parts > 1) append_statistics(buffers, operation, norm, lines);
 
-  const NormalizeKernel spec = {.norm = norm,
-                                .dtype = lines.dtype,
-                                .has_weight = weight.has_value(),
-                                .has_bias = bias.has_value(),
-                                .fast_exp = norm == Norm::softmax && lines.dtype != DType::f32 && !lines.gpu.exact(),
-                                .in_parts = plan.parts > 1,
-                                .schedule = plan.schedule};
+  const LineSchedule& schedule = plan.schedule;
+  const bool has_few_rows = plan.teams(lines) * schedule.team <= lines.gpu.target().compute_units * schedule.threads;
+  const NormalizeKernel spec = {
+      .norm = norm,
+      .dtype = lines.dtype,
+      .has_weight = weight.has_value(),
+      .has_bias = bias.has_value(),
+      .fast_exp = norm == Norm::softmax && lines.dtype != DType::f32 && !lines.gpu.exact(),
+      .in_parts = plan.parts > 1,
+      .holds_weights = (weight || bias) && schedule.single_step && schedule.whole_vectors && has_few_rows,
+      .schedule = schedule};
   LineFrame::launch(find_kernel(lines.gpu, spec), plan, lines, std::span(buffers.data(), buffers.size()),
                     {static_cast<float>(lines.size(1)), eps, weight ? weight->offset : 0, bias ? bias->offset : 0});
 }

@@ -18,6 +18,14 @@ struct Cut {
   std::int64_t threads, fewest_steps, most_steps;
 };
 
+/// With fewer, a large GPU cannot keep its memory busy.
+constexpr std::int64_t enough_threads = 1 << 15;
+
+/// The teams that would have work if no line were cut.
+std::int64_t uncut_teams(const LineSchedule& schedule, const ArrayData& lines) {
+  return lines.size(0) * ceil_div(lines.size(2), schedule.width);
+}
+
 int row_team(const LineSchedule& schedule, std::int64_t length, LineWork work, const Target& target) {
   constexpr int small_team = 32, large_team = 512;
   // A normalization reads its line once if the team can hold it. The others gain more from needing no barrier.
@@ -34,8 +42,25 @@ int row_team(const LineSchedule& schedule, std::int64_t length, LineWork work, c
 
 int column_team(const LineSchedule& schedule, const ArrayData& lines, LineWork work) {
   const std::int64_t length = lines.size(1);
-  if (work == LineWork::scan || length <= 16) return 1;
+  if (length <= 16) return 1;
+  if (work == LineWork::scan) {
+    // A scan that is cut into parts reads its lines twice, so its teams grow instead.
+    const std::int64_t teams = uncut_teams(schedule, lines);
+    if (length < 64 || teams >= 2 * enough_threads) return 1;
+    return teams * 8 >= enough_threads || length < 256 ? 8 : 64;
+  }
   return length >= 256 && lines.size(2) < 16 * schedule.width ? 64 : 8;
+}
+
+Cut cut_for_reduction(const LineSchedule& schedule, const ArrayData& lines) {
+  // So many steps take as long as a second kernel, and hide a team's meetings. Past that, filling the device is first.
+  constexpr std::int64_t worthwhile_steps = 8;
+  const std::int64_t steps = ceil_div(lines.size(1), schedule.step());
+  const std::int64_t filling_steps = uncut_teams(schedule, lines) * schedule.team * steps / enough_threads;
+  const std::int64_t fewest =
+      steps <= worthwhile_steps ? steps : std::clamp<std::int64_t>(filling_steps, 1, worthwhile_steps);
+  // Columns take more registers, so fewer threads are resident at once.
+  return schedule.columns ? Cut{1 << 17, fewest, 128} : Cut{1 << 18, fewest, 64};
 }
 
 Cut schedule_for_gpu(LineSchedule& schedule, const ArrayData& lines, LineWork work) {
@@ -46,11 +71,14 @@ Cut schedule_for_gpu(LineSchedule& schedule, const ArrayData& lines, LineWork wo
   schedule.team =
       schedule.columns ? column_team(schedule, lines, work) : row_team(schedule, length, work, lines.gpu.target());
   schedule.threads = std::max(schedule.columns ? 256 : 128, schedule.team);
+  const bool scans_in_teams = work == LineWork::scan && schedule.columns && schedule.team > 1;
+  if (scans_in_teams) schedule.depth = 8;  // Meetings are dear, with a number for each column.
   schedule.single_step = work == LineWork::normalize && !schedule.columns && length <= schedule.step();
   const std::int64_t starts = lines.stride(0) | (schedule.columns ? lines.stride(1) | lines.size(2) : length);
   schedule.whole_vectors = starts % schedule.width == 0 && lines.alignment() >= schedule.width * element;
   // Only a reduction can be cut without reading its lines again.
-  return work == LineWork::reduce ? Cut{1 << 18, 8, 64} : Cut{1 << 16, 8, 256};
+  if (work == LineWork::reduce) return cut_for_reduction(schedule, lines);
+  return {scans_in_teams ? enough_threads / 2 : 1 << 16, 8, 256};
 }
 
 Cut schedule_for_wide_vectors(LineSchedule& schedule, const ArrayData& lines, LineWork work) {
@@ -105,8 +133,6 @@ LinePlan::LinePlan(const ArrayData& lines, LineWork work) {
   part_length = ceil_div(steps, parts) * schedule.step();
 }
 
-std::int64_t LinePlan::teams(const ArrayData& lines) const {
-  return lines.size(0) * parts * ceil_div(lines.size(2), schedule.width);
-}
+std::int64_t LinePlan::teams(const ArrayData& lines) const { return uncut_teams(schedule, lines) * parts; }
 
 }  // namespace giz::tensor

@@ -16,7 +16,8 @@ namespace giz::tensor {
 /// What a kernel's code knows of the plan.
 ///
 /// A team of threads takes one part of a line, a step at a time. In a step each thread has `depth` vectors in hand. A
-/// vector is `width` elements of a row, or one element from each of `width` columns.
+/// vector is `width` elements of a row, or one element from each of `width` columns. A row's vectors are dealt out in
+/// turn, but of columns each thread takes adjacent ones.
 struct LineSchedule {
   /// Whether `inner` is above 1.
   bool columns = false;
@@ -29,7 +30,7 @@ struct LineSchedule {
   DType index = DType::i32;
 
   auto operator<=>(const LineSchedule&) const = default;
-  /// The elements of a line from one thread's vector to the next thread's, and in one step.
+  /// The elements of a line in one vector, and in one step.
   [[nodiscard]] int advance() const { return columns ? 1 : width; }
   [[nodiscard]] int step() const { return team * depth * advance(); }
   [[nodiscard]] std::string key() const;

@@ -47,12 +47,20 @@ struct ScanKernel {
     }
   }
 
-  /// The same for columns, which a thread has to itself.
-  static void scan_columns(Team::Values& values, const Variable& carry) {
-    for (Value& value : values) {
-      value = carry + value;
-      carry.set(value);
+  /// The same for columns.
+  void scan_columns(Team& team, Team::Values& values, const Variable& carry, const Value& zero) const {
+    if (schedule.team == 1) {
+      for (Value& value : values) {
+        value = carry + value;
+        carry.set(value);
+      }
+      return;
     }
+    for (std::size_t i = 1; i < values.size(); ++i) values[i] = values[i - 1] + values[i];
+    const Team::Sums sums = team.scan(values.back(), zero);
+    const Value before = carry + sums.before;
+    for (Value& value : values) value = before + value;
+    carry.set(carry + sums.total);
   }
 
   [[nodiscard]] Program build(const Target& target) const {
@@ -66,10 +74,9 @@ struct ScanKernel {
       // The earlier parts' total stays out of the carry, whose many roundings are then small.
       const Value earlier = totals ? part.load_number(totals, Per::previous_part, neutral) : zero;
       const Variable carry = k.variable(splat(zero, schedule.columns ? schedule.width : 1));
-      part.for_each_step([&](const Step& step) {
-        Team::Values values = part.load(lines, step, neutral);
+      part.for_each_loaded_step(lines, neutral, [&](const Step& step, Team::Values values) {
         if (schedule.columns)
-          scan_columns(values, carry);
+          scan_columns(frame.team(), values, carry, zero);
         else
           scan_row(k, frame.team(), values, carry, zero);
         for (std::size_t i = 0; i < step.size(); ++i)
