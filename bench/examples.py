@@ -92,7 +92,7 @@ class Generation:
         from transformers import AutoModelForCausalLM, LlamaConfig
 
         self.command = (programs / "example_generate", self.PROMPT, "--random-weights", config, "--device", device,
-                        "--dtype", dtype, "--tokens", self.TOKENS)
+                        "--dtype", dtype, "--tokens", self.TOKENS, "--ignore-end")
         with torch.device(device):
             self.peer = AutoModelForCausalLM.from_config(LlamaConfig.from_json_file(config), dtype=DTYPES[dtype]).eval()
             self.prompt = torch.tensor([list(self.PROMPT.encode())])

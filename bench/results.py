@@ -72,6 +72,10 @@ def _compact(fields):
             for key, value in fields.items() if value}
 
 
+def tell(news):
+    print(news, file=sys.stderr, flush=True)
+
+
 def run_program(*command, statuses=(0,), **options):
     """Gives the finished process, with both of its outputs."""
     words = [str(word) for word in command]
@@ -85,21 +89,25 @@ def run_program(*command, statuses=(0,), **options):
 
 
 def run_cases(programs, device, filters, **options):
-    """Runs `gizgpu bench`. Gives its rows, named "CASE" or "CASE LABEL", and the device's name."""
+    """Runs `gizgpu bench`. Gives its rows, named "CASE" or "CASE LABEL", and the device's name.
+
+    A case that fails is told of, and has no row."""
     finished = run_program(programs / "gizgpu", "bench", "--json", "--device", device,
                            *(f"--filter={text}" for text in filters), statuses=(0, 1), **options)
     if not finished.stdout:
         raise BenchError(finished.stderr.strip())
     report = json.loads(finished.stdout)
-    failures = [f"{case['name']}: {case['reason']}" for case in report["cases"] if case["verdict"] == "failed"]
-    if failures:
-        raise BenchError("\n".join(failures))
     rows = {}
     for case in report["cases"]:
+        if case["verdict"] == "failed":
+            tell(f"{case['name']} failed: {case['reason']}")
+            continue
         for measured in case["measurements"]:
             peers = {measured["peer"]: measured["peer_seconds"]} if measured["peer_seconds"] else {}
             rows[" ".join(filter(None, (case["name"], measured["label"])))] = Row(
                 measured["seconds"], measured["flops"], measured["bytes"], None, measured["limit_seconds"], peers)
+    if not rows:
+        raise BenchError(f"no case with {' or '.join(filters)} in its name has given a time")
     return rows, report["device"]["name"]
 
 
