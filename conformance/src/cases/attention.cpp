@@ -69,19 +69,24 @@ std::vector<AttentionCase> attention_cases() {
       {"negative_scale", full, f16, {1, 1, 1, 37, 150, 64}, false, Mask::none, {}, dense, -0.5F},
       {"zero_scale", full, f16, {1, 1, 1, 37, 150, 64}, true, Mask::none, {}, dense, 0.0F},
       {"not_finite", full, f16, {1, 1, 1, 37, 150, 64}, false, Mask::none, {}, dense, {}, false, true},
+      {"not_finite_streamed", full, f16, {1, 1, 1, 67, 150, 64}, false, Mask::none, {}, dense, {}, false, true},
+      {"huge_scale", full, f16, {1, 1, 1, 67, 150, 64}, false, Mask::none, {}, dense, 3e8F},
       {"many_splits", full, f16, {3, 7, 1, 3, 2311, 64}, true, Mask::none, {2311, 0, 2}, cache},
       {"padding", full, f16, {3, 2, 2, 43, 77, 32}, false, Mask::padding},
       {"masked_split", full, f16, {1, 1, 1, 33, 401, 32}, true, Mask::boolean},
       {"widest", full, f16, {1, 2, 1, 35, 131, 256}, true, Mask::none, {101}, cache},
       {"widest_few", full, f16, {1, 2, 1, 1, 261, 200}},
       {"causal", full, bf16, {1, 3, 1, 89, 389, 128}, true, Mask::none, {}, cache},
+      {"many_tiles", full, bf16, {2, 3, 1, 277, 300, 128}, true, Mask::none, {300, 140}},
+      {"many_tiles", full, f16, {3, 2, 2, 401, 263, 24}, false, Mask::none, {263, 0, 128}, cache},
+      {"sentences", full, f16, {5, 3, 3, 40, 40, 32}, false, Mask::none, {40, 9, 33, 1, 17}, cache},
       {"decode", full, bf16, {2, 8, 2, 1, 1031, 128}},
-      {"added", full, bf16, {2, 2, 1, 47, 149, 80}, true, Mask::added, {149, 70}},
+      {"added", full, bf16, {2, 2, 1, 47, 150, 80}, true, Mask::added, {150, 70}},
       {"three_panels", full, bf16, {1, 1, 1, 41, 139, 136}},
       {"exact", full, bf16, {1, 2, 1, 23, 71, 64}, true, Mask::none, {}, dense, {}, true},
       {"causal", full, f32, {2, 3, 1, 43, 67, 72}, true, Mask::none, {}, cache},
       {"not_finite", full, f32, {1, 1, 1, 37, 50, 128}, false, Mask::none, {}, dense, {}, false, true},
-      {"widest", full, f32, {2, 2, 1, 11, 269, 255}, true, Mask::added, {269, 5}, unaligned},
+      {"widest", full, f32, {2, 2, 1, 11, 270, 255}, true, Mask::added, {270, 5}, unaligned},
       {"no_keys", full, f32, {2, 1, 1, 1, 0, 8}, false, Mask::none, {0, 0}},
   };
 }
@@ -121,6 +126,19 @@ std::vector<double> add_mask(Trial& trial, const AttentionCase& c, Attention& op
   return added;
 }
 
+/// Puts NaN in the keys and values that the mask hides from all of their queries.
+void spoil_hidden_keys(Data& k, Data& v, const Sizes& n, const std::vector<double>& added) {
+  const std::int64_t rows = n.heads / n.key_heads * n.queries;
+  for (std::int64_t key = 0; key < n.batches * n.key_heads * n.keys; ++key) {
+    bool seen = false;
+    for (std::int64_t row = 0; row < rows; ++row)
+      seen = seen || added[(key / n.keys * rows + row) * n.keys + key % n.keys] != -HUGE_VAL;
+    if (seen) continue;
+    k.set_number(key * n.depth, NAN);
+    v.set_number(key * n.depth + n.depth / 2, NAN);
+  }
+}
+
 std::vector<double> expected(const AttentionCase& c, const std::vector<double>& q, const std::vector<double>& k,
                              const std::vector<double>& v, const std::vector<double>& added) {
   const Sizes& n = c.sizes;
@@ -151,6 +169,8 @@ void check_attention(Trial& trial, const AttentionCase& c) {
     for (std::int64_t column = 0; column < n.depth; ++column) k.set_number(7 * n.depth + column, 0);
     v.set_number(7 * n.depth + 3, -HUGE_VAL);
   }
+  // Only the last query sees the last value.
+  if (c.causal && n.keys > 0) v.set_number(((c.lengths.empty() ? n.keys : c.lengths[0]) - 1) * n.depth + 1, NAN);
   Attention options = {.scale = c.scale, .causal = c.causal};
   if (!c.lengths.empty()) {
     options.key_lengths = Tensor::from_ints(c.lengths).on(gpu);
@@ -159,6 +179,7 @@ void check_attention(Trial& trial, const AttentionCase& c) {
         for (Data* data : {&k, &v}) data->set_number(at, NAN);
   }
   const std::vector<double> added = add_mask(trial, c, options);
+  if (c.mask != Mask::none) spoil_hidden_keys(k, v, n, added);
 
   gpu.set_exact(c.exact);
   const Array result = sdpa(laid_out(gpu, q, n.of_queries(), c.layout), laid_out(gpu, k, n.of_keys(), c.layout),
@@ -181,6 +202,16 @@ void check_many_batches(Trial& trial) {
     want[at / (2 * depth) * depth + at % depth] += values.number(at) / 2;
   trial.expect_close("the result", sdpa(q, v, v, {.key_lengths = Array::full(gpu, i32, {batches}, 2)}).to_tensor(),
                      want, {});
+}
+
+void check_shared_keys(Trial& trial) {
+  const Gpu& gpu = trial.gpu();
+  const auto random = [&](const Shape& shape) {
+    return to_array(gpu, trial.random().uniform(f16, shape.elements()), shape);
+  };
+  const Array q = random({2, 2, 67, 64}), k = random({1, 1, 75, 64}).broadcast_to({2, 2, 75, 64});
+  const Array copied = k.contiguous();
+  trial.expect_close("the result", sdpa(q, k, k).to_tensor(), Data(sdpa(q, copied, copied).to_tensor()).numbers(), {});
 }
 
 struct SpeedCase {
@@ -241,6 +272,7 @@ void add_attention_cases(Suite& suite) {
   for (const AttentionCase& c : attention_cases())
     suite.add(formatted("sdpa/{}/{}", name_of(c.dtype), c.why), c.level,
               [c](Trial& trial) { check_attention(trial, c); });
+  suite.add("sdpa/f16/shared_keys", Level::full, check_shared_keys);
   suite.add("sdpa/f32/many_batches", Level::full, check_many_batches);
   for (const SpeedCase& c : speed_cases) {
     suite.add(formatted("sdpa/{}/{}{}", name_of(c.dtype), c.sizes.name(), c.causal ? "/causal" : ""), Level::bench,

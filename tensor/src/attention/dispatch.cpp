@@ -16,14 +16,7 @@ struct AttentionKernel {
 
   auto operator<=>(const AttentionKernel&) const = default;
 
-  [[nodiscard]] std::string key() const {
-    std::string text = formatted("giz.sdpa.{}.{}.{}x{}x{}.t{}", schedule->name, name_of(form.dtype), tiling.rows,
-                                 tiling.keys, tiling.width, tiling.threads);
-    if (form.mask != MaskKind::none) text += form.mask == MaskKind::boolean ? ".mask" : ".added";
-    if (form.has_lengths) text += ".lengths";
-    if (form.fast) text += ".fast";
-    return text;
-  }
+  [[nodiscard]] std::string key() const { return kernel_name(schedule->name, form, tiling); }
 
   [[nodiscard]] Program build(const Target& target) const {
     Builder k(key(), tiling.threads, target);
@@ -32,38 +25,61 @@ struct AttentionKernel {
   }
 };
 
-AttentionKernel choose_kernel(const Problem& problem) {
-  const Gpu& gpu = problem.q.gpu;
+Form form_of(const Problem& problem) {
   Form form = {.dtype = problem.q.dtype,
                .mask = MaskKind::none,
                .has_lengths = problem.key_lengths != nullptr,
-               .fast = problem.q.dtype != DType::f32 && !gpu.exact()};
+               .fast = problem.q.dtype != DType::f32 && !problem.q.gpu.exact()};
   if (problem.mask != nullptr) form.mask = problem.mask->dtype == DType::boolean ? MaskKind::boolean : MaskKind::added;
+  return form;
+}
+
+AttentionKernel choose_kernel(const Problem& problem, const Form& form) {
+  const Gpu& gpu = problem.q.gpu;
   for (const Schedule* schedule : {&matrix_schedule, &wide_schedule, &plain_schedule})
-    if (const std::optional<Tiling> tiling = schedule->tiling(gpu.target(), form, problem.rows(), problem.depth()))
+    if (const std::optional<Tiling> tiling = schedule->tiling(gpu.target(), form, problem))
       return {schedule, form, *tiling};
   throw_unavailable("sdpa: no schedule suits {}:{}", gpu.kind(), gpu.arch());
 }
 
 /// How many workgroups share the keys of one tile of rows.
 std::int64_t count_splits(const Problem& problem, const Tiling& tiling) {
+  // A workgroup with several teams reads this many elements of the keys sooner than a second kernel could start.
+  constexpr std::int64_t quick_read = 1 << 15;
+  if (tiling.key_parts > 1 && problem.keys() * tiling.width <= quick_read) return 1;
   // Enough to fill a large device, though fixed, since the size of the device must not decide the bits.
-  const std::int64_t wanted_tiles = problem.q.gpu.target().vector_bytes > 0 ? 64 : tiling.rows > 32 ? 128 : 512;
-  const std::int64_t tiles = problem.k.size(0) * problem.k.size(1) * ceil_div(problem.rows(), tiling.rows);
+  const bool is_large = tiling.rows > 32 || tiling.key_parts > 1;
+  const std::int64_t wanted_tiles = problem.q.gpu.target().vector_bytes > 0 ? 64 : is_large ? 128 : 512;
+  const std::int64_t tiles = problem.key_heads() * ceil_div(problem.rows(), tiling.rows);
   // With four keys or more for each row, the records stay a fraction of the keys and values.
-  const std::int64_t fewest_keys = std::max<std::int64_t>(128, 4 * problem.rows());
+  const std::int64_t fewest_keys = std::max<std::int64_t>({128, tiling.keys, 4 * problem.rows()});
   return std::max<std::int64_t>(1, std::min(wanted_tiles / tiles, problem.keys() / fewest_keys));
 }
 
 }  // namespace
 
+std::string kernel_name(std::string_view schedule, const Form& form, const Tiling& tiling) {
+  std::string text = formatted("giz.sdpa.{}.{}.{}x{}x{}.t{}", schedule, name_of(form.dtype), tiling.rows, tiling.keys,
+                               tiling.width, tiling.threads);
+  if (tiling.key_parts > 1) append_formatted(text, ".p{}", tiling.key_parts);
+  if (tiling.stages > 1) append_formatted(text, ".s{}", tiling.stages);
+  if (form.mask != MaskKind::none) text += form.mask == MaskKind::boolean ? ".mask" : ".added";
+  if (form.has_lengths) text += ".lengths";
+  if (form.fast) text += ".fast";
+  return text;
+}
+
 void run(const Problem& problem) {
   const ArrayData& output = problem.output;
-  const AttentionKernel spec = choose_kernel(problem);
-  const Kernel& kernel = find_kernel(output.gpu, spec);
+  const Form form = form_of(problem);
+  const AttentionKernel spec = choose_kernel(problem, form);
   const std::int64_t splits = count_splits(problem, spec.tiling);
-  if (splits == 1) return Frame::launch(kernel, spec.tiling, problem, 1, output.buffer);
+  if (splits == 1)
+    if (const std::optional<Tiling> tiling = streamed_tiling(output.gpu.target(), form, problem))
+      return run_streamed(problem, form, *tiling);
 
+  const Kernel& kernel = find_kernel(output.gpu, spec);
+  if (splits == 1) return Frame::launch(kernel, spec.tiling, problem, 1, output.buffer);
   const Buffer records = output.gpu.buffer(output.span() / problem.depth() * splits * (problem.depth() + record_tail));
   Frame::launch(kernel, spec.tiling, problem, splits, records);
   merge_splits(output, records, splits);

@@ -1,19 +1,17 @@
 // What every schedule of attention shares: the parameters, a tile's rows and keys, masks, and the running softmax.
 #pragma once
 
-#include <limits>
+#include <array>
 
+#include "tensor/src/attention/key_lengths.hpp"
 #include "tensor/src/attention/problem.hpp"
 #include "tensor/src/kernels/indexing.hpp"
 
 namespace giz::tensor::attention {
 
-/// The score of a key that a row does not see.
-inline constexpr float hidden = -std::numeric_limits<float>::infinity();
-
 /// The parameters of an array of rank 4: batch, head, position, and a last axis.
 struct Heads {
-  Heads(Builder& k, DType dtype);
+  Heads(Builder& k, Memory buffer);
   [[nodiscard]] Value start(const Value& batch, const Value& head, const Value& position) const;
 
   Memory memory;
@@ -31,7 +29,7 @@ struct Row {
 
 class Frame {
  public:
-  /// Declares the parameters, awaits the grid, and finds the workgroup's tile.
+  /// Declares the parameters, finds the workgroup's tile, and awaits the grid.
   Frame(Builder& k, const Form& form, const Tiling& tiling);
   /// Runs a kernel that was built on a Frame. `records` is written in place of the output if `splits` is above 1.
   static void launch(const Kernel& kernel, const Tiling& tiling, const Problem& problem, std::int64_t splits,
@@ -51,6 +49,8 @@ class Frame {
 
   /// Products of queries and keys, as scores.
   [[nodiscard]] Value scaled(const Value& products) const { return products * scale_; }
+  /// A score weighs 2^(rate x score), which is `weight` for a form that is fast.
+  [[nodiscard]] Value rate() const;
   /// Whether `masked` can change a score of the block of keys from `first_key`.
   [[nodiscard]] Value needs_mask(const Value& first_key) const;
   /// The row's score for the key `step` after `first_key`, with the mask, causality and the end of the keys applied.
@@ -62,15 +62,18 @@ class Frame {
   struct Sums {
     Value column, sums;
   };
-  /// Ends a row. Each of its columns must come from just one thread, and the first part's be 0 in one of them.
+  /// Ends a row. Each of its columns must come from just one thread, and the first part's be 0 in one of them. The
+  /// parts are of one length, and may have taken in hidden values with the weight 0.
   void store(const Row& row, const std::vector<Sums>& parts, const Value& peak, const Value& total) const;
 
  private:
   /// Scores are then kept as powers of 2, which saves a multiply. An added mask could overflow on the way there.
   [[nodiscard]] bool in_base_two() const { return form_.fast && form_.mask != MaskKind::added; }
-  [[nodiscard]] Value checked_length();
   [[nodiscard]] Value seen_by(const Value& query) const;
+  /// `parts`, less any NaN that came from a hidden value.
+  [[nodiscard]] std::vector<Sums> without_hidden(const Row& row, std::vector<Sums> parts, const Value& total) const;
   void find_tile();
+  void prefetch_keys() const;
   void find_keys();
 
   Builder& k_;
@@ -79,12 +82,13 @@ class Frame {
   // Parameters, in their order.
   Memory output_, records_;
   Heads q_, keys_, values_;
-  Divisor group_;
-  Value key_heads_, query_count_, key_count_, depth_, splits_, causal_, scale_, first_tile_;
+  Divisor group_, splits_, row_tiles_, key_heads_;
+  Value query_count_, key_count_, depth_, causal_, scale_;
+  /// Where the first workgroup of this run stands among the splits, row tiles, key heads and batches.
+  std::array<Value, 4> start_;
   std::optional<Heads> mask_;
   Value mask_key_stride_;
-  Memory lengths_;
-  Value length_stride_;
+  std::optional<KeyLengths> lengths_;
   // The tile.
   Value batch_, key_head_, split_, first_row_, last_row_;
   Value length_, key_begin_, key_end_, seen_by_all_;

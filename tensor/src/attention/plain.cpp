@@ -119,9 +119,10 @@ class PlainKernel {
   std::vector<OwnRow> rows_;
 };
 
-std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, std::int64_t rows, int depth) {
+std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, const Problem& problem) {
+  const std::int64_t rows = problem.rows();
   constexpr int keys = 4, few_rows = 8, most_threads = 128;
-  const int width = std::max(2 * lane_columns, static_cast<int>(std::bit_ceil(static_cast<unsigned>(depth))));
+  const int width = std::max(2 * lane_columns, static_cast<int>(std::bit_ceil(static_cast<unsigned>(problem.depth()))));
   if (target.vector_bytes > 0) return Tiling{1, rows > 2 ? 4 : 1, keys, width};
   const int team = team_size(target, width);
   if (rows <= few_rows) return Tiling{target.subgroup_size, target.subgroup_size / team, keys, width};

@@ -31,6 +31,7 @@ void check_operands(const Argument& q, const Argument& k, const Argument& v) {
   if (q->size(3) > widest_head)
     q.refuse("has heads of {} elements, but the most is {}. Use matmul and softmax for larger ones.", q->size(3),
              widest_head);
+  if (q->size(1) > longest_axis) q.refuse("has {} heads, but the most is 2^30.", q->size(1));
   if (k->size(2) > longest_axis) k.refuse("has {} keys, but the most is 2^30.", k->size(2));
   if (q->span() != 0 && q->size(2) * (q->size(1) / k->size(1)) > longest_axis)
     q.refuse("has the shape {}, with more than 2^30 queries for a head of `k`. Pass them in parts.",
