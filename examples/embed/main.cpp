@@ -67,7 +67,7 @@ void embed(const Request& request) {
     vectors = encoder.encode(tokenize(lines), request.batch_tokens);
     on_host = vectors.to_tensor();
     const double seconds = seconds_since(gpu, start);
-    std::fprintf(stderr, "%zu lines in %.3f s on %s: %.0f lines/s\n", lines.size(), seconds, gpu.name().c_str(),
+    std::fprintf(stderr, "%zu lines in %.3f s on %s: %.1f lines/s\n", lines.size(), seconds, gpu.name().c_str(),
                  static_cast<double>(lines.size()) / seconds);
   }
   if (shortened > 0)
