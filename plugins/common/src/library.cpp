@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <boost/dll/shared_library.hpp>
+#include <filesystem>
 
 namespace giz {
 
@@ -15,6 +16,7 @@ VendorLibrary::VendorLibrary(List<std::string> candidates) {
   // Without search_system_folders, Boost looks for a bare name in the working directory.
   const auto flags = mode::search_system_folders | mode::rtld_now | static_cast<mode::type>(RTLD_NODELETE);
   auto attempt = std::make_unique<Loaded>();
+  bool found_one = false;
   for (const std::string& candidate : candidates) {
     std::error_code error;
     attempt->library.load(candidate, flags, error);
@@ -23,7 +25,12 @@ VendorLibrary::VendorLibrary(List<std::string> candidates) {
       return;
     }
     const char* const reason = dlerror();
-    if (failure_.empty()) failure_ = reason != nullptr ? reason : candidate + ": " + error.message();
+    const std::string words = reason != nullptr ? reason : candidate + ": " + error.message();
+    // A file that is there and does not load says more than the names that are not there.
+    const bool is_there = std::filesystem::path(candidate).has_parent_path() ? std::filesystem::exists(candidate, error)
+                                                                             : !words.starts_with(candidate + ':');
+    if (failure_.empty() || (is_there && !found_one)) failure_ = words;
+    found_one |= is_there;
   }
 }
 

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "codegen/src/support/fail.hpp"
+#include "plugins/common/src/llvm_clash.hpp"
 
 namespace giz::cpu {
 namespace {
@@ -26,7 +27,7 @@ std::optional<LlvmLibrary> try_to_load(const std::string& file, int flags) {
   try {
     return LlvmLibrary(file);
   } catch (const GpuError&) {
-    return std::nullopt;  // It is too old, and the search goes on.
+    return std::nullopt;  // It is too old or clashes with another, and the search goes on.
   }
 }
 
@@ -54,6 +55,7 @@ LlvmLibrary::LlvmLibrary(const std::string& file) : handle_(dlopen(file.c_str(),
   if (get_version != nullptr) get_version(&major, &minor, &patch);
   version_ = get_version != nullptr ? formatted("{}.{}.{}", major, minor, patch) : "15";
   if (Dl_info found = {}; dladdr(reinterpret_cast<void*>(parse), &found) != 0) path_ = found.dli_fname;
+  if (const std::optional<std::string> clash = llvm_clash(path_)) throw_unavailable("{}", *clash);
 }
 
 std::vector<std::string> LlvmLibrary::candidates() {
