@@ -13,5 +13,12 @@ foreach(device IN ITEMS check check:sm_75 check:sm_80 check:sm_90 check:sm_120)
   giz_add_check(${device} full CONFIGURATIONS Full)
 endforeach()
 
+# gfx90a has subgroups of 64.
+giz_add_check(check:gfx90a quick)
+foreach(device IN ITEMS check:gfx942 check:gfx1100 check:gfx1151 check:gfx1201)
+  giz_add_check(${device} quick CONFIGURATIONS Full)
+endforeach()
+giz_add_check(check:gfx90a full CONFIGURATIONS Full)
+
 giz_add_check(gpu full)
 set_tests_properties(conformance.gpu.full PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "but no such GPU opens")

@@ -1,0 +1,78 @@
+#include "plugins/hip/src/architectures.hpp"
+
+#include <giz/plugin/status.hpp>
+
+#include <algorithm>
+
+namespace giz::hip {
+namespace {
+
+struct MatrixChip {
+  std::string_view name;
+  MatrixCore core;
+  int compute_units;
+};
+
+constexpr MatrixChip matrix_chips[] = {
+    {"gfx90a", MatrixCore::mfma, 104},       {"gfx942", MatrixCore::mfma, 304},
+    {"gfx1100", MatrixCore::wmma_gfx11, 48}, {"gfx1151", MatrixCore::wmma_gfx11, 20},
+    {"gfx1201", MatrixCore::wmma_gfx12, 32},
+};
+
+constexpr int usual_compute_units = 40;
+
+bool is_hex_digit(char letter) { return (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'f'); }
+
+}  // namespace
+
+std::optional<Architecture> Architecture::find(std::string_view name) {
+  // The generation is followed by two hexadecimal digits.
+  if (name.size() < 2 || !std::ranges::all_of(name.substr(name.size() - 2), is_hex_digit)) return std::nullopt;
+  const std::string_view generation = name.substr(0, name.size() - 2);
+  if (generation != "gfx9" && generation != "gfx10" && generation != "gfx11" && generation != "gfx12")
+    return std::nullopt;
+
+  Architecture found = {std::string(name), generation == "gfx9" ? 64 : 32, MatrixCore::none, usual_compute_units};
+  if (const auto* chip = std::ranges::find(matrix_chips, name, &MatrixChip::name); chip != std::end(matrix_chips)) {
+    found.matrix_core = chip->core;
+    found.compute_units = chip->compute_units;
+  }
+  return found;
+}
+
+// A lane holds consecutive columns of one row. That is the hardware's layout turned over; see print/product.cpp.
+MatrixUnit Architecture::matrix_unit(DType input) const {
+  MatrixUnit unit = {.input = input,
+                     .chains = true,
+                     .threads = wave_size,
+                     .rows = block_side,
+                     .columns = block_side,
+                     .depth = block_side,
+                     .max_columns = 256,
+                     .layout = {.thread_bits = {{1, 0}, {2, 0}, {4, 0}, {8, 0}}}};
+  TilePosition* element_bit = unit.layout.element_bits;
+  TilePosition* thread_bit = unit.layout.thread_bits + 4;
+  for (int step = 1; step < block_side; step *= 2)
+    (step < unit.elements() ? element_bit : thread_bit)++->column = static_cast<std::int16_t>(step);
+  return unit;
+}
+
+ir::TargetInfo Architecture::target(int rocm_release) const {
+  using ir::Op;
+  ir::TargetInfo info;
+  plugin::set_text(info.arch, name);
+  info.ops = info.ops.with(ir::Tier::subgroup).with({Op::fast_reciprocal, Op::fast_rsqrt});
+  if (rocm_release >= 6) info.ops = info.ops.with({Op::fast_exp2, Op::fast_log2});  // Their intrinsics came in LLVM 17.
+  info.subgroup_size = wave_size;
+  info.max_buffers = 256;  // Half of the 4 KiB that a kernel's parameters may take.
+  info.shared_bytes = 64 << 10;
+  info.compute_units = compute_units;
+  info.has_addresses = true;
+  if (matrix_core == MatrixCore::none) return info;
+
+  info.ops = info.ops.with(ir::Tier::matrix);
+  for (const DType input : {DType::f16, DType::bf16}) info.matrix_units[info.matrix_unit_count++] = matrix_unit(input);
+  return info;
+}
+
+}  // namespace giz::hip

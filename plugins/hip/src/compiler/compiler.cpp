@@ -1,0 +1,92 @@
+#include "plugins/hip/src/compiler/compiler.hpp"
+
+#include <dlfcn.h>
+
+#include <vector>
+
+#include "plugins/common/src/fork.hpp"
+#include "plugins/common/src/hash.hpp"
+#include "plugins/hip/src/compiler/code_object.hpp"
+#include "plugins/hip/src/driver/driver.hpp"
+#include "plugins/hip/src/driver/rocm.hpp"
+#include "plugins/hip/src/print/printer.hpp"
+
+namespace giz::hip {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_loaded(const std::string& file) {
+  void* const handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle != nullptr) dlclose(handle);
+  return handle != nullptr;
+}
+
+}  // namespace
+
+std::string find_comgr(const std::string& choice, const std::string& runtime_path) {
+  if (!choice.empty()) {
+    if (fs::path(choice).has_parent_path() && is_file(choice)) return fs::absolute(choice);
+    const VendorLibrary chosen({choice});
+    if (chosen) return chosen.path();
+    throw_failed(FailureKind::unavailable,
+                 "the setting hip.compiler_library does not load ({}). Correct it or unset it.", chosen.failure());
+  }
+
+  const std::vector<std::string> names = {"libamd_comgr.so.3", "libamd_comgr.so.2", "libamd_comgr.so"};
+  // The runtime loads its own as it starts, and may not take the code objects of a later one.
+  for (const std::string& name : names)
+    if (is_loaded(name)) return VendorLibrary({name}).path();
+  std::vector<fs::path> folders = rocm_folders();
+  folders.insert(folders.begin(), fs::absolute(runtime_path).parent_path());
+  for (const fs::path& folder : folders)
+    for (const std::string& name : names)
+      if (is_file(folder / name)) return folder / name;
+  const VendorLibrary elsewhere(names);
+  if (elsewhere) return elsewhere.path();
+  throw_failed(FailureKind::unavailable,
+               "AMD's compiler library, comgr, is neither beside {} nor elsewhere ({}). Install it, or name it in "
+               "GIZLANG_HIP_COMPILER_LIBRARY.",
+               runtime_path, elsewhere.failure());
+}
+
+HipCompiler::HipCompiler(std::string comgr_file, Architecture architecture, std::string target)
+    : file_(std::move(comgr_file)), architecture_(std::move(architecture)), target_(std::move(target)) {
+  if (is_loaded(file_)) comgr().require_target(target_);
+}
+
+// The file stands for comgr's version, which only loading it would tell.
+std::string HipCompiler::identity() const {
+  const fs::path file = fs::canonical(file_);
+  const std::string facts =
+      formatted("{} {} {}", file.string(), fs::file_size(file), fs::last_write_time(file).time_since_epoch().count());
+  return formatted("{}, comgr {:016x}", target_, hash_of(facts));
+}
+
+const Comgr& HipCompiler::comgr() {
+  // Another thread may have held comgr's locks, or ours, when the parent forked.
+  if (in_forked_child()) throw Driver::fork_failure(FailureKind::usage);
+  const std::lock_guard lock(loading_);
+  if (!comgr_) comgr_.emplace(file_);
+  return *comgr_;
+}
+
+Status HipCompiler::compile(plugin::Bytes source, plugin::Sink& image) noexcept {
+  return as_status([&] {
+    if (is_code_object(source.view())) return image.append(source.data, source.size);
+    if (!was_printed_for(source.view(), architecture_))
+      throw_failed(FailureKind::compile,
+                   "on hip a raw kernel is a whole code object, since comgr ends the process on some faults in LLVM "
+                   "IR. Make one with `hipcc --genco --no-gpu-bundle-output --offload-arch={}`.",
+                   architecture_.name);
+    const std::string object = comgr().compile(source.view(), target_);
+    image.append(object.data(), object.size());
+  });
+}
+
+}  // namespace giz::hip

@@ -1,0 +1,93 @@
+#include "plugins/hip/src/device/device.hpp"
+
+#include "plugins/common/src/streams/device.hpp"
+#include "plugins/hip/src/device/kernel.hpp"
+
+namespace giz::hip {
+namespace {
+
+class HipDevice final : public streams::Device<DeviceContext>, public plugin::Graphs {
+ public:
+  HipDevice(const plugin::Host& host, Driver driver, Chip chip, std::unique_ptr<HipCompiler> compiler, Replay replay)
+      : Device(host, std::move(driver), std::move(chip)), compiler_(std::move(compiler)), replay_(replay) {}
+
+  Status memory(std::int64_t& free, std::int64_t& total) noexcept override {
+    const Status status = Device::memory(free, total);
+    if (status.ok()) context().chip().correct_memory(free, total);
+    return status;
+  }
+
+  Status load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept override {
+    return context().run([&] {
+      if (!is_code_object(image.image.view())) throw_failed(FailureKind::compile, "the image is no code object.");
+      kernel =
+          image.program != nullptr
+              ? new HipKernel(context(), image)
+              : new HipKernel(context(), image, read_raw_entry(compiler_->comgr(), image.image.view(), image.entry));
+    });
+  }
+
+  Status launch(const plugin::Launch& launch) noexcept override {
+    return context().run([&] { kernel_of(launch).launch(launch, main_stream()); });
+  }
+
+  plugin::Extension* query(const char* extension) noexcept override {
+    const std::string_view wanted = extension;
+    if (wanted == plugin::Compiler::name) return compiler_.get();
+    if (wanted == Graphs::name && replay_ == Replay::graph) return static_cast<Graphs*>(this);
+    return Device::query(extension);
+  }
+
+  // The graph is built node by node, so that the stream stays free for other threads. With no vendor library, every
+  // command is a launch.
+  Status record(ir::Table<plugin::Command> commands, plugin::Recording*& recording) noexcept override {
+    return context().run([&] {
+      const Driver& driver = context().driver();
+      if (commands.empty()) throw_failed(FailureKind::unavailable, "an empty recording needs no graph.");
+      const Owned<abi::Graph> graph = make_owned(context(), driver.graph_create, driver.graph_destroy, 0U);
+      abi::GraphNode last = nullptr;
+      for (const plugin::Command& command : commands) {
+        const abi::KernelNodeParameters parameters = kernel_of(*command.launch).prepare(*command.launch);
+        const abi::GraphNode before = last;
+        context().check(driver.graph_add_kernel, &last, graph.get(), before != nullptr ? &before : nullptr,
+                        std::size_t{before != nullptr}, &parameters);
+      }
+      recording = new streams::Recording(
+          context(), main_stream(),
+          make_owned(context(), driver.graph_instantiate, driver.graph_exec_destroy, graph.get(), 0ULL));
+    });
+  }
+
+ private:
+  void require_reachable(std::uint64_t address, const char* which_byte) override {
+    abi::PointerAttributes found = {};
+    const Driver& driver = context().driver();
+    // For memory that it does not know, HIP 5 gives an error, and later versions give no address.
+    if (const abi::Result result = driver.pointer_get_attributes(&found, reinterpret_cast<const void*>(address));
+        result != abi::Result::success) {
+      const Failed failed = context().failure(driver.pointer_get_attributes.symbol, result);
+      if (result != abi::Result::invalid_value) throw Failed(failed);
+      found = {};
+    }
+    if (found.on_device == nullptr)
+      throw_failed(FailureKind::usage,
+                   "wrap: the {} byte, at {:#x}, lies in no memory that the HIP runtime knows. Check the address and "
+                   "the size; host memory must be page-locked.",
+                   which_byte, address);
+    if (found.on_host == nullptr && found.is_managed == 0 && found.device != context().chip().index)
+      throw_failed(FailureKind::usage, "wrap: the memory at {:#x} is on hip:{}, not on hip:{}. Wrap it on that device.",
+                   address, found.device, context().chip().index);
+  }
+
+  std::unique_ptr<HipCompiler> compiler_;
+  Replay replay_;
+};
+
+}  // namespace
+
+plugin::Device* open_device(const plugin::Host& host, Driver driver, Chip chip, std::unique_ptr<HipCompiler> compiler,
+                            Replay replay) {
+  return new HipDevice(host, std::move(driver), std::move(chip), std::move(compiler), replay);
+}
+
+}  // namespace giz::hip

@@ -1,0 +1,63 @@
+// Element by element: where AMD's chips need something other than the usual LLVM IR.
+#include <bit>
+
+#include "codegen/src/llvm/elementwise.hpp"
+#include "plugins/hip/src/print/emitter.hpp"
+
+namespace giz::hip::print {
+namespace {
+
+using ir::Op;
+
+Value approximate(Emitter& out, const Intrinsic& function, const Value& x) {
+  std::vector<Value> results;
+  results.reserve(static_cast<std::size_t>(x.type.count));
+  for (int at = 0; at < x.type.count; ++at) results.push_back(out.amdgcn(function, f32, {out.slice(x, at, 1)}));
+  return out.concatenate(results);
+}
+
+/// Before LLVM 18, llvm.sqrt is the hardware's approximation. The right root is that or one of its two neighbours, and
+/// the exact remainders tell which. Beside zeros, infinity and NaN neither comparison holds.
+Value rounded_root(Emitter& out, const Value& x) {
+  const auto real = [&](float number) { return llvm_ir::constant(x.type, std::bit_cast<std::uint32_t>(number)); };
+  // Small numbers are scaled up, so that the remainders do not underflow.
+  const Value is_small = out.compare("olt", x, real(0x1p-96F));
+  const Value square = out.binary("fmul", x, out.select(is_small, real(0x1p32F), real(1)));
+  const Value guess = approximate(out, intrinsics::sqrt, square);
+
+  const auto neighbour = [&](int step) {
+    return out.bitcast(out.binary("add", out.bitcast(guess, x.type.with(DType::i32)), step), x.type);
+  };
+  const auto remainder = [&](const Value& other) {
+    return out.intrinsic("fma", {out.compute(x.type, "fneg {}", other.typed()), guess, square});
+  };
+  const Value below = neighbour(-1), above = neighbour(1);
+  Value root = out.select(out.compare("ole", remainder(below), real(0)), below, guess);
+  root = out.select(out.compare("ogt", remainder(above), real(0)), above, root);
+  return out.binary("fmul", root, out.select(is_small, real(0x1p-16F), real(1)));
+}
+
+}  // namespace
+
+Value print_arithmetic(Emitter& out, const ir::Instruction& instruction) {
+  std::vector<Value> in;
+  for (const ir::Id operand : out.program().operands_of(instruction)) in.push_back(out.value(operand));
+  if (llvm_ir::is_clamp(out.program(), instruction)) return llvm_ir::clamp(out, instruction.op, in[0], in[1]);
+  switch (instruction.op) {
+    case Op::fast_exp2: return approximate(out, intrinsics::exp2, in[0]);
+    case Op::fast_log2: return approximate(out, intrinsics::log2, in[0]);
+    case Op::fast_reciprocal: return approximate(out, intrinsics::reciprocal, in[0]);
+    case Op::fast_rsqrt: return approximate(out, intrinsics::rsqrt, in[0]);
+    case Op::sqrt: return rounded_root(out, in[0]);
+    // Kernels always round to nearest even, and ROCm 5 has no instruction for llvm.roundeven.
+    case Op::round: return out.intrinsic("rint", in);
+    case Op::cast:
+      // LLVM would fuse a multiply with the rounding to f16, and so lose the sign of a zero.
+      if (instruction.type.dtype == DType::f16) in[0] = out.intrinsic("arithmetic.fence", in);
+      break;
+    default: break;
+  }
+  return llvm_ir::elementwise(out, instruction.op, instruction.type.dtype, in);
+}
+
+}  // namespace giz::hip::print

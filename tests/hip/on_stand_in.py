@@ -1,0 +1,60 @@
+"""`gizgpu check` through the shipped plugin and the real comgr, on a stand-in runtime that runs the plugin's IR."""
+
+import re
+
+from programs import BUILD, main
+from rocm import RocmTest
+
+# Waves of 64 with MFMA, and both generations of WMMA.
+CHIPS = ("gfx90a", "gfx1100", "gfx1201")
+MATRIX_SAMPLE = ("matrix/register_unit/f16/chained_by_rows", "matrix/register_unit/bf16", "subgroup/f32/77",
+                 "product/bf16/37x67x19/tn", "sdpa/f16/causal")
+# These print alike for every chip.
+PLAIN_SAMPLE = ("runtime/", "op/scalars", "f32x4", "bf16x4", "/i64x4", "control/loops/u32", "memory/swizzle64", "atomic/")
+
+
+class OnStandIn(RocmTest):
+    def check(self, chip, case="", status=0, **variables):
+        words = ("check", "--device", "hip", "--filter", case)
+        return self.gizgpu(*words, status=status, **self.on_stand_in(chip) | variables)
+
+    def passes(self, chip, case=""):
+        result = self.check(chip, case)
+        self.assertEqual(result.stderr, "")
+        self.assertRegex(result.stdout, re.compile(rf"\Ahip: .*\({chip}\)$.*^[1-9]\d* passed, 0 failed", re.S | re.M))
+        return result.stdout
+
+    def test_a_sample(self):
+        for chip in CHIPS:
+            for case in MATRIX_SAMPLE + (PLAIN_SAMPLE if chip == CHIPS[0] else ()):
+                with self.subTest(chip=chip, case=case):
+                    self.passes(chip, case)
+
+    def test_planted_faults_are_found(self):
+        chained = "matrix/register_unit/f16/chained_by_rows"
+        for fault, chip, case, symptom in [
+            ("lanes_share_k", "gfx90a", chained, "product"),
+            ("lanes_share_k", "gfx1201", chained, "product"),
+            ("rows_not_dealt", "gfx1100", chained, "product"),
+            ("scalars_moved", "gfx90a", "op/scalars", "the arguments do not end where"),
+            ("barrier_unfenced", "gfx90a", "control/barriers/77", "without fences"),
+        ]:
+            with self.subTest(fault=fault, chip=chip):
+                result = self.check(chip, case, status=1, GIZLANG_PLUGIN_PATH=BUILD / "lib/stand_in_hip" / fault)
+                self.assertIn(f"FAILED {case}", result.stdout)
+                self.assertIn(symptom, result.stdout.split("FAILED")[1] + result.stderr)
+
+    def test_comgr_is_loaded_only_to_compile(self):
+        def loads_comgr():
+            trace = self.check("gfx1100", "op/scalars", STAND_IN_HIP_LEAVES_COMGR=1, LD_DEBUG="files").stderr
+            return re.search(r"calling init: .*libamd_comgr", trace) is not None
+
+        self.assertTrue(loads_comgr())
+        self.assertFalse(loads_comgr())
+
+
+for each in CHIPS:
+    setattr(OnStandIn, f"test_{each}", lambda self, chip=each: print(self.passes(chip)))
+
+if __name__ == "__main__":
+    main()

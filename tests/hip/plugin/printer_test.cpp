@@ -1,0 +1,79 @@
+// The architectures' targets, and what keeps bad IR from comgr.
+#include "plugins/hip/src/print/printer.hpp"
+
+#include <giz/kernel.hpp>
+
+#include <set>
+
+#include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/ir/module.hpp"
+#include "plugins/hip/src/print/intrinsics.hpp"
+#include "tests/support/errors.hpp"
+
+namespace giz::hip {
+namespace {
+
+using test::Kind;
+using test::throws;
+
+Architecture chip(std::string_view name) { return Architecture::find(name).value(); }
+
+Program product_for(const Architecture& architecture) {
+  const MatrixUnit unit = architecture.matrix_unit(DType::f16);
+  Builder k("product", unit.threads, ir::to_target(architecture.target(), "hip"));
+  const Tile tile(k.shared(DType::f16, 256), 0, 16, 16);
+  k.accumulator(unit, 16, 16).multiply(tile, tile);
+  return k.finish();
+}
+
+std::string print(const Program& program, std::string_view name) {
+  return print_program(ir::module_of(program).view(), chip(name));
+}
+
+TEST(HipArchitectures, EachGenerationHasItsWavesAndFiveChipsHaveMatrixUnits) {
+  const std::set<std::string> with_units = {"gfx90a", "gfx942", "gfx1100", "gfx1151", "gfx1201"};
+  for (const std::string name :
+       {"gfx900", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1103", "gfx1151", "gfx1201"}) {
+    const Target target = ir::to_target(chip(name).target(), "hip");
+    EXPECT_EQ(target.subgroup_size, name.starts_with("gfx9") ? 64 : 32) << name;
+    EXPECT_EQ(target.matrix_units.size(), with_units.contains(name) ? 2U : 0U) << name;
+  }
+  for (const char* name : {"", "gfx803", "gfx9", "gfx1300", "gfx94x", "gfx942:xnack-", "sm_90"})
+    EXPECT_FALSE(Architecture::find(name)) << name;
+}
+
+TEST(HipPrinter, AProgramThatTheChipCannotRunIsACompileError) {
+  const Program for_mfma = product_for(chip("gfx942"));
+  EXPECT_NE(print(for_mfma, "gfx90a").find("llvm.amdgcn.mfma"), std::string::npos);
+  EXPECT_TRUE(throws(Kind::compile, {"matrix unit", "gfx1100"}, [&] { return print(for_mfma, "gfx1100"); }));
+  EXPECT_TRUE(throws(Kind::compile, {"no matrix instruction"}, [&] { return print(for_mfma, "gfx906"); }));
+
+  Builder k("unlowered", 64);
+  k.await_grid();
+  EXPECT_TRUE(throws(Kind::compile, {"await_grid", "gfx942"}, [&] { return print(k.finish(), "gfx942"); }));
+}
+
+TEST(HipPrinter, AnIntrinsicMustBeTheChipsOwnAndHaveItsOperands) {
+  llvm_ir::Writer out;
+  const llvm_ir::Value halves = llvm_ir::poison(llvm_ir::halves(8)), sums = llvm_ir::poison({DType::f32, 8});
+  const auto multiply = [&](const char* name, const llvm_ir::Value& left) {
+    return call_intrinsic(out, chip(name), matrix_intrinsic(MatrixCore::wmma_gfx12, DType::f16), sums.type,
+                          {left, halves, sums});
+  };
+  EXPECT_TRUE(throws(Kind::compile, {"gfx1100 lacks"}, [&] { return multiply("gfx1100", halves); }));
+  EXPECT_TRUE(throws(Kind::compile, {"was called as"}, [&] { return multiply("gfx1201", sums); }));
+  EXPECT_EQ(out.declarations(), "");
+  multiply("gfx1201", halves);
+  EXPECT_NE(out.declarations(), "");
+}
+
+TEST(HipPrinter, ItKnowsItsOwnTextFromAnyOther) {
+  const std::string text = print(product_for(chip("gfx1100")), "gfx1100");
+  EXPECT_TRUE(was_printed_for(text, chip("gfx1100")));
+  EXPECT_FALSE(was_printed_for(text, chip("gfx1201")));
+  EXPECT_FALSE(was_printed_for(text + "\n", chip("gfx1100")));
+  EXPECT_FALSE(was_printed_for("", chip("gfx1100")));
+}
+
+}  // namespace
+}  // namespace giz::hip
