@@ -98,6 +98,11 @@ Candidates candidates(const Target& target, const Form& form, const Sizes& sizes
       {128, 256, 64, 64, 64, 3}, {128, 128, 32, 64, 32, 4}, {64, 64, 64, 32, 32, 4}, {32, 64, 64, 16, 32, 4}};
   // Plain copies wait in registers, which the largest tile has none left for, and gain nothing from a longer ring.
   if (!target.has_async_copy || form.packing.bits != 0) tilings.erase(tilings.begin());
+  // A unit of 64 threads holds parts twice as large, which read workgroup memory less often.
+  if (unit.threads >= 64) {
+    tilings.front().part_columns = 64;
+    tilings.push_back({128, 256, 32, 64, 64, 3});
+  }
   for (Tiling& tiling : tilings) {
     if (!target.has_async_copy) tiling.stages = 2;
     while (tiling.stages > 2 && ring_bytes(tiling) > target.shared_bytes) --tiling.stages;
