@@ -48,7 +48,8 @@ class Results:
 
     def save(self, path):
         """One row a line, so that a diff shows which have changed. The file is replaced whole or not at all."""
-        rows = ",\n".join(f"  {json.dumps(name)}: {json.dumps(_compact(asdict(row)))}" for name, row in self.rows.items())
+        rows = ",\n".join(f"  {json.dumps(name)}: {json.dumps(_compact(asdict(row)))}"
+                          for name, row in self.rows.items())
         partial = Path(f"{path}.partial")
         partial.write_text(f'{{\n "machine": {json.dumps(self.machine)},\n "rows": {{\n{rows}\n }}\n}}\n')
         partial.replace(path)
@@ -82,9 +83,11 @@ def run_program(*command, statuses=(0,), **options):
     try:
         finished = subprocess.run(words, capture_output=True, text=True, **options)
     except OSError as error:
-        raise BenchError(f"cannot run {words[0]}: {error.strerror}. Build it, or name its folder with --programs.") from error
+        raise BenchError(f"cannot run {words[0]}: {error.strerror}. "
+                         "Build it, or name its folder with --programs.") from error
     if finished.returncode not in statuses:
-        raise BenchError(f"{' '.join(words)} ended with status {finished.returncode}: {finished.stderr.strip()[-2000:]}")
+        raise BenchError(f"{' '.join(words)} ended with status {finished.returncode}: "
+                         f"{finished.stderr.strip()[-2000:]}")
     return finished
 
 

@@ -1,0 +1,3 @@
+add_executable(bench_driver)
+giz_configure_target(bench_driver driver)
+target_link_libraries(bench_driver PRIVATE giz::conformance Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,107 @@
+"""The speeds that gizgpu aims for on an H100, and how each follows from the measured rows."""
+
+from statistics import fmean, geometric_mean
+from typing import Callable, NamedTuple
+
+from bench.results import Row
+
+CUBLAS, DRIVER, COPY = "vendor BLAS", "bare driver", "a copy"
+
+LINEAR_SHAPES = [*((side,) * 3 for side in (1024, 2048, 4096, 8192)),
+                 *((m, n, k) for m in (1, 16, 128, 2048) for n, k in ((4096, 4096), (14336, 4096), (4096, 14336))),
+                 (1000, 3001, 777)]
+LINEAR = [f"linear/{dtype}/{m}x{n}x{k}" for m, n, k in LINEAR_SHAPES for dtype in ("bf16", "f16")]
+ATTENTION = [f"sdpa/bf16/{sizes}{mask}"
+             for sizes in ("4x32:32x4096x4096x64", "4x32:32x4096x4096x128", "1x32:32x1024x1024x128")
+             for mask in ("", "/causal")]
+STREAMING = [*(f"axis/bandwidth/bf16 {label}"
+               for label in ("softmax", "layer_norm", "rms_norm", "sum", "column sum", "argmax", "cumsum",
+                             "column cumsum")),
+             *(f"array/bandwidth/bf16 {label}" for label in ("gelu(a*b+1)", "transpose"))]
+F32 = "linear/f32/4096x4096x4096"
+GELU = "linear_bias_gelu/bf16/4096x4096x4096"
+SMALL, LOAD = "array/small_operation", "driver/load"
+GENERATE, EMBED = "generate/Llama-3.2-1B/bf16", "embed/all-MiniLM-L6-v2/f16"
+
+
+def speedup(row, peer):
+    """None where the peer was not measured."""
+    if peer == COPY:
+        return row.limit_seconds and row.limit_seconds / row.seconds
+    return row.speedup(peer)
+
+
+def combined(results, names, peer, combine):
+    """None unless every one of the rows was measured beside that peer."""
+    speedups = [speedup(results.rows[name], peer) if name in results.rows else None for name in names]
+    return None if None in speedups else combine(speedups)
+
+
+class Relative(NamedTuple):
+    """Our speed over a peer's must be at least `least`."""
+
+    work: str
+    rows: list[str]
+    peer: str
+    least: float
+    combine: Callable[[list[float]], float] = min
+
+    def holds(self, results):
+        reached = combined(results, self.rows, self.peer, self.combine)
+        return None if reached is None else reached >= self.least
+
+
+class Absolute(NamedTuple):
+    """A bound on one row alone. A peer is shown beside it."""
+
+    work: str
+    rows: list[str]
+    peer: str
+    bound: str
+    test: Callable[[Row], bool]
+
+    def holds(self, results):
+        return self.test(results.rows[self.rows[0]]) if self.rows[0] in results.rows else None
+
+
+GOALS = [
+    Relative("16-bit `linear`, geometric mean", LINEAR, CUBLAS, 1.00, geometric_mean),
+    Relative("16-bit `linear`, the slowest", LINEAR, CUBLAS, 0.85),
+    *(Relative(f"bf16 `matmul`, 4096 cubed, {transposed} transposed", [f"matmul/bf16/{layout}/4096x4096x4096"],
+               CUBLAS, 0.90)
+      for layout, transposed in (("nn", "neither"), ("tn", "left"), ("tt", "both"))),
+    Relative("bf16 `matmul`, 64 of 1024 cubed", ["matmul/bf16/batched/64x1024x1024x1024"], "PyTorch", 0.90),
+    Relative("bf16 `linear` + bias + gelu, 4096 cubed", [GELU], "PyTorch", 1.10),
+    Relative("f32 `linear`, 4096 cubed", [F32], CUBLAS, 0.85),
+    Relative("4-bit `linear`, 1 x 14336 x 4096", ["linear/q4/1x14336x4096"], "our own bf16", 2.5),
+    Relative("8-bit `linear`, 1 x 14336 x 4096", ["linear/q8/1x14336x4096"], "our own bf16", 1.6),
+    Relative("bf16 `sdpa`, geometric mean", ATTENTION, "cuDNN", 0.90, geometric_mean),
+    Relative("bf16 `sdpa`, the slowest", ATTENTION, "FlashAttention-2", 1.00),
+    Relative("bf16 `sdpa`, one query, 32,768 keys, 32 heads over 8", ["sdpa/bf16/1x32:8x1x32768x128"], COPY, 0.75),
+    Relative("Streaming operations, mean", STREAMING, COPY, 0.90, fmean),
+    Relative("Streaming operations, the slowest", STREAMING, COPY, 0.80),
+    Relative("`run` of an empty kernel", ["driver/launch"], DRIVER, 1 / 1.05),
+    Relative("A kernel in a replay", ["driver/replay"], DRIVER, 1 / 1.05),
+    Relative("A small array operation", [SMALL], "PyTorch", 1 / 0.65),
+    Relative("A pooled allocation and its drop", ["driver/allocation"], DRIVER, 1 / 0.15),
+    Relative("4 GiB of safetensors to the device", [LOAD], DRIVER, 0.85),
+    Relative("Process start to first product, caches warm", ["driver/start/warm"], DRIVER, 1 / 1.2),
+    Absolute("The same, caches cold", ["driver/start/cold"], "", "3 s", lambda row: row.seconds < 3),
+    Absolute("`generate`, Llama-3.2-1B's shape, bf16", [GENERATE], "transformers, compiled", "800/s",
+             lambda row: row.items / row.seconds >= 800),
+    Relative("`embed`, 4,096 sentences, f16", [EMBED], "sentence-transformers", 2.0),
+]
+
+# What the README's chart shows: the work, its rows and the peer. Several rows give their geometric mean.
+HEADLINES = [
+    ("16-bit products, 34 shapes and types", LINEAR, CUBLAS),
+    ("f32 product, 4096 cubed", [F32], CUBLAS),
+    ("Product + bias + gelu", [GELU], "PyTorch"),
+    ("Attention, 6 shapes", ATTENTION, "cuDNN"),
+    ("Attention, 6 shapes", ATTENTION, "FlashAttention-2"),
+    ("10 streaming operations", STREAMING, "torch.compile"),
+    ("A small array operation", [SMALL], "PyTorch"),
+    ("Loading 4 GiB of weights", [LOAD], "safetensors"),
+    ("Generating text, Llama 1B", [GENERATE], "transformers, compiled"),
+    ("Embedding sentences", [EMBED], "sentence-transformers"),
+]

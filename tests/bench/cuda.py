@@ -1,0 +1,100 @@
+"""The scripts that take and publish the H100's figures. Stand-ins play the programs and PyTorch."""
+
+import json
+import shutil
+import sys
+from xml.etree import ElementTree
+
+from programs import SOURCE, ProgramTest, main
+
+STAND_IN_TORCH = """
+from types import SimpleNamespace as Space
+__version__, version = "2.0+cu1", Space(cuda="1.0")
+cuda, backends = Space(get_device_name=lambda: "A card"), Space(cudnn=Space(version=lambda: 9))
+"""
+
+
+class ScriptTest(ProgramTest):
+    def script(self, name, *words, **options):
+        return self.run_program(sys.executable, "-B", "-m", f"bench.cuda.{name}", *words, **options)
+
+
+class Run(ScriptTest):
+    def setUp(self):
+        super().setUp()
+        self.out = self.folder / "out.json"
+        (self.folder / "torch.py").write_text(STAND_IN_TORCH)
+        self.stand_in("nvidia-smi", "echo 580")
+
+    def stand_in(self, name, script):
+        (self.folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.folder / name).chmod(0o755)
+
+    def measure(self, *words, status=0):
+        return self.script("run", *words, "--programs", self.folder, "--out", self.out, status=status,
+                           PYTHONPATH=SOURCE, PATH=f"{self.folder}:{self.environment['PATH']}").stderr
+
+    def rows(self):
+        return json.loads(self.out.read_text())["rows"]
+
+    def test_a_later_run_adds_its_rows_but_not_on_another_machine(self):
+        self.stand_in("bench_driver", 'if [ "$1" = calls ]; then echo launch 4e-6 2e-6; else echo done; fi')
+        self.measure("calls")
+        self.measure("start")
+        self.assertEqual(list(self.rows()), ["driver/launch", "driver/start/warm", "driver/start/cold"])
+        self.assertEqual(self.rows()["driver/launch"], {"seconds": 4e-6, "peers": {"bare driver": 2e-6}})
+        before = self.out.read_text()
+        self.stand_in("nvidia-smi", "echo 590")
+        self.assertIn("driver is 590, not 580", self.measure("calls", status=1))
+        self.assertEqual(self.out.read_text(), before)
+
+    def test_a_group_that_fails_crashes_or_hangs_costs_only_its_own_rows(self):
+        for mishap, news in (("echo no GPU >&2; exit 3", "status 3: no GPU"), ("kill -9 $PPID", "crashed"),
+                             ("exec sleep 600", "too long")):
+            with self.subTest(mishap):
+                self.out.unlink(missing_ok=True)
+                self.stand_in("bench_driver", f'if [ "$1" = calls ]; then {mishap}; fi; echo done')
+                errors = self.measure("calls", "start", "--patience", "15", status=1)
+                self.assertRegex(errors, f"calls failed: .*{news}")
+                self.assertEqual(list(self.rows()), ["driver/start/warm", "driver/start/cold"])
+
+
+class Report(ScriptTest):
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(SOURCE / "bench", self.folder / "bench")
+        shutil.copytree(SOURCE / "docs", self.folder / "docs")
+
+    def assert_nothing_changed(self):
+        for name in ("docs/performance.md", "docs/speed.svg", "bench/cuda/h100.json"):
+            self.assertEqual((self.folder / name).read_bytes(), (SOURCE / name).read_bytes(), name)
+
+    def publish(self, rows, status=0):
+        (self.folder / "new.json").write_text(json.dumps({"machine": {"device": "A card"}, "rows": rows}))
+        return self.script("report", "new.json", "--write", status=status)
+
+    def test_the_manual_and_the_chart_show_the_published_figures(self):
+        self.script("report", "--write")
+        self.assert_nothing_changed()
+
+    def test_goals_hold_fall_short_or_are_not_measured(self):
+        self.publish({"array/small_operation": {"seconds": 2e-6, "peers": {"PyTorch": 8e-6}},
+                      "linear/f32/4096x4096x4096": {"seconds": 4e-3, "flops": 2e11, "peers": {"vendor BLAS": 2e-3}},
+                      "linear/bf16/1024x1024x1024": {"seconds": 1e-6, "peers": {"vendor BLAS": 9e-6}}})
+        page = (self.folder / "docs/performance.md").read_text(encoding="utf-8")
+        self.assertIn("| A small array operation | 2.00 us | 4.00 of PyTorch | 1.54 | holds |", page)
+        self.assertIn("| 4.00 ms, 50.0 TFLOP/s | 0.50 of cuBLAS | 0.85 | **short** |", page)
+        self.assertIn("| 16-bit `linear`, geometric mean |  |  | 1.00 | not measured |", page)
+        drawing = ElementTree.parse(self.folder / "docs/speed.svg")
+        bars = {bar.get("class"): float(bar.get("width")) for bar in drawing.iter()
+                if bar.get("class") in ("faster", "slower")}
+        self.assertAlmostEqual(bars["faster"], 2 * bars["slower"], delta=0.2)
+
+    def test_a_file_with_nothing_to_show_changes_nothing(self):
+        self.assertIn("none of the chart's rows", self.publish({}, status=1).stderr)
+        self.assertIn("no readable file of results", self.publish({"row": {"time": 1}}, status=1).stderr)
+        self.assert_nothing_changed()
+
+
+if __name__ == "__main__":
+    main()
