@@ -69,10 +69,10 @@ class Workload {
   std::vector<Scalar> scalars_;
 };
 
-void expect_every_wait_needed(const char* device, const Family& family, const Form& form) {
+void expect_every_wait_needed(const char* device, const Family& family, const Form& form, std::int64_t m = 4096) {
   const Gpu gpu = open_device(device);
   int removals = 0;
-  for (const Tiling& tiling : family.candidates(gpu.target(), form, {1, 4096, 4096, 4096}).tilings) {
+  for (const Tiling& tiling : family.candidates(gpu.target(), form, {1, m, 4096, 4096}).tilings) {
     const std::string name = formatted("{} {}x{}, {} stages, cluster {}, aligned {}", family.name, tiling.rows,
                                        tiling.columns, tiling.stages, tiling.cluster, form.epilogue.aligned);
     const Program program = family.build(gpu.target(), form, tiling, name);
@@ -106,6 +106,8 @@ TEST(ProductWaits, Staged) { expect_every_wait_needed("check:sm_80", staged_fami
 TEST(ProductWaits, Skinny) {
   expect_every_wait_needed("check:sm_90", skinny_family, {.aligned = true, .epilogue = {.aligned = true}});
 }
+
+TEST(ProductWaits, Matvec) { expect_every_wait_needed("check:sm_90", matvec_family, aligned_bf16, 1); }
 
 TEST(ProductWaits, Tiled) {
   expect_every_wait_needed("check:sm_90", tiled_family, {.aligned = true, .epilogue = {.aligned = true}});

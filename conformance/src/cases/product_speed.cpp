@@ -1,5 +1,7 @@
 // The speed of products, beside the vendor's library on a GPU and OpenBLAS on a processor.
 #include <boost/dll/shared_library.hpp>
+#include <cmath>
+#include <numbers>
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
@@ -11,34 +13,62 @@ namespace {
 struct SpeedCase {
   DType dtype;
   std::int64_t m, n, k;
+
+  [[nodiscard]] double flops() const { return 2.0 * static_cast<double>(m * n * k); }
+  [[nodiscard]] double bytes() const { return static_cast<double>((m * k + n * k + m * n) * size_of(dtype)); }
+  [[nodiscard]] std::string sizes() const { return formatted("{}x{}x{}", m, n, k); }
 };
 
-constexpr SpeedCase speed_cases[] = {
-    {DType::f32, 256, 256, 256},     {DType::f32, 1024, 1024, 1024},   {DType::f32, 4096, 4096, 4096},
-    {DType::f32, 1, 4096, 4096},     {DType::f32, 16, 4096, 4096},     {DType::f32, 1000, 3001, 777},
-    {DType::bf16, 1024, 1024, 1024}, {DType::bf16, 2048, 2048, 2048},  {DType::bf16, 4096, 4096, 4096},
-    {DType::bf16, 8192, 8192, 8192}, {DType::bf16, 1, 14336, 4096},    {DType::bf16, 16, 4096, 14336},
-    {DType::bf16, 128, 4096, 4096},  {DType::bf16, 2048, 14336, 4096}, {DType::bf16, 1000, 3001, 777},
-    {DType::f16, 4096, 4096, 4096}};
+std::vector<SpeedCase> linear_cases() {
+  std::vector<SpeedCase> cases = {{DType::f32, 256, 256, 256},    {DType::f32, 1024, 1024, 1024},
+                                  {DType::f32, 4096, 4096, 4096}, {DType::f32, 1, 4096, 4096},
+                                  {DType::f32, 16, 4096, 4096},   {DType::f32, 1000, 3001, 777}};
+  for (const DType dtype : {DType::bf16, DType::f16}) {
+    for (const std::int64_t side : {1024, 2048, 4096, 8192}) cases.push_back({dtype, side, side, side});
+    // The weights of a language model of 8 billion parameters.
+    for (const std::int64_t m : {1, 16, 128, 2048})
+      cases.insert(cases.end(), {{dtype, m, 4096, 4096}, {dtype, m, 14336, 4096}, {dtype, m, 4096, 14336}});
+    cases.push_back({dtype, 1000, 3001, 777});
+  }
+  return cases;
+}
 
-/// Some hundreds of outputs, from rows and columns that are spread over the whole result.
-void check_sample(Trial& trial, const Array& x, const Array& w, const Array& product) {
-  constexpr std::int64_t samples = 16;
-  const std::int64_t m = x.shape()[0], n = w.shape()[0];
-  const auto row_of = [](const Array& array, std::int64_t row) { return array.slice({row}, {row + 1}).to_tensor(); };
-  Data got(x.dtype(), samples * samples);
-  std::vector<Dot> dots;
-  for (std::int64_t down = 0; down < samples; ++down) {
-    const std::int64_t row = down * (m - 1) / (samples - 1);
-    const Data outputs = row_of(product, row);
-    const std::vector<float> left = row_of(x, row).floats();
-    for (std::int64_t across = 0; across < samples; ++across) {
-      const std::int64_t column = across * (n - 1) / (samples - 1);
-      got.set_bits(std::ssize(dots), outputs.bits(column));
-      dots.push_back(dot(left, row_of(w, column).floats()));
+/// Some hundreds of outputs of x [m, k] times w [n, k], from rows and columns that are spread over the whole result.
+struct Sample {
+  static constexpr std::int64_t side = 16;
+
+  Sample(const Array& x, const Array& w, const Array& product) : got(x.dtype(), side * side) {
+    const auto row_of = [](const Array& array, std::int64_t row) { return array.slice({row}, {row + 1}).to_tensor(); };
+    std::vector<std::vector<float>> rights;
+    for (std::int64_t across = 0; across < side; ++across) {
+      columns.push_back(across * (w.shape()[0] - 1) / (side - 1));
+      rights.push_back(row_of(w, columns.back()).floats());
+    }
+    for (std::int64_t down = 0; down < side; ++down) {
+      const std::int64_t row = down * (x.shape()[0] - 1) / (side - 1);
+      const Data outputs = row_of(product, row);
+      const std::vector<float> left = row_of(x, row).floats();
+      for (std::int64_t across = 0; across < side; ++across) {
+        got.set_bits(std::ssize(dots), outputs.bits(columns[across]));
+        dots.push_back(dot(left, rights[across]));
+      }
     }
   }
-  expect_product(trial, got, dots);
+
+  Data got;
+  std::vector<Dot> dots;
+  std::vector<std::int64_t> columns;
+};
+
+void check_sample(Trial& trial, const Array& x, const Array& w, const Array& product) {
+  const Sample sample(x, w, product);
+  expect_product(trial, sample.got, sample.dots);
+}
+
+void need_gpu(const Trial& trial) {
+  trial.need(trial.target().vector_bytes == 0, "the speed of a GPU");
+  // A dry run has built the same kernels at smaller sizes.
+  trial.need(!trial.dry(), "a device that runs its kernels");
 }
 
 /// While it is the peer's turn the vendor's library is on; in ours the tuner must not pick it.
@@ -53,12 +83,27 @@ bool has_vendor_library(const Gpu& gpu) {
   return loaded;
 }
 
-Work vendor_peer(const SpeedCase& c, const Array& x, const Array& w) {
-  const Gpu gpu = x.gpu();
-  return [=, out = gpu.bytes(c.m * c.n * size_of(c.dtype)), left = x.buffer(), right = w.buffer()] {
+/// `left` and `right` are dense, and `layout` has a 't' for each that is stored transposed.
+void add_vendor_peer(Benchmark& benchmark, const SpeedCase& c, const Array& left, const Array& right,
+                     std::string_view layout) {
+  const Gpu gpu = left.gpu();
+  if (!has_vendor_library(gpu)) return;
+  benchmark.peer_name = "vendor BLAS";
+  benchmark.peer = [=, out = gpu.bytes(c.m * c.n * size_of(c.dtype)), a = left.buffer(), b = right.buffer()] {
     allow_vendor(gpu, true);
-    gpu.vendor_matmul(out, left, right, c.dtype, c.dtype, c.m, c.k, c.n, false, true);
+    gpu.vendor_matmul(out, a, b, c.dtype, c.dtype, c.m, c.k, c.n, layout[0] == 't', layout[1] == 't');
   };
+}
+
+Benchmark benchmark_of(const Gpu& gpu, const SpeedCase& c, const std::function<Array()>& product) {
+  return {.work =
+              [=] {
+                allow_vendor(gpu, false);
+                product().dispose();
+              },
+          .flops = c.flops(),
+          .bytes = c.bytes(),
+          .dtype = c.dtype};
 }
 
 /// Empty if the library is not installed.
@@ -82,30 +127,68 @@ Work openblas_peer(const SpeedCase& c, const Array& x, const Array& w) {
 
 void time_product(Trial& trial, const SpeedCase& c) {
   const Gpu& gpu = trial.gpu();
-  const double flops = 2.0 * static_cast<double>(c.m * c.n * c.k);
   const bool is_processor = trial.target().vector_bytes > 0;
-  trial.need(!is_processor || flops < 2e10, "the speed of a GPU");
+  trial.need(!is_processor || c.flops() < 2e10, "the speed of a GPU");
   // A dry run has built the same kernels at smaller sizes.
   trial.need(!trial.dry(), "a device that runs its kernels");
 
   const Array x = random_array(trial, c.dtype, {c.m, c.k}), w = random_array(trial, c.dtype, {c.n, c.k});
   check_sample(trial, x, w, linear(x, w));
-  Benchmark benchmark = {.work =
-                             [&] {
-                               allow_vendor(gpu, false);
-                               linear(x, w).dispose();
-                             },
-                         .flops = flops,
-                         .bytes = static_cast<double>((c.m * c.k + c.n * c.k + c.m * c.n) * size_of(c.dtype)),
-                         .dtype = c.dtype};
+  Benchmark benchmark = benchmark_of(gpu, c, [&] { return linear(x, w); });
   if (is_processor && c.dtype == DType::f32) {
     benchmark.peer = openblas_peer(c, x, w);
     benchmark.peer_name = benchmark.peer ? "OpenBLAS" : "OpenBLAS is not installed";
-  } else if (!is_processor && has_vendor_library(gpu)) {
-    benchmark.peer = vendor_peer(c, x, w);
-    benchmark.peer_name = "vendor BLAS";
+  } else if (!is_processor) {
+    add_vendor_peer(benchmark, c, x, w, "nt");
   }
   trial.measure(benchmark);
+}
+
+constexpr SpeedCase cube = {DType::bf16, 4096, 4096, 4096};
+
+void time_layout(Trial& trial, std::string_view layout) {
+  need_gpu(trial);
+  const Array left = random_array(trial, cube.dtype, {cube.m, cube.k});
+  const Array right = random_array(trial, cube.dtype, {cube.k, cube.n});
+  const Array a = layout[0] == 't' ? left.transpose() : left, b = layout[1] == 't' ? right.transpose() : right;
+  check_sample(trial, a, b.transpose(), a.matmul(b));
+  Benchmark benchmark = benchmark_of(trial.gpu(), cube, [&] { return a.matmul(b); });
+  add_vendor_peer(benchmark, cube, left, right, layout);
+  trial.measure(benchmark);
+}
+
+void time_batches(Trial& trial) {
+  need_gpu(trial);
+  constexpr std::int64_t batches = 64, side = 1024;
+  constexpr SpeedCase one = {DType::bf16, side, side, side};
+  const Array a = random_array(trial, one.dtype, {batches, side, side}), b = random_array(trial, one.dtype, a.shape());
+  const Array product = a.matmul(b);
+  for (const std::int64_t batch : {std::int64_t{0}, batches - 1}) {
+    const auto matrix = [&](const Array& all) { return all.slice({batch}, {batch + 1}).reshape({side, side}); };
+    check_sample(trial, matrix(a), matrix(b).transpose(), matrix(product));
+  }
+  trial.measure({.work = [&] { a.matmul(b).dispose(); },
+                 .flops = batches * one.flops(),
+                 .bytes = batches * one.bytes(),
+                 .dtype = one.dtype});
+}
+
+void time_bias_and_gelu(Trial& trial) {
+  need_gpu(trial);
+  // The sums are of the size at which gelu bends.
+  const Array x = random_array(trial, cube.dtype, {cube.m, cube.k}) * 0.05;
+  const Array w = random_array(trial, cube.dtype, {cube.n, cube.k});
+  const Linear options = {.bias = random_array(trial, cube.dtype, {cube.n}),
+                          .then = fuse([](Array y) { return y.gelu(); })};
+  const Sample sample(x, w, linear(x, w, options));
+  const std::vector<float> bias = options.bias->to_tensor().floats();
+  std::vector<double> want;
+  for (const Dot& each : sample.dots) {
+    const double sum = each.exact + bias[sample.columns[std::ssize(want) % Sample::side]];
+    want.push_back(sum / 2 * std::erfc(-sum / std::numbers::sqrt2));
+  }
+  trial.expect_close("linear", sample.got, want, Tolerance::ulps(cube.dtype, 0.75) + Tolerance{.absolute = 1e-4});
+  trial.measure(benchmark_of(trial.gpu(), cube, [&] { return linear(x, w, options); }));
 }
 
 void time_quantized(Trial& trial, int bits, std::int64_t m) {
@@ -137,10 +220,14 @@ void add_product_speed_cases(Suite& suite) {
   add_quantized(4, 1);
   add_quantized(8, 1);
   add_quantized(4, 128);
-  for (const SpeedCase& c : speed_cases) {
-    suite.add(formatted("linear/{}/{}x{}x{}", name_of(c.dtype), c.m, c.n, c.k), Level::bench,
-              [&c](Trial& trial) { time_product(trial, c); });
-  }
+  for (const SpeedCase& c : linear_cases())
+    suite.add(formatted("linear/{}/{}", name_of(c.dtype), c.sizes()), Level::bench,
+              [c](Trial& trial) { time_product(trial, c); });
+  for (const std::string_view layout : {"nn", "tn", "tt"})
+    suite.add(formatted("matmul/bf16/{}/{}", layout, cube.sizes()), Level::bench,
+              [=](Trial& trial) { time_layout(trial, layout); });
+  suite.add("matmul/bf16/batched/64x1024x1024x1024", Level::bench, time_batches);
+  suite.add(formatted("linear_bias_gelu/bf16/{}", cube.sizes()), Level::bench, time_bias_and_gelu);
 }
 
 }  // namespace giz::conformance

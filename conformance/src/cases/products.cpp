@@ -64,6 +64,8 @@ constexpr MatmulCase matmul_cases[] = {
     {264, 328, 200, "tt", Level::full},  //
     {1, 1000, 777, "nt", Level::full},   // One row.
     {3, 40, 520, "nn", Level::quick},    // Few rows, and a long K.
+    {13, 72, 2312, "nt", Level::full},   // The shortest tiles, and more steps than their rings have stages.
+    {24, 136, 600, "tn", Level::full},   //
     {5, 3, 4099, "nt", Level::full},     // Many chunks.
     {2200, 520, 72, "nt", Level::full},  // More than one band of tiles.
 };
@@ -110,6 +112,17 @@ void check_views(Trial& trial, DType dtype) {
     const Data got = linear(x, weights).to_tensor();
     expect_product(trial, got, all_dots(x.to_tensor(), weights.to_tensor()));
     trial.expect_bits("a view against its copy", got, linear(x.contiguous(), weights.contiguous()).to_tensor());
+  }
+}
+
+/// A weight that meets a few rows, with a K that takes several subgroups and goes round their rings more than once.
+void check_few_rows(Trial& trial, DType dtype, std::int64_t m) {
+  for (const std::int64_t depth : {2568, 261}) {
+    const Array x = random_array(trial, dtype, {m, depth}), w = random_array(trial, dtype, {m == 1 ? 24 : 11, depth});
+    const Data got = trial.with_every_candidate([&] { return Data(linear(x, w).to_tensor()); });
+    expect_product(trial, got, all_dots(x.to_tensor(), w.to_tensor()));
+    const auto stored_transposed = [](const Array& array) { return array.transpose().contiguous().transpose(); };
+    trial.expect_bits("transposed views", linear(stored_transposed(x), stored_transposed(w)).to_tensor(), got);
   }
 }
 
@@ -170,8 +183,13 @@ const EpilogueCase epilogue_cases[] = {
      [](double sum, double, double, double) { return sum; }},
 };
 
-void check_epilogue(Trial& trial, DType dtype, const EpilogueCase& c, std::int64_t m, std::int64_t n, bool all) {
-  const std::int64_t depth = 72, rows_of_w = c.gated ? 2 * n : n;
+struct Sizes {
+  std::int64_t m, n, k;
+};
+
+void check_epilogue(Trial& trial, DType dtype, const EpilogueCase& c, Sizes sizes, bool all) {
+  const std::int64_t m = sizes.m, n = sizes.n, depth = sizes.k;
+  const std::int64_t rows_of_w = c.gated ? 2 * n : n;
   const Array x = random_array(trial, dtype, {m, depth}), w = random_array(trial, dtype, {rows_of_w, depth});
   const Array full = random_array(trial, dtype, {m, n}), per_row = random_array(trial, dtype, {m, 1});
   Linear options = c.options(full, per_row);
@@ -209,13 +227,17 @@ void add_product_cases(Suite& suite) {
     add("batches", Level::quick, check_batches);
     add("views", Level::quick, check_views);
     add("exact", Level::quick, check_exact);
+    add("one_row", Level::quick, [](Trial& trial, DType type) { check_few_rows(trial, type, 1); });
+    if (dtype == DType::bf16)
+      add("three_rows", Level::full, [](Trial& trial, DType type) { check_few_rows(trial, type, 3); });
     add("edges", Level::quick, check_edges);
     if (dtype == DType::f16) continue;
     add("batch_of_65536", Level::full, check_large_batch);
     for (const EpilogueCase& c : epilogue_cases) {
       add(c.name, c.level, [&c](Trial& trial, DType type) {
-        check_epilogue(trial, type, c, 70, 136, trial.thorough() && c.level == Level::quick);
-        check_epilogue(trial, type, c, 3, 21, false);
+        check_epilogue(trial, type, c, {70, 136, 72}, trial.thorough() && c.level == Level::quick);
+        check_epilogue(trial, type, c, {3, 21, 72}, false);
+        check_epilogue(trial, type, c, {2, 21, 264}, false);
       });
     }
   }

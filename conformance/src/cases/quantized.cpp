@@ -87,7 +87,7 @@ void check_unpacking(Trial& trial, const QuantizedCase& c) {
 
 void check_products(Trial& trial, const QuantizedCase& c) {
   const auto [packed, weight] = random_weight(trial, c);
-  for (const std::int64_t m : {1, 3, 21}) {
+  for (const std::int64_t m : {1, 3, 21, 66}) {
     const Array x = random_array(trial, c.dtype, {m, c.columns});
     const auto run = [&, &w = packed] { return Data(linear(x, w).to_tensor()); };
     expect_quantized_product(trial, trial.thorough() ? trial.with_every_candidate(run) : run(), x, weight);

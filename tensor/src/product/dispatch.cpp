@@ -14,9 +14,10 @@ namespace {
 /// The tuner's number for the vendor's library.
 constexpr std::int64_t vendor_choice = 0;
 
-/// Reads as rows, columns, stages and cluster: 128'0256'04'2. That tells a family's candidates apart.
+/// Reads as rows, columns, stages, cluster and shifts: 128'0256'04'2'1. That tells a family's candidates apart.
 std::int64_t choice_of(const Tiling& tiling) {
-  return ((std::int64_t{tiling.rows} * 10000 + tiling.columns) * 100 + tiling.stages) * 10 + tiling.cluster;
+  const std::int64_t tile = std::int64_t{tiling.rows} * 10000 + tiling.columns;
+  return ((tile * 100 + tiling.stages) * 10 + tiling.cluster) * 10 + tiling.shifts;
 }
 
 /// The next of 1, 2, 3, 4, 6, 8, 12, 16, 24, ...
@@ -60,8 +61,8 @@ const Runner& runner_for(const Gpu& gpu, const Variant& variant) {
   return once_for_device(gpu, variant, [&] {
     const auto& [family, form, tiling] = variant;
     const std::string key =
-        formatted("{}.{}x{}x{}.{}x{}.s{}c{}", describe(*family, form), tiling.rows, tiling.columns, tiling.depth,
-                  tiling.part_rows, tiling.part_columns, tiling.stages, tiling.cluster);
+        formatted("{}.{}x{}x{}.{}x{}.s{}c{}t{}r{}", describe(*family, form), tiling.rows, tiling.columns, tiling.depth,
+                  tiling.part_rows, tiling.part_columns, tiling.stages, tiling.cluster, tiling.shifts, tiling.resident);
     Program program;
     const auto build = [&] { return program = variant.family->build(gpu.target(), variant.form, variant.tiling, key); };
     const Kernel& kernel = library::compile(gpu, key, build);
@@ -163,7 +164,7 @@ void run(Problem problem, const Buffer& output) {
   const Gpu& gpu = problem.gpu;
   const Sizes& sizes = problem.sizes;
   const QuantizedData* const packed = problem.right.packed;
-  const Family& family = choose_family(gpu.target(), problem.dtype, gpu.exact(), packed != nullptr, sizes);
+  const Family& family = choose_family(gpu.target(), problem.dtype, gpu.exact(), problem.right_kind, sizes);
   bool aligned = true;
   for (Matrices* operand : {&problem.left, &problem.right}) {
     if (operand->packed != nullptr) continue;

@@ -25,14 +25,20 @@ Candidates shortlist(std::vector<Tiling> tilings, const Target& target, const Fo
   return {std::move(tilings), promising};
 }
 
-const Family& choose_family(const Target& target, DType dtype, bool exact, bool packed, const Sizes& sizes) {
+const Family& choose_family(const Target& target, DType dtype, bool exact, RightKind right, const Sizes& sizes) {
   const auto takes = [&](const Family& family) { return (family.exact || !exact) && family.suits(target, dtype); };
   if (sizes.k == 0) return tiled_family;
   if (sizes.m <= most_dot_rows && takes(wide_dot_family)) return wide_dot_family;
   if (takes(wide_vector_family)) return wide_vector_family;
-  // A copy engine cannot unpack weights, and for a few rows the unpacking costs more than the multiplying.
-  if (!packed && takes(streamed_family)) return streamed_family;
-  if (!(packed && sizes.m <= 4) && takes(staged_family)) return staged_family;
+  constexpr int most_unpacking_rows = 64, most_matvec_rows = 4;
+  if (right != RightKind::matrix && sizes.k >= chunk_depth) {
+    if (right == RightKind::packed_weight && sizes.m <= most_unpacking_rows && takes(unpacking_family))
+      return unpacking_family;
+    if (sizes.m <= most_matvec_rows && takes(matvec_family)) return matvec_family;
+  }
+  // A copy engine cannot unpack weights.
+  if (right != RightKind::packed_weight && takes(streamed_family)) return streamed_family;
+  if (takes(staged_family)) return staged_family;
   constexpr std::int64_t few_outputs = 1 << 17;
   const bool is_skinny = sizes.m <= 8 || sizes.batches * sizes.m * sizes.n <= few_outputs;
   return is_skinny && sizes.k > chunk_depth && takes(skinny_family) ? skinny_family : tiled_family;

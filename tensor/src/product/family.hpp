@@ -68,13 +68,18 @@ struct Tiling {
   int stages = 1;
   /// Workgroups, one below another, that share their right operand.
   int cluster = 1;
+  /// Sets of parts that take a workgroup's tiles in turn, so that one set multiplies while another stores.
+  int shifts = 1;
+  /// Workgroups that are to fit one compute unit.
+  int resident = 1;
 
   [[nodiscard]] int parts() const { return rows / part_rows * (columns / part_columns); }
+  [[nodiscard]] int consumers() const { return parts() * shifts; }
   auto operator<=>(const Tiling&) const = default;
 };
 
 struct Candidates {
-  /// At least one, the likeliest first. Any two differ in rows, columns, stages or cluster.
+  /// At least one, the likeliest first. Any two differ in rows, columns, stages, cluster or shifts.
   std::vector<Tiling> tilings;
   /// How many are worth timing: each costs the user a compilation. Tests reach the others with Gpu::force.
   std::size_t promising;
@@ -117,6 +122,10 @@ inline constexpr int most_dot_rows = 4;
 extern const Family tiled_family;
 /// A thread for each chunk of each output column.
 extern const Family skinny_family;
+/// A team of threads for each row of a weight, which meets a few rows of `x`.
+extern const Family matvec_family;
+/// A matrix unit multiplies a quantized weight from the registers that it is unpacked in.
+extern const Family unpacking_family;
 
 /// Orders a GPU's tilings by a rough estimate of their time at these sizes.
 [[nodiscard]] Candidates shortlist(std::vector<Tiling> tilings, const Target& target, const Form& form,
@@ -124,8 +133,11 @@ extern const Family skinny_family;
 /// The workgroups that cover the output.
 [[nodiscard]] std::int64_t count_tiles(const Form& form, const Tiling& tiling, const Sizes& sizes);
 
+/// The right operand: of `matmul`, of `linear`, or of `linear` and quantized.
+enum class RightKind : std::uint8_t { matrix, weight, packed_weight };
+
 /// The first family that suits. It follows from these alone, since families differ in their bits.
-[[nodiscard]] const Family& choose_family(const Target& target, DType dtype, bool exact, bool packed,
+[[nodiscard]] const Family& choose_family(const Target& target, DType dtype, bool exact, RightKind right,
                                           const Sizes& sizes);
 
 }  // namespace giz::tensor::product

@@ -1,6 +1,7 @@
 #include "tensor/src/product/frame.hpp"
 
 #include <algorithm>
+#include <map>
 #include <span>
 
 #include "tensor/src/product/problem.hpp"
@@ -27,13 +28,14 @@ Value OperandParameters::index(const Value& first, const Value& outer_index, con
   return row_start + wide(major == Major::depth ? k : outer_index);
 }
 
-Frame::Frame(Builder& k, const Form& form, const Tiling& tiling) : k_(k), form_(form), tiling_(tiling) {
+Frame::Frame(Builder& k, const Form& form, const Tiling& tiling, Reading of_right)
+    : k_(k), form_(form), tiling_(tiling) {
   output = k.output(form.output());
   for (Value* size : {&batches, &inner_batches_, &m, &n, &depth}) *size = k.scalar(DType::i32);
   for (Value* stride : {&output_row_stride, &output_batch_stride}) *stride = k.scalar(DType::i64);
-  left = declare_operand(form.left, false);
-  right = declare_operand(form.right, form.packing.bits != 0);
-  if (form.packing.bits != 0) packed_.emplace(k, form.packing, form.dtype, depth);
+  left = declare_operand(form.left, false, Reading::late);
+  right = declare_operand(form.right, form.packing.bits != 0, of_right);
+  if (form.packing.bits != 0) packed_.emplace(k, form.packing, form.dtype, depth, of_right);
   left.outer = m;
   right.outer = n;
 
@@ -43,9 +45,9 @@ Frame::Frame(Builder& k, const Form& form, const Tiling& tiling) : k_(k), form_(
   for (const DType dtype : dtypes) inputs_.push_back({k.input(dtype), k.scalar(DType::i64)});
 }
 
-OperandParameters Frame::declare_operand(Major major, bool packed) const {
+OperandParameters Frame::declare_operand(Major major, bool packed, Reading reading) const {
   OperandParameters operand;
-  if (!packed) operand.memory = k_.input(form_.dtype);
+  if (!packed) operand.memory = declare_weights(k_, form_.dtype, reading);
   operand.major = major;
   for (Value& size : operand.batch_sizes) size = k_.scalar(DType::i32);
   for (Value& stride : operand.batch_strides) stride = k_.scalar(DType::i64);
@@ -115,6 +117,17 @@ Value Frame::load(const OperandParameters& operand, const Value& first, const Va
                                     form_.aligned ? Alignment::vector : Alignment::element);
 }
 
+std::vector<Value> Frame::load_terms(const OperandParameters& operand, const Value& first, const Value& outer,
+                                     const Value& k, int count) const {
+  const int length = operand.major == Major::outer ? 1 : std::min(vector_length(operand), count);
+  std::vector<Value> terms;
+  for (int at = 0; at < count; at += length) {
+    const Value run = cast(load(operand, first, outer, k + at, length), DType::f32);
+    for (int element = 0; element < length; ++element) terms.push_back(extract(run, element));
+  }
+  return terms;
+}
+
 Alignment Frame::alignment(int elements) const {
   return form_.epilogue.aligned && elements <= aligned_run ? Alignment::vector : Alignment::element;
 }
@@ -124,29 +137,49 @@ Value Frame::inside(const Value& row_is_inside, const Value& column, int element
 }
 
 Value Frame::load_run(const Memory& memory, const Value& row_start, const Value& row_is_inside, const Value& column,
-                      int elements) const {
-  const Value index = row_start + wide(column);
-  return memory.load_vector(index, elements, inside(row_is_inside, column, elements), 0, alignment(elements));
+                      int offset, int elements) const {
+  const Value index = row_start + wide(column) + offset;
+  return memory.load_vector(index, elements, inside(row_is_inside, column + offset, elements), 0, alignment(elements));
+}
+
+std::vector<Frame::Inputs> Frame::read_inputs(const Value& row, const Value& column, List<TilePosition> offsets,
+                                              int elements) const {
+  const Epilogue& epilogue = form_.epilogue;
+  const Value always = k_.constant(DType::boolean, true);
+  std::map<int, Inputs> biases_of_column;
+  std::vector<Inputs> all;
+  for (const auto [down, across] : offsets) {
+    auto input = inputs_.begin();
+    Inputs& biases = biases_of_column[across];
+    if (epilogue.has_bias) {
+      for (auto half = std::ssize(biases); half < epilogue.halves; ++half)
+        biases.push_back(load_run(input->memory, wide(n) * half, always, column, across, elements));
+      ++input;
+    }
+    Inputs& values = all.emplace_back(biases);
+    for (std::uint64_t row_values = epilogue.row_values; input != inputs_.end(); ++input, row_values >>= 1) {
+      const Value row_start = wide(row + down) * input->row_stride, row_is_inside = row + down < m;
+      values.push_back((row_values & 1) != 0
+                           ? input->memory.load(row_start, row_is_inside, 0)
+                           : load_run(input->memory, row_start, row_is_inside, column, across, elements));
+    }
+  }
+  return all;
+}
+
+Value Frame::finish(const Inputs& inputs, List<Value> sums) const {
+  const Epilogue& epilogue = form_.epilogue;
+  std::vector<Value> values(sums.begin(), sums.end());
+  auto input = inputs.begin();
+  if (epilogue.has_bias)
+    for (Value& sum : values) sum = sum + cast(*input++, DType::f32);
+  if (epilogue.then == nullptr) return cast(values[0], form_.dtype);
+  values.insert(values.end(), input, inputs.end());
+  return splat(epilogue.then->evaluate(k_, values, epilogue.accuracy), sums[0].elements());
 }
 
 Value Frame::finish(const Value& row, const Value& column, List<Value> sums) const {
-  const Epilogue& epilogue = form_.epilogue;
-  const int elements = sums[0].elements();
-  std::vector<Value> values(sums.begin(), sums.end());
-  auto input = inputs_.begin();
-  if (epilogue.has_bias) {
-    const Value always = k_.constant(DType::boolean, true);
-    for (int half = 0; Value & sum : values)
-      sum = sum + cast(load_run(input->memory, wide(n) * half++, always, column, elements), DType::f32);
-    ++input;
-  }
-  if (epilogue.then == nullptr) return cast(values[0], form_.dtype);
-  for (std::uint64_t row_values = epilogue.row_values; input != inputs_.end(); ++input, row_values >>= 1) {
-    const Value row_start = wide(row) * input->row_stride, row_is_inside = row < m;
-    values.push_back((row_values & 1) != 0 ? input->memory.load(row_start, row_is_inside, 0)
-                                           : load_run(input->memory, row_start, row_is_inside, column, elements));
-  }
-  return splat(epilogue.then->evaluate(k_, values, epilogue.accuracy), elements);
+  return finish(read_inputs(row, column, {TilePosition{}}, sums[0].elements()).front(), sums);
 }
 
 void Frame::store(const Value& batch, const Value& row, const Value& column, const Value& outputs) const {

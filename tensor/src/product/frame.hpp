@@ -36,7 +36,7 @@ struct Corner {
 /// Declares a product kernel's parameters, and records the parts that do not depend on its family.
 class Frame {
  public:
-  Frame(Builder& k, const Form& form, const Tiling& tiling);
+  Frame(Builder& k, const Form& form, const Tiling& tiling, Reading of_right = Reading::late);
   /// A run's arguments, in the order that the constructor declares them.
   static void list_arguments(const Problem& problem, const Buffer& output, std::vector<Buffer>& buffers,
                              std::vector<Scalar>& scalars);
@@ -55,6 +55,8 @@ class Frame {
 
   /// Whether the operand is a quantized weight, which only `load` can read.
   [[nodiscard]] bool is_packed(const OperandParameters& operand) const { return &operand == &right && packed_; }
+
+  /// The right operand's, if it is one.
   [[nodiscard]] const std::optional<PackedWeights>& packed_weights() const { return packed_; }
   /// The most elements of an operand that one access reads.
   [[nodiscard]] int vector_length(const OperandParameters& operand) const;
@@ -62,10 +64,21 @@ class Frame {
   /// that divides the place, and at most `vector_length`.
   [[nodiscard]] Value load(const OperandParameters& operand, const Value& first, const Value& outer, const Value& k,
                            int count) const;
+  /// Any power of two of elements along K, whichever way the operand lies, as single f32 values.
+  [[nodiscard]] std::vector<Value> load_terms(const OperandParameters& operand, const Value& first, const Value& outer,
+                                              const Value& k, int count) const;
 
   /// The outputs for consecutive columns of one row, from one f32 vector of sums for each half. Their number is a power
   /// of two that divides the column. Places past the edges read nothing and give some value.
   [[nodiscard]] Value finish(const Value& row, const Value& column, List<Value> sums) const;
+  /// What the epilogue reads for one such run: each half's bias, and then the further inputs.
+  using Inputs = std::vector<Value>;
+  /// `finish` in two parts, so that the loads can be in flight before the sums are there. It reads for a run at each
+  /// offset from (row, column).
+  [[nodiscard]] std::vector<Inputs> read_inputs(const Value& row, const Value& column, List<TilePosition> offsets,
+                                                int elements) const;
+  [[nodiscard]] Value finish(const Inputs& inputs, List<Value> sums) const;
+  [[nodiscard]] std::size_t input_count() const { return inputs_.size(); }
   /// Stores what `finish` gave, less what lies past the edges.
   void store(const Value& batch, const Value& row, const Value& column, const Value& outputs) const;
 
@@ -90,11 +103,11 @@ class Frame {
     Value row_stride;
   };
 
-  [[nodiscard]] OperandParameters declare_operand(Major major, bool packed) const;
+  [[nodiscard]] OperandParameters declare_operand(Major major, bool packed, Reading reading) const;
   [[nodiscard]] Alignment alignment(int elements) const;
   [[nodiscard]] Value inside(const Value& row_is_inside, const Value& column, int elements) const;
   [[nodiscard]] Value load_run(const Memory& memory, const Value& row_start, const Value& row_is_inside,
-                               const Value& column, int elements) const;
+                               const Value& column, int offset, int elements) const;
 
   Builder& k_;
   Form form_;

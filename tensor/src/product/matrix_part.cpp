@@ -33,15 +33,26 @@ void MatrixPart::multiply(const OperandRing& left, const OperandRing& right, con
     sums.multiply(rows, right.tile(stage, half++).slice(column_, 0, columns_, depth_).transposed(), keep);
 }
 
-std::vector<MatrixPart::Run> MatrixPart::runs() const {
+int MatrixPart::run_length() const {
   const Accumulator& layout = halves_[0];
   int length = 1;
   while (length < 8 && length < layout.elements() &&
          layout.offset(length) == TilePosition{0, static_cast<std::int16_t>(length)})
     length *= 2;
+  return length;
+}
 
+std::vector<TilePosition> MatrixPart::offsets() const {
+  std::vector<TilePosition> offsets;
+  for (int element = 0, length = run_length(); element < halves_[0].elements(); element += length)
+    offsets.push_back(halves_[0].offset(element));
+  return offsets;
+}
+
+std::vector<MatrixPart::Run> MatrixPart::runs() const {
+  const int length = run_length();
   std::vector<Run> runs;
-  for (int element = 0; element < layout.elements(); element += length) runs.push_back({layout.offset(element), {}});
+  for (const TilePosition offset : offsets()) runs.push_back({offset, {}});
   for (const Accumulator& half : halves_) {
     const Value sums = half.get();
     for (int at = 0; Run & run : runs) run.sums.push_back(extract(sums, length * at++, length));

@@ -44,6 +44,9 @@ class MatrixPart {
   };
   /// All of the thread's sums. The multiplies must have been waited for.
   [[nodiscard]] std::vector<Run> runs() const;
+  [[nodiscard]] int run_length() const;
+  /// Those runs' offsets, which are known before the sums are.
+  [[nodiscard]] std::vector<TilePosition> offsets() const;
   /// The place of the thread's first sum in the part.
   [[nodiscard]] Value thread_row() const { return halves_[0].row(0); }
   [[nodiscard]] Value thread_column() const { return halves_[0].column(0); }

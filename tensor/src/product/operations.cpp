@@ -161,10 +161,12 @@ Array multiply_by_weight(const Array& x_array, const Shape& w, Matrices weight, 
   const Shape shape = followed_by(leading(x->shape, 1), {columns});
   check_options(x, w, options, shape);
 
+  const RightKind kind = weight.packed != nullptr ? RightKind::packed_weight : RightKind::weight;
   Problem problem = {.gpu = x->gpu,
                      .dtype = x->dtype,
                      .sizes = {1, leading(shape, 1).elements(), columns, w[1]},
                      .right = std::move(weight),
+                     .right_kind = kind,
                      .epilogue = epilogue_of(*x, options, columns)};
   Array result = new_array("linear", x->gpu, options.then ? problem.epilogue.then->result() : x->dtype, shape);
   if (shape.elements() == 0) return result;

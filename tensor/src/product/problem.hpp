@@ -39,6 +39,7 @@ struct Problem {
   /// How many of the batches the inner batch axis counts.
   std::int64_t inner_batches = 1;
   Matrices left = {}, right = {};
+  RightKind right_kind = RightKind::matrix;
   Epilogue epilogue = {};
   /// The bias, if there is one, then the further inputs of `then`. Only a product with one batch has any.
   std::vector<EpilogueInput> inputs = {};

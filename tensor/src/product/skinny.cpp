@@ -62,18 +62,6 @@ class SkinnyKernel {
     return !form_.aligned ? 8 : sums <= 2 ? 32 : 16;
   }
 
-  /// A step of one operand along K, as single f32 values.
-  [[nodiscard]] std::vector<Value> read(const OperandParameters& operand, const Value& first, const Value& outer,
-                                        const Value& depth) const {
-    const int length = operand.major == Major::outer ? 1 : std::min(frame_.vector_length(operand), step());
-    std::vector<Value> elements;
-    for (int at = 0; at < step(); at += length) {
-      const Value run = cast(frame_.load(operand, first, outer, depth + at, length), DType::f32);
-      for (int element = 0; element < length; ++element) elements.push_back(extract(run, element));
-    }
-    return elements;
-  }
-
   [[nodiscard]] std::vector<Variable> sum_chunk(const Value& start) const {
     std::vector<Variable> sums;
     while (std::ssize(sums) < tiling_.rows * halves_) sums.push_back(k_.variable(0.0F));
@@ -81,10 +69,10 @@ class SkinnyKernel {
       std::vector<std::vector<Value>> rights;
       rights.reserve(right_firsts_.size());
       for (const Value& first : right_firsts_)
-        rights.push_back(read(frame_.right, first, corner_.column + column_, depth));
+        rights.push_back(frame_.load_terms(frame_.right, first, corner_.column + column_, depth, step()));
       auto sum = sums.begin();
       for (int row = 0; row < tiling_.rows; ++row) {
-        const std::vector<Value> left = read(frame_.left, left_first_, corner_.row + row, depth);
+        const std::vector<Value> left = frame_.load_terms(frame_.left, left_first_, corner_.row + row, depth, step());
         for (const std::vector<Value>& right : rights) {
           Value chain = sum->get();
           for (std::size_t at = 0; at < left.size(); ++at) chain = fma(left[at], right[at], chain);

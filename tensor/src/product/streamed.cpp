@@ -3,21 +3,16 @@
 // Workgroups stay for tile after tile. One thread, the producer, keeps a ring of steps filled, and runs on into the
 // next tile while the consumers finish this one. Each stage has a barrier that says "full" and one that says "empty".
 // In a cluster, each producer loads a part of the right operand for all, so a stage is empty only when it is so
-// everywhere.
+// everywhere. With two shifts, each takes every other tile, and multiplies while the other runs its epilogue.
 #include <algorithm>
 #include <optional>
 
-#include "tensor/src/product/matrix_part.hpp"
+#include "tensor/src/product/box_writer.hpp"
 
 namespace giz::tensor::product {
 namespace {
 
-/// Outputs leave through workgroup memory in boxes of this size, two for each consumer in turn.
-constexpr int box_rows = 64, box_columns = 64, boxes_in_turn = 2;
-
-bool stores_boxes(const MatrixUnit& unit, const Form& form) {
-  return unit.reads_shared && form.epilogue.aligned && size_of(form.output()) == 2;
-}
+constexpr int panel_width = OperandRing::panel_width;
 
 /// A role's place in the ring.
 class Cursor {
@@ -30,6 +25,11 @@ class Cursor {
     const Value next = stage() + 1, wraps = next == stages_;
     lap_.set(lap_ ^ cast(wraps, DType::i32));
     stage_.set(select(wraps, 0, next));
+  }
+  void skip(const Value& steps) const {
+    const Value place = stage() + steps, laps = place / stages_;
+    lap_.set(lap_ ^ (laps & 1));
+    stage_.set(place - laps * stages_);
   }
 
  private:
@@ -44,11 +44,11 @@ class Feed {
        int sharers)
       : k_(k), frame_(frame), operand_(operand), ring_(ring), depth_(depth), sharers_(sharers) {
     const bool along_depth = operand.major == Major::depth;
-    piece_ = std::min(along_depth ? ring.halves() * ring.width() / sharers : OperandRing::panel_width, ring.width());
+    piece_ = std::min(along_depth ? ring.halves() * ring.width() / sharers : panel_width, ring.width());
     const Value &rows = along_depth ? operand.outer : frame.depth, &columns = along_depth ? frame.depth : operand.outer;
     view_ = k.tiled_view(operand.memory, {operand.batch_sizes[0], operand.batch_sizes[1], rows, columns},
                          {operand.batch_strides[0], operand.batch_strides[1], operand.pitch},
-                         {1, 1, along_depth ? piece_ : depth, along_depth ? depth : piece_}, ring.swizzle());
+                         {1, 1, along_depth ? piece_ : depth, along_depth ? panel_width : piece_}, ring.swizzle());
   }
 
   /// Where one of this workgroup's pieces comes from and goes to, for a whole tile.
@@ -63,7 +63,8 @@ class Feed {
     for (int first = 0; first < ring_.halves() * ring_.width(); first += sharers_ * piece_) {
       const Value start = rank * piece_ + first;
       const auto [half, within] = divide(start, ring_.width());
-      mine.push_back({frame_.batch_of(operand_, batch, half), outer_start + within, start * depth_});
+      const Value offset = half * (ring_.width() * depth_) + within * box_depth();
+      mine.push_back({frame_.batch_of(operand_, batch, half), outer_start + within, offset});
     }
     return mine;
   }
@@ -72,80 +73,23 @@ class Feed {
             const Value& stage) const {
     const bool along_depth = operand_.major == Major::depth;
     for (const auto& [batch, outer, offset] : pieces) {
-      view_.tensor_load(ring_.memory(), ring_.first(stage) + offset,
-                        {batch[0], batch[1], along_depth ? outer : depth_start, along_depth ? depth_start : outer},
-                        full, stage, sharers_ > 1 ? Delivery::cluster : Delivery::workgroup);
+      for (int deeper = 0; deeper < depth_; deeper += box_depth()) {
+        const Value depth = depth_start + deeper;
+        view_.tensor_load(ring_.memory(), ring_.first(stage) + offset + deeper * ring_.width(),
+                          {batch[0], batch[1], along_depth ? outer : depth, along_depth ? depth : outer}, full, stage,
+                          sharers_ > 1 ? Delivery::cluster : Delivery::workgroup);
+      }
     }
   }
 
  private:
+  [[nodiscard]] int box_depth() const { return operand_.major == Major::depth ? panel_width : depth_; }
+
   Builder& k_;
   const Frame& frame_;
   const OperandParameters& operand_;
   const OperandRing& ring_;
   int depth_, sharers_, piece_ = 0;
-  TiledView view_;
-};
-
-/// Hands a consumer's outputs to the copy engine, which writes whole lines and leaves out what lies past the edges.
-class BoxWriter {
- public:
-  BoxWriter(Builder& k, const Frame& frame, const MatrixUnit& unit, const Form& form, const Tiling& tiling)
-      : k_(k),
-        frame_(frame),
-        threads_(unit.threads),
-        part_rows_(tiling.part_rows),
-        columns_(std::min(box_columns, tiling.part_columns / form.epilogue.halves)),
-        turn_(k.variable(0)) {
-    const auto swizzle = static_cast<Swizzle>(columns_ * size_of(form.output()));
-    boxes_ = k.shared(form.output(), std::int64_t{tiling.parts()} * boxes_in_turn * box_rows * columns_, swizzle);
-    view_ = k.tiled_view(frame.output, {frame.batches, frame.m, frame.n},
-                         {frame.output_batch_stride, frame.output_row_stride}, {1, box_rows, columns_}, swizzle);
-  }
-
-  void write(const MatrixPart& part, const Value& consumer, const Corner& corner) const {
-    const Value top = corner.row + part.row(), left = corner.column + part.column();
-    const Value thread_row = part.thread_row(), thread_column = part.thread_column();
-    const Value first_row = top + thread_row, first_column = left + thread_column;
-    const Value in_box = thread_row * columns_ + thread_column;
-    const std::vector<MatrixPart::Run> runs = part.runs();
-    for (int row = 0; row < part_rows_; row += box_rows) {
-      for (int column = 0; column < part.columns(); column += columns_) {
-        const Value box = (consumer * boxes_in_turn + turn_) * (box_rows * columns_), first = box + in_box;
-        for (const auto& [offset, sums] : runs) {
-          const int down = offset.row - row, across = offset.column - column;
-          if (down < 0 || down >= box_rows || across < 0 || across >= columns_) continue;
-          const Value output_row = first_row + offset.row,
-                      outputs = frame_.finish(output_row, first_column + offset.column, sums);
-          boxes_.store(first + (down * columns_ + across), outputs);
-        }
-        send(box, {corner.batch, top + row, left + column});
-      }
-    }
-  }
-
-  /// The workgroup's memory must outlast the last box.
-  void drain() const {
-    k_.when(is_leader(), [&] { k_.await_tensor_stores(); });
-  }
-
- private:
-  [[nodiscard]] Value is_leader() const { return (k_.thread() & (threads_ - 1)) == 0; }
-
-  /// One barrier says both that this box is written and that the other has been read, and can be written next.
-  void send(const Value& box, List<Operand> corner) const {
-    k_.publish_shared();
-    drain();
-    k_.barrier_among(threads_);
-    k_.when(is_leader(), [&] { view_.tensor_store(boxes_, box, corner); });
-    turn_.set(turn_ ^ 1);
-  }
-
-  Builder& k_;
-  const Frame& frame_;
-  int threads_, part_rows_, columns_;
-  Variable turn_;
-  Memory boxes_;
   TiledView view_;
 };
 
@@ -162,18 +106,19 @@ class StreamedKernel {
         left_feed_(k, frame_, frame_.left, left_, tiling.depth, 1),
         right_feed_(k, frame_, frame_.right, right_, tiling.depth, tiling.cluster),
         steps_(ceil_div(frame_.depth, tiling.depth)) {
-    if (stores_boxes(unit, form)) writer_.emplace(k, frame_, unit, form, tiling);
+    if (BoxWriter::suits(unit, form)) writer_.emplace(k, frame_, unit, form, tiling);
     full_ = k.arrival_barriers(tiling.stages, 1);
     empty_ = k.arrival_barriers(tiling.stages, tiling.parts() * tiling.cluster);
+    if (tiling.shifts > 1) relieved_ = k.arrival_barriers(tiling.shifts, tiling.parts());
   }
 
   void record() {
     // Three equal shares of the registers are too few for a large part, and far more than the producer needs.
-    const bool shares_registers = target_.has_register_budgets && unit_.reads_shared && tiling_.parts() == 2;
+    const bool shares_registers = target_.has_register_budgets && unit_.reads_shared && tiling_.consumers() == 2;
     const Value role = divide(k_.subgroup(), unit_.threads / target_.subgroup_size).first;
     k_.await_grid();
     k_.when(
-        role == tiling_.parts(),
+        role == tiling_.consumers(),
         [&] {
           if (shares_registers) k_.set_registers(40);
           k_.when(thread_in_role() == 0, [&] { produce(); });
@@ -189,15 +134,16 @@ class StreamedKernel {
  private:
   [[nodiscard]] Value thread_in_role() const { return k_.thread() & (unit_.threads - 1); }
 
+  /// Each `every`-th of the workgroup's tiles, from its `first`.
   template <class F>
-  void for_each_tile(F body) const {
-    const Value first = k_.block(), tiles = frame_.tiles();
-    k_.loop(first, tiles, k_.blocks(), [&](const Value& tile) { body(frame_.corner(tile)); });
+  void for_each_tile(const Operand& first, int every, F body) const {
+    const Value start = k_.block() + k_.blocks() * first, tiles = frame_.tiles();
+    k_.loop(start, tiles, k_.blocks() * every, [&](const Value& tile) { body(frame_.corner(tile)); });
   }
 
   void produce() const {
     const Cursor cursor(k_, tiling_.stages);
-    for_each_tile([&](const Corner& corner) {
+    for_each_tile(0, 1, [&](const Corner& corner) {
       const std::vector<Feed::Piece> lefts = left_feed_.pieces(corner.batch, corner.row);
       const std::vector<Feed::Piece> rights = right_feed_.pieces(corner.batch, corner.column);
       k_.loop(0, steps_, 1, [&](const Value& step) {
@@ -217,24 +163,42 @@ class StreamedKernel {
             [&] { tiling_.cluster > 1 ? empty_.arrive_at(stage, rank) : empty_.arrive(stage); });
   }
 
-  void consume(const Value& consumer) const {
-    const Cursor cursor(k_, tiling_.stages);
-    const MatrixPart part(k_, unit_, tiling_, right_.halves(), consumer);
+  /// Gives the last step's stage, whose multiplies are still in flight.
+  [[nodiscard]] Value multiply_tile(const MatrixPart& part, const Cursor& cursor) const {
     const Variable previous = k_.variable(0);
-    for_each_tile([&](const Corner& corner) {
-      k_.loop(0, steps_, 1, [&](const Value& step) {
-        const Value stage = cursor.stage();
-        full_.await_phase(stage, cursor.parity());
-        part.multiply(left_, right_, stage, step > 0);
-        // This step's multiplies stay in flight, so that the unit has work while the last step's stage is given back.
-        k_.await_multiplies(right_.halves());
-        k_.when(step > 0, [&] { release(previous.get()); });
-        previous.set(stage);
-        cursor.advance();
-      });
+    k_.loop(0, steps_, 1, [&](const Value& step) {
+      const Value stage = cursor.stage();
+      full_.await_phase(stage, cursor.parity());
+      part.multiply(left_, right_, stage, step > 0);
+      // This step's multiplies stay in flight, so that the unit has work while the last step's stage is given back.
+      k_.await_multiplies(right_.halves());
+      k_.when(step > 0, [&] { release(previous.get()); });
+      previous.set(stage);
+      cursor.advance();
+    });
+    return previous.get();
+  }
+
+  void consume(const Value& consumer) const {
+    const bool in_shifts = tiling_.shifts > 1;
+    const std::pair<Value, Value> place = divide(consumer, tiling_.parts());
+    const Value& shift = place.first;
+    const Cursor cursor(k_, tiling_.stages);
+    const MatrixPart part(k_, unit_, tiling_, right_.halves(), place.second);
+    const Variable relief_parity = k_.variable(shift ^ 1);
+    if (in_shifts) cursor.skip(steps_ * shift);
+    for_each_tile(shift, tiling_.shifts, [&](const Corner& corner) {
+      const BoxWriter::Inputs inputs = writer_ ? writer_->read_ahead(part, corner) : BoxWriter::Inputs();
+      if (in_shifts) relieved_.await_phase(shift, relief_parity);
+      const Value last_stage = multiply_tile(part, cursor);
+      if (in_shifts) {
+        k_.when(thread_in_role() == 0, [&] { relieved_.arrive(shift ^ 1); });
+        relief_parity.set(relief_parity ^ 1);
+        cursor.skip(steps_);
+      }
       k_.await_multiplies();
-      release(previous.get());
-      writer_ ? writer_->write(part, consumer, corner) : part.store(frame_, corner);
+      release(last_stage);
+      writer_ ? writer_->write(part, consumer, corner, inputs) : part.store(frame_, corner);
     });
     if (writer_) writer_->drain();
   }
@@ -249,23 +213,38 @@ class StreamedKernel {
   Value steps_;
   std::optional<BoxWriter> writer_;
   ArrivalBarriers full_, empty_;
+  ArrivalBarriers relieved_;  // For each shift: the other one has started its last multiply.
 };
 
 bool suits(const Target& target, DType dtype) {
-  return target.has_tma && target.has_roles && find_unit(target, dtype, false) != nullptr;
+  return target.has_tma && target.has_roles && find_unit(target, dtype, true) != nullptr;
+}
+
+constexpr int few_rows = 32;
+
+/// The copy engine is slow to fill a tall box with zeros, so a few rows take a short unit.
+const MatrixUnit& unit_for(const Target& target, DType dtype, std::int64_t rows) {
+  return *find_unit(target, dtype, rows <= few_rows);
+}
+
+std::vector<Tiling> tilings_for(const MatrixUnit& unit, const Form& form, const Sizes& sizes) {
+  if (!unit.reads_shared && sizes.m <= few_rows) {
+    const int rows = sizes.m <= few_rows / 2 ? few_rows / 2 : few_rows, least = 8 * form.epilogue.halves;
+    return {{rows, 4 * least, 256, rows, least}, {rows, 64 * form.epilogue.halves, 128, rows, 2 * least}};
+  }
+  if (!unit.reads_shared) return {{128, 128, 64, 64, 32}, {64, 64, 64, 32, 32}, {32, 64, 64, 16, 32}};
+  return {{128, 256, 64, 64, 256, 1, 2}, {128, 256, 64, 64, 256},          {128, 128, 64, 64, 128},
+          {128, 64, 64, 64, 64},         {64, 128, 64, 64, 128},           {64, 64, 64, 64, 64},
+          {64, 32, 64, 64, 32},          {128, 128, 64, 128, 128, 1, 2, 2}};
 }
 
 Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
-  constexpr int most_stages = 8, barrier_bytes = 1024;
-  const MatrixUnit& unit = *find_unit(target, form.dtype, false);
-  std::vector<Tiling> tilings = {{128, 128, 64, 64, 32}, {64, 64, 64, 32, 32}, {32, 64, 64, 16, 32}};
-  if (unit.reads_shared) {
-    tilings = {{128, 256, 64, 64, 256, 1, 2}, {128, 256, 64, 64, 256}, {128, 128, 64, 64, 128}, {128, 64, 64, 64, 64},
-               {64, 128, 64, 64, 128},        {64, 64, 64, 64, 64},    {64, 32, 64, 64, 32}};
-  }
+  constexpr int most_stages = 16, barrier_bytes = 1024;
+  const MatrixUnit& unit = unit_for(target, form.dtype, sizes.m);
+  std::vector<Tiling> tilings = tilings_for(unit, form, sizes);
   std::erase_if(tilings, [&](const Tiling& tiling) { return tiling.cluster > target.max_cluster; });
   for (Tiling& tiling : tilings) {
-    const int box_bytes = stores_boxes(unit, form) ? 2 * tiling.parts() * boxes_in_turn * box_rows * box_columns : 0;
+    const std::int64_t box_bytes = BoxWriter::suits(unit, form) ? BoxWriter::most_bytes(tiling) : 0;
     const std::int64_t fitting = (target.shared_bytes - box_bytes - barrier_bytes) / ring_bytes(tiling);
     tiling.stages = static_cast<int>(std::min<std::int64_t>(fitting, most_stages));
   }
@@ -273,8 +252,8 @@ Candidates candidates(const Target& target, const Form& form, const Sizes& sizes
 }
 
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
-  const MatrixUnit& unit = *find_unit(target, form.dtype, false);
-  Builder k(name, (tiling.parts() + 1) * unit.threads, target);
+  const MatrixUnit& unit = unit_for(target, form.dtype, tiling.part_rows);
+  Builder k(name, (tiling.consumers() + 1) * unit.threads, target);
   k.set_cluster(tiling.cluster);
   k.set_resident_blocks(1);
   StreamedKernel(k, target, unit, form, tiling).record();
@@ -284,7 +263,7 @@ Program build(const Target& target, const Form& form, const Tiling& tiling, cons
 }  // namespace
 
 const Family streamed_family = {.name = "streamed",
-                                .revision = 1,
+                                .revision = 2,
                                 .exact = false,
                                 .needs = Needs::aligned_rows,
                                 .persistent = true,

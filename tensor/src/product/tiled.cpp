@@ -3,6 +3,7 @@
 // A workgroup walks K in steps. While it multiplies one step from workgroup memory, the next is on its way into
 // registers. Each thread owns blocks of 4 x 4 sums, spread so that neighbouring threads read neighbouring vectors.
 #include <algorithm>
+#include <utility>
 
 #include "tensor/src/product/frame.hpp"
 
@@ -13,6 +14,9 @@ constexpr int run_length = 4;
 
 /// The padding keeps the stores that turn an operand round out of each other's banks.
 int pitch_of(int outer) { return outer + run_length; }
+
+/// Whether the totals of the chunks, which change seldom, leave their registers to larger parts or more workgroups.
+bool shares_totals(const Tiling& tiling) { return tiling.part_rows * tiling.part_columns > 64 || tiling.resident > 1; }
 
 /// A strip of one operand on its way through workgroup memory, where it lies as [K, outer] in f32.
 class Strip {
@@ -91,13 +95,15 @@ class TiledKernel {
       strips_.emplace_back(k, frame_, frame_.right, tiling, tiling.columns / halves_,
                            frame_.first_of(frame_.right, corner_.batch, half), corner_.column);
     }
-    const auto [down, across] = divide(k.thread(), tiling.columns / tiling.part_columns);
+    const auto [down, across] = place_of_thread();
     row_ = down * run_length;
     column_ = across * run_length;
     const Value zeros = splat(k.constant(DType::f32, 0), run_length);
+    if (shares_totals(tiling)) shared_totals_ = k.shared(DType::f32, std::int64_t{tiling.rows} * tiling.columns);
     for (int run = 0; run < tiling.part_rows * tiling.part_columns / run_length; ++run) {
       chunk_.push_back(k.variable(zeros));
-      total_.push_back(k.variable(zeros));
+      if (!shared_totals_) totals_.push_back(k.variable(zeros));
+      set_total(run, zeros);
     }
   }
 
@@ -105,20 +111,30 @@ class TiledKernel {
     k_.await_grid();
     const Value zero = k_.constant(DType::i32, 0);
     put(zero, fetch(zero));
-    k_.loop(0, ceil_div(frame_.depth, tiling_.depth), 1, [&](const Value& step) {
-      const Value next = (step + 1) * tiling_.depth, stage = step & 1;
-      const Fetched fetched = fetch(next);
-      k_.barrier();
-      multiply(stage);
-      put(stage ^ 1, fetched);
-      k_.when((next & (chunk_depth - 1)) == 0, [&] { close_chunk(); });
+    k_.barrier();
+    std::vector<Variable> first_factors;
+    for (const Value& factor : read(zero, 0)) first_factors.push_back(k_.variable(factor));
+    k_.loop(0, frame_.depth, chunk_depth, [&](const Value& start) {
+      const Value end = min(start + chunk_depth, frame_.depth);
+      k_.loop(start, end, tiling_.depth, [&](const Value& depth) { multiply_step(depth, first_factors); });
+      close_chunk();
     });
-    close_chunk();
     store();
   }
 
  private:
   using Fetched = std::vector<std::vector<Value>>;
+
+  /// A subgroup takes 4 x 8 parts. Its threads read the same vectors in pairs, which workgroup memory serves at once:
+  /// neighbours share their columns, and next neighbours their rows.
+  [[nodiscard]] std::pair<Value, Value> place_of_thread() const {
+    const int across = tiling_.columns / tiling_.part_columns, width = std::min(across, 8);
+    const auto [pair, in_pair] = divide(k_.thread(), 2);
+    const auto [line, in_line] = divide(pair, width);
+    const auto [patch, in_patch] = divide(line, 2);
+    const auto [patch_row, patch_column] = divide(patch, across / width);
+    return {patch_row * 4 + in_patch * 2 + in_pair, patch_column * width + in_line};
+  }
 
   [[nodiscard]] Fetched fetch(const Value& depth_start) const {
     Fetched fetched;
@@ -136,31 +152,56 @@ class TiledKernel {
   [[nodiscard]] int column_offset(int run) const { return run * (tiling_.columns / halves_ / column_runs_); }
   [[nodiscard]] int sum_of(int row, int half, int run) const { return (row * halves_ + half) * column_runs_ + run; }
 
-  void multiply(const Value& stage) const {
-    std::vector<Value> sums;
-    sums.reserve(chunk_.size());
-    for (const Variable& sum : chunk_) sums.push_back(sum.get());
-    for (int depth = 0; depth < tiling_.depth; ++depth) {
-      std::vector<Value> rights;
-      for (std::size_t half = 1; half < strips_.size(); ++half)
-        for (int run = 0; run < column_runs_; ++run)
-          rights.push_back(strips_[half].read(stage, column_, depth, column_offset(run)));
-      auto sum = sums.begin();
-      Value lefts;
-      for (int row = 0; row < tiling_.part_rows; ++row) {
-        if (row % run_length == 0) lefts = strips_[0].read(stage, row_, depth, row_offset(row));
-        const Value left = splat(extract(lefts, row % run_length), run_length);
-        for (const Value& right : rights) *sum = fma(left, right, *sum), ++sum;
-      }
+  /// The thread's runs at one k: of its rows, and then of each half's columns.
+  [[nodiscard]] std::vector<Value> read(const Value& stage, int depth) const {
+    std::vector<Value> factors;
+    for (int row = 0; row < tiling_.part_rows; row += run_length)
+      factors.push_back(strips_[0].read(stage, row_, depth, row_offset(row)));
+    for (std::size_t half = 1; half < strips_.size(); ++half)
+      for (int run = 0; run < column_runs_; ++run)
+        factors.push_back(strips_[half].read(stage, column_, depth, column_offset(run)));
+    return factors;
+  }
+
+  void add_products(const std::vector<Value>& factors, std::vector<Value>& sums) const {
+    auto sum = sums.begin();
+    for (int row = 0; row < tiling_.part_rows; ++row) {
+      const Value left = splat(extract(factors[row / run_length], row % run_length), run_length);
+      for (auto right = factors.begin() + row_runs_; right != factors.end(); ++right, ++sum)
+        *sum = fma(left, *right, *sum);
     }
+  }
+
+  /// Each k's factors are read during the k before it, so the barrier stands before a step's last k.
+  void multiply_step(const Value& depth_start, const std::vector<Variable>& first_factors) const {
+    const Value stage = divide(depth_start, tiling_.depth).first & 1;
+    const Fetched fetched = fetch(depth_start + tiling_.depth);
+    std::vector<Value> sums, factors;
+    for (const Variable& sum : chunk_) sums.push_back(sum.get());
+    for (const Variable& factor : first_factors) factors.push_back(factor.get());
+    for (int next = 1; next < tiling_.depth; ++next) add_products(std::exchange(factors, read(stage, next)), sums);
+    put(stage ^ 1, fetched);
+    k_.barrier();
+    add_products(std::exchange(factors, read(stage ^ 1, 0)), sums);
     for (std::size_t at = 0; at < sums.size(); ++at) chunk_[at].set(sums[at]);
+    for (std::size_t at = 0; at < factors.size(); ++at) first_factors[at].set(factors[at]);
+  }
+
+  [[nodiscard]] Value total_index(int run) const {
+    return k_.thread() * run_length + run * tiling_.parts() * run_length;
+  }
+  [[nodiscard]] Value total(int run) const {
+    return shared_totals_ ? shared_totals_.load_vector(total_index(run), run_length) : totals_[run].get();
+  }
+  void set_total(int run, const Value& sums) const {
+    shared_totals_ ? shared_totals_.store(total_index(run), sums) : totals_[run].set(sums);
   }
 
   void close_chunk() const {
-    for (std::size_t at = 0; at < chunk_.size(); ++at) {
-      const Value so_far = total_[at].get();
-      total_[at].set(so_far + chunk_[at]);
-      chunk_[at].set(0);
+    for (int run = 0; const Variable& sums : chunk_) {
+      set_total(run, total(run) + sums);
+      sums.set(0);
+      ++run;
     }
   }
 
@@ -169,7 +210,7 @@ class TiledKernel {
     for (int row = 0; row < tiling_.part_rows; ++row) {
       for (int run = 0; run < column_runs_; ++run) {
         runs.push_back({corner_.row + row_ + row_offset(row), corner_.column + column_ + column_offset(run), {}});
-        for (int half = 0; half < halves_; ++half) runs.back().sums.push_back(total_[sum_of(row, half, run)].get());
+        for (int half = 0; half < halves_; ++half) runs.back().sums.push_back(total(sum_of(row, half, run)));
       }
     }
     frame_.finish_and_store(corner_.batch, runs);
@@ -183,12 +224,15 @@ class TiledKernel {
   int row_runs_, column_runs_;
   std::vector<Strip> strips_;  // The left operand, then each half of the right one.
   Value row_, column_;
-  std::vector<Variable> chunk_, total_;
+  std::vector<Variable> chunk_, totals_;
+  Memory shared_totals_;  // In place of `totals_`.
 };
 
 Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
   std::vector<Tiling> tilings = {
       {128, 128, 16, 8, 8, 2}, {64, 128, 16, 8, 8, 2}, {64, 64, 16, 4, 8, 2}, {32, 32, 16, 4, 8, 2}};
+  // Where two workgroups' totals fit workgroup memory, a thread has the registers for twice the part.
+  if (target.shared_bytes >= std::int64_t{162} * 1024) tilings.front() = {128, 128, 8, 8, 16, 2, 1, 1, 2};
   std::erase_if(tilings, [&](const Tiling& tiling) {
     const int halves = form.epilogue.halves, step = pitch_of(tiling.rows) + halves * pitch_of(tiling.columns / halves);
     return tiling.parts() > target.max_threads ||
@@ -199,7 +243,7 @@ Candidates candidates(const Target& target, const Form& form, const Sizes& sizes
 
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
   Builder k(name, tiling.parts(), target);
-  k.set_resident_blocks(1);  // The sums must stay in registers, however few workgroups then fit.
+  k.set_resident_blocks(tiling.resident);  // The sums must stay in registers, however few workgroups then fit.
   TiledKernel(k, form, tiling).record();
   return k.finish();
 }
@@ -207,7 +251,7 @@ Program build(const Target& target, const Form& form, const Tiling& tiling, cons
 }  // namespace
 
 const Family tiled_family = {.name = "tiled",
-                             .revision = 1,
+                             .revision = 2,
                              .exact = true,
                              .needs = Needs::nothing,
                              .persistent = false,

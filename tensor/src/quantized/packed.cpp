@@ -1,6 +1,7 @@
 #include "tensor/src/quantized/packed.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "codegen/src/support/text.hpp"
@@ -19,9 +20,17 @@ std::string Packing::key() const {
   return formatted("q{}g{}{}{}", bits, group, affine ? 'a' : 's', aligned ? "" : ".ragged");
 }
 
-PackedWeights::PackedWeights(Builder& k, const Packing& packing, DType dtype, Value columns)
-    : k_(k), packing_(packing), columns_(std::move(columns)), words_(k.input(DType::u32)), scales_(k.input(dtype)) {
-  if (packing.affine) biases_ = k.input(dtype);
+Memory declare_weights(Builder& k, DType dtype, Reading reading) {
+  return reading == Reading::early ? k.early_input(dtype) : k.input(dtype);
+}
+
+PackedWeights::PackedWeights(Builder& k, const Packing& packing, DType dtype, Value columns, Reading reading)
+    : k_(k),
+      packing_(packing),
+      columns_(std::move(columns)),
+      words_(declare_weights(k, DType::u32, reading)),
+      scales_(declare_weights(k, dtype, reading)) {
+  if (packing.affine) biases_ = declare_weights(k, dtype, reading);
 }
 
 void PackedWeights::list_buffers(const QuantizedData& weight, std::vector<Buffer>& buffers) {
@@ -29,48 +38,88 @@ void PackedWeights::list_buffers(const QuantizedData& weight, std::vector<Buffer
     if (*part) buffers.push_back(data_of(*part).from_first());
 }
 
-/// Each q as an f32.
-Value PackedWeights::levels(const Value& row, const Value& row_exists, const Value& column, int count) const {
-  const int in_word = packing_.in_word(), word_count = std::max(count / in_word, 1);
-  const auto [word, within] = divide(column, in_word);
+std::vector<Value> PackedWeights::fetch(const Value& row, const Value& row_exists, const Value& column,
+                                        int count) const {
+  const int in_word = packing_.in_word(), length = std::min(count, 32), word_count = std::max(length / in_word, 1);
   const Value row_start = row * cast(divide(columns_, in_word).first, DType::i64);
-  const Value index = row_start + cast(word, DType::i64);
+  const Value first_word = row_start + cast(divide(column, in_word).first, DType::i64);
   const Value starts = packing_.aligned ? column : column + iota(k_, word_count) * in_word;
-  Value words = words_.load_vector(index, word_count, row_exists && starts < columns_, 0,
-                                   packing_.aligned ? Alignment::vector : Alignment::element);
-  if (count < in_word) words = words >> cast(within * packing_.bits, DType::u32);
-
-  std::vector<Value> repeated, shifts;
-  for (int at = 0; at < count; ++at) {
-    repeated.push_back(extract(words, at / in_word));
-    shifts.push_back(k_.constant(DType::u32, at % in_word * packing_.bits));
+  std::vector<Value> words;
+  for (int at = 0; at < count; at += length) {
+    words.push_back(words_.load_vector(first_word + at / in_word, word_count, row_exists && starts + at < columns_, 0,
+                                       packing_.aligned ? Alignment::vector : Alignment::element));
   }
-  const Value spread = pack(repeated), fields = spread >> pack(shifts) & ((1 << packing_.bits) - 1);
-  // GPUs convert integers slowly. As the low bits of 2^23, a field is a float already; flipping its sign bit first
-  // turns a two's complement q into q + half.
-  constexpr int two_to_23_bits = 0x4B000000, two_to_23 = 1 << 23;
-  const int half = packing_.affine ? 0 : 1 << (packing_.bits - 1);
-  return bitcast(fields ^ (two_to_23_bits | half), DType::f32) - (two_to_23 + half);
+  std::vector<Value> fetched = {pack(words)};
+
+  const Value first_group = row * cast(ceil_div(columns_, packing_.group), DType::i64);
+  for (int at = 0; at < count; at += std::gcd(packing_.group, count)) {
+    const Value group = first_group + cast(cast(column + at, DType::u32) / packing_.group, DType::i64);
+    const Value exists = row_exists && column + at < columns_;
+    fetched.push_back(scales_.load(group, exists, 0));
+    if (biases_) fetched.push_back(biases_.load(group, exists, 0));
+  }
+  return fetched;
 }
 
-/// Each element's scale or bias, as f32.
-Value PackedWeights::per_group(const Memory& memory, const Value& row, const Value& row_exists, const Value& column,
-                               int count) const {
-  const Value row_start = row * cast(ceil_div(columns_, packing_.group), DType::i64);
-  const int shared_by = std::gcd(packing_.group, count);
-  std::vector<Value> parts;
-  for (int at = 0; at < count; at += shared_by) {
-    const Value index = row_start + cast(cast(column + at, DType::u32) / packing_.group, DType::i64);
-    parts.push_back(splat(cast(memory.load(index, row_exists && column + at < columns_, 0), DType::f32), shared_by));
+/// Each q as an f32. GPUs convert integers slowly, but a field in the significand of the right power of two is a float
+/// already. Flipping its sign bit first turns a two's complement q into q + half.
+Value PackedWeights::levels(Value words, const Value& column, int count) const {
+  constexpr int significand_bits = 23, exponent_bias = 127, half_word = 16;
+  const int in_word = packing_.in_word();
+  const std::uint32_t mask = (1U << packing_.bits) - 1, half = packing_.affine ? 0 : 1U << (packing_.bits - 1);
+  if (count < in_word) words = words >> cast(divide(column, in_word).second * packing_.bits, DType::u32);
+  const Value upper_halves = words >> half_word;
+
+  std::vector<Value> sources, masks, patterns, offsets;
+  for (int at = 0; at < count; ++at) {
+    const int bit = at % in_word * packing_.bits, place = bit % half_word, exponent = significand_bits - place;
+    const auto power = static_cast<std::uint32_t>(exponent_bias + exponent) << significand_bits;
+    sources.push_back(extract(bit < half_word ? words : upper_halves, at / in_word));
+    masks.push_back(k_.constant(DType::u32, mask << place));
+    patterns.push_back(k_.constant(DType::u32, power | half << place));
+    offsets.push_back(k_.constant(DType::f32, (1U << exponent) + half));
   }
-  return pack(parts);
+  return bitcast((pack(sources) & pack(masks)) ^ pack(patterns), DType::f32) - pack(offsets);
+}
+
+Value PackedWeights::unpack(const std::vector<Value>& fetched, const Value& column, int count) const {
+  const auto spread = [&](const Value& one) { return splat(cast(one, DType::f32), std::gcd(packing_.group, count)); };
+  std::vector<Value> scales, biases;
+  for (auto next = fetched.begin() + 1; next != fetched.end();) {
+    scales.push_back(spread(*next++));
+    if (biases_) biases.push_back(spread(*next++));
+  }
+  const Value q = levels(fetched.front(), column, count);
+  const Value values = biases_ ? fma(q, pack(scales), pack(biases)) : fma(q, pack(scales), 0);
+  return packing_.aligned ? values : select(column + iota(k_, count) < columns_, values, 0);
+}
+
+/// Masked, each half of a word is a subnormal f16 that is its field times a power of two, so one mask serves two
+/// fields and leaves no offset to take off. An f16 scale can make up for that power, but a bf16 one might overflow.
+Value PackedWeights::unpack_shrunk(const std::vector<Value>& fetched, int count, int first, int length) const {
+  constexpr int half_word = 16, byte = 8;
+  constexpr std::uint32_t both_halves = 0x10001;
+  const int in_word = packing_.in_word(), in_group = std::gcd(packing_.group, count);
+  const std::uint32_t mask = (1U << packing_.bits) - 1, half = 1U << (packing_.bits - 1);
+  std::vector<Value> values;
+  for (int at = first; at < first + length; ++at) {
+    const int bit = at % in_word * packing_.bits, place = bit % byte;
+    Value word = extract(fetched.front(), at / in_word);
+    if (!packing_.affine) word = word ^ (UINT32_MAX / mask * half);
+    if (bit % half_word >= byte) word = word >> byte;
+    const Value q =
+        cast(extract(bitcast(word & (both_halves * mask << place), DType::f16), bit / half_word), DType::f32);
+    const auto group = fetched.begin() + 1 + at / in_group * (biases_ ? 2 : 1);
+    const Value scale = cast(group[0], DType::f32);
+    const Value bias =
+        biases_ ? cast(group[1], DType::f32) * shrinkage() : scale * (-shrinkage() * static_cast<float>(half));
+    values.push_back(fma(q, scale * std::ldexp(shrinkage(), 24 - place), bias));
+  }
+  return pack(values);
 }
 
 Value PackedWeights::load(const Value& row, const Value& row_exists, const Value& column, int count) const {
-  const Value q = levels(row, row_exists, column, count), scale = per_group(scales_, row, row_exists, column, count);
-  Value values = biases_ ? fma(q, scale, per_group(biases_, row, row_exists, column, count)) : fma(q, scale, 0);
-  if (!packing_.aligned) values = select(column + iota(k_, count) < columns_, values, 0);
-  return cast(values, scales_.dtype());
+  return cast(unpack(fetch(row, row_exists, column, count), column, count), scales_.dtype());
 }
 
 }  // namespace giz::tensor

@@ -37,11 +37,16 @@ struct Packing {
   auto operator<=>(const Packing&) const = default;
 };
 
+/// Whether a kernel reads its weights before `await_grid`.
+enum class Reading : std::uint8_t { late, early };
+
+[[nodiscard]] Memory declare_weights(Builder& k, DType dtype, Reading reading);
+
 /// The buffer parameters of a quantized weight.
 class PackedWeights {
  public:
   /// `columns` is the i32 length of a row.
-  PackedWeights(Builder& k, const Packing& packing, DType dtype, Value columns);
+  PackedWeights(Builder& k, const Packing& packing, DType dtype, Value columns, Reading reading = Reading::late);
   /// A run's arguments for those parameters.
   static void list_buffers(const QuantizedData& weight, std::vector<Buffer>& buffers);
 
@@ -54,10 +59,19 @@ class PackedWeights {
   [[nodiscard]] const Memory& scales() const { return scales_; }
   [[nodiscard]] const Memory& biases() const { return biases_; }
 
+  /// The first half of `load`, which only reads, and takes up to 64: the words, then each group's scale and any bias.
+  [[nodiscard]] std::vector<Value> fetch(const Value& row, const Value& row_exists, const Value& column,
+                                         int count) const;
+  /// The second half. It gives f32 values that have yet to be rounded to the scales' dtype.
+  [[nodiscard]] Value unpack(const std::vector<Value>& fetched, const Value& column, int count) const;
+  /// A faster second half, for a target with `exact_f32`: whole words' worth of values from the `first` of the `count`
+  /// that were fetched, times `shrinkage`. Those past the row's end are not zeros.
+  [[nodiscard]] Value unpack_shrunk(const std::vector<Value>& fetched, int count, int first, int length) const;
+  /// A power of two, so it changes no rounding short of an underflow.
+  [[nodiscard]] float shrinkage() const { return scales_.dtype() == DType::bf16 ? 0x1p-24F : 1; }
+
  private:
-  [[nodiscard]] Value levels(const Value& row, const Value& row_exists, const Value& column, int count) const;
-  [[nodiscard]] Value per_group(const Memory& memory, const Value& row, const Value& row_exists, const Value& column,
-                                int count) const;
+  [[nodiscard]] Value levels(Value words, const Value& column, int count) const;
 
   Builder& k_;
   Packing packing_;
