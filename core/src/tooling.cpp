@@ -121,7 +121,8 @@ std::vector<double> time_cold(const Gpu& gpu, int calls, const std::function<voi
   constexpr std::int64_t least_cache_bytes = 32 << 20;
   core::Device& device = Handles::unrecorded(gpu, "time_cold");
   if (!can_time_cold(gpu)) throw_unavailable("time_cold: {} is no GPU with a clock of its own", gpu.kind());
-  const core::ColdStart cold_start(device, least_cache_bytes);
+  constexpr int cache_fills = 4;
+  const core::ColdStart cold_start(device, cache_fills, least_cache_bytes);
   std::deque<core::Stopwatch> stopwatches;
   std::int64_t queueing_time = 0;
   for (int call = 0; call < calls; ++call)

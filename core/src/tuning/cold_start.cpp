@@ -8,13 +8,11 @@
 namespace giz::core {
 namespace {
 
-/// Caches do not evict strictly the oldest line, so it takes several times their size to empty them.
-constexpr std::int64_t cache_fills = 4;
 constexpr std::int64_t shortest_delay = 30'000, longest_delay = 200'000;
 
 }  // namespace
 
-ColdStart::ColdStart(Device& device, std::int64_t least_cache_bytes) : device_(device) {
+ColdStart::ColdStart(Device& device, int cache_fills, std::int64_t least_cache_bytes) : device_(device) {
   if (!applies_to(device)) return;
   word_ = make_buffer(device, 4, Purpose::scratch);
   const Target& target = device.backend.target();

@@ -9,8 +9,9 @@ namespace giz::core {
 /// and busy until the call is queued. Any other device is timed as it is.
 class ColdStart {
  public:
-  /// The cache is taken to hold at least `least_cache_bytes`. It is left as it is when memory is short.
-  explicit ColdStart(Device& device, std::int64_t least_cache_bytes = 0);
+  /// Caches do not evict strictly the oldest line, so `cache_fills` times their size is read, which takes as much
+  /// memory. The cache is taken to hold at least `least_cache_bytes`. It is left as it is when memory is short.
+  ColdStart(Device& device, int cache_fills, std::int64_t least_cache_bytes = 0);
 
   [[nodiscard]] static bool applies_to(const Device& device);
 

@@ -15,6 +15,8 @@ namespace {
 constexpr int least_rounds = 3, most_rounds = 25;
 constexpr std::int64_t budget_nanoseconds = 20'000'000;
 constexpr double hopeless_ratio = 1.25;
+/// Fewer than a benchmark's, since this memory adds to the peak of every program that tunes.
+constexpr int cache_fills = 2;
 
 struct Candidate {
   std::int64_t choice = 0;
@@ -55,7 +57,7 @@ std::vector<Candidate> candidates_of(const Contest& contest) {
 class Measurement {
  public:
   Measurement(Device& device, const Contest& contest)
-      : device_(device), contest_(contest), mode_(device.thread_mode()), cold_start_(device) {
+      : device_(device), contest_(contest), mode_(device.thread_mode()), cold_start_(device, cache_fills) {
     const ModeScope own_work = own_work_scope();
     for (const Buffer& buffer : contest.preserve) {
       {
