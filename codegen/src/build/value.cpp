@@ -86,7 +86,7 @@ Value cast(Operand a, DType dtype) {
   if (!ir::dtypes::any.has(dtype)) site.fail("devices do not compute in {}", name_of(dtype));
   if (from == dtype) return value;
   if (from == DType::boolean) return select(value, site.constant(dtype, 1), 0);
-  if (dtype == DType::boolean) return value != 0;
+  if (dtype == DType::boolean) return (is_float(from) ? cast(value, DType::f32) : value) != 0;
   if (is_integer(from))
     return is_integer(dtype) ? direct_cast(site, value, dtype) : integer_to_float(site, value, dtype);
   if (is_integer(dtype)) return float_to_integer(site, value, dtype);

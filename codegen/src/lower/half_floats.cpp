@@ -11,8 +11,8 @@ namespace {
 Value bf16_to_f32(Value half) { return bitcast(half << 16, DType::f32); }
 
 Value f32_to_bf16(Value x) {
-  const Value bits = bitcast(x, DType::u32), odd = bits >> 16 & 1, rounded = (bits + 0x7FFF + odd) >> 16;
-  return select(x != x, 0x7FFF, rounded);  // NOLINT(misc-redundant-expression): true of NaN
+  const Value bits = bitcast(x, DType::u32), odd = bits >> 16 & 1, rounded = bits + 0x7FFF + odd;
+  return select(x != x, 0x7FFF0000, rounded) >> 16;  // NOLINT(misc-redundant-expression): true of NaN
 }
 
 /// The difference between the exponent biases of f32 and f16, in the place of an f32's exponent.

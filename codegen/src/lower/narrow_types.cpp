@@ -1,5 +1,6 @@
 // 8- and 16-bit integers on targets that have only words. A value is held as a u32 with zeros above its bits, and its
 // memory becomes an array of u32.
+#include <algorithm>
 #include <bit>
 
 #include "codegen/src/lower/passes.hpp"
@@ -53,6 +54,20 @@ Value reinterpret(const Value& held, DType from, Type to) {
   return narrow.has(to.dtype) ? Packing(to.dtype).from_words(words, to.elements) : bitcast(pack(words), to.dtype);
 }
 
+// Word `at` of one long number that is shifted by under 32 bits. What crosses over moves in two steps, since a shift by
+// 32 would move nothing.
+
+Value shifted_up(const std::vector<Value>& words, std::size_t at, const Value& shift) {
+  if (at == 0) return words[0] << shift;
+  const Value from_below = words[at - 1] >> 1 >> (shift ^ 31);
+  return at < words.size() ? words[at] << shift | from_below : from_below;
+}
+
+Value shifted_down(const std::vector<Value>& words, std::size_t at, const Value& shift) {
+  const Value own = words[at] >> shift;
+  return at + 1 < words.size() ? own | words[at + 1] << 1 << (shift ^ 31) : own;
+}
+
 Value convert(const Value& held, DType from, DType to) {
   const Value number = from == DType::i8 ? bitcast(held << 24, DType::i32) >> 24 : held;
   return narrow.has(to) ? cast(number, DType::u32) & Packing(to).mask : cast(number, to);
@@ -83,6 +98,12 @@ class NarrowTypes {
     Value word, shift;
   };
 
+  /// The bits of one word that an access covers, and if they may be none, whether there are any.
+  struct Part {
+    Value word, mask;
+    std::optional<Value> is_reached;
+  };
+
   std::optional<Value> replace(const Instruction& instruction) {
     const Type type = instruction.type;
     if (info_of(instruction.op).operands.starts_with("Mx") && narrow.has(stored())) return access(instruction);
@@ -104,9 +125,9 @@ class NarrowTypes {
     const bool loads = instruction.op == Op::load || instruction.op == Op::load_if;
     const std::optional<Value> when = instruction.operand_count == 4 ? std::optional(rewriter_.value(3)) : std::nullopt;
     const bool whole_words = instruction.immediate >= 4 && (!when || when->elements() == 1);
-    if (loads) return whole_words ? load_words(instruction) : load_elements(instruction.type.elements, when);
+    if (loads) return whole_words ? load_words(instruction) : load_parts(instruction, when);
     if (whole_words) return rewriter_.emit(instruction.op, {}, word_operands(instruction), instruction.immediate);
-    store_elements(when);
+    store_parts(instruction, when);
     return {};
   }
 
@@ -138,36 +159,50 @@ class NarrowTypes {
     return reinterpret(loaded, DType::u32, instruction.type);
   }
 
-  static Value condition_of(const Value& when, int element) {
-    return when.elements() == 1 ? when : extract(when, element);
+  /// One for each word that `count` elements may reach, given the instruction's alignment.
+  [[nodiscard]] std::vector<Part> parts_of(const Instruction& instruction, int count,
+                                           const std::optional<Value>& when) {
+    const Packing packing(stored());
+    const Value all = splat(rewriter_.builder().constant(DType::u32, packing.mask), count);
+    const std::vector<Value> masks = packing.to_words(when ? select(*when, all, 0) : all);
+    const std::int64_t most_lead = 4 - std::min<std::int64_t>(instruction.immediate, 4);
+    std::vector<Part> parts(static_cast<std::size_t>(ceil_div(most_lead + count * size_of(stored()), 4)));
+    for (std::size_t at = 0; at < parts.size(); ++at) {
+      const auto [word, shift] = place(static_cast<int>(at) * packing.per_word);
+      parts[at] = {word, shifted_up(masks, at, shift), {}};
+      if (when || at == masks.size()) parts[at].is_reached = parts[at].mask != 0;
+    }
+    return parts;
   }
 
-  [[nodiscard]] Value load_elements(int count, const std::optional<Value>& when) const {
-    std::vector<Value> elements;
-    for (int at = 0; at < count; ++at) {
-      const auto [word, shift] = place(at);
-      const Value loaded = when ? memory().load(word, condition_of(*when, at), 0) : memory().load(word);
-      elements.push_back(loaded >> shift & Packing(stored()).mask);
-    }
-    const Value vector = pack(elements);
+  [[nodiscard]] Value load_parts(const Instruction& instruction, const std::optional<Value>& when) {
+    const int count = instruction.type.elements;
+    std::vector<Value> words;
+    for (const Part& part : parts_of(instruction, count, when))
+      words.push_back(part.is_reached ? memory().load(part.word, *part.is_reached, 0) : memory().load(part.word));
+    const Value shift = place(0).shift;
+    for (std::size_t at = 0; at < words.size(); ++at) words[at] = shifted_down(words, at, shift);
+    const Value vector = Packing(stored()).from_words(words, count);
     return when ? select(*when, vector, rewriter_.value(2)) : vector;
   }
 
-  void store_elements(const std::optional<Value>& when) {
-    const Value vector = rewriter_.value(2);
-    for (int at = 0; at < vector.elements(); ++at) {
-      const auto store = [&] { store_element(place(at), extract(vector, at)); };
-      when ? rewriter_.builder().when(condition_of(*when, at), store) : store();
+  void store_parts(const Instruction& instruction, const std::optional<Value>& when) {
+    const Value vector = rewriter_.value(2), shift = place(0).shift;
+    const std::vector<Value> words = Packing(stored()).to_words(vector);
+    for (std::size_t at = 0; const Part& part : parts_of(instruction, vector.elements(), when)) {
+      const Value bits = shifted_up(words, at++, shift);
+      const auto store = [&] { store_part(part, bits); };
+      part.is_reached ? rewriter_.builder().when(*part.is_reached, store) : store();
     }
   }
 
   /// Other threads may be storing the word's other elements, so it is replaced only if it is still as it was read.
-  void store_element(const Place& place, const Value& element) {
-    const Value kept = ~(Packing(stored()).mask << place.shift), placed = element << place.shift;
-    const Variable seen = rewriter_.builder().variable(memory().load(place.word));
+  void store_part(const Part& part, const Value& bits) {
+    const Value kept = ~part.mask, placed = bits & part.mask;
+    const Variable seen = rewriter_.builder().variable(memory().load(part.word));
     const auto lost_the_race = [&] {
       const Value expected = seen.get(),
-                  found = memory().compare_exchange(place.word, expected, (expected & kept) | placed);
+                  found = memory().compare_exchange(part.word, expected, (expected & kept) | placed);
       seen.set(found);
       return found != expected;
     };
