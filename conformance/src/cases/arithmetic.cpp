@@ -6,6 +6,7 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/inexact.hpp"
 #include "conformance/src/harness/probe.hpp"
 #include "conformance/src/harness/samples.hpp"
 
@@ -62,33 +63,31 @@ class Operations : public Probe {
  public:
   Operations(Trial& trial, int elements)
       : Probe(trial, threads, (trial.thorough() ? 8192 : 2048) / (threads * elements) + 1),
-        random_(trial.random()),
+        trial_(trial),
         count_(all_threads() * elements) {}
 
   [[nodiscard]] Value next_operand(DType dtype) {
     // u16 is in no buffer: it only holds the bits of a 16-bit float.
-    const Data values = sample_values(random_, dtype, count_, position_++);
+    const Data values = sample_values(trial_.random(), dtype, count_, position_++);
     return dtype == u16 ? bitcast(operand({f16, values.bytes()}), u16) : operand(values);
   }
+
+  /// For arithmetic, where `next_operand` is for moves and conversions.
+  [[nodiscard]] Value next_number(DType dtype) { return operand(sample_operands(trial_, dtype, count_, position_++)); }
 
   void keep(std::string name, const Value& value) {
     result(std::move(name), value.dtype() == u16 ? cast(value, u32) : value);
   }
 
  private:
-  Random& random_;
+  Trial& trial_;
   std::int64_t count_;
   int position_ = 0;
 };
 
-void need_exact_floats(const Trial& trial, DType dtype) {
-  trial.need(!is_float(dtype) || trial.target().exact_f32, "IEEE arithmetic (Target::exact_f32)");
-}
-
 void arithmetic(Trial& trial, DType dtype, int elements) {
-  need_exact_floats(trial, dtype);
   Operations probe(trial, elements);
-  const Value a = probe.next_operand(dtype), b = probe.next_operand(dtype), c = probe.next_operand(dtype);
+  const Value a = probe.next_number(dtype), b = probe.next_number(dtype), c = probe.next_number(dtype);
   for (const auto& [op, apply] : unary_ops)
     if (takes(op, dtype)) probe.keep(name_of(op), apply(a));
   for (const auto& [op, apply] : binary_ops)
@@ -99,14 +98,13 @@ void arithmetic(Trial& trial, DType dtype, int elements) {
     probe.keep("a product and a sum, rounded apart", b * c + a);
     probe.keep("a sum in the order written", (a + c) - a);
   }
-  probe.check();
+  probe.check(leeway(trial, dtype, operation_ulps));
 }
 
 /// Compilers treat constants, and values that all threads share, apart from the rest.
 void known_operands(Trial& trial, DType dtype) {
-  need_exact_floats(trial, dtype);
   Operations probe(trial, 1);
-  const Value a = probe.next_operand(dtype);
+  const Value a = probe.next_number(dtype);
   const Scalar unusual = dtype == u32 ? Scalar(0xFFFFFFFF) : dtype == f32 ? Scalar(-0.0) : Scalar(-1);
   const Value shared_by_all = probe.scalar(dtype, unusual), zero = probe.scalar(dtype, 0);
   for (const auto& [op, apply] : binary_ops) {
@@ -118,7 +116,7 @@ void known_operands(Trial& trial, DType dtype) {
     probe.keep(formatted("{}(x, a scalar)", name_of(op)), apply(a, shared_by_all));
     probe.keep(formatted("{} of two scalars", name_of(op)), apply(shared_by_all, zero));
   }
-  probe.check();
+  probe.check(leeway(trial, dtype, operation_ulps));
 }
 
 void conversions(Trial& trial, DType from, int elements) {
@@ -140,9 +138,10 @@ void every_half(Trial& trial, DType dtype) {
   const Value narrow = probe.operand(patterns), wide = cast(narrow, f32);
   probe.result("widened", wide);
   const Value next = cast(bitcast(cast(cast(bitcast(narrow, u16), u32) + 1, u16), dtype), f32);
+  // The smallest steps of bf16 are subnormal in f32, so its ties are not found by arithmetic.
+  const Value middle = dtype == bf16 ? bitcast(bitcast(wide, u32) | 0x8000, f32) : wide + (next - wide) * 0.5F;
   // A NaN's bits differ between devices, so none may be stepped from.
-  const Value middle = wide + (next - wide) * 0.5F,
-              tie = bitcast(select(abs(middle) < std::numeric_limits<float>::infinity(), middle, 1), i32);
+  const Value tie = bitcast(select(abs(middle) < std::numeric_limits<float>::infinity(), middle, 1), i32);
   for (const int offset : {-1, 0, 1})
     probe.result(formatted("narrowed from {} past the tie above it", offset), cast(bitcast(tie + offset, f32), dtype));
   probe.check();

@@ -5,6 +5,7 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/inexact.hpp"
 #include "conformance/src/reference/elementwise.hpp"
 #include "conformance/src/reference/views.hpp"
 
@@ -141,7 +142,6 @@ TrackedView random_view(Trial& trial, DType dtype, const Shape& shape) {
 }
 
 void random_expression(Trial& trial, DType dtype) {
-  trial.need(!is_float(dtype) || trial.target().exact_f32, "IEEE arithmetic (Target::exact_f32)");
   Random& random = trial.random();
   constexpr std::int64_t sizes[] = {1, 2, 3, 8, 13, 16, 24, 33};
   Shape shape;
@@ -157,8 +157,9 @@ void random_expression(Trial& trial, DType dtype) {
     carried.push_back(reference_cast(stored.back(), is_float(dtype) ? f32 : dtype));
   }
   const RandomExpression expression(random, dtype, arrays.size());
-  trial.expect_bits("single operations", expression(arrays).to_tensor(), expression.on_host(stored));
-  trial.expect_bits("fused", fuse(expression)(arrays).to_tensor(), reference_cast(expression.on_host(carried), dtype));
+  expect_computed(trial, "single operations", expression(arrays).to_tensor(), expression.on_host(stored));
+  expect_computed(trial, "fused", fuse(expression)(arrays).to_tensor(),
+                  reference_cast(expression.on_host(carried), dtype));
 }
 
 }  // namespace

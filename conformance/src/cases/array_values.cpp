@@ -4,6 +4,7 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/inexact.hpp"
 #include "conformance/src/harness/samples.hpp"
 #include "conformance/src/reference/elementwise.hpp"
 #include "conformance/src/reference/views.hpp"
@@ -28,19 +29,26 @@ void expect_operation(Trial& trial, const ReferenceOperation& operation, const D
   const DType dtype = a.dtype();
   const Tensor got = operation.run(to_array(trial.gpu(), a), to_array(trial.gpu(), b)).to_tensor();
   if (!is_float(dtype) || operation.ulps == 0)
-    return trial.expect_bits(operation.name, got, reference_result(operation, a, b));
+    return expect_computed(trial, operation.name, got, reference_result(operation, a, b));
 
   std::vector<double> want = a.numbers();
   for (std::int64_t at = 0; double& number : want) number = operation.real(number, b.number(at++));
-  // No bound is promised below the normal numbers.
+  // No bound is promised below the normal numbers. Where those count as zero, a step that scales down loses a few more.
+  const double smallest = trial.target().exact_f32 ? FLT_MIN : 0x1p-119;
   trial.expect_close(operation.name, got, want,
-                     Tolerance::ulps(dtype, dtype == f32 ? operation.ulps : 1) + Tolerance{.absolute = FLT_MIN});
+                     Tolerance::ulps(dtype, dtype == f32 ? operation.ulps : 1) + Tolerance{.absolute = smallest});
 }
 
 void arithmetic(Trial& trial, const ReferenceOperation& operation, DType dtype) {
-  trial.need(!is_float(dtype) || trial.target().exact_f32, "IEEE arithmetic (Target::exact_f32)");
   const std::int64_t count = operation.of_two != nullptr ? 2503 : 503;  // Room for every pair of edge values.
-  const Data a = sample_values(trial.random(), dtype, count, 0), b = sample_values(trial.random(), dtype, count, 1);
+  Data a = sample_operands(trial, dtype, count, 0), b = sample_operands(trial, dtype, count, 1);
+  if (is_float(dtype) && !trial.target().exact_f32 &&
+      (operation.name == "remainder" || operation.name == "floor_divide")) {
+    // What such small numbers leave may be subnormal, and as a zero would change the result by a whole step.
+    for (std::int64_t at = 0; at < count; ++at)
+      if (std::fabs(b.number(at)) < FLT_MIN / FLT_EPSILON || std::fabs(a.number(at)) < FLT_MIN / FLT_EPSILON)
+        b.set_number(at, 1);
+  }
   expect_operation(trial, operation, a, b);
 }
 

@@ -4,8 +4,8 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/inexact.hpp"
 #include "conformance/src/harness/probe.hpp"
-#include "conformance/src/harness/samples.hpp"
 
 namespace giz::conformance {
 namespace {
@@ -54,14 +54,13 @@ std::vector<Family> families() {
 }
 
 void same_bits(Trial& trial, const Family& family, DType dtype, int elements) {
-  trial.need(trial.target().exact_f32, "IEEE arithmetic (Target::exact_f32)");
   const std::int64_t count = trial.thorough() ? 8192 : 2048;
   Probe probe(trial, threads, count / threads / elements);
-  const Value x = probe.operand(sample_values(trial.random(), dtype, count, 0));
-  const Value y = probe.operand(sample_values(trial.random(), dtype, count, 1));
+  const Value x = probe.operand(sample_operands(trial, dtype, count, 0));
+  const Value y = probe.operand(sample_operands(trial, dtype, count, 1));
   for (const Function& function : family.functions)
     probe.result(std::string(function.name), function.of_one ? function.of_one(x) : function.of_two(x, y));
-  probe.check();
+  probe.check(leeway(trial, dtype, function_ulps));
 }
 
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }

@@ -132,17 +132,22 @@ std::string Probe::operands_at(const Part& part, std::int64_t at) const {
   return operands.empty() ? "" : formatted(". The operands there: {}", joined(operands));
 }
 
-void Probe::check() {
+void Probe::check(const std::optional<Tolerance>& leeway) {
   run();
   if (trial_.dry()) return;
-  const std::vector<Data> want = interpreted();
+  std::vector<Data> want = interpreted();
   // One wrong operation should not hide the next, so all the wrong results are named.
   std::string first_wrong;
   std::vector<std::string_view> also_wrong;
   for (const Part& part : parts_) {
-    const auto mismatch = compare_bits(arguments_[part.argument].after.slice(part.first, part.count),
-                                       want[part.argument].slice(part.first, part.count));
-    if (!mismatch) continue;
+    const Data got = arguments_[part.argument].after.slice(part.first, part.count);
+    const Data wanted = want[part.argument].slice(part.first, part.count);
+    const auto mismatch =
+        leeway && is_float(got.dtype()) ? compare_close(got, wanted.numbers(), *leeway) : compare_bits(got, wanted);
+    if (!mismatch) {  // The rest of its buffer is held to its bits below.
+      std::ranges::copy(got.bytes(), want[part.argument].bytes().begin() + part.first * size_of(got.dtype()));
+      continue;
+    }
     if (first_wrong.empty()) {
       first_wrong = formatted("{} of {}: {}{}", part.name, key_, mismatch->text, operands_at(part, mismatch->at));
     } else {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,8 +34,8 @@ class Probe {
   void run();
   /// After `run`: a result, or the contents of an output.
   [[nodiscard]] Data got(std::string_view name) const;
-  /// Runs it on the device and on the interpreter, which must give the same bits.
-  void check();
+  /// Runs it on the device and on the interpreter, which must give the same bits, or floats within `leeway`.
+  void check(const std::optional<Tolerance>& leeway = {});
 
  private:
   struct Argument {
