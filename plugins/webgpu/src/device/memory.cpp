@@ -46,6 +46,7 @@ plugin::Buffer* Memory::wrap(wgpu::Buffer& buffer, std::int64_t bytes, std::int6
   if (const std::uint64_t size = api.buffer_size(&buffer); size < static_cast<std::uint64_t>(round_up(bytes, 16)))
     throw_failed(FailureKind::usage, "wrap: the WGPUBuffer has {} bytes, but needs {}: `size` rounded up to 16", size,
                  round_up(bytes, 16));
+  queue_.watch(buffer);
   api.retain_buffer(&buffer);
   return new Allocation(*this, wgpu::own(&buffer, api.release_buffer), 0);
 }

@@ -9,9 +9,12 @@ Queue::Queue(Context& context, int batch_size)
       batch_size_(batch_size),
       argument_buffer_(context.create_buffer(Batch::argument_capacity, wgpu::uniform_usage | wgpu::copy_target_usage)),
       groups_(context, *argument_buffer_),
-      batch_(context, *argument_buffer_) {}
+      batch_(context, *argument_buffer_),
+      wrapped_(context) {}
 
 Serial Queue::submit(const std::optional<Copy>& copy) {
+  for (wgpu::Buffer* const buffer : wrapped_.all())
+    if (batch_.uses(*buffer) || (copy && copy->from == buffer)) wrapped_.require_alive(*buffer);
   const wgpu::Handle<wgpu::CommandBuffer> commands = batch_.finish(copy);
   batched_threads_ = written_bytes_ = 0;
   wgpu::CommandBuffer* const only = commands.get();
@@ -112,9 +115,15 @@ std::int64_t Queue::nanoseconds_between(const Stamp& start, const Stamp& end) {
                       context_.api.timestamp_period(context_.queue()));
 }
 
+void Queue::watch(wgpu::Buffer& buffer) {
+  const Lock lock(mutex_);
+  wrapped_.add(buffer);
+}
+
 void Queue::forget(const wgpu::Buffer& buffer) {
   const Lock lock(mutex_);
   groups_.forget(buffer);
+  wrapped_.forget(buffer);
 }
 
 }  // namespace giz::webgpu

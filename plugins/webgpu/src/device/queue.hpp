@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "plugins/webgpu/src/device/batch.hpp"
+#include "plugins/webgpu/src/device/wrapped_buffers.hpp"
 
 namespace giz::webgpu {
 
@@ -37,6 +38,8 @@ class Queue {
   /// Both are done.
   [[nodiscard]] std::int64_t nanoseconds_between(const Stamp& start, const Stamp& end);
 
+  /// For a buffer that the user owns, until it is forgotten.
+  void watch(wgpu::Buffer& buffer);
   void forget(const wgpu::Buffer& buffer);
   [[nodiscard]] std::int64_t submits() const { return submitted_; }
 
@@ -55,6 +58,7 @@ class Queue {
   std::mutex mutex_;
   BindGroups groups_;
   Batch batch_;
+  WrappedBuffers wrapped_;
   std::int64_t batched_threads_ = 0, written_bytes_ = 0;
   std::atomic<Serial> submitted_ = 0;
   std::deque<wgpu::SubmissionIndex> indices_;  // Of the newest submits.

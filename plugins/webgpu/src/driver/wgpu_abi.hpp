@@ -90,7 +90,7 @@ struct ErrorCallbackInfo {
 struct InstanceExtras {
   Chain chain = {.type = ChainType::instance_extras};
   Flags backends = 0, flags = 0;
-  std::uint32_t for_other_backends[16] = {};
+  std::uint32_t for_other_backends[14] = {};
 };
 
 struct InstanceDescriptor {
