@@ -1,0 +1,3 @@
+add_executable(bench_webgpu)
+giz_configure_target(bench_webgpu .)
+target_link_libraries(bench_webgpu PRIVATE giz::conformance)
