@@ -112,6 +112,9 @@ void known_operands(Trial& trial, DType dtype) {
     for (const Scalar& number : {Scalar(0), Scalar(1), Scalar(7), Scalar(32), unusual})
       probe.keep(formatted("{}(x, {})", name_of(op), number.to_string()),
                  apply(a, probe.builder().constant(dtype, number)));
+    if ((op == Op::div || op == Op::rem) && is_integer(dtype))
+      for (const int divisor : {2, 3, 641, 1 << 30, (1 << 30) + 1, INT32_MAX})
+        probe.keep(formatted("{}(x, {})", name_of(op), divisor), apply(a, divisor));
     probe.keep(formatted("{}(100, x)", name_of(op)), apply(100, a));
     probe.keep(formatted("{}(x, a scalar)", name_of(op)), apply(a, shared_by_all));
     probe.keep(formatted("{} of two scalars", name_of(op)), apply(shared_by_all, zero));

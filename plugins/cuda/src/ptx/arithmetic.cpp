@@ -1,4 +1,6 @@
 // Arithmetic, bits and comparisons, element by element.
+#include <bit>
+
 #include "plugins/cuda/src/ptx/emitter.hpp"
 
 namespace giz::cuda::ptx {
@@ -72,6 +74,27 @@ Register divide_integers(Emitter& out, Op op, DType dtype, const Register& a, co
   return out.compute(dtype, choose, 0, result, by_zero);
 }
 
+/// The assembler gives even a constant divisor a whole division, so shifts and multiplies are spelled out here.
+Register quotient_by_constant(Emitter& out, DType dtype, const Register& a, std::uint64_t divisor) {
+  const auto apply = [&](Op op, const auto&... operands) { return out.compute(dtype, spell(op, dtype), operands...); };
+  const auto shift = static_cast<int>(std::bit_width(divisor - 1));
+  const auto sign = [&] { return apply(Op::shift_right, a, 8 * size_of(dtype) - 1); };
+  if (std::has_single_bit(divisor)) {
+    if (!is_signed_integer(dtype)) return apply(Op::shift_right, a, shift);
+    return apply(Op::shift_right, apply(Op::add, a, apply(Op::bit_and, sign(), divisor - 1)), shift);
+  }
+  if (dtype == DType::i64) return apply(Op::div, a, divisor);
+  // Granlund and Montgomery's multipliers, less the 2^32 that adding `a` makes up for.
+  if (is_signed_integer(dtype)) {
+    const auto multiplier = static_cast<std::int32_t>((std::uint64_t{1} << (31 + shift)) / divisor + 1);
+    const Register floored = apply(Op::shift_right, apply(Op::add, apply(Op::mul_high, a, multiplier), a), shift - 1);
+    return apply(Op::sub, floored, sign());
+  }
+  const Register high = apply(Op::mul_high, a, (((std::uint64_t{1} << shift) - divisor) << 32) / divisor + 1);
+  const Register half_sum = apply(Op::add, apply(Op::shift_right, apply(Op::sub, a, high), 1), high);
+  return apply(Op::shift_right, half_sum, shift - 1);
+}
+
 Register shift_count(Emitter& out, DType dtype, const Register& count) {
   return out.word("and.b32", dtype == DType::i64 ? out.word("cvt.u32.u64", count) : count, 8 * size_of(dtype) - 1);
 }
@@ -92,7 +115,10 @@ Register print_element(Emitter& out, const ir::Instruction& instruction, std::st
   if ((op == Op::div || op == Op::rem) && is_integer(dtype)) {
     const std::int64_t divisor = out.constant_bits(operands[1]).value_or(0);
     if (divisor <= 0) return divide_integers(out, op, dtype, in[0], in[1]);
-    in[1] = formatted("{}", divisor);
+    Register quotient = quotient_by_constant(out, dtype, in[0], static_cast<std::uint64_t>(divisor));
+    if (op == Op::div) return quotient;
+    return out.compute(dtype, spell(Op::sub, dtype), in[0],
+                       out.compute(dtype, spell(Op::mul, dtype), quotient, divisor));
   }
   if (op == Op::shift_left || op == Op::shift_right) in[1] = shift_count(out, dtype, in[1]);
   if ((op == Op::min || op == Op::max) && is_float(dtype) && out.dialect().capability < 80)

@@ -83,7 +83,8 @@ void print_async(Emitter& out, const ir::Instruction& instruction) {
   const std::int64_t number = instruction.immediate;
   switch (instruction.op) {
     case Op::barrier_among: {
-      const Register group = out.word("div.u32", subgroup_index, number / 32);
+      // A subgroup's index is below 32, so this is its exact quotient by the subgroups of a group.
+      const Register group = out.word("shr.u32", out.word("mul.lo.u32", subgroup_index, (1 << 21) / number + 1), 16);
       return out.emit("bar.sync {}, {};", out.word("add.s32", group, 1), number);
     }
     case Op::arrive: return out.emit("mbarrier.arrive.shared::cta.b64 _, [{}];", barrier_address(out, operands, 0));
