@@ -87,6 +87,8 @@ std::vector<AttentionCase> attention_cases() {
       {"causal", full, f32, {2, 3, 1, 43, 67, 72}, true, Mask::none, {}, cache},
       {"not_finite", full, f32, {1, 1, 1, 37, 50, 128}, false, Mask::none, {}, dense, {}, false, true},
       {"widest", full, f32, {2, 2, 1, 11, 270, 255}, true, Mask::added, {270, 5}, unaligned},
+      {"many_rows", full, f32, {1, 1, 1, 70, 600, 192}, true},
+      {"widest_few", full, f32, {1, 3, 1, 3, 45, 248}, true, Mask::boolean},
       {"no_keys", full, f32, {2, 1, 1, 1, 0, 8}, false, Mask::none, {0, 0}},
   };
 }

@@ -209,7 +209,7 @@ void Frame::store(const Row& row, const std::vector<Sums>& parts, const Value& p
   k_.when(
       splits_.size() == 1,
       [&] {
-        const Value sees_nothing = total == 0, inverse = 1 / total;
+        const Value sees_nothing = total == 0, inverse = form_.fast ? fast_reciprocal(total) : Value();
         store_parts(output_, row.number * cast(depth_, i64), [&](const Value& sums) {
           return cast(select(sees_nothing, 0, form_.fast ? sums * inverse : sums / total), form_.dtype);
         });

@@ -63,6 +63,7 @@ class CopiedTiles {
   void advance(const Value& first_key) const { request(first_key + ahead()); }
 
  private:
+  [[nodiscard]] int rows_at_once() const { return tiling_.threads / (panel_ / run_length); }
   [[nodiscard]] int ahead() const { return (tiling_.stages - 1) * tiling_.keys; }
 
   void request(const Value& first_key) const {
@@ -85,17 +86,17 @@ class CopiedTiles {
   /// Neighbouring threads take the runs of one row of a panel.
   template <class F>
   void for_own_rows(const Tile& tile, F body) const {
-    const int threads_in_row = panel_ / run_length, rows_at_once = tiling_.threads / threads_in_row;
-    const Value first = k_.thread() / threads_in_row;
-    if (rows_at_once > tile.rows()) return k_.when(first < tile.rows(), [&] { body(first, 0); });
-    for (int step = 0; step < tile.rows(); step += rows_at_once) body(first, step);
+    const Value first = k_.thread() / (panel_ / run_length);
+    if (rows_at_once() > tile.rows()) return k_.when(first < tile.rows(), [&] { body(first, 0); });
+    for (int step = 0; step < tile.rows(); step += rows_at_once()) body(first, step);
   }
 
   /// Keys past the end arrive as zeros, whatever their memory holds.
   void copy_block(const Tile& tile, const Heads& heads, const Value& first_key) const {
+    Value start;
     for_own_rows(tile, [&](const Value& first, int step) {
-      const Value key = first_key + first, own_start = frame_.start_of(heads, key);
-      const Value start = own_start + heads.position_stride * step, present = frame_.key_end() - key > step;
+      const Value key = first_key + first, present = frame_.key_end() - key > step;
+      start = step == 0 ? frame_.start_of(heads, key) : start + heads.position_stride * rows_at_once();
       copy_row(tile, first + step, heads.memory, start, present);
     });
   }
