@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <span>
+#include <utility>
 
 namespace examples {
 namespace {
@@ -50,7 +51,7 @@ Array SentenceEncoder::encode(const std::vector<Ids>& sentences, std::int64_t ba
   // Sentences of like length share a batch, so that little of it is padding.
   std::vector<std::int32_t> order(sentences.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::int32_t row) { return sentences[row].size(); });
+  std::ranges::sort(order, {}, [&](std::int32_t row) { return std::pair(-std::ssize(sentences[row]), row); });
 
   const Array vectors = Array::full(gpu_, DType::f32, {std::ssize(sentences), width_}, 0);
   for (std::span<const std::int32_t> rest = order; !rest.empty() && !sentences[rest.front()].empty();) {

@@ -37,7 +37,7 @@ Llama::Llama(const LlamaConfig& config, Weights& weights, std::optional<giz::Qua
   const giz::Gpu& gpu = weights.gpu();
   const auto matrix = [&](giz::List<Weights::Part> parts, std::int64_t columns) -> Matrix {
     if (!quantization) return weights.matrix(parts, columns);
-    const giz::Quantized packed = giz::Quantized::from(weights.matrix(parts, columns), *quantization);
+    giz::Quantized packed = giz::Quantized::from(weights.matrix(parts, columns), *quantization);
     gpu.trim();  // Or the pool would keep the room of the unpacked weights.
     return packed;
   };
