@@ -68,7 +68,7 @@ Block* Heap::take(std::int64_t bytes, Fit fit) {
   Segment& segment = *piece->segment;
   if (splits_ && piece->place.bytes() > bytes) {
     Piece& rest = *std::exchange(piece, &cut_front(*piece, bytes));
-    resize_idle(rest, rest.place.part(bytes, rest.place.bytes() - bytes));
+    resize_idle(rest, {piece->place.range().end, rest.place.range().end});
   } else {
     pieces_->idle_in(segment).erase(Pieces::Index::s_iterator_to(*piece));
     piece->is_idle = false;
@@ -115,11 +115,15 @@ Block& Heap::split(Block& block, std::int64_t bytes) {
 }
 
 /// Most changes leave a piece between the same two others, and the tree then needs no work.
-void Heap::resize_idle(Piece& piece, Place place) noexcept {
+void Heap::resize_idle(Piece& piece, Range range) noexcept {
   Pieces::Index& index = pieces_->idle_in(*piece.segment);
   const auto at = Pieces::Index::s_iterator_to(piece);
-  const bool grows = place.bytes() > piece.place.bytes();
-  piece.place = place;
+  const auto bytes = static_cast<std::int64_t>(range.end - range.begin);
+  const bool grows = bytes > piece.place.bytes();
+  // Field by field: copying a whole Place that was just put together stalls the processor.
+  piece.place.region.offset += static_cast<std::int64_t>(range.begin - piece.place.address);
+  piece.place.region.bytes = bytes;
+  piece.place.address = range.begin;
   const bool stays = grows ? std::next(at) == index.end() || piece.order() < std::next(at)->order()
                            : at == index.begin() || std::prev(at)->order() < piece.order();
   if (stays) return;
@@ -143,8 +147,8 @@ void Heap::give_back(Block& block, Ticket last_use) noexcept {
     piece->is_idle = true;
     pieces_->idle_in(segment).insert(*piece);
   } else {
-    const Place &first = (before != nullptr ? before : piece)->place, &last = (after != nullptr ? after : piece)->place;
-    const Place merged = first.part(0, static_cast<std::int64_t>(last.range().end - first.address));
+    const Range merged = {(before != nullptr ? before : piece)->place.address,
+                          (after != nullptr ? after : piece)->place.range().end};
     unlink(*piece);
     if (before != nullptr && after != nullptr) unlink(*before);
     piece = after != nullptr ? after : before;

@@ -59,7 +59,7 @@ class Heap {
 
   [[nodiscard]] Piece* find(std::int64_t bytes, Fit fit) const;
   [[nodiscard]] Piece& cut_front(Piece& piece, std::int64_t bytes);
-  void resize_idle(Piece& piece, Place place) noexcept;
+  void resize_idle(Piece& piece, Range range) noexcept;
   void unlink(Piece& piece) noexcept;
 
   bool splits_;

@@ -95,7 +95,7 @@ Block& Pool::hand_out(Block& block, const Request& request) {
 void Pool::count_handle(Block& block) {
   block.device = &device_;
   block.handles.store(1, std::memory_order_relaxed);
-  if (blocks_with_handles_++ == 0) keeps_open_ = device_.weak_from_this().lock();
+  if (blocks_with_handles_++ == 0) keeps_open_ = device_.shared_from_this();
 }
 
 Block& Pool::allocate_from_driver(const Request& request, std::int64_t size) {
