@@ -64,7 +64,7 @@ class Staging {
   std::mutex mutex_;
   std::condition_variable returned_;
   std::list<Chunk> chunks_;
-  /// Two for each copying thread: one to fill while the other is copied.
+  /// One for each copying thread to fill, and a few that are on the bus.
   std::size_t most_chunks_ = 16;
   std::multimap<std::int64_t, Owned<plugin::PinnedMemory>> landings_;
   std::int64_t landing_bytes_ = 0;
