@@ -99,7 +99,8 @@ HEADLINES = [
     ("Product + bias + gelu", [GELU], "PyTorch"),
     ("Attention, 6 shapes", ATTENTION, "cuDNN"),
     ("Attention, 6 shapes", ATTENTION, "FlashAttention-2"),
-    ("10 streaming operations", STREAMING, "torch.compile"),
+    # The peer is so slow at a cumsum of columns that it would flatter the mean.
+    ("9 streaming operations", [name for name in STREAMING if "column cumsum" not in name], "torch.compile"),
     ("A small array operation", [SMALL], "PyTorch"),
     ("Loading 4 GiB of weights", [LOAD], "safetensors"),
     ("Generating text, Llama 1B", [GENERATE], "transformers, compiled"),
