@@ -169,6 +169,25 @@ TEST_F(HipRuntime, AGridTooLongForOneAxisRunsEachWorkgroupOnce) {
   EXPECT_EQ(gpu.download(out), Floats({blocks_in_row + 3, blocks_in_row + 2}));
 }
 
+// Printed with vectors of booleans, this ends the process inside comgr.
+TEST_F(HipRuntime, AMaskThatJoinsUniformAndOwnConditionsCompiles) {
+  const Gpu gpu = open_or_cpu(on());
+  const Kernel masked = gpu.compile("masked", [] {
+    Builder k("masked", 2);
+    const Memory y = k.output(DType::f32);
+    const Value rows = k.scalar(DType::u32), count = k.scalar(DType::i32), first = k.thread() * 4;
+    const Value row_inside = splat(cast(k.block(), DType::u32) % rows < cast(count, DType::u32), 4);
+    k.loop(first, count, 8, [&](const Value& at) {
+      const Value inside = pack({at, at + 1, at + 2, at + 3}) < count && row_inside;
+      y.store_vector(at, y.load_vector(at, 4, inside, 0, Alignment::element) + 1, inside, Alignment::element);
+    });
+    return k.finish();
+  });
+  const Buffer y = gpu.upload({1, 2, 3, 4, 5, 6, 7});
+  gpu.run(masked, 1, 2, {y}, {3, 6});
+  EXPECT_EQ(gpu.download(y), Floats({2, 3, 4, 5, 6, 7, 7}));
+}
+
 TEST_F(HipRuntime, ARawKernelIsACodeObjectWhoseMetadataPlaceItsArguments) {
   const Gpu gpu = open_or_cpu(on());
   const Buffer y = gpu.upload({1, 2});

@@ -9,13 +9,6 @@ namespace {
 
 using ir::Op;
 
-Value approximate(Emitter& out, const Intrinsic& function, const Value& x) {
-  std::vector<Value> results;
-  results.reserve(static_cast<std::size_t>(x.type.count));
-  for (int at = 0; at < x.type.count; ++at) results.push_back(out.amdgcn(function, f32, {out.slice(x, at, 1)}));
-  return out.concatenate(results);
-}
-
 /// Before LLVM 18, llvm.sqrt is the hardware's approximation. The right root is that or one of its two neighbours, and
 /// the exact remainders tell which. Beside zeros, infinity and NaN neither comparison holds.
 Value rounded_root(Emitter& out, const Value& x) {
@@ -23,7 +16,7 @@ Value rounded_root(Emitter& out, const Value& x) {
   // Small numbers are scaled up, so that the remainders do not underflow.
   const Value is_small = out.compare("olt", x, real(0x1p-96F));
   const Value square = out.binary("fmul", x, out.select(is_small, real(0x1p32F), real(1)));
-  const Value guess = approximate(out, intrinsics::sqrt, square);
+  const Value guess = out.amdgcn(intrinsics::sqrt, f32, {square});
 
   const auto neighbour = [&](int step) {
     return out.bitcast(out.binary("add", out.bitcast(guess, x.type.with(DType::i32)), step), x.type);
@@ -37,17 +30,13 @@ Value rounded_root(Emitter& out, const Value& x) {
   return out.binary("fmul", root, out.select(is_small, real(0x1p-16F), real(1)));
 }
 
-}  // namespace
-
-Value print_arithmetic(Emitter& out, const ir::Instruction& instruction) {
-  std::vector<Value> in;
-  for (const ir::Id operand : out.program().operands_of(instruction)) in.push_back(out.value(operand));
+Value compute(Emitter& out, const ir::Instruction& instruction, std::vector<Value> in) {
   if (llvm_ir::is_clamp(out.program(), instruction)) return llvm_ir::clamp(out, instruction.op, in[0], in[1]);
   switch (instruction.op) {
-    case Op::fast_exp2: return approximate(out, intrinsics::exp2, in[0]);
-    case Op::fast_log2: return approximate(out, intrinsics::log2, in[0]);
-    case Op::fast_reciprocal: return approximate(out, intrinsics::reciprocal, in[0]);
-    case Op::fast_rsqrt: return approximate(out, intrinsics::rsqrt, in[0]);
+    case Op::fast_exp2: return out.amdgcn(intrinsics::exp2, f32, in);
+    case Op::fast_log2: return out.amdgcn(intrinsics::log2, f32, in);
+    case Op::fast_reciprocal: return out.amdgcn(intrinsics::reciprocal, f32, in);
+    case Op::fast_rsqrt: return out.amdgcn(intrinsics::rsqrt, f32, in);
     case Op::sqrt: return rounded_root(out, in[0]);
     // Kernels always round to nearest even, and ROCm 5 has no instruction for llvm.roundeven.
     case Op::round: return out.intrinsic("rint", in);
@@ -58,6 +47,31 @@ Value print_arithmetic(Emitter& out, const ir::Instruction& instruction) {
     default: break;
   }
   return llvm_ir::elementwise(out, instruction.op, instruction.type.dtype, in);
+}
+
+/// Whether it is printed with no boolean, on the way or in the end.
+bool takes_vectors(const ir::Program& program, const ir::Instruction& instruction) {
+  using enum Op;
+  constexpr ir::OpSet plain =
+      ir::OpSet{}.with({add, sub, mul, fma, neg, abs, bit_and, bit_or, bit_xor, shift_left, shift_right});
+  const DType operand = program.type_of(program.operands_of(instruction)[0]).dtype;
+  return instruction.op == cast ? operand != DType::f32 : plain.has(instruction.op) && operand != DType::boolean;
+}
+
+}  // namespace
+
+// LLVM 19 crashes on some vectors of booleans that cross a branch. Worked on element by element, they only carry
+// results from one instruction to the next, and are optimised away.
+Value print_arithmetic(Emitter& out, const ir::Instruction& instruction) {
+  const int step = takes_vectors(out.program(), instruction) ? instruction.type.elements : 1;
+  std::vector<Value> results;
+  for (int first = 0; first < instruction.type.elements; first += step) {
+    std::vector<Value> in;
+    for (const ir::Id operand : out.program().operands_of(instruction))
+      in.push_back(out.slice(out.value(operand), first, step));
+    results.push_back(compute(out, instruction, std::move(in)));
+  }
+  return out.concatenate(results);
 }
 
 }  // namespace giz::hip::print

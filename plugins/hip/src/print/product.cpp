@@ -190,7 +190,7 @@ int most_interleaved(const ir::Product& product, MatrixCore core) {
 
 }  // namespace
 
-// An accumulator is kept block by block, as the matrix instructions take it.
+// An accumulator is kept block by block, as the matrix instructions take it, and booleans one by one.
 Variable plan_variable(const Emitter& out, ir::Id variable) {
   const ir::Program& program = out.program();
   const Type type = llvm_ir::type_of(program.type_of(variable));
@@ -202,7 +202,7 @@ Variable plan_variable(const Emitter& out, ir::Id variable) {
     const int blocks = most_interleaved(product, out.chip().matrix_core);
     plan = {type.times(product.unit.elements()), plan ? std::min(plan->interleaved, blocks) : blocks};
   }
-  return plan.value_or(Variable{type});
+  return plan.value_or(Variable{type.dtype == DType::boolean ? type.times(1) : type});
 }
 
 void print_product(Emitter& out, const ir::Instruction& instruction) { ProductPrinter(out, instruction).print(); }
