@@ -1,13 +1,14 @@
 """The example embed, on a tiny model."""
 
 import reference
+from lavapipe import use_lavapipe
 from programs import main
 from tiny_models import WORD_PIECES, ExampleTest, change_json, read_npy, write_json
 
 LINES = ["The cat sat on a mat!", "", "dog", "東京, привет", "cats " * 20, "a dog sat", "the cat"]
 
 
-class Embed(ExampleTest):
+class EmbedTest(ExampleTest):
     name = "embed"
 
     def setUp(self):
@@ -25,6 +26,8 @@ class Embed(ExampleTest):
     def expected_vectors(self):
         return [reference.unit(reference.add(*reference.bert(self.weights, ids))) for ids in self.ids()]
 
+
+class Embed(EmbedTest):
     def refusal(self, *parts):
         self.assert_one_line(self.example("--query", "cat", self.file, status=1), *parts)
 
@@ -131,6 +134,19 @@ class Embed(ExampleTest):
             self.assert_one_line(self.example(*words, status=2), part, "--help")
         self.assert_one_line(self.example(self.file, status=1), "--query")
         self.assertIn("--out", self.example("--help").stdout)
+
+
+class OnWebGpu(EmbedTest):
+    def test_vectors_are_right(self):
+        use_lavapipe(self)
+        self.assert_close(self.vectors("--device", "webgpu"), self.expected_vectors(), 1e-5)
+
+
+class OnGpu(EmbedTest):
+    def test_vectors_are_right(self):
+        self.use_a_gpu()
+        self.assert_close(self.vectors(), self.expected_vectors(), 1e-5)
+        self.assert_close(self.vectors("--dtype", "f16"), self.expected_vectors(), 3e-3)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import reference
+from lavapipe import use_lavapipe
 from programs import SOURCE, main
 from tiny_models import BYTE_PAIRS, LLAMA, ExampleTest, change_json, enlarge_llama, read_npy, write_json
 
@@ -171,6 +172,12 @@ class Generate(GenerateTest):
         self.assert_one_line(self.example("", "--random-weights", self.model / "config.json", status=1), "no tokens")
         (self.model / "layers.safetensors").unlink()
         self.assert_one_line(self.example("x", status=1), "has no layers.safetensors")
+
+
+class OnWebGpu(GenerateTest):
+    def test_greedy_tokens_and_logits_are_right(self):
+        use_lavapipe(self)
+        self.expect_the_reference("--device", "webgpu")
 
 
 class OnGpu(GenerateTest):
