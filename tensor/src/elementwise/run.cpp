@@ -104,7 +104,9 @@ Tile choose_sweep(ElementwiseKernel& spec, const Walk& walk, const Target& targe
   constexpr std::int64_t tile_elements = 16384, transposed_side = 64;
   constexpr int gathered_width = 8;
   spec.schedule = Schedule::sweep;
-  use_vectors(spec, walk, std::max(2, target.vector_bytes / std::min(widest_element(walk), 4)));
+  // A long chain of operations needs a second register's work to fill its waits.
+  const int element = std::min(widest_element(walk), spec.expression->cost() > cheap_cost ? 2 : 4);
+  use_vectors(spec, walk, std::max(2, target.vector_bytes / element));
   if (spec.strided.bits != 0) spec.width = std::min(spec.width, gathered_width);
   if (transposes) return {transposed_side, transposed_side};
   const std::int64_t columns = std::min(walk.size(walk.last()), tile_elements);

@@ -95,6 +95,8 @@ Cut schedule_for_wide_vectors(LineSchedule& schedule, const ArrayData& lines, Li
   }
   schedule.whole_vectors = lines.size(2) % schedule.width == 0;
   // Each row of a broad part is a stream of its own, and a prefetcher follows only a few dozen.
+  // Long rows also tend to meet in the same sets of a cache.
+  if (reduces && lines.size(2) >= 1024) return {tasks, 4, 4};
   return is_broad && work != LineWork::normalize ? Cut{tasks, 16, 16} : Cut{tasks, 64, reduces ? 64 : 256};
 }
 

@@ -13,10 +13,10 @@ namespace {
 constexpr int few_rows = 16;
 constexpr std::int64_t least_shared_bytes = std::int64_t{3} << 20;
 
-/// Three quarters of the registers hold sums, two to a row. The panels take up to half of the second-level cache.
+/// Three quarters of the registers hold sums, two to a row. The panels take up to all of the second-level cache.
 std::vector<Tiling> packed_tilings(const Target& target) {
   const int part_rows = target.vector_registers / 8 * 3, part_columns = std::max(target.vector_bytes / 2, 8);
-  const auto fitting = static_cast<unsigned>(target.l2_bytes / 2 / (chunk_depth * size_of(DType::f32)));
+  const auto fitting = static_cast<unsigned>(target.l2_bytes / (chunk_depth * size_of(DType::f32)));
   const int widest = std::clamp(static_cast<int>(std::bit_floor(fitting)), 256, 512);
   std::vector<Tiling> tilings;
   for (const int rows : {1024, 256, 64})
@@ -25,11 +25,11 @@ std::vector<Tiling> packed_tilings(const Target& target) {
   return tilings;
 }
 
-/// Long steps of K let the right operand's lines stream, where they run along K.
+/// A tile is long in the direction of the right operand's lines, which lets them stream.
 std::vector<Tiling> few_rows_tilings(const Target& target, const Form& form, std::int64_t m) {
   const int rows = m == 1 ? 1 : few_rows, depth = form.right == Major::depth ? 16 * chunk_depth : chunk_depth;
   std::vector<Tiling> tilings;
-  for (int columns = m == 1 ? 2048 : 512; columns >= 32; columns /= 4)
+  for (int columns = form.right == Major::depth ? 512 : 4096; columns >= 32; columns /= 2)
     tilings.push_back({rows, columns, depth, std::min(rows, 4), wide::block_side(target)});
   return tilings;
 }
@@ -43,7 +43,9 @@ double cost_of(const Tiling& tiling, const Target& target, const Form& form, con
   // Cores are shared, or of different kinds, so some of the last tile's time is spent waiting for the slowest.
   const double straggling = target.compute_units > 1 ? 0.25 : 0;
   const double rounds = static_cast<double>(giz::ceil_div(tiles, target.compute_units)) + straggling;
-  const double tile_cost = static_cast<double>(sizes.k) * (rows * columns + reading * (rows + columns));
+  // With few rows nothing hides the wait at the start of each line.
+  const double starting = sizes.m <= few_rows && form.right == Major::outer ? 512 : 0;
+  const double tile_cost = static_cast<double>(sizes.k) * (rows * columns + reading * (rows + columns + starting));
   return rounds * tile_cost + (tiles > 1 ? waking_threads : 0);
 }
 
@@ -92,7 +94,7 @@ Program build_dots(const Target& target, const Form& form, const Tiling& tiling,
 }  // namespace
 
 const Family wide_vector_family = {.name = "wide",
-                                   .revision = 1,
+                                   .revision = 2,
                                    .exact = true,
                                    .needs = Needs::nothing,
                                    .persistent = false,

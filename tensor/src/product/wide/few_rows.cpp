@@ -63,6 +63,7 @@ class FewRowsKernel {
 
   void multiply_step(const Step& step) const {
     const bool along_depth = frame_.right.major == Major::depth;
+    if (along_depth && tiling_.rows == 1) return multiply_one_row(step);
     k_.loop(0, tile_.columns, along_depth ? side_ : tile_.full_columns, [&](const Value& band) {
       k_.loop(0, step.depth, chunk_depth, [&](const Value& chunk) {
         k_.loop(chunk, min(chunk + chunk_depth, step.depth), side_, [&](const Value& depth) {
@@ -71,6 +72,22 @@ class FewRowsKernel {
         });
         const Value band_end = along_depth ? band + side_ : tile_.columns;
         for_each_sum(step.offset + band, step.offset + band_end, [&](const Value& index) { close_chunk(index); });
+      });
+    });
+  }
+
+  // A single chain has no other to take turns with, so it cannot afford the trips to memory.
+  void multiply_one_row(const Step& step) const {
+    const Value row = k_.constant(DType::i32, 0);
+    k_.loop(0, tile_.columns, side_, [&](const Value& column) {
+      k_.loop(0, step.depth, chunk_depth, [&](const Value& chunk) {
+        const Variable sums = k_.variable(zeros_);
+        k_.loop(chunk, min(chunk + chunk_depth, step.depth), side_, [&](const Value& depth) {
+          for (int at = 0; const Value& weights : right_.read(step.first, column, step.start + depth))
+            sums.set(fma(left_.at(row, 0, depth, at++), weights, sums));
+        });
+        const Value index = sum_index(row, step.offset + column);
+        totals_.store_vector(index, totals_.load_vector(index, side_) + sums);
       });
     });
   }

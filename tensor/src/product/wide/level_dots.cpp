@@ -16,7 +16,7 @@ namespace {
 /// A field that starts no higher is masked where it lies, and the left element is scaled down to match. Even the least
 /// bf16 is still an f32 after that.
 constexpr int highest_unshifted = 16;
-constexpr int prefetched_groups = 128;
+constexpr int prefetched_groups = 128, prefetched_words = 128;
 
 class LevelDots final : public DotProducts {
  public:
@@ -115,6 +115,7 @@ class LevelDots final : public DotProducts {
   [[nodiscard]] Value read_words(const DotStep& step, const Line& line, const Value& word, bool is_whole) const {
     const Memory& memory = weights_.words();
     const Value index = line.number * in_words(dots_.frame.depth) + in_words(step.start) + word;
+    memory.prefetch(index + prefetched_words);
     const Value words = is_whole ? memory.load_vector(index, side_, Alignment::element)
                                  : load_up_to(k_, memory, index, side_, in_words(step.depth) - word);
     return packing_.affine ? words : words ^ (packing_.bits == 4 ? 0x88888888 : 0x80808080);

@@ -102,7 +102,8 @@ class PackedKernel {
 
     k_.loop(0, chunk.depth, unrolled_depth, [&](const Value& depth) {
       const Value from = column * chunk_depth + depth * width;
-      for (int at = 0; at < unrolled_depth * width; at += floats_in_cache_line)
+      // A processor keeps up with one cache line for each step by itself.
+      for (int at = 0; width > floats_in_cache_line && at < unrolled_depth * width; at += floats_in_cache_line)
         panels_.prefetch(from + (prefetch_depth * width + at));
       for (int step = 0; step < unrolled_depth; ++step) {
         const Value right = panels_.load_vector(from + step * width, width);
@@ -120,9 +121,9 @@ class PackedKernel {
   }
 
   void store(const Strip& strip) const {
-    tile_.store(strip.row, strip.rows, side_, [&](const Value& row, const Value& column) {
-      const Value in_panel = column & (tiling_.part_columns - 1);
-      return totals_.load_vector(total_index(strip, row, column - in_panel) + in_panel, side_);
+    const int width = tiling_.part_columns;
+    tile_.store(strip.row, strip.rows, width, [&](const Value& row, const Value& column) {
+      return totals_.load_vector(total_index(strip, row, column), width);
     });
   }
 
