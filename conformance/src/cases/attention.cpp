@@ -75,6 +75,8 @@ std::vector<AttentionCase> attention_cases() {
       {"padding", full, f16, {3, 2, 2, 43, 77, 32}, false, Mask::padding},
       {"masked_split", full, f16, {1, 1, 1, 33, 401, 32}, true, Mask::boolean},
       {"widest", full, f16, {1, 2, 1, 35, 131, 256}, true, Mask::none, {101}, cache},
+      {"few_masked", full, bf16, {2, 3, 1, 2, 75, 72}, true, Mask::boolean},
+      {"one_row", full, f32, {1, 2, 2, 1, 45, 88}, false, Mask::added},
       {"widest_few", full, f16, {1, 2, 1, 1, 261, 200}},
       {"causal", full, bf16, {1, 3, 1, 89, 389, 128}, true, Mask::none, {}, cache},
       {"many_tiles", full, bf16, {2, 3, 1, 277, 300, 128}, true, Mask::none, {300, 140}},

@@ -36,7 +36,8 @@ Form form_of(const Problem& problem) {
 
 AttentionKernel choose_kernel(const Problem& problem, const Form& form) {
   const Gpu& gpu = problem.q.gpu;
-  for (const Schedule* schedule : {&matrix_schedule, &wide_schedule, &blocked_schedule, &plain_schedule})
+  for (const Schedule* schedule :
+       {&matrix_schedule, &wide_dots_schedule, &wide_schedule, &blocked_schedule, &plain_schedule})
     if (const std::optional<Tiling> tiling = schedule->tiling(gpu.target(), form, problem))
       return {schedule, form, *tiling};
   throw_unavailable("sdpa: no schedule suits {}:{}", gpu.kind(), gpu.arch());

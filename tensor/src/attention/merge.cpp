@@ -53,9 +53,44 @@ struct MergeKernel {
   }
 };
 
+/// For a processor: one thread makes a row, in runs.
+struct WideMergeKernel {
+  DType dtype;
+
+  auto operator<=>(const WideMergeKernel&) const = default;
+  [[nodiscard]] std::string key() const { return formatted("giz.sdpa.merge.wide.{}", name_of(dtype)); }
+
+  [[nodiscard]] Program build(const Target& target) const {
+    Builder k(key(), 1, target);
+    const Memory output = k.output(dtype), records = k.input(f32);
+    const Value depth = k.scalar(i32), splits = k.scalar(i32), pitch = depth + record_tail;
+    k.await_grid();
+    const auto for_each_record = [&](auto body) {
+      k.loop(k.block() * splits * pitch, (k.block() + 1) * splits * pitch, pitch, body);
+    };
+    const Variable peak = k.variable(hidden);
+    for_each_record([&](const Value& record) { peak.set(max(peak, records.load(record + depth))); });
+    const Value base = select(peak == hidden, 0, peak);
+    k.loop(0, depth, run_length, [&](const Value& column) {
+      const Variable total = k.variable(0.0F), sums = k.variable(splat(k.constant(f32, 0), run_length));
+      for_each_record([&](const Value& record) {
+        const Value weight = exp(records.load(record + depth) - base);
+        total.set(fma(records.load(record + depth + 1), weight, total));
+        sums.set(fma(records.load_vector(record + column, run_length), weight, sums));
+      });
+      output.store_vector(k.block() * depth + column, cast(select(total == 0, 0, sums / total), dtype));
+    });
+    return k.finish();
+  }
+};
+
 }  // namespace
 
 void merge_splits(const ArrayData& output, const Buffer& records, std::int64_t splits) {
+  if (output.gpu.target().vector_bytes > 0) {
+    return output.gpu.run(find_kernel(output.gpu, WideMergeKernel{output.dtype}), output.span() / output.size(-1), 1,
+                          {output.buffer, records}, {output.size(-1), splits});
+  }
   output.gpu.run(find_kernel(output.gpu, MergeKernel{output.dtype}), ceil_div(output.span(), MergeKernel::threads),
                  MergeKernel::threads, {output.buffer, records}, {output.span(), output.size(-1), splits});
 }

@@ -1,7 +1,7 @@
 // Attention in plain arithmetic, for any target. It needs no workgroup memory.
 //
 // A team of neighbouring lanes owns a few rows, and each lane some columns of their queries and sums. The teams of a
-// subgroup read the same keys at the same time, so one load serves them all. On a processor the team is the one thread.
+// subgroup read the same keys at the same time, so one load serves them all.
 #include <algorithm>
 #include <bit>
 
@@ -16,9 +16,7 @@ using enum DType;
 /// What a lane holds of a head, where the subgroup is wide enough.
 constexpr int lane_columns = 16;
 
-int team_size(const Target& target, int width) {
-  return target.vector_bytes > 0 ? 1 : std::min(target.subgroup_size, width / lane_columns);
-}
+int team_size(const Target& target, int width) { return std::min(target.subgroup_size, width / lane_columns); }
 
 class PlainKernel {
  public:
@@ -123,7 +121,6 @@ std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, 
   const std::int64_t rows = problem.rows();
   constexpr int keys = 4, few_rows = 8, most_threads = 128;
   const int width = std::max(2 * lane_columns, static_cast<int>(std::bit_ceil(static_cast<unsigned>(problem.depth()))));
-  if (target.vector_bytes > 0) return Tiling{1, rows > 2 ? 4 : 1, keys, width};
   const int team = team_size(target, width);
   if (rows <= few_rows) return Tiling{target.subgroup_size, target.subgroup_size / team, keys, width};
   const int threads = std::min(most_threads, target.max_threads), own_rows = width / team > lane_columns ? 1 : 2;

@@ -75,7 +75,7 @@ struct Schedule {
   void (*record)(Builder& k, const Target& target, const Form& form, const Tiling& tiling);
 };
 
-extern const Schedule matrix_schedule, wide_schedule, blocked_schedule, plain_schedule;
+extern const Schedule matrix_schedule, wide_dots_schedule, wide_schedule, blocked_schedule, plain_schedule;
 
 /// The schedule for a copy engine, whose workgroups stay for many tiles. It never splits the keys.
 [[nodiscard]] std::optional<Tiling> streamed_tiling(const Target& target, const Form& form, const Problem& problem);

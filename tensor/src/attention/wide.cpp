@@ -229,10 +229,9 @@ class WideKernel {
   Value zeros_;
 };
 
-std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, const Problem& problem) {
+std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, const Problem& /*problem*/) {
   const Tiling tiling = {1, 128, 16 * sums_at_once, widest_head};
-  const int strip = strip_rows(target);
-  const bool suits = strip > 0 && problem.rows() > strip / 4 && WideKernel::bytes(tiling) <= target.shared_bytes;
+  const bool suits = strip_rows(target) > 0 && WideKernel::bytes(tiling) <= target.shared_bytes;
   return suits ? std::optional(tiling) : std::nullopt;
 }
 
