@@ -82,10 +82,24 @@ void Part::for_each_loaded_step(const Memory& lines, Scalar fill,
   });
 }
 
+void Part::for_each_step_in_any_order(const std::function<void(const Step&)>& body) const {
+  if (schedule_.threads > 1 || schedule_.columns || schedule_.single_step) return for_each_step(body);
+  // A core reads memory faster from two places than from one, if each goes on for some pages.
+  constexpr int long_part = 4096;
+  const int step = schedule_.step();
+  const Value tail = count_ & -step, is_long = tail >= long_part, apart = select(is_long, tail, step) / 2;
+  k_.loop(0, select(is_long, apart, tail), select(is_long, step / 2, step), [&](const Value& first) {
+    Step both = step_at(first, schedule_.depth / 2, false);
+    for (const Slot& slot : step_at(first + apart, schedule_.depth / 2, false)) both.push_back(slot);
+    body(both);
+  });
+  k_.loop(tail, count_, schedule_.width, [&](const Value& first) { body(step_at(first, 1, true)); });
+}
+
 Value Part::fold(Fold fold, DType dtype, const std::function<Team::Values(const Step&)>& terms) const {
   const auto join = [fold](const Value& a, const Value& b) { return folded(fold, a, b); };
   const Variable total = k_.variable(splat(k_.constant(dtype, neutral_of(fold, dtype)), schedule_.width));
-  for_each_step([&](const Step& step) {
+  for_each_step_in_any_order([&](const Step& step) {
     const Value of_step = join_as_tree(terms(step), join);
     total.set(schedule_.single_step ? of_step : join(total.get(), of_step));
   });

@@ -64,6 +64,8 @@ class Part {
   friend class LineFrame;
   Part(Builder& k, const LineSchedule& schedule, Team& team) : k_(k), schedule_(schedule), team_(team) {}
 
+  /// The order still follows from the schedule and the part's length.
+  void for_each_step_in_any_order(const std::function<void(const Step&)>& body) const;
   [[nodiscard]] Step step_at(const Value& first, int depth, bool may_end) const;
   [[nodiscard]] Value index_of(const Slot& slot, const Value& first, const Value& stride) const;
   [[nodiscard]] Value read_stored(const Memory& memory, const Value& index, const Slot& slot, Scalar fill) const;
