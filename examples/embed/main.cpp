@@ -15,8 +15,14 @@ namespace {
 struct Request {
   ModelChoice choice = {"sentence-transformers/all-MiniLM-L6-v2"};
   std::string file, query, out;
-  std::int64_t top = 10, batch_tokens = 16384, repeat = 1;
+  std::int64_t top = 10, batch_tokens = 0, repeat = 1;
   bool ids = false;
+
+  /// A processor is busy with a small batch, which has less padding and stays in its caches.
+  [[nodiscard]] std::int64_t batch_tokens_on(const giz::Gpu& gpu) const {
+    if (batch_tokens > 0) return batch_tokens;
+    return gpu.target().vector_bytes > 0 ? 512 : 16384;
+  }
 };
 
 /// Blank lines mean nothing, and are left out.
@@ -64,7 +70,7 @@ void embed(const Request& request) {
   for (std::int64_t round = 0; round < request.repeat; ++round) {
     gpu.sync();
     const std::int64_t start = gpu.now();
-    vectors = encoder.encode(tokenize(lines), request.batch_tokens);
+    vectors = encoder.encode(tokenize(lines), request.batch_tokens_on(gpu));
     on_host = vectors.to_tensor();
     const double seconds = seconds_since(gpu, start);
     std::fprintf(stderr, "%zu lines in %.3f s on %s: %.1f lines/s\n", lines.size(), seconds, gpu.name().c_str(),
@@ -74,7 +80,7 @@ void embed(const Request& request) {
     std::cerr << "of " << shortened << " long lines, only the first " << pooling.most_tokens << " tokens count\n";
   if (!request.out.empty()) giz::save_npy(request.out, on_host);
   if (request.query.empty()) return;
-  const giz::Array query = encoder.encode(tokenize({request.query}), request.batch_tokens);
+  const giz::Array query = encoder.encode(tokenize({request.query}), request.batch_tokens_on(gpu));
   if (shortened > 0) std::cerr << "of the query, only the first " << pooling.most_tokens << " tokens count\n";
   print_ranking(lines, vectors, query, request.top);
 }
@@ -92,7 +98,7 @@ int main(int argc, char** argv) {
            {"query", &request.query, "print the nearest lines: similarity, line number and text"},
            {"top", &request.top, "how many lines to print"},
            {"out", &request.out, "save the vectors as this .npy file, one row for each line"},
-           {.name = "batch-tokens", .variable = &request.batch_tokens, .help = "the size of a batch", .least = 1},
+           {"batch-tokens", &request.batch_tokens, "the size of a batch; 0 is what suits the device"},
            {.name = "repeat",
             .variable = &request.repeat,
             .help = "embed the lines this often, to time it warm",
