@@ -13,7 +13,7 @@
 #include "plugins/cpu/src/host/machine.hpp"
 #include "plugins/cpu/src/jit/object_compiler.hpp"
 #include "plugins/cpu/src/print/printer.hpp"
-#include "tests/cpu/random_program.hpp"
+#include "plugins/cpu/src/run/cost.hpp"
 #include "tests/cpu/rig.hpp"
 #include "tests/support/errors.hpp"
 
@@ -245,6 +245,24 @@ TEST_F(CpuQueue, ThousandsOfLaunchesKeepTheirOrder) {
   }
   ASSERT_TRUE(is_reached_soon(*rig.signal()));
   EXPECT_EQ(data, expected);
+}
+
+// Only a steady kernel may run on the calling thread because it was brief before.
+TEST(CpuCost, AKernelIsNotSteadyIfItsDataDecidesALoop) {
+  Rig rig(interpreted);
+  const auto is_steady = [&](const Program& program) { return cpu::cost_of(rig.load(program)->program).is_steady; };
+  const auto looping = [](bool branch_on_data, bool end_from_data) {
+    Builder k("looping", 1);
+    const Memory data = k.output(i32);
+    const Value scalar = k.scalar(i32), loaded = data.load(0) + 1;
+    k.when((branch_on_data ? loaded : scalar) > 0,
+           [&] { k.loop(0, end_from_data ? loaded : scalar, 1, [&](Value at) { data.store(at, loaded); }); });
+    return k.finish();
+  };
+  EXPECT_TRUE(is_steady(looping(false, false)));
+  EXPECT_FALSE(is_steady(looping(true, false)));
+  EXPECT_FALSE(is_steady(looping(false, true)));
+  EXPECT_FALSE(is_steady(meet()));
 }
 
 TEST_F(CpuQueue, IdleWorkersSleep) {

@@ -48,16 +48,6 @@ TEST_P(Kernels, SaxpyStopsAtItsEnd) {
       rig.agrees(saxpy(), 4, {small_floats(1024), small_floats(1001)}, {std::bit_cast<std::uint32_t>(1.7F), 1001}));
 }
 
-Program random_program(std::uint32_t seed, int threads) {
-  conformance::Random random(std::to_string(seed));
-  Builder k("random" + std::to_string(seed), threads);
-  const Memory output = k.output(i32);
-  const Value checksum = write_random_program(
-      random, k, {threads, k.input(i32), k.scalar(i32), {u8, i16, i64, bf16, f32}, threads % 16 == 0});
-  output.store(k.global_index(), checksum);
-  return k.finish();
-}
-
 TEST_P(Kernels, RandomControlFlow) {
   constexpr int sizes[] = {64, 1, 23, 16, 5, 48};
   // Each opening takes other seeds, and --gtest_repeat goes on to new ones.

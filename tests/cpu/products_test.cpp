@@ -126,5 +126,20 @@ TEST_P(CpuProducts, InfinitiesBesideASliceDoNotReachItsSums) {
   }
 }
 
+TEST_F(WithLlvm, ProductsDoNotDependOnTheNumberOfThreads) {
+  const auto products_on = [](const char* threads) {
+    const Gpu gpu = open_or_cpu({.device = "cpu", .plugin = {{"cpu.threads", threads}}});
+    EXPECT_EQ(std::to_string(gpu.target().compute_units), threads);
+    std::vector<std::vector<float>> products;
+    for (const auto& [dtype, rows] : {std::pair(DType::bf16, 2), std::pair(DType::f32, 1), std::pair(DType::f32, 5)}) {
+      const Array x = matrix(gpu, dtype, rows, 300, true), w = matrix(gpu, dtype, 4201, 300, dtype != DType::f32);
+      products.push_back(linear(x, w).to_tensor().floats());
+    }
+    return products;
+  };
+  const auto on_one = products_on("1");
+  EXPECT_TRUE(products_on("7") == on_one);
+}
+
 }  // namespace
 }  // namespace giz::test

@@ -7,6 +7,7 @@
 
 #include "codegen/src/interpret/interpreter.hpp"
 #include "codegen/src/lower/lower.hpp"
+#include "conformance/src/harness/random_program.hpp"
 #include "plugins/common/src/failure.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
 
@@ -170,6 +171,17 @@ Program saxpy() {
   const Memory y = k.output(DType::f32), x = k.input(DType::f32);
   const Value a = k.scalar(DType::f32), n = k.scalar(DType::i32), i = k.global_index();
   k.when(i < n, [&] { y.store(i, fma(a, x.load(i), y.load(i))); });
+  return k.finish();
+}
+
+Program random_program(std::uint32_t seed, int threads) {
+  using enum DType;
+  conformance::Random random(std::to_string(seed));
+  Builder k("random" + std::to_string(seed), threads);
+  const Memory output = k.output(i32);
+  const Value checksum = write_random_program(
+      random, k, {threads, k.input(i32), k.scalar(i32), {u8, f16, i64, bf16, f32}, threads % 16 == 0});
+  output.store(k.global_index(), checksum);
   return k.finish();
 }
 

@@ -83,5 +83,7 @@ class WithLlvm : public testing::Test {
 [[nodiscard]] Words noise(std::size_t count, std::uint32_t seed = 1);
 /// y = a * x + y, for the first n. Its arguments are y, x, a and n.
 [[nodiscard]] Program saxpy();
+/// Its arguments are an i32 for each thread, conformance::random_input_words of input, and an i32.
+[[nodiscard]] Program random_program(std::uint32_t seed, int threads);
 
 }  // namespace giz::test
