@@ -1,5 +1,7 @@
 // f16 and bf16 on targets that lack them: the bits travel as u16, and are converted in integer arithmetic unless the
 // hardware converts pairs.
+#include <algorithm>
+
 #include "codegen/src/lower/passes.hpp"
 #include "codegen/src/lower/rewriter.hpp"
 
@@ -37,18 +39,28 @@ Value f32_to_f16(Value x) {
   return select(magnitude > 0x7F800000, f16_nan, number) | sign;
 }
 
-Value each_element(const Value& vector, Value (*convert)(Value)) {
-  std::vector<Value> elements(static_cast<std::size_t>(vector.elements()));
-  for (int at = 0; Value & element : elements) element = convert(extract(vector, at++));
+/// `convert` takes two elements and gives two. The last of an odd number is its own partner.
+Value in_pairs(const Value& vector, Value (*convert)(const Value&, const Value&)) {
+  std::vector<Value> elements;
+  for (int at = 0, last = vector.elements() - 1; at <= last; at += 2) {
+    const Value pair = convert(extract(vector, at), extract(vector, std::min(at + 1, last)));
+    elements.push_back(extract(pair, 0));
+    if (at < last) elements.push_back(extract(pair, 1));
+  }
   return pack(elements);
 }
 
 Value f16_to_f32_as_pairs(Value halves) {
-  return each_element(halves, [](Value half) { return extract(cast(bitcast(half, DType::f16), DType::f32), 0); });
+  return in_pairs(halves, [](const Value& low, const Value& high) {
+    return cast(bitcast(low | high << 16, DType::f16), DType::f32);
+  });
 }
 
 Value f32_to_f16_as_pairs(Value singles) {
-  return each_element(singles, [](Value x) { return bitcast(cast(splat(x, 2), DType::f16), DType::u32); });
+  return in_pairs(singles, [](const Value& low, const Value& high) {
+    const Value word = bitcast(cast(pack({low, high}), DType::f16), DType::u32);
+    return pack({word, word >> 16});
+  });
 }
 
 class HalfFloats {

@@ -23,11 +23,11 @@ constexpr bool stands_for<Ours*, Theirs*> =
 template <class Result, class... Ours, class TheirResult, class... Theirs>
   requires(sizeof...(Ours) == sizeof...(Theirs))
 constexpr bool stands_for<Result(Ours...), TheirResult(Theirs...)> =
-    stands_for<Result, TheirResult> && (stands_for<Ours, Theirs> && ...);
+    stands_for<Result, TheirResult> && std::conjunction_v<std::bool_constant<stands_for<Ours, Theirs>>...>;
 
 #define GIZ_PAIR(ours, theirs) \
   template <>                  \
-  constexpr bool stands_for<ours, theirs> = true;
+  [[maybe_unused]] constexpr bool stands_for<ours, theirs> = true;
 #define GIZ_OBJECT(name) GIZ_PAIR(name, WGPU##name##Impl)
 #define GIZ_VALUE(ours, theirs)                                                      \
   static_assert(sizeof(ours) == sizeof(theirs) && alignof(ours) == alignof(theirs)); \

@@ -120,9 +120,9 @@ TEST_F(WebGpuRunning, TimesKernelsByTheDevicesClock) {
 
 TEST_F(WebGpuRunning, ServesSeveralThreads) {
   const Gpu gpu = open_or_cpu(webgpu_options({{"batch", "3"}}));
-  std::vector<std::jthread> threads;
+  std::vector<std::jthread> threads(4);
   for (int thread = 0; thread < 4; ++thread) {
-    threads.emplace_back([&, thread] {
+    threads[thread] = std::jthread([&, thread] {
       for (int round = 0; round < 50; ++round) {
         const Array x = Tensor::from_ints({thread, round}).on(gpu) * 2 + 1;
         if (round % 3 == 0) gpu.sync();

@@ -79,7 +79,7 @@ Status Device::launch(const plugin::Launch& launch) noexcept {
 }
 
 Status Device::signal(plugin::Fence*& fence) noexcept {
-  return as_status([&] { fence = new Fence(queue_, {queue_.flush()}); });
+  return as_status([&] { fence = std::make_unique<Fence>(queue_, Stamp{queue_.flush()}).release(); });
 }
 
 plugin::Extension* Device::query(const char* extension) noexcept {
@@ -92,7 +92,7 @@ plugin::Extension* Device::query(const char* extension) noexcept {
 }
 
 Status Device::stamp(plugin::Fence*& fence) noexcept {
-  return as_status([&] { fence = new Fence(queue_, queue_.stamp()); });
+  return as_status([&] { fence = std::make_unique<Fence>(queue_, queue_.stamp()).release(); });
 }
 
 Status Device::elapsed(plugin::Fence& start, plugin::Fence& end, std::int64_t& nanoseconds) noexcept {

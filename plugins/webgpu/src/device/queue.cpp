@@ -54,7 +54,8 @@ void Queue::write(wgpu::Buffer& to, std::int64_t offset, std::span<const std::by
     });
     offset += std::ssize(part);
     bytes = bytes.subspan(part.size());
-    if ((written_bytes_ += std::ssize(part)) < std::int64_t{most_staged}) continue;
+    written_bytes_ += std::ssize(part);
+    if (written_bytes_ < std::int64_t{most_staged}) continue;
     const Serial serial = submit();
     lock.unlock();
     wait(serial - 1);

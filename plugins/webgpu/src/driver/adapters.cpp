@@ -1,6 +1,7 @@
 #include "plugins/webgpu/src/driver/adapters.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "plugins/common/src/failure.hpp"
 
@@ -26,13 +27,12 @@ std::vector<Adapter> find_adapters(const wgpu::Library& library) {
   return adapters;
 }
 
-std::vector<Adapter> in_order_of_preference(std::vector<Adapter> adapters, bool low_power) {
-  const wgpu::AdapterType preferred = low_power ? wgpu::AdapterType::integrated : wgpu::AdapterType::discrete;
-  std::ranges::stable_sort(adapters, {}, [&](const Adapter& adapter) {
-    if (adapter.type == preferred) return 0;
-    return adapter.type == wgpu::AdapterType::cpu ? 3 : adapter.type == wgpu::AdapterType::unknown ? 2 : 1;
-  });
-  return adapters;
+std::vector<Adapter> in_order_of_preference(const std::vector<Adapter>& adapters, bool low_power) {
+  using enum wgpu::AdapterType;
+  std::vector<Adapter> ordered;
+  for (const auto type : {low_power ? integrated : discrete, low_power ? discrete : integrated, unknown, cpu})
+    std::ranges::copy_if(adapters, std::back_inserter(ordered), [&](const Adapter& one) { return one.type == type; });
+  return ordered;
 }
 
 wgpu::Device* request_device(const wgpu::Library& library, const Adapter& adapter, bool adapter_limits,

@@ -20,7 +20,7 @@ struct Adapter {
 [[nodiscard]] std::vector<Adapter> find_adapters(const wgpu::Library& library);
 
 /// Real GPUs come before software. Among them discrete ones come first, or with `low_power` integrated ones.
-[[nodiscard]] std::vector<Adapter> in_order_of_preference(std::vector<Adapter> adapters, bool low_power);
+[[nodiscard]] std::vector<Adapter> in_order_of_preference(const std::vector<Adapter>& adapters, bool low_power);
 
 /// Gives one reference to a new device, with all the features that the plugin can use. Without `adapter_limits` it has
 /// WebGPU's default limits. The descriptor brings the callbacks.
