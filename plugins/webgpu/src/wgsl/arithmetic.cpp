@@ -75,8 +75,8 @@ constexpr source::Function functions[] = {
     {"greater", R"(fn greater(a: f32, b: f32) -> f32 {
   let x = bitcast<i32>(a);
   let y = bitcast<i32>(b);
-  let number = select(max(x, y), min(x, y), (x & y) < 0);
-  return bitcast<f32>(select(number, 0x7FFFFFFF, max(u32(x), u32(y)) > 0xFF800000u));
+  let is_above = (x > y) != ((x & y) < 0);
+  return bitcast<f32>(select(y, x, (is_above & (u32(y) <= 0xFF800000u)) | (u32(x) > 0xFF800000u)));
 })"},
     {"lesser", R"(fn lesser(a: f32, b: f32) -> f32 {
   let x = bitcast<i32>(a);

@@ -24,33 +24,36 @@ class Access {
         DType::u32, memory.is_buffer() ? formatted("arguments.start{} + {}", memory.parameter, index) : index);
   }
 
-  /// Where its condition is false a piece is read from the array's start, which costs less than a branch.
+  /// A select would be as safe as a branch, but it waits for the load, and products would lose a seventh of their
+  /// speed.
   Elements load() {
+    const bool is_masked = instruction_.op == Op::load_if;
     Elements loaded;
-    for (int first = 0; first < instruction_.type.elements; first += piece_words()) {
-      const std::string_view when = condition(first);
-      const std::string piece = body_.fresh_name();
-      body_.line("let {} = {};", piece, read(place(first, piece_words(), when)));
-      for (int at = 0; at < piece_words(); ++at) {
-        std::string value = from_word(piece_words() > 1 ? formatted("{}.{}", piece, "xyzw"[at]) : piece);
-        if (!when.empty())
-          value = formatted("select({}, {}, {})", body_.elements(operands_[2])[first + at], value, when);
-        loaded.push_back(body_.define(dtype_, value));
+    if (is_masked)
+      for (const std::string& fallback : body_.elements(operands_[2]))
+        loaded.push_back(body_.define(dtype_, fallback, Binding::variable));
+    for_each_piece(instruction_.type.elements, [&](int first, int count) {
+      std::string piece = read(first, count);
+      if (count > 1) {
+        const std::string name = body_.fresh_name();
+        body_.line("let {} = {};", name, piece);
+        piece = name;
       }
-    }
+      for (int at = 0; at < count; ++at) {
+        const std::string value = from_word(count > 1 ? formatted("{}.{}", piece, "xyzw"[at]) : piece);
+        if (is_masked) {
+          body_.line("{} = {};", loaded[first + at], value);
+        } else {
+          loaded.push_back(body_.define(dtype_, value));
+        }
+      }
+    });
     return loaded;
   }
 
   void store() {
     const Elements& values = body_.elements(operands_[2]);
-    const int count = piece_words();
-    std::string_view open_condition;
-    for (int first = 0; first < std::ssize(values); first += count) {
-      if (condition(first) != open_condition) {
-        if (!open_condition.empty()) body_.close();
-        open_condition = condition(first);
-        body_.open(formatted("if ({})", open_condition));
-      }
+    for_each_piece(static_cast<int>(values.size()), [&](int first, int count) {
       Elements words;
       for (int at = first; at < first + count; ++at) words.push_back(to_word(values[at]));
       if (array_.is_atomic) {
@@ -59,8 +62,7 @@ class Access {
         body_.line("{} = {};", place(first, count),
                    count > 1 ? formatted("vec{}({})", count, joined(words)) : words[0]);
       }
-    }
-    if (!open_condition.empty()) body_.close();
+    });
   }
 
   /// Gives the old value.
@@ -82,30 +84,40 @@ class Access {
   [[nodiscard]] std::string to_word(std::string_view value) const { return reinterpreted(value, dtype_, array_.word); }
   [[nodiscard]] std::string from_word(std::string_view word) const { return reinterpreted(word, array_.word, dtype_); }
 
-  /// A piece is a whole element of the array, or else one word.
-  [[nodiscard]] int piece_words() const {
-    return words_at_once(body_.program(), instruction_) >= array_.width ? array_.width : 1;
-  }
-
-  /// Empty for an access that has none.
-  [[nodiscard]] std::string_view condition(int word) const {
-    if (operands_.size() < 4) return {};
-    const Elements& conditions = body_.elements(operands_[3]);
-    return conditions[conditions.size() > 1 ? word : 0];
-  }
-
-  /// The piece of `count` words from word `first` of the access.
-  [[nodiscard]] std::string place(int first, int count, std::string_view when = {}) const {
+  /// One word, or a whole element of the array.
+  [[nodiscard]] std::string place(int first, int count) const {
     const int shift = std::countr_zero(static_cast<unsigned>(array_.width));
-    std::string index = count > 1 ? formatted("({} >> {}u)", first_word_, shift) : first_word_;
-    if (first != 0) index = formatted("({} + {}u)", index, first / count);
-    if (!when.empty()) index = formatted("select(0u, {}, {})", index, when);
-    if (count == array_.width) return formatted("{}[{}]", array_.name, index);
-    return formatted("{0}[{1} >> {2}u][{1} & {3}u]", array_.name, index, shift, array_.width - 1);
+    const auto plus = [](const std::string& index, int more) {
+      return more == 0 ? index : formatted("({} + {}u)", index, more);
+    };
+    if (array_.width == 1) return formatted("{}[{}]", array_.name, plus(first_word_, first));
+    if (count > 1)
+      return formatted("{}[{}]", array_.name, plus(formatted("({} >> {}u)", first_word_, shift), first / count));
+    return formatted("{0}[{1} >> {2}u][{1} & {3}u]", array_.name, plus(first_word_, first), shift, array_.width - 1);
   }
 
-  [[nodiscard]] std::string read(const std::string& piece) const {
-    return array_.is_atomic ? formatted("atomicLoad(&{})", piece) : piece;
+  [[nodiscard]] std::string read(int first, int count) const {
+    return array_.is_atomic ? formatted("atomicLoad(&{})", place(first, 1)) : place(first, count);
+  }
+
+  /// Calls `move(first, count)` for each piece, under its condition.
+  template <class F>
+  void for_each_piece(int elements, F move) {
+    const int count = words_at_once(body_.program(), instruction_) >= array_.width ? array_.width : 1;
+    const Elements conditions = operands_.size() == 4 ? body_.elements(operands_[3]) : Elements();
+    std::string_view open_condition;
+    for (int first = 0; first < elements; first += count) {
+      if (!conditions.empty()) {
+        const std::string& condition = conditions[conditions.size() > 1 ? first : 0];
+        if (condition != open_condition) {
+          if (!open_condition.empty()) body_.close();
+          body_.open(formatted("if ({})", condition));
+          open_condition = condition;
+        }
+      }
+      move(first, count);
+    }
+    if (!open_condition.empty()) body_.close();
   }
 
   /// Tries until the word is replaced, or if `ends_on_mismatch` until it is not as expected. Each try assigns `found`.
@@ -128,7 +140,7 @@ class Access {
 
   /// An atomic that WGSL lacks for this array.
   std::string update(Op op, const std::string& operand) {
-    const std::string found = body_.define(array_.word, read(place(0, 1)), Binding::variable);
+    const std::string found = body_.define(array_.word, read(0, 1), Binding::variable);
     return exchange(found, found, to_word(body_.spell(op, dtype_, dtype_, {from_word(found), operand})), false);
   }
 
