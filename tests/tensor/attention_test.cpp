@@ -172,11 +172,11 @@ TEST_F(Layers, RopeIsRightAtAFarPosition) {
 }
 
 TEST_F(Layers, RopeIntoCacheWritesNothingOutsideTheCache) {
-  const Array qkv = counting({1, 3, 3, 2}).on(gpu), keys = zeros(gpu, {1, 1, 2, 2}), values = zeros(gpu, {1, 1, 2, 2});
-  const Array q = rope_into_cache(qkv, keys, values, {.positions = ints(gpu, {2, 0, -1})});
+  const Array qkv = counting({1, 3, 3, 2}).on(gpu), keys = zeros(gpu, {1, 1, 3, 2}), values = zeros(gpu, {1, 1, 3, 2});
+  const Array q = rope_into_cache(qkv, keys, values, {.positions = ints(gpu, {3, 0, -1})});
   EXPECT_ERROR(fault, ("rope_into_cache", "`positions`"), gpu.sync());
-  EXPECT_EQ(floats(keys), Floats({8, 9, 0, 0}));
-  EXPECT_EQ(floats(values), Floats({14, 15, 0, 0}));
+  EXPECT_EQ(floats(keys), Floats({8, 9, 0, 0, 0, 0}));
+  EXPECT_EQ(floats(values), Floats({14, 15, 0, 0, 0, 0}));
 }
 
 TEST_F(Layers, RopeIntoCacheRefusesCachesThatDoNotSuit) {
