@@ -11,8 +11,8 @@ from pathlib import Path
 from programs import TOOL_CACHE, ProgramTest, main
 
 LOGS = TOOL_CACHE / "gizgpu-dev/ptxas"
-# The families whose candidates the tuner chooses among.
-TUNED = ("giz.product.",)
+# The families whose schedules count on every register.
+TUNED = ("giz.product.", "giz.sdpa.streamed")
 # ptxas only notes these: registers kept in memory, multiplies made serial, a register budget dropped.
 SLOW = re.compile(r"^.*(?:\b[1-9]\d* bytes spill|\bC75\d\d\b).*$", re.MULTILINE)
 

@@ -32,7 +32,7 @@ enum class Layout {
 
 enum class Mask {
   none,
-  padding,  ///< Boolean, for each batch and key.
+  padding,  ///< Boolean, for each batch and key. It hides none of the later keys, so whole blocks are open.
   boolean,  ///< For each query and key, and transposed. One query sees nothing.
   added     ///< For each head, query and key. Some entries are minus infinity.
 };
@@ -73,6 +73,7 @@ std::vector<AttentionCase> attention_cases() {
       {"huge_scale", full, f16, {1, 1, 1, 67, 150, 64}, false, Mask::none, {}, dense, 3e8F},
       {"many_splits", full, f16, {3, 7, 1, 3, 2311, 64}, true, Mask::none, {2311, 0, 2}, cache},
       {"padding", full, f16, {3, 2, 2, 43, 77, 32}, false, Mask::padding},
+      {"padding_long", full, bf16, {2, 2, 1, 131, 300, 128}, true, Mask::padding, {300, 150}},
       {"masked_split", full, f16, {1, 1, 1, 33, 401, 32}, true, Mask::boolean},
       {"widest", full, f16, {1, 2, 1, 35, 131, 256}, true, Mask::none, {101}, cache},
       {"few_masked", full, bf16, {2, 3, 1, 2, 75, 72}, true, Mask::boolean},
@@ -80,6 +81,7 @@ std::vector<AttentionCase> attention_cases() {
       {"widest_few", full, f16, {1, 2, 1, 1, 261, 200}},
       {"causal", full, bf16, {1, 3, 1, 89, 389, 128}, true, Mask::none, {}, cache},
       {"many_tiles", full, bf16, {2, 3, 1, 277, 300, 128}, true, Mask::none, {300, 140}},
+      {"three_consumers", full, f16, {1, 2, 1, 350, 380, 64}, true},
       {"many_tiles", full, f16, {3, 2, 2, 401, 263, 24}, false, Mask::none, {263, 0, 128}, cache},
       {"sentences", full, f16, {5, 3, 3, 40, 40, 32}, false, Mask::none, {40, 9, 33, 1, 17}, cache},
       {"decode", full, bf16, {2, 8, 2, 1, 1031, 128}},
@@ -120,6 +122,7 @@ std::vector<double> add_mask(Trial& trial, const AttentionCase& c, Attention& op
   for (std::int64_t at = 0; at < entries.size(); ++at) {
     if (c.mask == Mask::added && at % 3 == 0) entries.set_number(at, -HUGE_VAL);
     if (c.mask == Mask::boolean && at % n.queries == 1) entries.set_number(at, 0);
+    if (c.mask == Mask::padding && at % n.keys >= 160) entries.set_number(at, 1);
   }
   const TrackedView stored(trial.gpu(), entries, shape);
   const TrackedView mask = c.mask == Mask::boolean ? stored.transpose({1, 0}) : stored;

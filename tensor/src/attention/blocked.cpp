@@ -198,21 +198,23 @@ class BlockedKernel {
 };
 
 std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, const Problem& problem) {
-  constexpr int fewest_rows = 16;
+  constexpr int fewest_rows = 16, most_waiting = 32;
   if (target.vector_bytes > 0 || problem.rows() <= fewest_rows) return std::nullopt;
   const int width = width_for(problem.depth()), team = team_size(width);
-  // The widest heads leave registers for fewer keys.
-  const int most_keys = team * (width > 128 ? 2 : 4);
   for (int rows = problem.rows() > 32 ? 64 : 32; rows >= fewest_rows; rows /= 2) {
-    for (int keys = most_keys; keys >= std::max(team, rows / 2); keys /= 2) {
+    for (int keys = 4 * team; keys >= std::max(team, rows / 2); keys /= 2) {
       const Tiling tiling = {rows / own_rows * team, rows, keys, width};
-      if (tiling.threads <= target.max_threads && BlockedKernel::bytes(tiling) <= target.shared_bytes) return tiling;
+      const int waiting = keys * width / tiling.threads;  // In each thread's registers.
+      if (waiting <= most_waiting && tiling.threads <= target.max_threads &&
+          BlockedKernel::bytes(tiling) <= target.shared_bytes)
+        return tiling;
     }
   }
   return std::nullopt;
 }
 
 void record(Builder& k, const Target& /*target*/, const Form& form, const Tiling& tiling) {
+  k.set_resident_blocks(1);  // The assembler would spill to fit more.
   BlockedKernel(k, form, tiling).record();
 }
 

@@ -43,14 +43,20 @@ AttentionKernel choose_kernel(const Problem& problem, const Form& form) {
   throw_unavailable("sdpa: no schedule suits {}:{}", gpu.kind(), gpu.arch());
 }
 
+/// Enough to fill a large device, though fixed, since the size of the device must not decide the bits.
+std::int64_t count_wanted_tiles(const Target& target, const Tiling& tiling) {
+  if (target.vector_bytes > 0) return 64;
+  if (tiling.rows > 32 || tiling.key_parts > 1) return 128;
+  // A lone subgroup without a ring has few reads in flight.
+  return tiling.stages == 1 && tiling.threads <= target.subgroup_size ? 2048 : 512;
+}
+
 /// How many workgroups share the keys of one tile of rows.
 std::int64_t count_splits(const Problem& problem, const Tiling& tiling) {
   // A workgroup with several teams reads this many elements of the keys sooner than a second kernel could start.
   constexpr std::int64_t quick_read = 1 << 15;
   if (tiling.key_parts > 1 && problem.keys() * tiling.width <= quick_read) return 1;
-  // Enough to fill a large device, though fixed, since the size of the device must not decide the bits.
-  const bool is_large = tiling.rows > 32 || tiling.key_parts > 1;
-  const std::int64_t wanted_tiles = problem.q.gpu.target().vector_bytes > 0 ? 64 : is_large ? 128 : 512;
+  const std::int64_t wanted_tiles = count_wanted_tiles(problem.q.gpu.target(), tiling);
   const std::int64_t tiles = problem.key_heads() * ceil_div(problem.rows(), tiling.rows);
   // With four keys or more for each row, the records stay a fraction of the keys and values.
   const std::int64_t fewest_keys = std::max<std::int64_t>({128, tiling.keys, 4 * problem.rows()});

@@ -332,6 +332,8 @@ std::optional<Tiling> choose_tiling(const Target& target, const Form& form, cons
   const bool crowded = !unit->reads_shared && (few || !target.has_async_copy);
   const int part_threads = unit->threads * (width == widest_head && crowded ? 2 : 1);
   int parts = std::min(few ? 1 : most_rows / unit->rows, std::min(target.max_threads, most_threads) / part_threads);
+  // Several small workgroups hide the waits for a mask's entries better than a large one.
+  if (unit->reads_shared && form.mask != MaskKind::none) parts = std::min(parts, 1);
   while (parts > 0 && keys >= std::max({fewest_keys, unit->depth, unit->columns}) && width <= unit->max_columns) {
     const Tiling tiling = {parts * part_threads, parts * unit->rows, keys, width, 1, 2};
     if (fits(target, tiling)) return few && problem.key_heads() < many_heads ? with_key_parts(target, tiling) : tiling;

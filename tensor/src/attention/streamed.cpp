@@ -10,6 +10,7 @@
 
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/attention/head_ring.hpp"
+#include "tensor/src/attention/key_mask.hpp"
 #include "tensor/src/attention/seen_values.hpp"
 #include "tensor/src/attention/tile_walk.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
@@ -24,7 +25,7 @@ constexpr int query_stages = 2;
 
 /// The parameters and the workgroup memory, which all roles share.
 struct Pipeline {
-  Pipeline(Builder& k, const MatrixUnit& unit, const Form& form, const Tiling& tiling, int unit_subgroups)
+  Pipeline(Builder& k, const MatrixUnit& unit, const Form& form, const Tiling& tiling, int lanes)
       : consumers(tiling.rows / unit.rows),
         walk(k, form, tiling, unit.rows),
         depth(k.scalar(i32)),
@@ -38,7 +39,8 @@ struct Pipeline {
              tiling.stages),
         values(k, {k, k.input(form.dtype), {walk.batches, walk.key_heads, walk.keys, depth}, tiling.keys, tiling.width},
                tiling.stages),
-        turns(k.arrival_barriers(consumers, unit_subgroups)) {
+        turns(k.arrival_barriers(consumers, unit.threads / lanes)) {
+    if (form.mask != MaskKind::none) mask.emplace(k, tiling.keys, lanes);
     queries.add_barriers(k, consumers);
     keys.add_barriers(k, consumers);
     values.add_barriers(k, consumers);
@@ -51,6 +53,7 @@ struct Pipeline {
   Memory outputs;
   HeadRing queries, keys, values;
   ArrivalBarriers turns;
+  std::optional<KeyMask> mask;
 };
 
 class Consumer {
@@ -125,6 +128,7 @@ class Consumer {
     }
     pass_turn();
 
+    const Value mask_bits = pipeline_.mask ? pipeline_.mask->load_block(tile, first_key) : Value();
     Value totals;
     if (follows == Follows::other_tile) {
       totals = part_.totals();
@@ -132,7 +136,7 @@ class Consumer {
     }
     k_.await_multiplies(has_sums ? 1 : 0);
     by_leader([&] { pipeline_.keys.release(number); });
-    const Value weights = part_.weigh(scores(tile, first_key, follows != Follows::own_tile));
+    const Value weights = part_.weigh(scores(tile, first_key, mask_bits, follows != Follows::own_tile));
     // A wait here also keeps the assembler from moving the softmax below the wait for the sums.
     pipeline_.keys.await(number + 1);
     if (has_sums) {
@@ -148,7 +152,8 @@ class Consumer {
   }
 
   /// The products, less the keys that a row does not see. Only a tile's first block can start below key 0.
-  [[nodiscard]] Value scores(const QueryTile& tile, const Value& first_key, bool is_first) const {
+  [[nodiscard]] Value scores(const QueryTile& tile, const Value& first_key, const Value& mask_bits,
+                             bool is_first) const {
     const Accumulator& products = part_.products();
     const Variable scores = k_.variable(products.get());
     const auto hide = [&](const auto& is_seen) {
@@ -165,7 +170,9 @@ class Consumer {
         return pipeline_.walk.seen_by(tile, own_query + offset.row) - own_key > offset.column;
       });
     });
-    if (is_first) {
+    if (pipeline_.mask) {
+      pipeline_.mask->apply(mask_bits, products, scores);
+    } else if (is_first) {
       k_.when(first_key < 0, [&] {
         const Value missing = -first_key - products.column(0);
         hide([&](TilePosition offset) { return missing <= offset.column; });
@@ -194,7 +201,9 @@ class Consumer {
             pipeline_.depth,
             k_.constant(i32, 0),
             pipeline_.walk.seen_by(tile, query),
-            [](const Value& /*key*/, const Value& product) { return product; },
+            [&](const Value& key, const Value& product) {
+              return pipeline_.mask ? select(pipeline_.mask->shows(tile, key), product, hidden) : product;
+            },
             [&](const Value& score, const Value& peak) { return fast_exp2((score - peak) * pipeline_.rate); }};
         std::vector<TilePosition> offsets;
         std::vector<Value> columns;
@@ -223,8 +232,9 @@ class Consumer {
       const Value results = cast(sums * extract(inverses, part_.row_at(offset.row)), unit_.input);
       tile.memory().store(place_in(tile, offset), results);
     }
-    k_.when(pipeline_.walk.causal() && is_spoiled(part_.sums().get(), folded(select(totals >= 0, totals, -1), max)),
-            [&] { rewrite(tile, extract(corner, 3)); });
+    // The total of one row may be NaN while another row needs mending.
+    const Value spoiled = is_spoiled(part_.sums().get(), folded(select(totals >= 0, totals, -1), max));
+    k_.when(pipeline_.mask ? spoiled : spoiled && pipeline_.walk.causal(), [&] { rewrite(tile, extract(corner, 3)); });
     k_.publish_shared();
     k_.barrier_among(unit_.threads);
     const Value batch = extract(corner, 0), head = extract(corner, 1), query = extract(corner, 2);
@@ -276,12 +286,14 @@ struct Residence {
 };
 
 /// As many workgroups as fit. Small tiles need several, to hide each other's waits.
-Residence residence_of(const Target& target, const MatrixUnit& unit, const Tiling& tiling) {
+Residence residence_of(const Target& target, const Form& form, const Tiling& tiling) {
+  const MatrixUnit& unit = *find_unit(target, form.dtype, tiling.rows);
   constexpr int register_file = 65536, granule = 8, producer_needs = 24, most_registers = 240, most_blocks = 4;
   constexpr std::int64_t spare_bytes = 1280;  // For barriers, and what a driver keeps.
   const int consumers = tiling.rows / unit.rows;
   // Scores, weights in 16 bits, sums, and what finds their places.
-  const int consumer_needs = (tiling.keys * 3 / 2 + tiling.width) * unit.rows / unit.threads + 32;
+  const int consumer_needs =
+      (tiling.keys * 3 / 2 + tiling.width) * unit.rows / unit.threads + (form.mask == MaskKind::none ? 32 : 48);
   const std::int64_t elements = tiling.width * ((query_stages + 1) * tiling.rows + 2 * tiling.stages * tiling.keys);
   for (int blocks = most_blocks;; --blocks) {
     const int of_roles = register_file / (blocks * tiling.threads) / granule * granule * (consumers + 1);
@@ -301,10 +313,10 @@ struct StreamedKernel {
 
   [[nodiscard]] Program build(const Target& target) const {
     const MatrixUnit& unit = *find_unit(target, form.dtype, tiling.rows);
-    const Residence residence = residence_of(target, unit, tiling);
+    const Residence residence = residence_of(target, form, tiling);
     Builder k(key(), tiling.threads, target);
     k.set_resident_blocks(residence.blocks);
-    const Pipeline pipeline(k, unit, form, tiling, unit.threads / target.subgroup_size);
+    const Pipeline pipeline(k, unit, form, tiling, target.subgroup_size);
     const Value role = k.subgroup() / (unit.threads / target.subgroup_size);
     k.await_grid();
     k.when(
@@ -323,11 +335,13 @@ struct StreamedKernel {
 
 float rate_of(const Problem& problem) { return problem.scale * std::numbers::log2e_v<float>; }
 
-int count_consumers(const MatrixUnit& unit, std::int64_t queries, int width) {
-  if (queries <= unit.rows) return 1;
+int count_consumers(const MatrixUnit& unit, const Form& form, std::int64_t queries, int width) {
+  // Several small workgroups on a compute unit hide the start and end of short tiles better than a large one.
+  if (queries <= (width <= panel_width ? 4 : 1) * unit.rows) return 1;
   // Narrow heads are bound by their softmax. A third consumer gains a tenth there, unless it mostly pads the last tile.
   const bool third_gains = 9 * round_up(queries, 3 * unit.rows) < 10 * round_up(queries, 2 * unit.rows);
-  return width <= panel_width && third_gains ? 3 : 2;
+  const bool third_fits = width <= panel_width && form.mask == MaskKind::none;
+  return third_fits && third_gains ? 3 : 2;
 }
 
 }  // namespace
@@ -340,10 +354,10 @@ std::optional<Tiling> streamed_tiling(const Target& target, const Form& form, co
   const std::int64_t queries = problem.q.size(2);
   // Its tiles hold one head, so few queries are better off as the rows of a whole group.
   const bool fills_unit = queries > (problem.group() > 1 ? unit->rows : unit->rows / 2);
-  if (form.mask != MaskKind::none || width > 2 * panel_width || !fills_unit || problem.keys() == 0 ||
-      problem.scale < 0 || !std::isnormal(rate_of(problem)))
+  if ((problem.mask != nullptr && !KeyMask::suits(problem)) || width > 2 * panel_width || !fills_unit ||
+      problem.keys() == 0 || problem.scale < 0 || !std::isnormal(rate_of(problem)))
     return std::nullopt;
-  const int consumers = count_consumers(*unit, queries, width);
+  const int consumers = count_consumers(*unit, form, queries, width);
   const Tiling tiling = {.threads = (consumers + 1) * unit->threads,
                          .rows = consumers * unit->rows,
                          .keys = consumers > 1 ? 128 : 64,
@@ -356,10 +370,10 @@ void run_streamed(const Problem& problem, const Form& form, const Tiling& tiling
   const ArrayData& output = problem.output;
   std::vector<Buffer> buffers;
   std::vector<Scalar> scalars;
-  buffers.reserve(5);
-  scalars.reserve(32);
+  buffers.reserve(6);
+  scalars.reserve(36);
   const Target& target = output.gpu.target();
-  const int resident = residence_of(target, *find_unit(target, form.dtype, tiling.rows), tiling).blocks;
+  const int resident = residence_of(target, form, tiling).blocks;
   const std::int64_t blocks =
       std::min(TileWalk::count_tiles(problem, tiling), std::int64_t{resident} * target.compute_units);
   TileWalk::append_arguments(problem, tiling, blocks, buffers, scalars);
@@ -370,6 +384,7 @@ void run_streamed(const Problem& problem, const Form& form, const Tiling& tiling
   };
   append_heads(output, {0, 2, 1});
   for (const ArrayData* array : {&problem.q, &problem.k, &problem.v}) append_heads(*array, {0, 1, 2});
+  if (problem.mask != nullptr) KeyMask::append_arguments(problem, buffers, scalars);
   const Kernel& kernel = find_kernel(output.gpu, StreamedKernel{form, tiling});
   output.gpu.run(kernel, blocks, tiling.threads, buffers, scalars);
 }
