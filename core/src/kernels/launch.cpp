@@ -23,13 +23,16 @@ std::span<T> span_of(Few<T>& items) {
   return {items.data(), items.size()};
 }
 
-void check_threads(const Target& target, const KernelState& kernel, std::string_view operation, int threads) {
+// Names are plain pointers and lists are references here: copying a pair of words that were just stored stalls the
+// processor.
+
+void check_threads(const Target& target, const KernelState& kernel, const char* operation, int threads) {
   if (threads < 1 || threads > target.max_threads)
     throw_usage("{}: `threads` is {} for \"{}\", but must be 1 to {}", operation, threads, kernel.key,
                 target.max_threads);
 }
 
-void check_grid(const Target& target, const KernelState& kernel, std::string_view operation, std::int64_t blocks,
+void check_grid(const Target& target, const KernelState& kernel, const char* operation, std::int64_t blocks,
                 int threads) {
   const ir::Program& program = kernel.program;
   if (kernel.has_program() && threads != program.threads)
@@ -46,7 +49,7 @@ void check_grid(const Target& target, const KernelState& kernel, std::string_vie
         operation, blocks, threads, program.max_global_threads, kernel.key);
 }
 
-void check_count(const KernelState& kernel, std::string_view operation, std::string_view what, std::size_t given,
+void check_count(const KernelState& kernel, const char* operation, const char* what, std::size_t given,
                  std::size_t taken) {
   if (given != taken)
     throw_usage("{}: \"{}\" takes {} {}, but was given {}", operation, kernel.key, taken, what, given);
@@ -71,7 +74,7 @@ std::uint64_t grow_to_words(plugin::Region& region, const Buffer& buffer, const 
   return static_cast<std::uint64_t>(lead);
 }
 
-void submit(Device& device, const KernelCall& call, std::span<const Range> ranges, List<Buffer> buffers) {
+void submit(Device& device, const KernelCall& call, std::span<const Range> ranges, const List<Buffer>& buffers) {
   if (device.modes.dry.load(std::memory_order_relaxed)) return;
   const ThreadMode mode = device.thread_mode();
   if (mode.tape != nullptr) return mode.tape->add(call, ranges, buffers);
@@ -80,8 +83,8 @@ void submit(Device& device, const KernelCall& call, std::span<const Range> range
 
 }  // namespace
 
-void run(Device& device, const KernelState& kernel, std::int64_t blocks, int threads, List<Buffer> buffers,
-         List<Scalar> scalars) {
+void run(Device& device, const KernelState& kernel, std::int64_t blocks, int threads, const List<Buffer>& buffers,
+         const List<Scalar>& scalars) {
   if (!kernel.has_program()) throw_usage("run: \"{}\" is a raw kernel. Use launch.", kernel.key);
   check_grid(device.backend.target(), kernel, "run", blocks, threads);
   check_count(kernel, "run", "buffers", buffers.size(), kernel.buffers.size());

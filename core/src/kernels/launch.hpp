@@ -6,7 +6,7 @@
 namespace giz::core {
 
 /// Gpu::run. It allocates nothing for a usual number of arguments.
-void run(Device& device, const KernelState& kernel, std::int64_t blocks, int threads, List<Buffer> buffers,
-         List<Scalar> scalars);
+void run(Device& device, const KernelState& kernel, std::int64_t blocks, int threads, const List<Buffer>& buffers,
+         const List<Scalar>& scalars);
 
 }  // namespace giz::core
