@@ -20,18 +20,23 @@ void expect(bool holds, std::string_view what) {
   if (!holds) throw std::runtime_error(formatted("expected {}", what));
 }
 
-/// Each side does the work `count` times in one call, and waits for it.
-void compare(const Gpu& gpu, std::string_view name, int count, const Work& ours, const Work& bare) {
+/// Each side does the work `count` times in one call, and waits for it. A host's speed drifts by more than the sides
+/// differ, so short work has several contests, and the one with the median ratio counts.
+void compare(const Gpu& gpu, std::string_view name, int count, int contests, const Work& ours, const Work& bare) {
   const auto ours_to_the_end = [&] {
     ours();
     gpu.sync();
   };
-  const std::vector<double> seconds = conformance::time_in_turn(gpu, {ours_to_the_end, bare}, conformance::Clock::host);
+  std::vector<std::vector<double>> outcomes(static_cast<std::size_t>(contests));
+  for (auto& seconds : outcomes)
+    seconds = conformance::time_in_turn(gpu, {ours_to_the_end, bare}, conformance::Clock::host);
+  std::ranges::sort(outcomes, {}, [](const std::vector<double>& seconds) { return seconds[0] / seconds[1]; });
+  const std::vector<double>& seconds = outcomes[outcomes.size() / 2];
   std::cout << name << ' ' << seconds[0] / count << ' ' << seconds[1] / count << '\n';
 }
 
 void compare_calls() {
-  constexpr int launches = 5000, recorded = 1000, allocations = 10'000, block_bytes = 1 << 20;
+  constexpr int launches = 2000, recorded = 1000, allocations = 30'000, block_bytes = 1 << 20;
   const Gpu gpu = open_cuda();
   BareDriver bare;
   bare.prepare_launches(recorded);
@@ -42,13 +47,13 @@ void compare_calls() {
   };
   const Recording recording = gpu.record([&] { run(recorded); });
   expect(gpu.stats().launches == recorded, "each recorded kernel to be run");
-  compare(gpu, "launch", launches, [&] { run(launches); }, [&] { bare.launch(launches); });
-  compare(gpu, "replay", recorded, [&] { gpu.replay(recording); }, [&] { bare.replay(); });
+  compare(gpu, "launch", launches, 7, [&] { run(launches); }, [&] { bare.launch(launches); });
+  compare(gpu, "replay", recorded, 3, [&] { gpu.replay(recording); }, [&] { bare.replay(); });
 
   const auto allocate = [&] {
     for (int time = 0; time < allocations; ++time) static_cast<void>(gpu.bytes(block_bytes));
   };
-  compare(gpu, "allocation", allocations, allocate, [&] { bare.allocate_and_free(block_bytes, allocations); });
+  compare(gpu, "allocation", allocations, 3, allocate, [&] { bare.allocate_and_free(block_bytes, allocations); });
   expect(gpu.peak() == block_bytes && gpu.used() == 0, "each buffer to be made and dropped");
 }
 
@@ -72,7 +77,7 @@ void compare_loads(const std::filesystem::path& file) {
       expect(std::ranges::equal(read, want.bytes()), "the bare readers to load the file's bytes");
     }
   }
-  compare(gpu, "load", 1, [&] { static_cast<void>(SafeTensors(file).load(gpu)); }, [&] { bare.read_file(); });
+  compare(gpu, "load", 1, 1, [&] { static_cast<void>(SafeTensors(file).load(gpu)); }, [&] { bare.read_file(); });
 }
 
 void first_product() {
