@@ -1,6 +1,5 @@
 #include "core/src/tooling.hpp"
 
-#include <deque>
 #include <map>
 
 #include "codegen/src/support/fail.hpp"
@@ -123,13 +122,25 @@ std::vector<double> time_cold(const Gpu& gpu, int calls, const std::function<voi
   if (!can_time_cold(gpu)) throw_unavailable("time_cold: {} is no GPU with a clock of its own", gpu.kind());
   constexpr int cache_fills = 4;
   const core::ColdStart cold_start(device, cache_fills, least_cache_bytes);
-  std::deque<core::Stopwatch> stopwatches;
+  // Plain stamps, since under a stopwatch no kernel starts early, and the call should run as it does in a program.
+  const auto stamp = [&] {
+    core::Turn turn(device.queue);
+    return device.queue.stamp(turn);
+  };
+  std::vector<core::Interval> intervals(static_cast<std::size_t>(calls));
   std::int64_t queueing_time = 0;
-  for (int call = 0; call < calls; ++call)
-    queueing_time = cold_start.time(stopwatches.emplace_back(device.queue), {}, queueing_time, std::cref(work));
+  for (core::Interval& interval : intervals) {
+    cold_start.prepare(queueing_time);
+    const std::int64_t start = core::monotonic_nanoseconds();
+    interval.start = stamp();
+    work();
+    interval.end = stamp();
+    queueing_time = core::monotonic_nanoseconds() - start;
+  }
   std::vector<double> seconds;
-  for (const core::Stopwatch& stopwatch : stopwatches)
-    seconds.push_back(1e-9 * static_cast<double>(stopwatch.nanoseconds()));
+  seconds.reserve(intervals.size());
+  for (const core::Interval& interval : intervals)
+    seconds.push_back(1e-9 * static_cast<double>(device.queue.nanoseconds(interval)));
   return seconds;
 }
 

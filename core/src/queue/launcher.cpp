@@ -53,7 +53,7 @@ void Launcher::launch(Turn& turn, const KernelCall& call, bool may_start_early, 
   const KernelState& kernel = *call.kernel;
   const ThreadId owner = mode.fault_owner();
   const StatusWord* const status = kernel.has_requirements() ? &faults_.word_for(turn, owner) : nullptr;
-  const bool early = may_start_early && !is_profiling();
+  const bool early = may_start_early && mode.stopwatch == nullptr && !is_profiling();
   const auto submit = [&] { backend_.check(backend_.device().launch(call.bind(status, owner, early)), owner); };
   if (kernel.is_counted && is_profiling()) {
     profile(turn, {&kernel, call.blocks}, submit);

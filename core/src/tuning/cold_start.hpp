@@ -15,23 +15,10 @@ class ColdStart {
 
   [[nodiscard]] static bool applies_to(const Device& device);
 
-  /// Times what `work` queues in that mode. Gives the nanoseconds that the host took to queue it, which is the best
-  /// guess for the next `queueing_time`.
-  template <class F>
-  [[nodiscard]] std::int64_t time(Stopwatch& stopwatch, ThreadMode mode, std::int64_t queueing_time, F work) const {
-    prepare(queueing_time);
-    mode.stopwatch = &stopwatch;
-    const ModeScope scope(device_.backend, mode);
-    const std::int64_t start = monotonic_nanoseconds();
-    stopwatch.start();
-    work();
-    stopwatch.stop();
-    return monotonic_nanoseconds() - start;
-  }
-
- private:
+  /// Comes before each call. `queueing_time` is how many nanoseconds the host last took to queue it.
   void prepare(std::int64_t queueing_time) const;
 
+ private:
   Device& device_;
   Buffer word_, evictor_;
 };

@@ -112,8 +112,15 @@ class Measurement {
 
   void run_trial(Candidate& candidate, Stopwatch& stopwatch) {
     restore();
-    candidate.queueing_time =
-        cold_start_.time(stopwatch, mode_, candidate.queueing_time, [&] { contest_.work(candidate.choice); });
+    cold_start_.prepare(candidate.queueing_time);
+    ThreadMode timed = mode_;
+    timed.stopwatch = &stopwatch;
+    const ModeScope scope(device_.backend, timed);
+    const std::int64_t start = monotonic_nanoseconds();
+    stopwatch.start();
+    contest_.work(candidate.choice);
+    stopwatch.stop();
+    candidate.queueing_time = monotonic_nanoseconds() - start;
   }
 
   Device& device_;

@@ -145,6 +145,8 @@ TEST_F(Kernels, StartEarlyOnlyWhereNothingRunningWritesTheirEarlyInputs) {
   EXPECT_EQ(starts_in(chain), expected);
   EXPECT_EQ(starts_in([&] { gpu.record(chain); }), expected);
   EXPECT_EQ(std::ranges::count(starts_in([&] { gpu.tune("chain", {1}, [&](std::int64_t) { chain(); }); }), true), 0);
+  const std::vector<bool> benchmarked = starts_in([&] { static_cast<void>(tooling::time_cold(gpu, 1, chain)); });
+  EXPECT_EQ(std::vector<bool>(benchmarked.end() - std::ssize(expected), benchmarked.end()), expected);
   gpu.start_profile();
   EXPECT_EQ(starts_in(chain), std::vector<bool>(expected.size(), false));
 }
