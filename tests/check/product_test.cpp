@@ -1,5 +1,6 @@
 // The built-in product kernels run clean, and each of their barriers and waits is needed.
 #include <algorithm>
+#include <optional>
 #include <string>
 
 #include "codegen/src/build/writer.hpp"
@@ -51,8 +52,13 @@ class Workload {
       settle_strides(matrices, form.dtype);
       return matrices;
     };
-    const Problem problem = {
+    Problem problem = {
         .gpu = gpu, .dtype = form.dtype, .sizes = sizes, .left = zeros(sizes.m), .right = zeros(sizes.n)};
+    std::optional<Quantized> packed;
+    if (form.packing.bits != 0) {
+      packed = Quantized::from(Array::full(gpu, form.dtype, {sizes.n, sizes.k}, 0), {.bits = form.packing.bits});
+      problem.right.packed = &tensor::QuantizedData::of("linear", *packed);
+    }
     Frame::list_arguments(problem, gpu.bytes(sizes.m * sizes.n * size_of(form.dtype)), buffers_, scalars_);
   }
 
@@ -101,6 +107,8 @@ TEST(ProductWaits, StreamedWithPlainStores) {
 
 TEST(ProductWaits, StreamedOnSubgroupUnits) { expect_every_wait_needed("check:sm_120", streamed_family, aligned_bf16); }
 
+TEST(ProductWaits, StreamedWithFewRows) { expect_every_wait_needed("check:sm_90", streamed_family, aligned_bf16, 16); }
+
 TEST(ProductWaits, Staged) { expect_every_wait_needed("check:sm_80", staged_family, aligned_bf16); }
 
 TEST(ProductWaits, Skinny) {
@@ -108,6 +116,12 @@ TEST(ProductWaits, Skinny) {
 }
 
 TEST(ProductWaits, Matvec) { expect_every_wait_needed("check:sm_90", matvec_family, aligned_bf16, 1); }
+
+TEST(ProductWaits, Unpacking) {
+  Form form = aligned_bf16;
+  form.packing = {.bits = 4, .group = 64, .affine = true, .aligned = true};
+  for (const std::int64_t m : {1, 4}) expect_every_wait_needed("check:sm_90", unpacking_family, form, m);
+}
 
 TEST(ProductWaits, Tiled) {
   expect_every_wait_needed("check:sm_90", tiled_family, {.aligned = true, .epilogue = {.aligned = true}});

@@ -21,6 +21,7 @@ constexpr QuantizedCase quantized_cases[] = {
     {DType::bf16, {4, 64, true}, 40, 288, Level::quick},  // The last group is short.
     {DType::f32, {8, 12, false}, 14, 268, Level::quick},  // No row is aligned, and a group ends inside a run.
     {DType::f16, {8, 32, true}, 136, 2304, Level::full}, {DType::bf16, {4, 16, false}, 66, 264, Level::full},
+    {DType::f16, {4, 32, false}, 18, 1128, Level::full}, {DType::bf16, {4, 128, true}, 20, 8448, Level::full},
     {DType::f32, {4, 128, true}, 72, 512, Level::full},
 };
 
@@ -91,6 +92,14 @@ void check_products(Trial& trial, const QuantizedCase& c) {
     const Array x = random_array(trial, c.dtype, {m, c.columns});
     const auto run = [&, &w = packed] { return Data(linear(x, w).to_tensor()); };
     expect_quantized_product(trial, trial.thorough() ? trial.with_every_candidate(run) : run(), x, weight);
+  }
+  const Array row = random_array(trial, c.dtype, {1, c.columns});
+  for (const int half : {0, 1}) {
+    const Fused pick = fuse([half](Array first, Array second) { return (half == 0 ? first : second) * 1; });
+    const Data got = linear(row, packed, {.then = pick, .gated = true}).to_tensor();
+    trial.expect_close("half of a gated product", got,
+                       Data(linear(row, packed).to_tensor()).slice(half * c.rows / 2, c.rows / 2).numbers(),
+                       Tolerance::ulps(c.dtype, 1) + Tolerance{.absolute = 1e-4});
   }
   // In the reference order a quantized weight is its dequantized value, bit for bit.
   trial.gpu().set_exact(true);

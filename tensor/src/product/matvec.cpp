@@ -148,7 +148,7 @@ class MatvecKernel {
 constexpr int least_threads = 128, most_threads = 256, least_team = 32, most_subgroups = 32;
 
 Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
-  constexpr int steps = 4;
+  constexpr int steps = 8, steps_in_flight = 4;
   const int terms = terms_in_step(form), halves = form.epilogue.halves;
   const int largest_team = std::min(most_threads, most_subgroups * target.subgroup_size);
   const auto wanted =
@@ -158,7 +158,7 @@ Candidates candidates(const Target& target, const Form& form, const Sizes& sizes
 
   const bool is_transposed = form.right == Major::outer;
   const int columns = is_transposed ? dense_length * halves : 4;
-  const int stages = is_transposed || form.packing.bits != 0 ? 1 : steps;
+  const int stages = is_transposed || form.packing.bits != 0 ? 1 : rows > 2 ? steps_in_flight / 2 : steps_in_flight;
   const int teams = is_transposed ? 1 : std::max(least_threads / team, 1);
   return {{{rows, teams * columns, team * terms, rows, columns, stages}}, 1};
 }

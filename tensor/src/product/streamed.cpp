@@ -62,7 +62,7 @@ class Feed {
     std::vector<Piece> mine;
     for (int first = 0; first < ring_.halves() * ring_.width(); first += sharers_ * piece_) {
       const Value start = rank * piece_ + first;
-      const auto [half, within] = divide(start, ring_.width());
+      const Value half = cast(start >= ring_.width(), DType::i32), within = start - half * ring_.width();
       const Value offset = half * (ring_.width() * depth_) + within * box_depth();
       mine.push_back({frame_.batch_of(operand_, batch, half), outer_start + within, offset});
     }
@@ -229,13 +229,19 @@ const MatrixUnit& unit_for(const Target& target, DType dtype, std::int64_t rows)
 
 std::vector<Tiling> tilings_for(const MatrixUnit& unit, const Form& form, const Sizes& sizes) {
   if (!unit.reads_shared && sizes.m <= few_rows) {
-    const int rows = sizes.m <= few_rows / 2 ? few_rows / 2 : few_rows, least = 8 * form.epilogue.halves;
-    return {{rows, 4 * least, 256, rows, least}, {rows, 64 * form.epilogue.halves, 128, rows, 2 * least}};
+    const int rows = sizes.m <= few_rows / 2 ? few_rows / 2 : few_rows;
+    std::vector<Tiling> tilings = {{rows, 128, 128, rows, 32}, {rows, 64, 256, rows, 16}};
+    if (form.epilogue.halves == 1) tilings.push_back({rows, 32, 256, rows, 8});
+    return tilings;
   }
   if (!unit.reads_shared) return {{128, 128, 64, 64, 32}, {64, 64, 64, 32, 32}, {32, 64, 64, 16, 32}};
-  return {{128, 256, 64, 64, 256, 1, 2}, {128, 256, 64, 64, 256},          {128, 128, 64, 64, 128},
-          {128, 64, 64, 64, 64},         {64, 128, 64, 64, 128},           {64, 64, 64, 64, 64},
-          {64, 32, 64, 64, 32},          {128, 128, 64, 128, 128, 1, 2, 2}};
+  std::vector<Tiling> tilings = {{128, 256, 64, 64, 256, 1, 2}, {128, 256, 64, 64, 256},
+                                 {128, 128, 64, 64, 128},       {128, 64, 64, 64, 64},
+                                 {64, 128, 64, 64, 128},        {64, 64, 64, 64, 64},
+                                 {64, 32, 64, 64, 32},          {128, 128, 64, 128, 128, 1, 2, 2}};
+  // Halves of this width would not be whole panels.
+  if (form.epilogue.halves == 1) tilings.push_back({128, 192, 64, 64, 192});
+  return tilings;
 }
 
 Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {

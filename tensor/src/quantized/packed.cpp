@@ -1,6 +1,7 @@
 #include "tensor/src/quantized/packed.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -9,6 +10,12 @@
 #include "tensor/src/kernels/coordinates.hpp"
 
 namespace giz::tensor {
+namespace {
+
+constexpr int half_word = 16;
+constexpr std::uint32_t both_halves = 0x10001;
+
+}  // namespace
 
 Packing Packing::of(const QuantizedData& weight) {
   const Quantization& quantization = weight.quantization;
@@ -53,7 +60,10 @@ std::vector<Value> PackedWeights::fetch(const Value& row, const Value& row_exist
 
   const Value first_group = row * cast(ceil_div(columns_, packing_.group), DType::i64);
   for (int at = 0; at < count; at += std::gcd(packing_.group, count)) {
-    const Value group = first_group + cast(cast(column + at, DType::u32) / packing_.group, DType::i64);
+    const Value in_row = std::has_single_bit(static_cast<unsigned>(packing_.group))
+                             ? divide(column + at, packing_.group).first
+                             : cast(column + at, DType::u32) / packing_.group;
+    const Value group = first_group + cast(in_row, DType::i64);
     const Value exists = row_exists && column + at < columns_;
     fetched.push_back(scales_.load(group, exists, 0));
     if (biases_) fetched.push_back(biases_.load(group, exists, 0));
@@ -64,7 +74,7 @@ std::vector<Value> PackedWeights::fetch(const Value& row, const Value& row_exist
 /// Each q as an f32. GPUs convert integers slowly, but a field in the significand of the right power of two is a float
 /// already. Flipping its sign bit first turns a two's complement q into q + half.
 Value PackedWeights::levels(Value words, const Value& column, int count) const {
-  constexpr int significand_bits = 23, exponent_bias = 127, half_word = 16;
+  constexpr int significand_bits = 23, exponent_bias = 127;
   const int in_word = packing_.in_word();
   const std::uint32_t mask = (1U << packing_.bits) - 1, half = packing_.affine ? 0 : 1U << (packing_.bits - 1);
   if (count < in_word) words = words >> cast(divide(column, in_word).second * packing_.bits, DType::u32);
@@ -97,8 +107,7 @@ Value PackedWeights::unpack(const std::vector<Value>& fetched, const Value& colu
 /// Masked, each half of a word is a subnormal f16 that is its field times a power of two, so one mask serves two
 /// fields and leaves no offset to take off. An f16 scale can make up for that power, but a bf16 one might overflow.
 Value PackedWeights::unpack_shrunk(const std::vector<Value>& fetched, int count, int first, int length) const {
-  constexpr int half_word = 16, byte = 8;
-  constexpr std::uint32_t both_halves = 0x10001;
+  constexpr int byte = 8;
   const int in_word = packing_.in_word(), in_group = std::gcd(packing_.group, count);
   const std::uint32_t mask = (1U << packing_.bits) - 1, half = 1U << (packing_.bits - 1);
   std::vector<Value> values;
@@ -116,6 +125,27 @@ Value PackedWeights::unpack_shrunk(const std::vector<Value>& fetched, int count,
     values.push_back(fma(q, scale * std::ldexp(shrinkage(), 24 - place), bias));
   }
   return pack(values);
+}
+
+/// A field at the top of the significand of 16 makes it 16 + field.
+Value PackedWeights::raised_levels(const std::vector<Value>& fetched, int first) const {
+  const bool is_bf16 = scales_.dtype() == DType::bf16;
+  const int place = is_bf16 ? 3 : 6;
+  const std::uint32_t sixteen = is_bf16 ? 0x4180 : 0x4C00, sign = packing_.affine ? 0 : 8;
+  const Value word = extract(fetched.front(), first / packing_.in_word());
+  // The shift gives zero. One instruction can mask and mark, but has room for one number that the compiler knows.
+  const Value marks = cast(columns_ >> 31, DType::u32) | both_halves * (sixteen | sign << place);
+  std::vector<Value> pairs;
+  for (int bit = 0; bit < half_word; bit += packing_.bits) {
+    const Value moved = bit < place ? word << (place - bit) : word >> (bit - place);
+    pairs.push_back((moved & (both_halves * 15 << place)) ^ marks);
+  }
+  return bitcast(pack(pairs), scales_.dtype());
+}
+
+Value PackedWeights::scale_sum(const std::vector<Value>& fetched, const Value& product, const Value& of_terms) const {
+  const Value scaled = fma(of_terms, packing_.affine ? -16 : -24, product) * cast(fetched[1], DType::f32);
+  return biases_ ? fma(of_terms, cast(fetched[2], DType::f32), scaled) : scaled;
 }
 
 Value PackedWeights::load(const Value& row, const Value& row_exists, const Value& column, int count) const {

@@ -70,6 +70,12 @@ class PackedWeights {
   /// A power of two, so it changes no rounding short of an underflow.
   [[nodiscard]] float shrinkage() const { return scales_.dtype() == DType::bf16 ? 0x1p-24F : 1; }
 
+  /// A second half that leaves the scale and bias for later, for 4 bits and a run that lies in one group. It gives the
+  /// word from `first` as 16-bit floats that are its levels plus an offset, in the order 0, 4, 1, 5, 2, 6, 3, 7.
+  [[nodiscard]] Value raised_levels(const std::vector<Value>& fetched, int first) const;
+  /// The run's product with some terms, from their product with its raised levels, and their own sum.
+  [[nodiscard]] Value scale_sum(const std::vector<Value>& fetched, const Value& product, const Value& of_terms) const;
+
  private:
   [[nodiscard]] Value levels(Value words, const Value& column, int count) const;
 

@@ -1,5 +1,6 @@
 // Loads, stores, atomics and asynchronous copies.
 #include <algorithm>
+#include <bit>
 
 #include "codegen/src/ir/split_index.hpp"
 #include "plugins/cuda/src/ptx/emitter.hpp"
@@ -15,10 +16,7 @@ class Address {
   Address(Emitter& out, ir::Id memory, ir::Id index) : out_(out), memory_(out.program().memories[memory]) {
     const ir::SplitIndex parts = ir::split_index(out.program(), index);
     const std::int64_t size = size_of(memory_.dtype);
-    const DType dtype = out.program().type_of(index).dtype;
-    const std::string scale = dtype == DType::i64 ? "mad.lo.s64" : formatted("mad.wide.{}", number_type(dtype));
-    base_ = memory_.is_buffer() ? out.compute(DType::i64, scale, out.single(parts.value), size, buffer_address(memory_))
-                                : out.linear_address(memory_, parts.value, size);
+    base_ = memory_.is_buffer() ? in_buffer(parts.value, size) : out.linear_address(memory_, parts.value, size);
     constant_ = parts.constant * size;
   }
 
@@ -29,6 +27,18 @@ class Address {
   }
 
  private:
+  [[nodiscard]] Register in_buffer(ir::Id index, std::int64_t size) const {
+    const DType dtype = out_.program().type_of(index).dtype;
+    if (dtype != DType::i64) {
+      return out_.compute(DType::i64, formatted("mad.wide.{}", number_type(dtype)), out_.single(index), size,
+                          buffer_address(memory_));
+    }
+    // The assembler makes two instructions of these, and up to five of a 64-bit mad.
+    const Register bytes =
+        out_.compute(dtype, "shl.b64", out_.single(index), std::countr_zero(static_cast<std::uint64_t>(size)));
+    return out_.compute(dtype, "add.s64", bytes, buffer_address(memory_));
+  }
+
   Emitter& out_;
   const ir::Memory& memory_;
   Register base_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "codegen/src/ir/split_index.hpp"
 #include "plugins/cuda/src/ptx/emitter.hpp"
 
 namespace giz::cuda::ptx {
@@ -16,7 +17,11 @@ class SharedOperand {
   SharedOperand(Emitter& out, const ir::TileOperand& tile, ir::Id first, bool is_right)
       : out_(out), tile_(tile), memory_(out.program().memories[tile.memory]) {
     tile_.transposed = tile.transposed != is_right;
-    start_ = out.linear_address(memory_, first, element_bytes);
+    // Tiles that lie a constant apart then share the registers of their addresses.
+    const ir::SplitIndex parts =
+        memory_.swizzle == 0 ? ir::split_index(out.program(), first) : ir::SplitIndex{first, 0};
+    start_ = out.linear_address(memory_, parts.value, element_bytes);
+    constant_ = parts.constant;
   }
 
   /// Whether neighbours in k are not neighbours in memory.
@@ -28,7 +33,7 @@ class SharedOperand {
     if (rows.empty()) rows = lane_row(outer_count, k_count);
     Registers blocks(static_cast<std::size_t>(outer_count * k_count));
     std::ranges::generate(blocks, [&] { return out_.fresh(DType::u32); });
-    const std::string from = out_.shared_operand(memory_, rows, bytes_to(outer, k));
+    const std::string from = out_.shared_operand(memory_, rows, constant_ * element_bytes + bytes_to(outer, k));
     out_.emit("ldmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, {};", blocks.size(), transposed() ? ".trans" : "",
               braced(blocks, 0, blocks.size()), from);
     return blocks;
@@ -49,7 +54,7 @@ class SharedOperand {
 
   /// For ldmatrix, lane l points at stored row l % 8 of block l / 8.
   Register lane_row(int outer_count, int k_count) {
-    const Register lane = out_.word("mov.u32", "%laneid");
+    const Register lane = out_.word("mov.u32", "%tid.x");  // Unlike %laneid, the assembler reads it once.
     Register address = out_.word("mad.lo.s32", out_.word("and.b32", lane, 7), tile_.pitch * element_bytes, start_);
     int bit = 3;
     if (outer_count == 2)
@@ -62,6 +67,7 @@ class SharedOperand {
   ir::TileOperand tile_;
   const ir::Memory& memory_;
   Register start_, start_field_;
+  std::int64_t constant_ = 0;
   std::map<std::pair<int, int>, Register> lane_rows_;
 };
 

@@ -98,6 +98,26 @@ Registers select(Emitter& out, ir::Table<ir::Id> operands, ir::Type type) {
   return out.assemble(type.dtype, elements);
 }
 
+/// A word of narrow constants is made here, since the assembler does not fold the permutations that would join them.
+Registers join(Emitter& out, DType dtype, const std::vector<ir::Id>& parts) {
+  const auto size = static_cast<std::size_t>(size_of(dtype)),
+             in_word = dtype == DType::boolean || size >= 4 ? 1 : 4 / size;
+  Registers words;
+  for (std::size_t first = 0; first < parts.size(); first += in_word) {
+    std::vector<Place> elements;
+    std::int64_t bits = 0;
+    bool is_constant = in_word > 1;
+    for (std::size_t at = first; at < std::min(first + in_word, parts.size()); ++at) {
+      elements.push_back(out.place(parts[at], 0));
+      const std::optional<std::int64_t> part = out.constant_bits(parts[at]);
+      is_constant = is_constant && part;
+      if (is_constant) bits |= *part << 8 * size * (at - first);
+    }
+    words.push_back(is_constant ? out.word("mov.b32", bits) : out.assemble(dtype, elements).front());
+  }
+  return words;
+}
+
 }  // namespace
 
 Registers print_rearrangement(Emitter& out, const ir::Instruction& instruction) {
@@ -108,12 +128,8 @@ Registers print_rearrangement(Emitter& out, const ir::Instruction& instruction) 
     case Op::bitcast: return bitcast(out, operands[0], type.dtype);
     case Op::select: return select(out, operands, type);
     case Op::extract: return {out.element(operands[0], static_cast<int>(instruction.immediate))};
-    default: {
-      std::vector<Place> elements(type.elements);
-      for (std::size_t at = 0; at < elements.size(); ++at)
-        elements[at] = out.place(operands[instruction.op == Op::splat ? 0 : at], 0);
-      return out.assemble(type.dtype, elements);
-    }
+    case Op::splat: return join(out, type.dtype, std::vector<ir::Id>(type.elements, operands[0]));
+    default: return join(out, type.dtype, {operands.begin(), operands.end()});
   }
 }
 
