@@ -36,7 +36,7 @@ Workgroup& peer_of(Workgroup& workgroup, const Site& site, std::int64_t rank) {
   const Program& program = workgroup.program();
   if (rank < 0 || rank >= program.cluster)
     throw_fault(program, site, formatted("arrive_at names rank {} in a cluster of {}", rank, program.cluster));
-  return workgroup.machine().cluster[static_cast<std::size_t>(rank)];
+  return (*workgroup.machine().cluster)[static_cast<std::size_t>(rank)];
 }
 
 /// The box that one thread's tensor_load or tensor_store names.
@@ -145,7 +145,7 @@ void load_box(Workgroup& workgroup, Id id, int thread) {
         [&](std::int64_t at, const std::byte* row, std::size_t size) { std::memcpy(target + at, row, size); });
   });
   if (workgroup.program().instructions[id].immediate == 0) return;
-  for (Workgroup& peer : workgroup.machine().cluster)
+  for (Workgroup& peer : *workgroup.machine().cluster)
     if (&peer != &workgroup) deliver(peer, [&](std::byte* target) { std::memcpy(target, loaded, bytes); });
 }
 

@@ -44,7 +44,7 @@ void interpret(const Program& program, const HostRun& run) {
   std::vector<Workgroup> workgroups;
   workgroups.reserve(static_cast<std::size_t>(program.cluster));
   for (int rank = 0; rank < program.cluster; ++rank) workgroups.emplace_back(machine, rank);
-  machine.cluster = workgroups;
+  machine.cluster = &workgroups;
   std::vector<Scheduler> schedulers(workgroups.begin(), workgroups.end());
 
   for (std::int64_t first = 0; first < run.blocks; first += program.cluster) {

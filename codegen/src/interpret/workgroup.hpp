@@ -20,8 +20,8 @@ struct Machine {
   const Program& program;
   const HostRun& run;
   Plan plan;
-  /// The running cluster, by rank.
-  std::span<Workgroup> cluster = {};
+  /// The running cluster, by rank. libc++ 17 takes no span of a class that is not complete.
+  std::vector<Workgroup>* cluster = nullptr;
   /// Rises whenever a wait that failed is worth another try.
   std::uint64_t phases_ended = 0;
   /// The fault of the first `require` that failed.
