@@ -1,16 +1,10 @@
 #include "core/src/settings/settings.hpp"
 
-#ifdef __APPLE__
-#include <crt_externs.h>
-#define environ (*_NSGetEnviron())
-#endif
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 
 #include "codegen/src/support/fail.hpp"
 #include "core/src/settings/yaml_files.hpp"
+#include "core/src/system/environment.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
 
@@ -20,24 +14,6 @@ namespace {
 constexpr std::string_view variable_prefix = "GIZLANG_";
 constexpr std::string_view own_keys[] = {"device",     "plugin_path",  "cache", "cache_limit", "gpu_sources", "pool",
                                          "pool_limit", "memory_limit", "tune",  "exact",       "log"};
-
-#ifdef __APPLE__
-constexpr std::string_view home_cache = "Library/Caches", home_config = "Library/Application Support";
-#else
-constexpr std::string_view home_cache = ".cache", home_config = ".config";
-#endif
-
-std::string_view variable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-/// Our folder under one of the user's own.
-std::optional<fs::path> user_folder(const char* xdg_variable, std::string_view under_home) {
-  if (const fs::path folder = variable(xdg_variable); folder.is_absolute()) return folder / "gizgpu";
-  if (const fs::path home = variable("HOME"); home.is_absolute()) return home / under_home / "gizgpu";
-  return std::nullopt;
-}
 
 /// `base` is what a relative path starts from, if not the working directory.
 fs::path resolved(const fs::path& given, const fs::path& base = {}) {
@@ -103,7 +79,7 @@ using GivenByKey = std::map<std::string, Given>;
 
 GivenByKey from_settings_file() {
   const std::string_view named = variable("GIZLANG_CONFIG");
-  const std::optional<fs::path> folder = user_folder("XDG_CONFIG_HOME", home_config);
+  const std::optional<fs::path> folder = user_config_folder();
   if (named.empty() && !folder) return {};
   const fs::path file = named.empty() ? *folder / "config.yaml" : resolved(named);
   // A service often has a HOME that it may not enter.
@@ -122,8 +98,8 @@ GivenByKey from_settings_file() {
 }
 
 void add_variables(GivenByKey& given) {
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view text = *entry, name = text.substr(0, text.find('='));
+  for (const std::string_view text : all_variables()) {
+    const std::string_view name = text.substr(0, text.find('='));
     if (!name.starts_with(variable_prefix) || text.size() <= name.size() + 1) continue;
     given[canonical_key(name.substr(variable_prefix.size()))] = {{std::string(text.substr(name.size() + 1))},
                                                                  std::string(name)};
@@ -144,7 +120,7 @@ Settings::Settings(const Options& options) {
 
   for (const fs::path& folder : options.plugin_path)
     if (!folder.empty()) plugin_path.push_back(resolved(folder));
-  cache = user_folder("XDG_CACHE_HOME", home_cache);
+  cache = user_cache_folder();
   Verbosity level = Verbosity::warning;
   for (const auto& [key, entry] : given) {
     if (key == "device") device = entry.text(), device_origin = entry.origin;

@@ -7,6 +7,8 @@
 #ifdef __linux__
 #include <link.h>
 #include <sys/auxv.h>
+#elif defined(__APPLE__)
+#include <mach-o/loader.h>
 #endif
 
 #include <cerrno>
@@ -104,6 +106,19 @@ std::vector<fs::path> library_folders_of_core() {
   if (dlinfo(object, RTLD_DI_SERINFO, listing.data()) != 0) return folders;
   for (const Dl_serpath& entry : std::span(&listing.front().dls_serpath[0], sizes.dls_cnt))
     if (entry.dls_name[0] == '/') folders.emplace_back(entry.dls_name);
+#elif defined(__APPLE__)
+  Dl_info image = {};
+  if (dladdr(reinterpret_cast<void*>(&library_folders_of_core), &image) == 0) return folders;
+  const auto* const header = static_cast<const mach_header_64*>(image.dli_fbase);
+  const char* next = reinterpret_cast<const char*>(header + 1);
+  for (std::uint32_t left = header->ncmds; left > 0; --left) {
+    const auto* const command = reinterpret_cast<const load_command*>(next);
+    if (command->cmd == LC_RPATH) {
+      const fs::path folder = next + reinterpret_cast<const rpath_command*>(command)->path.offset;
+      if (folder.is_absolute()) folders.push_back(folder);
+    }
+    next += command->cmdsize;
+  }
 #endif
   return folders;
 }

@@ -14,7 +14,7 @@ namespace giz::core {
 /// The folder of the program or shared library that holds the core; empty if the system does not say.
 [[nodiscard]] const std::filesystem::path& folder_of_core();
 
-/// The absolute folders in which the loader looks for that file's libraries, its run path among them. Linux only.
+/// The absolute folders in which the loader looks for that file's libraries, its run path among them.
 [[nodiscard]] std::vector<std::filesystem::path> library_folders_of_core();
 
 }  // namespace giz::core

@@ -1,9 +1,9 @@
 #include "plugins/check/src/device/address_space.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <new>
+
+#include "plugins/common/src/physical_memory.hpp"
 
 namespace giz::check {
 namespace {
@@ -12,7 +12,7 @@ constexpr std::size_t alignment = 256;
 
 }  // namespace
 
-AddressSpace::AddressSpace() : total_bytes_(std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE)) {}
+AddressSpace::AddressSpace() : total_bytes_(physical_memory_bytes()) {}
 
 std::span<std::byte> AddressSpace::allocate(std::int64_t bytes) {
   if (bytes > free_bytes()) throw std::bad_alloc();

@@ -11,6 +11,7 @@
 #else
 #include <sched.h>
 
+#include "plugins/common/src/physical_memory.hpp"
 #include "plugins/cpu/src/host/control_group.hpp"
 #include "plugins/cpu/src/host/system_files.hpp"
 #endif
@@ -98,7 +99,7 @@ HostMemory host_memory() {
   const std::int64_t page = sysconf(_SC_PAGESIZE);
   const std::optional<std::int64_t> available_kib = number_field_of(read_system_file("/proc/meminfo"), "MemAvailable");
   const std::int64_t free = available_kib ? 1024 * *available_kib : page * sysconf(_SC_AVPHYS_PAGES);
-  return control_group().limited({free, page * sysconf(_SC_PHYS_PAGES)});
+  return control_group().limited({free, physical_memory_bytes()});
 }
 
 #endif

@@ -3,11 +3,11 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
 #include <mutex>
 
 #include "codegen/src/support/fail.hpp"
 #include "plugins/common/src/llvm_clash.hpp"
+#include "plugins/cpu/src/host/llvm_files.hpp"
 
 namespace giz::cpu {
 namespace {
@@ -58,33 +58,7 @@ LlvmLibrary::LlvmLibrary(const std::string& file) : handle_(dlopen(file.c_str(),
   if (const std::optional<std::string> clash = llvm_clash(path_)) throw_unavailable("{}", *clash);
 }
 
-std::vector<std::string> LlvmLibrary::candidates() {
-  const char* const conda = std::getenv("CONDA_PREFIX");
-  const bool has_conda = conda != nullptr && *conda == '/';
-  std::vector<std::string> files;
-#ifdef __APPLE__
-  // Only whole paths: macOS would look for a bare name in the working directory too.
-  for (const char* const homebrew : {"/opt/homebrew", "/usr/local"}) {
-    for (const int major : majors_by_preference())
-      files.push_back(formatted("{}/opt/llvm@{}/lib/libLLVM.dylib", homebrew, major));
-    files.push_back(formatted("{}/opt/llvm/lib/libLLVM.dylib", homebrew));
-  }
-  for (const int major : majors_by_preference())
-    if (has_conda) files.push_back(formatted("{}/lib/libLLVM-{}.dylib", conda, major));
-#else
-  const auto add_folder = [&](const std::string& folder) {
-    for (const int major : majors_by_preference()) {
-      const bool has_new_name = major >= 18;
-      files.push_back(folder +
-                      (has_new_name ? formatted("libLLVM.so.{}.1", major) : formatted("libLLVM-{}.so.1", major)));
-      files.push_back(formatted("{}libLLVM-{}.so", folder, major));
-    }
-  };
-  add_folder("");
-  if (has_conda) add_folder(formatted("{}/lib/", conda));
-#endif
-  return files;
-}
+std::vector<std::string> LlvmLibrary::candidates() { return llvm_files(majors_by_preference()); }
 
 // A second libLLVM in one process costs memory and time, and some builds break each other.
 std::optional<LlvmLibrary> LlvmLibrary::find() {
