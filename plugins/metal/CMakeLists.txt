@@ -1,0 +1,1 @@
+giz_add_shipped_plugin(metal)

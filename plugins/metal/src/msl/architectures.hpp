@@ -1,0 +1,20 @@
+// Apple's GPU families, as targets.
+#pragma once
+
+#include <giz/ir/target_info.hpp>
+
+#include <optional>
+#include <string_view>
+
+namespace giz::metal {
+
+inline constexpr int oldest_family = 7, newest_family = 10;
+
+/// The family of a name such as "apple9".
+[[nodiscard]] std::optional<int> family_named(std::string_view arch);
+[[nodiscard]] ir::TargetInfo target_of(int family);
+
+/// `simdgroup_matrix`. Metal does not promise its layout, so a device confirms it before the first product.
+[[nodiscard]] MatrixUnit simdgroup_unit(DType input);
+
+}  // namespace giz::metal
