@@ -8,7 +8,7 @@ function(giz_add_check device level)
 endfunction()
 
 giz_add_check(cpu full)
-foreach(device IN ITEMS check check:sm_75 check:sm_80 check:sm_90 check:sm_120)
+foreach(device IN ITEMS check check:sm_75 check:sm_80 check:sm_90 check:sm_120 check:apple9)
   giz_add_check(${device} quick)
   giz_add_check(${device} full CONFIGURATIONS Full)
 endforeach()
