@@ -1,0 +1,101 @@
+"""The product compiles for 64-bit Arm on macOS and on Linux.
+
+The compiler is Zig's copy of clang 17, which comes with libc++ and with both systems' C headers.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from programs import BUILD, SOURCE, TOOL_CACHE, ProgramTest, main
+
+LIBRARIES = ("codegen", "core", "tensor", "plugins")
+PROGRAMS = ("conformance", "cli", "examples")
+DEPENDENCIES = ("boost", "dlpack", "fmt", "nlohmann", "xxhash.h", "yaml-cpp")
+PRECOMPILED = ("algorithm", "cmath", "filesystem", "functional", "memory", "mutex", "optional", "span", "string", "vector")
+C_HEADERS = {
+    "arm64-apple-macos13": ["any-macos-any"],
+    "aarch64-linux-gnu": ["aarch64-linux-gnu", "generic-glibc", "aarch64-linux-any", "any-linux-any"],
+}
+MACOS, LINUX = C_HEADERS
+LIBCXX_SETUP = ["-D_LIBCPP_ABI_VERSION=1", "-D_LIBCPP_ABI_NAMESPACE=__1", "-D_LIBCPP_PSTL_CPU_BACKEND_SERIAL",
+                "-DBOOST_NO_CXX98_FUNCTION_BASE"]  # Debian 12's Boost is older than this libc++.
+# With its availability annotations, libc++ refuses what the oldest macOS that we name lacks.
+FLAGS = {MACOS: [], LINUX: ["-D_LIBCPP_HAS_NO_VENDOR_AVAILABILITY_ANNOTATIONS", "-D__GLIBC_MINOR__=28"]}
+
+SYSTEM_FOLDERS = ("core/src/system/", "plugins/common/src/", "plugins/cpu/src/host/")
+NAMES_A_SYSTEM = re.compile(r"\b__(APPLE|linux|GLIBC)__\b")
+CALLS_A_SYSTEM = re.compile(r'#include <(sys/\w+|unistd|fcntl|pthread|sched|link)\.h>|"/(proc|sys)/')
+
+
+class CrossCompiling(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.zig = next((TOOL_CACHE / "gizgpu-dev/python").glob("lib/python3*/site-packages/ziglang"), None)
+        self.need(self.zig, "Zig's clang")
+        commands = BUILD / "compile_commands.json"
+        self.need(commands.exists() and all((Path("/usr/include") / name).exists() for name in DEPENDENCIES),
+                  "a build by ./dev with Debian's packages")
+        self.commands = {Path(entry["file"]): entry["command"] for entry in json.loads(commands.read_text())}
+        # The rest of /usr/include is this machine's, and must stay out of sight.
+        self.headers = BUILD / "tests/portability/include"
+        self.headers.mkdir(parents=True, exist_ok=True)
+        for name in DEPENDENCIES:
+            subprocess.run(["ln", "-sfn", f"/usr/include/{name}", self.headers / name], check=True)
+
+    def sources_in(self, *parts):
+        return [file for file in self.commands if any(file.is_relative_to(SOURCE / part) for part in parts)]
+
+    def run_clang(self, target, like, *words):
+        """Compiles with the build's flags for the source `like`. Gives the compiler's complaint, or nothing."""
+        own = [word for word in shlex.split(self.commands[like]) if word.startswith(("-D", "-I", "-W", "-std="))]
+        folders = ["libcxx/include", "libcxxabi/include", "include", *(f"libc/include/{c}" for c in C_HEADERS[target])]
+        system = [word for folder in (*folders, self.headers) for word in ("-isystem", self.zig / "lib" / folder)]
+        result = subprocess.run([self.zig / "zig", "clang", "-target", target, "-nostdinc", *system, *LIBCXX_SETUP,
+                                 *FLAGS[target], *own, "-Wno-unknown-warning-option", "-Werror", "-O0", *words],
+                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return "" if result.returncode == 0 else f"{like}: status {result.returncode}\n{result.stdout[:3000]}\n"
+
+    def precompile(self, target):
+        """Parsing the standard library would be most of each source's time. Gives the flags that use the result."""
+        header, precompiled = self.folder / "standard.hpp", self.folder / "standard.pch"
+        header.write_text("".join(f"#include <{name}>\n" for name in PRECOMPILED))
+        self.assertEqual(self.run_clang(target, self.sources_in("codegen")[0], "-xc++-header",
+                                        "-fpch-instantiate-templates", header, "-o", precompiled), "")
+        return ["-include-pch", precompiled]
+
+    def assert_compiles(self, files, target):
+        self.assertTrue(files)
+        flags = [*self.precompile(target), "-c", "-o", os.devnull]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            if problems := "".join(pool.map(lambda file: self.run_clang(target, file, *flags, file), files)):
+                self.fail(problems)
+
+
+class SystemCalls(CrossCompiling):
+    def test_they_stay_in_their_folders(self):
+        parts = ("codegen", "core", "tensor", "plugins/common", "plugins/cpu", "plugins/check")
+        found = [path.relative_to(SOURCE).as_posix() for part in parts for path in (SOURCE / part).rglob("*.[ch]pp")
+                 if NAMES_A_SYSTEM.search(text := path.read_text()) or CALLS_A_SYSTEM.search(text)]
+        self.assertIn("core/src/system/files.cpp", found)
+        self.assertEqual([file for file in found if not file.startswith(SYSTEM_FOLDERS)], [])
+
+    def test_their_macos_forms_compile(self):
+        files = [file for file in self.sources_in(*LIBRARIES) if NAMES_A_SYSTEM.search(file.read_text())]
+        self.assert_compiles(files, MACOS)
+
+
+class Everything(CrossCompiling):
+    def test_macos(self):
+        self.assert_compiles(self.sources_in(*LIBRARIES, *PROGRAMS), MACOS)
+
+    def test_aarch64_linux(self):
+        self.assert_compiles(self.sources_in(*LIBRARIES), LINUX)
+
+
+if __name__ == "__main__":
+    main()
