@@ -125,9 +125,12 @@ void known_operands(Trial& trial, DType dtype) {
 void conversions(Trial& trial, DType from, int elements) {
   Operations probe(trial, elements);
   const Value a = probe.next_operand(from);
+  // A cast to boolean compares with zero, which a subnormal may count as.
+  const bool may_flush = is_float(from) && !trial.target().exact_f32;
+  const Value compared = may_flush ? select(abs(a) < std::numeric_limits<float>::min(), 0, a) : a;
   for (const DType to : dtypes) {
     if (to == from) continue;
-    probe.keep(formatted("cast to {}", giz::name_of(to)), cast(a, to));
+    probe.keep(formatted("cast to {}", giz::name_of(to)), cast(to == boolean ? compared : a, to));
     if (takes(Op::bitcast, from) && takes(Op::bitcast, to) && size_of(from) * elements % size_of(to) == 0)
       probe.keep(formatted("bitcast to {}", giz::name_of(to)), bitcast(a, to));
   }
