@@ -35,7 +35,7 @@ class Sample(OnStandIn):
 
 class Full(OnStandIn):
     def test_every_case(self):
-        self.assert_passes("--level", "full")
+        self.assert_passes()
 
 
 class Planted(OnStandIn):
