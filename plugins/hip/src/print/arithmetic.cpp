@@ -41,8 +41,10 @@ Value compute(Emitter& out, const ir::Instruction& instruction, std::vector<Valu
     // Kernels always round to nearest even, and ROCm 5 has no instruction for llvm.roundeven.
     case Op::round: return out.intrinsic("rint", in);
     case Op::cast:
-      // LLVM would fuse a multiply with the rounding to f16, and so lose the sign of a zero.
-      if (instruction.type.dtype == DType::f16) in[0] = out.intrinsic("arithmetic.fence", in);
+      // LLVM would fuse a multiply with the rounding to f16, and so lose the sign of a zero. Its own
+      // llvm.arithmetic.fence ends the process on a value that is the same in all lanes.
+      if (instruction.type.dtype == DType::f16)
+        in[0] = out.compute(f32, R"(call float asm "", "=v,0"({}))", in[0].typed());
       break;
     default: break;
   }

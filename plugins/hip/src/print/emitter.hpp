@@ -53,6 +53,10 @@ class Emitter : public llvm_ir::Writer {
     return amdgcn(intrinsics::read_lane, word.type, {byte, word});
   }
 
+  /// Has the value worked out by here. LLVM would move that past later branches to where it is used, and keep all of
+  /// its operands in registers until then.
+  void settle(const Value& value) { emit(R"(call void asm sideeffect "", "v"({}))", value.typed()); }
+
   Value zeros() {
     has_zeros_ = true;
     return {global_pointer, "@zeros"};

@@ -2,6 +2,7 @@
 #include "plugins/hip/src/print/printer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/llvm/elementwise.hpp"
@@ -106,7 +107,10 @@ class KernelPrinter {
       case Op::extract: return out_.extract(operand(0), constant_i32(number));
       case Op::variable: declare(id, type); assign(id, operand(0)); return {};
       case Op::get: return read(in[0]);
-      case Op::set: assign(in[0], operand(1)); return {};
+      case Op::set:
+        if (needs_settling(instruction)) out_.settle(operand(1));
+        assign(in[0], operand(1));
+        return {};
 
       case Op::fast_exp2: case Op::fast_log2: case Op::fast_reciprocal: case Op::fast_rsqrt:
         return print_arithmetic(out_, instruction);
@@ -124,6 +128,16 @@ class KernelPrinter {
     // clang-format on
     throw_error(GpuError::Kind::compile, "it uses `{}`, which {} lacks", ir::info_of(instruction.op).name,
                 out_.chip().name);
+  }
+
+  /// Whether this `set` ends a chain of multiply-adds, and the branch of a load comes next.
+  [[nodiscard]] bool needs_settling(const ir::Instruction& set) const {
+    const ir::Instruction& sum = program_.instructions[program_.operands_of(set)[1]];
+    if (sum.op != Op::fma || sum.type.elements != 1) return false;
+    const auto* const branch = std::find_if(&set, program_.instructions.end(), [](const ir::Instruction& later) {
+      return later.op == Op::load_if || ir::info_of(later.op).effect == ir::Effect::control;
+    });
+    return branch != program_.instructions.end() && branch->op == Op::load_if;
   }
 
   Value read_scalar(ir::Id row, Type type, std::int64_t byte) {

@@ -76,10 +76,9 @@ class ProductPrinter {
       sums.push_back(out_.select(out_.value(operands_[4]), old, llvm_ir::constant(old.type, 0)));
     }
     add_products(sums);
-    // LLVM would move the multiplies past later branches to where the sums are used, and keep all of their operands in
-    // registers until then. MFMA's chips have room for that, and their sums may lie where "v" would copy them from.
+    // MFMA's chips have registers to spare, and their sums may lie in ones from which settling would copy them.
     for (const Value& sum : sums)
-      if (core_ != MatrixCore::mfma) out_.emit(R"(call void asm sideeffect "", "v"({}))", sum.typed());
+      if (core_ != MatrixCore::mfma) out_.settle(sum);
     for (std::size_t block = 0; block < sums.size(); ++block) out_.store(sums[block], accumulator_.addresses[block]);
   }
 
