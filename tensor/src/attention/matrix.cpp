@@ -324,10 +324,12 @@ std::optional<Tiling> choose_tiling(const Target& target, const Form& form, cons
   const MatrixUnit* unit = form.fast ? find_unit(target, form.dtype, most_rows) : nullptr;
   if (unit == nullptr) return std::nullopt;
 
-  const int width = width_for(problem.depth());
+  // Large blocks in few threads leave no registers for three panels of sums, and only four can be shared out.
+  const bool has_large_blocks = !unit->reads_shared && unit->elements() >= 8;
+  const int width = has_large_blocks && problem.depth() > widest_head / 2 ? widest_head : width_for(problem.depth());
   // The scores share the registers with the sums, with a mask's entries, and with whatever the threads load themselves.
   int keys = few ? 32 : unit->reads_shared && form.mask == MaskKind::none && most_rows == many_rows ? 128 : 64;
-  if (width > 128) keys /= 2;
+  if (width > 128 || has_large_blocks) keys /= 2;
   if (few && !target.has_async_copy) keys = fewest_keys;
   const bool crowded = !unit->reads_shared && (few || !target.has_async_copy);
   const int part_threads = unit->threads * (width == widest_head && crowded ? 2 : 1);

@@ -12,6 +12,8 @@ namespace giz::tensor::product {
 namespace {
 
 constexpr int vector_bits = 128, dense_length = 8;
+/// With more of the rows' terms in registers at once, compilers for devices without async copies spill.
+constexpr int most_left_terms = 64;
 
 /// The terms that a thread takes from a row in one step.
 int terms_in_step(const Form& form) { return form.packing.bits != 0 ? vector_bits / form.packing.bits : dense_length; }
@@ -35,6 +37,7 @@ class MatvecKernel {
         halves_(form.epilogue.halves),
         columns_(tiling.part_columns / halves_),
         terms_(terms_in_step(form)),
+        slice_(tiling.rows * terms_ > most_left_terms && !target.has_async_copy ? dense_length : terms_),
         subgroup_size_(target.subgroup_size),
         subgroups_(team_size(form, tiling) / subgroup_size_),
         frame_(k, form, tiling, Reading::early),
@@ -107,16 +110,19 @@ class MatvecKernel {
   }
 
   void add_step(const Held& held, const Value& depth) const {
-    std::vector<std::vector<Value>> lefts;
-    for (int row = 0; row < tiling_.rows; ++row)
-      lefts.push_back(frame_.load_terms(frame_.left, zero_, k_.constant(DType::i32, row), depth, terms_));
-    for (int column = 0; column < tiling_.part_columns; ++column) {
-      const Value rights = weights(held, column, depth);
-      for (int row = 0; row < tiling_.rows; ++row) {
-        const Variable& sum = sums_[row * tiling_.part_columns + column];
-        Value chain = sum.get();
-        for (int term = 0; term < terms_; ++term) chain = fma(lefts[row][term], extract(rights, term), chain);
-        sum.set(chain);
+    for (int first = 0; first < terms_; first += slice_) {
+      std::vector<std::vector<Value>> lefts;
+      lefts.reserve(static_cast<std::size_t>(tiling_.rows));
+      for (int row = 0; row < tiling_.rows; ++row)
+        lefts.push_back(frame_.load_terms(frame_.left, zero_, k_.constant(DType::i32, row), depth + first, slice_));
+      for (int column = 0; column < tiling_.part_columns; ++column) {
+        const Value rights = weights(held, column, depth);
+        for (int row = 0; row < tiling_.rows; ++row) {
+          const Variable& sum = sums_[row * tiling_.part_columns + column];
+          Value chain = sum.get();
+          for (int term = 0; term < slice_; ++term) chain = fma(lefts[row][term], extract(rights, first + term), chain);
+          sum.set(chain);
+        }
       }
     }
   }
@@ -139,7 +145,9 @@ class MatvecKernel {
   Builder& k_;
   Form form_;
   Tiling tiling_;
-  int halves_, columns_, terms_, subgroup_size_, subgroups_;
+  int halves_, columns_, terms_;
+  int slice_;  // The terms of a step that are added at once.
+  int subgroup_size_, subgroups_;
   Frame frame_;
   Value zero_, first_column_, team_, member_;
   std::vector<Variable> sums_;  // Row by row.
