@@ -6,6 +6,8 @@
 namespace giz::hip {
 namespace {
 
+using GraphRecording = streams::Recording<DeviceContext, abi::GraphExec>;
+
 class HipDevice final : public streams::Device<DeviceContext>, public plugin::Graphs {
  public:
   HipDevice(const plugin::Host& host, Driver driver, Chip chip, std::unique_ptr<HipCompiler> compiler, Replay replay)
@@ -20,10 +22,12 @@ class HipDevice final : public streams::Device<DeviceContext>, public plugin::Gr
   Status load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept override {
     return context().run([&] {
       if (!is_code_object(image.image.view())) throw_failed(FailureKind::compile, "the image is no code object.");
-      kernel =
-          image.program != nullptr
-              ? new HipKernel(context(), image)
-              : new HipKernel(context(), image, read_raw_entry(compiler_->comgr(), image.image.view(), image.entry));
+      if (image.program != nullptr) {
+        kernel = std::make_unique<HipKernel>(context(), image).release();
+      } else {
+        RawEntry entry = read_raw_entry(compiler_->comgr(), image.image.view(), image.entry);
+        kernel = std::make_unique<HipKernel>(context(), image, std::move(entry)).release();
+      }
     });
   }
 
@@ -52,9 +56,9 @@ class HipDevice final : public streams::Device<DeviceContext>, public plugin::Gr
         context().check(driver.graph_add_kernel, &last, graph.get(), before != nullptr ? &before : nullptr,
                         std::size_t{before != nullptr}, &parameters);
       }
-      recording = new streams::Recording(
-          context(), main_stream(),
-          make_owned(context(), driver.graph_instantiate, driver.graph_exec_destroy, graph.get(), 0ULL));
+      Owned<abi::GraphExec> exec =
+          make_owned(context(), driver.graph_instantiate, driver.graph_exec_destroy, graph.get(), 0ULL);
+      recording = std::make_unique<GraphRecording>(context(), main_stream(), std::move(exec)).release();
     });
   }
 
