@@ -19,9 +19,7 @@ namespace fs = std::filesystem;
 using Programs = std::map<std::string, Program, std::less<>>;
 
 /// A device that has the target's capabilities and needs no driver.
-Gpu open_stand_in(const Target& target) {
-  return open_or_cpu({.device = target.kind == "cpu" ? target.kind : "check:" + target.arch, .cache = "off"});
-}
+Gpu open_stand_in(const Target& target) { return open_or_cpu({.device = "check:" + target.arch, .cache = "off"}); }
 
 /// Runs the cases dry: all of them, or until the kernel that is asked for has been built.
 Programs collect_programs(const EmitRequest& request) {

@@ -135,6 +135,11 @@ class Emit(ProgramTest):
     def test_the_cpu_prints_llvm(self):
         self.assertIn("define ", self.gizgpu("emit", "--target", "cpu", "--filter", ONE_CASE, ONE_CASE).stdout)
 
+    def test_each_processor_gets_the_kernels_for_its_own_registers(self):
+        for arch, block in (("avx2", ".6x16."), ("avx512", ".12x32."), ("neon", ".12x8.")):
+            words = ("--target", f"cpu:{arch}", "--filter", "quantized/bf16/4bit_affine_64/linear", "--list")
+            self.assertIn(block, self.gizgpu("emit", *words).stdout)
+
     def test_failures_exit_with_1(self):
         (self.folder / "file").touch()
         result = self.gizgpu("emit", "--target", "cpu", "--all", "--out", self.folder / "file/below", status=1)
