@@ -51,6 +51,7 @@ class WideKernel {
         form_(form),
         tiling_(tiling),
         strip_(strip_rows(target)),
+        unrolled_(target.vector_bytes > 16 ? 4 : 1),
         frame_(k, form, tiling),
         queries_(k, strip_, tiling.rows, tiling.width),
         sums_(k, strip_, tiling.rows, tiling.width),
@@ -139,7 +140,7 @@ class WideKernel {
         return keys_.load((key + next) * depth + column + more);
       };
       const auto query = [&](const Value& column, int more) { return queries_.get(top, column, more); };
-      for (int next = 0; const Variable& products : multiply(sums_at_once, depth, 4, element, query))
+      for (int next = 0; const Variable& products : multiply(sums_at_once, depth, unrolled_, element, query))
         scores_.set(top, key + next++, frame_.scaled(products.get()));
     });
     k_.when(frame_.needs_mask(first_key), [&] { mask(top, first_key, keys); });
@@ -223,6 +224,7 @@ class WideKernel {
   Form form_;
   Tiling tiling_;
   int strip_;
+  int unrolled_;  // Of narrow registers, a strip leaves none for a second step.
   Frame frame_;
   Lines queries_, sums_, scores_;
   Memory peaks_, totals_, key_ends_, keys_, values_;

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "codegen/src/support/fail.hpp"
-#include "codegen/src/support/float_mode.hpp"
 #include "codegen/src/support/integers.hpp"
+#include "plugins/cpu/src/run/kernel_float_mode.hpp"
 
 namespace giz::cpu {
 namespace {
@@ -68,7 +68,7 @@ void WorkQueue::submit(const Task& task, List<std::uint64_t> arguments) {
   reserve_scratch(task);
   const bool is_brief = task.is_brief || (task.history != nullptr && task.history->has(task.signature));
   if (is_brief && !task.needs_worker && has_reached(submitted_)) {
-    const DefaultFloatMode float_mode;
+    const KernelFloatMode float_mode;
     std::byte* const memory = scratch_->memory.get();
     task.entry(arguments.data(), memory, memory + frames_offset(task), 0, task.blocks);
     return;
@@ -94,7 +94,7 @@ void WorkQueue::submit(const Task& task, List<std::uint64_t> arguments) {
 void WorkQueue::wait_for(std::uint64_t position) {
   if (has_reached(position)) return;
   check_process();
-  const DefaultFloatMode float_mode;
+  const KernelFloatMode float_mode;
   Lock lock = lock_soon();
   while (true) {
     if (!free_seats_.empty()) serve(lock, Role::waiter, position);
@@ -105,7 +105,7 @@ void WorkQueue::wait_for(std::uint64_t position) {
 }
 
 void WorkQueue::work() {
-  const DefaultFloatMode float_mode;
+  const KernelFloatMode float_mode;
   Lock lock(mutex_);
   while (!stopping_) {
     // With nothing to do yet, it leaves the last seat for a waiter.

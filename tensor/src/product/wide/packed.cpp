@@ -9,7 +9,7 @@
 namespace giz::tensor::product::wide {
 namespace {
 
-constexpr int unrolled_depth = 4;
+constexpr int unrolled_depth = 8;
 /// How many steps of K a panel is asked for ahead of its use.
 constexpr int prefetch_depth = 8;
 constexpr int floats_in_cache_line = 16;
