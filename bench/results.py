@@ -123,6 +123,14 @@ def measuring_options(description, groups):
     return parser
 
 
+def reporting_options(description, published):
+    """A parser for FILE and --write."""
+    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
+    parser.add_argument("file", nargs="?", type=Path, default=published, help="else the published one")
+    parser.add_argument("--write", action="store_true", help="publish it")
+    return parser
+
+
 def chosen_groups(parser, options, groups):
     for name in options.groups:
         if name not in groups:

@@ -1,14 +1,12 @@
 """Prints the tables of docs/performance.md from a file of bench.cuda.run. With --write it publishes the file: it
 puts them into that page, draws the README's chart, and keeps the file as bench/cuda/h100.json."""
 
-import argparse
-from pathlib import Path
 from statistics import geometric_mean
 
 from bench import chart
 from bench.cuda import goals
 from bench.markdown import as_ratio, as_time, table, three_digits, with_block
-from bench.results import ROOT, BenchError, Results, run_main
+from bench.results import ROOT, BenchError, Results, reporting_options, run_main
 
 PUBLISHED = ROOT / "bench/cuda/h100.json"
 PAGE, CHART = ROOT / "docs/performance.md", ROOT / "docs/speed.svg"
@@ -95,10 +93,7 @@ def headlines(results):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("file", nargs="?", type=Path, default=PUBLISHED, help="else the published one")
-    parser.add_argument("--write", action="store_true", help="publish it")
-    options = parser.parse_args()
+    options = reporting_options(__doc__, PUBLISHED).parse_args()
     results = Results.load(options.file)
     if not options.write:
         print(tables(results))

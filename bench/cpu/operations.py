@@ -1,0 +1,156 @@
+"""Single operations and kernels beside their peers. Each group yields its rows with their names."""
+
+import ctypes
+import statistics
+import subprocess
+import time
+from functools import cache, partial
+from pathlib import Path
+
+import numpy
+
+from bench.cpu import goals
+from bench.cpu.timing import repeating, time_in_turn
+from bench.results import Row, run_program
+
+
+@cache
+def random(*shape, seed=0):
+    return numpy.random.default_rng([seed, *shape]).random(shape, dtype=numpy.float32) * 2 - 1
+
+
+@cache
+def _openblas():
+    library = ctypes.CDLL("libopenblas.so.0")
+    library.openblas_get_config.restype = library.openblas_get_corename.restype = ctypes.c_char_p
+    return library
+
+
+def _openblas_product(left, right, out, transposed):
+    """One row goes to sgemv, which is the faster for it."""
+    row_major, plain, turned = 101, 111, 112
+    (m, k), n, pitch = left.shape, out.shape[1], right.shape[1]
+    a, b, c = (ctypes.c_void_p(array.ctypes.data) for array in (left, right, out))
+    one, zero = ctypes.c_float(1), ctypes.c_float(0)
+    if m == 1:
+        return partial(_openblas().cblas_sgemv, row_major, plain if transposed else turned, *right.shape, one, b, pitch, a, 1,
+                       zero, c, 1)
+    return partial(_openblas().cblas_sgemm, row_major, plain, turned if transposed else plain, m, n, k, one, a, k, b, pitch,
+                   zero, c, n)
+
+
+def products(bench):
+    library = _openblas()
+    library.openblas_set_num_threads(bench.threads)
+    version = library.openblas_get_config().decode().split()[1]
+    bench.machine[goals.OPENBLAS] = f"{version} ({library.openblas_get_corename().decode()} kernels)"
+    for name, (work, m, n, k) in goals.PRODUCTS.items():
+        left, right = random(m, k), random(n, k, seed=1) if work == "linear" else random(k, n, seed=1)
+        out = numpy.empty((m, n), numpy.float32)
+        peer = _openblas_product(left, right, out, work == "linear")
+        peer()
+        yield name, bench.compare(work, (left, right), goals.OPENBLAS, repeating(peer), out, flops=2 * m * n * k,
+                                  bytes=4 * (m * k + n * k + m * n))
+
+
+def weights(bench):
+    """256 MiB in every format. Sixteen even levels lose next to nothing in any of them."""
+    rows, depth, least_bytes, group = 512, 4096, 256 << 20, 64
+    x, w = random(1, depth), numpy.floor(random(rows, depth) * 8) / 8
+    w[:, ::group], w[:, 1::group] = -1, 7 / 8
+    for work, bits in (("bf16", 16), ("f16", 16), ("q8", 8), ("q4", 4)):
+        times = least_bytes * 8 // bits // w.size
+        size = least_bytes + (0 if bits == 16 else times * w.size // group * 4)
+        with bench.ours("read", numpy.int32([size])) as read:
+            yield f"weights/{work}", bench.compare(work, (x, w, numpy.int32([times])), goals.READ, read,
+                                                   numpy.tile(x @ w.T, times), 0.02, bytes=size)
+
+
+def _beside_pytorch(bench, work, inputs, peer, **amounts):
+    import torch
+
+    torch.set_num_threads(bench.threads)
+    bench.machine[goals.PYTORCH] = torch.__version__
+    with torch.inference_mode():
+        call = partial(peer, *(torch.tensor(array) for array in inputs))
+        return bench.compare(work, inputs, goals.PYTORCH, repeating(call), call().numpy(), **amounts)
+
+
+def arrays(bench):
+    import torch
+    from torch.nn import functional
+
+    side = 4096
+    a, b, weight, bias = random(side, side), random(side, side, seed=1), random(side), random(side, seed=1)
+    for work, inputs, arrays_moved, peer in (
+            ("gelu", (a, b), 3, lambda x, y: functional.gelu(x * y + 1)),
+            ("softmax", (a,), 2, lambda x: x.softmax(-1)),
+            ("layer_norm", (a, weight, bias), 2, lambda x, *parts: functional.layer_norm(x, [side], *parts)),
+            ("row_sums", (a,), 1, lambda x: x.sum(1)),
+            ("column_sums", (a,), 1, lambda x: x.sum(0))):
+        yield work, _beside_pytorch(bench, work, inputs, peer, bytes=arrays_moved * a.nbytes)
+    yield "small_sum", _beside_pytorch(bench, "small_sum", (random(16), random(16, seed=1)), torch.add)
+
+
+def attention(bench):
+    from torch.nn.functional import scaled_dot_product_attention
+
+    heads, length, depth = 12, 1024, 64
+    inputs = [random(1, heads, length, depth, seed=seed) * 2 for seed in range(3)]
+    for work, causal in (("sdpa", False), ("causal_sdpa", True)):
+        yield work, _beside_pytorch(bench, work, inputs, partial(scaled_dot_product_attention, is_causal=causal),
+                                    flops=(2 if causal else 4) * heads * length * length * depth)
+
+
+def kernels(bench):
+    import pyopencl as cl
+
+    platform = next(each for each in cl.get_platforms() if "Portable" in each.name)
+    device = platform.get_devices(cl.device_type.CPU)[0]
+    if device.max_compute_units > bench.threads:
+        device = device.create_sub_devices([cl.device_partition_property.EQUALLY, bench.threads])[0]
+    bench.machine[goals.POCL] = platform.version.split()[3].split("+")[0]
+    context = cl.Context([device])
+    queue, program = cl.CommandQueue(context), cl.Program(context, Path(__file__).with_name("kernels.cl").read_text()).build()
+
+    def compare(work, inputs, arguments, grid, workgroup, **amounts):
+        """The last array among the arguments is the result."""
+        flags, kernel = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, cl.Kernel(program, work)
+        buffers = [cl.Buffer(context, flags, hostbuf=array) for array in arguments if array.ndim]
+        kernel.set_args(*buffers, *(scalar for scalar in arguments if not scalar.ndim))
+        peer = repeating(lambda: cl.enqueue_nd_range_kernel(queue, kernel, grid, workgroup), queue.finish)
+        peer(1)
+        expected = numpy.empty_like(inputs[0])
+        cl.enqueue_copy(queue, expected, buffers[-1])
+        return work, bench.compare(work, inputs, goals.POCL, peer, expected, **amounts)
+
+    count, side = 1 << 22, 512
+    x, y, a, b = random(count), random(count, seed=1), random(side, side), random(side, side, seed=1)
+    yield compare("saxpy", (x, y), (x, y, numpy.float32(0.5), numpy.int32(count)), (count,), (256,), bytes=3 * x.nbytes)
+    yield compare("tiled_product", (a, b), (a, b, numpy.empty_like(a), numpy.int32(side)), (side, side), (16, 16),
+                  flops=2 * side**3)
+
+
+def _start_seconds(command, environment):
+    """Until the process tells that it has its result."""
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=environment) as process:
+        process.stdout.readline()
+        return time.perf_counter() - started
+
+
+def runtime(bench):
+    command = bench.command("matmul", [random(64, 64)] * 2, bench.scratch)
+    run_program(*command, stdin=subprocess.DEVNULL, env=bench.environment)
+    yield "start", Row(statistics.median(_start_seconds(command, bench.environment) for _ in range(9)))
+
+    # A layer of a small model on a few tokens: so short that the threads meet all the time.
+    inputs = random(32, 512), random(512, 512)
+    with bench.ours("linear", *inputs) as first, bench.ours("linear", *inputs) as second:
+
+        def together(calls):
+            second.ask(calls)
+            return max(first(calls), float(second.answer()))
+
+        shared, alone = time_in_turn(together, first)
+    yield "sharing", Row(shared, peers={goals.ALONE: alone})

@@ -1,0 +1,118 @@
+"""Running our side of a row, and timing it in turn with a peer."""
+
+import hashlib
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy
+
+from bench.results import BenchError, Row
+
+BATCH_SECONDS, ROW_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 0.02, 0.6, 3, 15
+# Lets the other side's threads stop spinning.
+PAUSE_SECONDS = 0.003
+
+
+class Side:
+    """A bench_cpu process that has done its work once. Calling it gives the seconds of so many more."""
+
+    def __init__(self, process, result_file):
+        self.process = process
+        self.device = self.answer()
+        self.result = numpy.load(result_file)
+
+    def ask(self, calls):
+        print(calls, file=self.process.stdin, flush=True)
+
+    def answer(self):
+        if line := self.process.stdout.readline():
+            return line.strip()
+        raise BenchError(f"bench_cpu ended with status {self.process.wait()}")
+
+    def __call__(self, calls):
+        self.ask(calls)
+        return float(self.answer())
+
+
+def repeating(work, finish=lambda: None):
+    """A peer's work, to be called as a Side is."""
+
+    def seconds_of(calls):
+        started = time.perf_counter()
+        for _ in range(calls):
+            work()
+        finish()
+        return time.perf_counter() - started
+
+    return seconds_of
+
+
+def time_in_turn(*sides):
+    """The median seconds of one call of each."""
+
+    def batch(side, calls):
+        time.sleep(PAUSE_SECONDS)
+        return side(calls)
+
+    def calls_of(side):
+        calls = 1
+        while (seconds := batch(side, calls)) < BATCH_SECONDS / 4:
+            calls *= 4
+        return max(1, round(calls * BATCH_SECONDS / seconds))
+
+    sizes, rounds, deadline = [calls_of(side) for side in sides], [], time.monotonic() + ROW_SECONDS
+    while len(rounds) < FEWEST_ROUNDS or (len(rounds) < MOST_ROUNDS and time.monotonic() < deadline):
+        rounds.append([batch(side, calls) / calls for side, calls in zip(sides, sizes)])
+    return [statistics.median(samples) for samples in zip(*rounds)]
+
+
+@dataclass
+class Bench:
+    """What the groups share."""
+
+    programs: Path
+    scratch: Path
+    threads: int = 1
+    machine: dict[str, str] = field(default_factory=dict)
+    digests: dict[tuple, bytes] = field(default_factory=dict)
+
+    @property
+    def environment(self):
+        return os.environ | {"GIZLANG_CPU_THREADS": str(self.threads)}
+
+    def command(self, work, inputs, folder):
+        """Saves the inputs in the folder, where the result will be result.npy."""
+        files = [folder / f"{number}.npy" for number in range(len(inputs))]
+        for file, array in zip(files, inputs):
+            numpy.save(file, array)
+        return [self.programs / "bench_cpu", work, folder / "result.npy", *files]
+
+    @contextmanager
+    def ours(self, work, *inputs):
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            with subprocess.Popen(self.command(work, inputs, Path(folder)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                  text=True, env=self.environment) as process:
+                side = Side(process, Path(folder) / "result.npy")
+                self.machine["device"] = side.device
+                yield side
+
+    def check(self, work, inputs, got, expected, tolerance):
+        """Holds a result to the peer's, and to the bits that it had on another number of threads."""
+        error = numpy.abs(got - expected).max() / numpy.abs(expected).max()
+        if not error <= tolerance:
+            raise BenchError(f"our {work} is off by {error:.3g} of the largest element")
+        digest = hashlib.sha256(got.tobytes()).digest()
+        if self.digests.setdefault((work, *(array.shape for array in inputs)), digest) != digest:
+            raise BenchError(f"our {work} has other bits on {self.threads} threads")
+
+    def compare(self, work, inputs, peer_name, peer, expected, tolerance=1e-4, **amounts):
+        with self.ours(work, *inputs) as side:
+            self.check(work, inputs, side.result, expected, tolerance)
+            seconds, peer_seconds = time_in_turn(side, peer)
+        return Row(seconds, peers={peer_name: peer_seconds}, **amounts)
