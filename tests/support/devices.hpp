@@ -2,39 +2,16 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 #include <giz/gpu.hpp>
 
 #include <cstdlib>
-#include <filesystem>
 #include <optional>
 #include <string>
-#include <system_error>
 #include <utility>
 
+#include "tests/support/temporary_folder.hpp"
+
 namespace giz::test {
-
-/// A new, empty folder that only this user can reach. It is removed with all that it holds.
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    std::string name = (std::filesystem::temp_directory_path() / "gizgpu-test-XXXXXX").string();
-    if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), name);
-    path_ = name;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    if (getpid() == maker_) std::filesystem::remove_all(path_, ignored);  // A forked child leaves it to its parent.
-  }
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-  pid_t maker_ = getpid();
-};
 
 /// Stands in for the user's cache and configuration folders, in this process and those that it starts.
 inline const TemporaryFolder private_home;

@@ -14,6 +14,7 @@ namespace {
 constexpr std::int64_t most_settings_bytes = 1 << 20, most_tunings_bytes = 64 << 20;
 constexpr std::int64_t tunings_format = 1;
 constexpr std::string_view binary_tag = "tag:yaml.org,2002:binary";
+constexpr std::string_view base64_characters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/= \r\n";
 
 int line_of(const YAML::Mark& mark) { return std::max(mark.line, 0) + 1; }
 
@@ -25,6 +26,9 @@ std::string at_line(const fs::path& file, const YAML::Mark& mark, std::string_vi
 std::string text_of(const YAML::Node& node) {
   if (!node.IsScalar()) throw YAML::Exception(node.Mark(), "a single value should stand here");
   if (node.Tag() != binary_tag) return node.Scalar();
+  // yaml-cpp 0.7 reads outside its table for a byte above 127.
+  if (node.Scalar().find_first_not_of(base64_characters) != std::string::npos)
+    throw YAML::Exception(node.Mark(), "base64 should follow `!!binary`");
   const std::vector<unsigned char> bytes = YAML::DecodeBase64(node.Scalar());
   return {bytes.begin(), bytes.end()};
 }

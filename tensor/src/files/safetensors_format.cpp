@@ -162,7 +162,8 @@ std::map<std::string, std::filesystem::path> tensor::read_safetensors_index(cons
     for (const auto& [name, shard] : map.get_ref<const Json::object_t&>()) {
       const std::filesystem::path path = shard.is_string() ? shard.get<std::string>() : "";
       // A downloaded index must not reach other files of the user's.
-      if (path.empty() || path.is_absolute() || *path.lexically_normal().begin() == "..")
+      const bool is_cut_short = path.native().find('\0') != std::string::npos;  // As the system reads it.
+      if (path.empty() || is_cut_short || path.is_absolute() || *path.lexically_normal().begin() == "..")
         refuse_file(file.path(), "the shard of the tensor \"{}\" is no file in the index's folder.", name);
       shards->emplace(name, file.path().parent_path() / path);
     }

@@ -1,0 +1,154 @@
+// The files that gizgpu reads.
+#include <giz/array/files.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/src/kernels/disk_cache.hpp"
+#include "core/src/system/files.hpp"
+#include "core/src/tuning/tunings.hpp"
+#include "tensor/src/files/safetensors_format.hpp"
+#include "tests/fuzz/targets/targets.hpp"
+#include "tests/support/temporary_folder.hpp"
+
+namespace giz::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path& folder() {
+  static const test::TemporaryFolder scratch;
+  return scratch.path();
+}
+
+fs::path saved(std::string_view contents, const fs::path& file = folder() / "input") {
+  core::replace_file(file, contents);
+  return file;
+}
+
+std::string contents_of(const fs::path& file) { return core::read_file(file, INT32_MAX).value(); }
+
+/// The only refusal is a `file` error that names the file.
+Verdict reading(const fs::path& file, const std::function<void()>& read) {
+  try {
+    read();
+    return Verdict::accepted;
+  } catch (const GpuError& error) {
+    if (error.kind() != GpuError::Kind::file || !std::string_view(error.what()).starts_with(file.native())) throw;
+    return Verdict::refused;
+  }
+}
+
+bool same(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape() && std::ranges::equal(a.bytes(), b.bytes());
+}
+
+Tensor sample(DType dtype) { return Tensor::from({1, 0, 3, 4, 5, 6}).reshape({2, 3}).cast(dtype); }
+
+Target npy() {
+  const auto run = [](std::string_view input) {
+    const fs::path file = saved(input), copy = folder() / "copy";
+    return reading(file, [&] {
+      const Tensor tensor = load_npy(file);
+      save_npy(copy, tensor);
+      require(same(tensor, load_npy(copy)), "an array survives being saved again");
+    });
+  };
+  Target target = {"npy", run, {}};
+  for (const DType dtype : {DType::boolean, DType::f16, DType::i64}) {
+    save_npy(folder() / "seed", sample(dtype));
+    target.seeds.push_back(contents_of(folder() / "seed"));
+  }
+  std::string turned = target.seeds.back();
+  turned.replace(turned.find("False"), 5, "True ").replace(turned.find('<'), 1, ">");
+  target.seeds.push_back(turned);
+  return target;
+}
+
+Target safetensors() {
+  const auto run = [](std::string_view input) {
+    const fs::path file = saved(input), copy = folder() / "copy";
+    return reading(file, [&] {
+      const SafeTensors stored(file);
+      std::map<std::string, Tensor> tensors;
+      for (const std::string& name : stored.names()) tensors[name] = stored.tensor(name);
+      save_safetensors(copy, tensors);
+      const SafeTensors again(copy);
+      for (const auto& [name, tensor] : tensors)
+        require(same(tensor, again.tensor(name)), "a tensor survives being saved again");
+    });
+  };
+  save_safetensors(folder() / "seed", {{"a", sample(DType::bf16)}, {"b.é", sample(DType::boolean)}});
+  return {"safetensors", run, {contents_of(folder() / "seed")}};
+}
+
+Target shard_index() {
+  const auto run = [](std::string_view input) {
+    const fs::path file = saved(input);
+    return reading(file, [&] {
+      for (const auto& [name, shard] : tensor::read_safetensors_index(tensor::InputFile(file))) {
+        // The system stops reading a path at its first zero byte.
+        const fs::path opened = fs::path(shard.c_str()).lexically_normal();
+        require(opened.native().starts_with(folder().native() + '/'), "a shard lies in the index's folder");
+      }
+    });
+  };
+  return {"shard_index", run, {R"({"metadata": {"size": 1}, "weight_map": {"a": "1.bin", "b": "x/../\u0032.bin"}})"}};
+}
+
+Target tunings() {
+  const auto run = [](std::string_view input) {
+    const core::TuningsFile read = core::read_tunings_file(saved(input));
+    const bool is_sound = read.state == core::TuningsFile::State::sound;
+    require(is_sound == read.problem.empty(), "a file that is not sound says why");
+    for (const core::Winners& winners : {read.winners, core::from_lines(input)}) {
+      require(core::read_tunings_file(saved(core::tunings_yaml("model", winners))).winners == winners,
+              "winners survive being saved again");
+      require(core::from_lines(core::to_lines(winners)) == winners, "winners survive being printed as lines");
+    }
+    return is_sound ? Verdict::accepted : Verdict::refused;
+  };
+  const core::Winners winners = {{"scale 4096", 256}, {" \"é\n", -1}, {"\xFF", 0}, {std::string(170, 'k'), 1}};
+  return {
+      "tunings", run, {core::tunings_yaml("model", winners), "Format: 1\r\ntunings: {a: 1, 'b c': 2}\r\n# 3 d\r\n"}};
+}
+
+Target settings() {
+  const auto run = [](std::string_view input) {
+    const fs::path file = saved(input);
+    setenv("GIZLANG_CONFIG", file.c_str(), 1);
+    const Verdict verdict = reading(file, [] {
+      const core::Settings read({});
+      require(std::ranges::all_of(read.plugin_path, &fs::path::is_absolute), "paths are absolute");
+      require(read.memory_limit.of(1000) >= -1 && read.cache_limit >= -1, "a limit is a size, or none");
+    });
+    unsetenv("GIZLANG_CONFIG");
+    return verdict;
+  };
+  return {"settings",
+          run,
+          {"device: cuda:1\nmemory_limit: 80%\ncache_limit: 1.5 GB\nplugin_path: [a, ~/b c]  # d\n",
+           "\xEF\xBB\xBFTune: &a 'Off'\r\npool: *a\r\ncache: \"x/../y\"\r\ncuda.library:\r\n  - z\r\n"}};
+}
+
+Target cache_entry() {
+  static const std::string digest = core::digest_of({"kernel"}), image = "an\nimage";
+  const auto cache = std::make_shared<core::DiskCache>(core::Settings({.cache = folder() / "cache"}));
+  cache->store(digest, image);
+  const fs::path file = core::list_cached_files(folder() / "cache").at(0).path;
+  const auto run = [cache, file](std::string_view input) {
+    saved(input, file);
+    const std::optional<std::string> found = cache->load(digest);
+    require(found.value_or(image) == image, "only the image that was stored comes back");
+    return found ? Verdict::accepted : Verdict::refused;
+  };
+  return {"cache_entry", run, {contents_of(file)}};
+}
+
+}  // namespace
+
+std::vector<Target> file_targets() {
+  return {npy(), safetensors(), shard_index(), tunings(), settings(), cache_entry()};
+}
+
+}  // namespace giz::fuzz
