@@ -128,13 +128,18 @@ void DiskCache::evict() const {
 
 std::vector<CachedFile> list_cached_files(const fs::path& cache) {
   std::vector<CachedFile> files;
-  for (const fs::path& path : list_folder(cache / kernels_folder)) {
-    const bool is_image = path.extension() == image_extension;
-    if (!is_image && !is_temporary_name(path) && !path.filename().native().starts_with(source_prefix)) continue;
+  const auto add = [&](const fs::path& path, bool is_image) {
     std::error_code gone;
     const auto bytes = static_cast<std::int64_t>(fs::file_size(path, gone));
     if (!gone) files.push_back({path, bytes, fs::last_write_time(path, gone), is_image});
+  };
+  for (const fs::path& path : list_folder(cache / kernels_folder)) {
+    const bool is_image = path.extension() == image_extension;
+    if (is_image || is_temporary_name(path) || path.filename().native().starts_with(source_prefix)) add(path, is_image);
   }
+  // What a process left that died while it saved tunings.
+  for (const fs::path& path : list_folder(cache))
+    if (is_temporary_name(path)) add(path, false);
   return files;
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/src/library.hpp"
 #include "tests/core/runtime/fixture.hpp"
+#include "tests/support/effort.hpp"
 
 namespace giz::test {
 namespace {
@@ -247,7 +248,8 @@ TEST_F(Pool, AgreesWithAModelOverRandomOperations) {
   const auto any_size = [&] { return static_cast<std::int64_t>(1 + random() % (std::uint64_t{16} << random() % 22)); };
   std::map<std::uint64_t, Buffer> live;
   std::int64_t used = 0, peak = 0, refusals = 0;
-  for (int operation = 0; operation < 50'000; ++operation) {
+  const std::int64_t operations = rounds(100'000, 2'000'000);
+  for (std::int64_t operation = 0; operation < operations; ++operation) {
     if (!live.empty() && random() % 300 < live.size()) {
       const auto dropped = std::next(live.begin(), static_cast<std::int64_t>(random() % live.size()));
       used -= dropped->second.bytes();
