@@ -7,6 +7,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,8 +15,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CLANG, FORMAT, TIDY, LLVM_CONFIG = "clang++-19", "clang-format-19", "clang-tidy-19", "llvm-config-19"
 SCOPE_PLUGIN = ROOT / ".ci/own_code_only.cpp"
-# The build's flags may be meant for GCC.
-EXTRA_FLAG = "-Wno-unknown-warning-option"
+# The build's flags may be meant for GCC, and a precompiled header fits only one choice of the others.
+EXTRA_FLAGS = ["-Wno-unknown-warning-option", "-O0", "-fPIC"]
+# Parsing these is most of the time that a file takes. It is the build that finds a missing include.
+PRECOMPILED = """algorithm array atomic bit chrono cmath condition_variable deque filesystem functional map memory mutex
+    numeric optional random set span string thread unordered_map variant vector fmt/core.h gtest/gtest.h""".split()
 KEPT_SECONDS = 30 * 24 * 3600
 
 
@@ -34,7 +38,7 @@ def project_files():
 
 
 class Tidy:
-    def __init__(self, build, cache):
+    def __init__(self, build, cache, scratch):
         self.build, self.cache = build, cache
         entries = json.loads((build / "compile_commands.json").read_text())
         self.entries = {Path(entry["file"]).resolve(): entry for entry in entries}
@@ -47,13 +51,17 @@ class Tidy:
             output_of(CLANG, "-std=c++17", "-shared", "-fPIC", "-isystem", headers, SCOPE_PLUGIN, "-o", unfinished)
             unfinished.replace(self.plugin)
         self.plugin.touch()
+        self.precompiled, header = scratch / "common.pch", scratch / "common.hpp"
+        header.write_text("".join(f"#include <{name}>\n" for name in PRECOMPILED))
+        output_of(CLANG, "-std=c++20", "-DNDEBUG", *EXTRA_FLAGS, "-fpch-instantiate-templates", header, "-o",
+                  self.precompiled)
 
     def key(self, file):
         """Covers the file with all that it includes, comments and macros too. None if it does not preprocess."""
         entry = self.entries[file]
         flags = shlex.split(entry["command"])[1:]
         del flags[flags.index("-o") : flags.index("-o") + 2]
-        expand = [CLANG, *flags, EXTRA_FLAG, "-Qunused-arguments", "-E", "-frewrite-includes"]
+        expand = [CLANG, *flags, *EXTRA_FLAGS, "-Qunused-arguments", "-E", "-frewrite-includes"]
         expanded = subprocess.run(expand, cwd=entry["directory"], capture_output=True)
         if expanded.returncode != 0:
             return None
@@ -68,7 +76,8 @@ class Tidy:
         if key and (self.cache / key).exists():
             (self.cache / key).touch()
             return None
-        command = [TIDY, "--quiet", "-p", self.build, f"--load={self.plugin}", f"--extra-arg={EXTRA_FLAG}", file]
+        extra = [f"--extra-arg={flag}" for flag in (*EXTRA_FLAGS, "-include-pch", self.precompiled)]
+        command = [TIDY, "--quiet", "-p", self.build, f"--load={self.plugin}", *extra, file]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if result.returncode != 0:
             return result.stdout or result.stderr or f"{file}: {TIDY} ended with {result.returncode}\n"
@@ -93,10 +102,10 @@ def main():
     files = [file.resolve() for file in arguments.files] or project_files()
     is_formatted = subprocess.run([FORMAT, "--dry-run", "--Werror", *files]).returncode == 0
 
-    tidy = Tidy(arguments.build, arguments.cache)
     sources = [file for file in files if file.suffix == ".cpp" and file != SCOPE_PLUGIN]
     wrong = known = 0
-    with ThreadPoolExecutor(arguments.jobs) as pool:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
+        tidy = Tidy(arguments.build, arguments.cache, Path(scratch))
         for text in pool.map(tidy.findings, sources):
             print(text or "", end="", flush=True)
             wrong += bool(text)

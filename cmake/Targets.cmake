@@ -26,7 +26,7 @@ function(giz_configure_target target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(${target} SYSTEM PRIVATE
     $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-  target_compile_definitions(${target} PRIVATE FMT_HEADER_ONLY BOOST_DLL_USE_STD_FS)
+  target_compile_definitions(${target} PRIVATE BOOST_DLL_USE_STD_FS)
 endfunction()
 
 # The static library giz::NAME, from the current folder's src/ and include/.
