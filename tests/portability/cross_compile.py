@@ -1,6 +1,6 @@
 """The product compiles for 64-bit Arm on macOS and on Linux.
 
-The compiler is Zig's copy of clang 17, which comes with libc++ and with both systems' C headers.
+Zig brings libc++ 17 and both systems' C headers. Its clang 17 stands for Apple's, and clang 19 compiles for Linux.
 """
 
 import json
@@ -37,6 +37,10 @@ class CrossCompiling(ProgramTest):
         super().setUp()
         self.zig = next((TOOL_CACHE / "gizgpu-dev/python").glob("lib/python3*/site-packages/ziglang"), None)
         self.need(self.zig, "Zig's clang")
+        self.need_program("clang++-19")
+        resources = Path(self.run_program("clang++-19", "-print-resource-dir").stdout.strip())
+        self.compilers = {MACOS: ([self.zig / "zig", "clang"], self.zig / "lib/include"),
+                          LINUX: (["clang++-19"], resources / "include")}
         commands = BUILD / "compile_commands.json"
         self.need(commands.exists() and all((Path("/usr/include") / name).exists() for name in DEPENDENCIES),
                   "a build by ./dev with Debian's packages")
@@ -53,9 +57,10 @@ class CrossCompiling(ProgramTest):
     def run_clang(self, target, like, *words):
         """Compiles with the build's flags for the source `like`. Gives the compiler's complaint, or nothing."""
         own = [word for word in shlex.split(self.commands[like]) if word.startswith(("-D", "-I", "-W", "-std="))]
-        folders = ["libcxx/include", "libcxxabi/include", "include", *(f"libc/include/{c}" for c in C_HEADERS[target])]
+        clang, builtins = self.compilers[target]
+        folders = ["libcxx/include", "libcxxabi/include", builtins, *(f"libc/include/{c}" for c in C_HEADERS[target])]
         system = [word for folder in (*folders, self.headers) for word in ("-isystem", self.zig / "lib" / folder)]
-        result = subprocess.run([self.zig / "zig", "clang", "-target", target, "-nostdinc", *system, *LIBCXX_SETUP,
+        result = subprocess.run([*clang, "-target", target, "-nostdinc", *system, *LIBCXX_SETUP,
                                  *FLAGS[target], *own, "-Wno-unknown-warning-option", "-Werror", "-O0", *words],
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         return "" if result.returncode == 0 else f"{like}: status {result.returncode}\n{result.stdout[:3000]}\n"
