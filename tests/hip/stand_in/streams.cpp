@@ -1,5 +1,6 @@
 // The stand-in's streams, events and copies.
 #include <cstring>
+#include <utility>
 
 #include "tests/hip/stand_in/runtime.hpp"
 
