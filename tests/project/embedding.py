@@ -4,8 +4,9 @@ import json
 import os
 import shlex
 import shutil
+from pathlib import Path
 
-from programs import BUILD, SOURCE, ProgramTest, main
+from programs import BUILD, CMAKE, SOURCE, ProgramTest, main
 
 COMPILER = os.environ.get("GIZGPU_CXX", "c++")
 RESULT = "12 24 36 15 33 33 78 "
@@ -58,6 +59,39 @@ class Installed(ConsumerTest):
         for file in files:
             for place in (SOURCE, BUILD, "first_place"):
                 self.assertNotIn(f"{place}/", file.read_text(), file)
+
+
+class Packaged(ProgramTest):
+    """A package holds an install, and `Installed` shows that a program builds with one that was moved."""
+
+    def pack(self, generator, pattern):
+        self.run_program(Path(CMAKE).with_name("cpack"), "--config", BUILD / "CPackConfig.cmake", "-G", generator,
+                         "-B", self.folder)
+        (package,) = self.folder.glob(pattern)
+        return package
+
+    def expect_whole(self, prefix):
+        def files_in(folder):
+            return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
+
+        self.assertEqual(files_in(prefix), files_in(self.install_and_move()))
+        result = self.run_program(prefix / "bin/gizgpu", "check", "--device", "cpu", "--filter", "op/scalars",
+                                  GIZLANG_LOG="debug")
+        self.assertIn(str(next(prefix.rglob("libgiz_plugin_cpu.so"))), result.stderr)
+
+    def test_the_archive_works_where_it_is_unpacked(self):
+        self.run_program("tar", "-xf", self.pack("TGZ", "gizgpu-*.tar.gz"))
+        (prefix,) = filter(Path.is_dir, self.folder.glob("gizgpu-*"))
+        self.expect_whole(prefix)
+
+    def test_the_debian_package_names_what_it_needs(self):
+        self.need_program("dpkg-shlibdeps")
+        self.need_program("file")
+        package = self.pack("DEB", "gizgpu_*.deb")
+        depends = self.run_program("dpkg-deb", "--field", package, "Depends").stdout
+        self.assertRegex(depends, r"libyaml-cpp-dev.*libstdc\+\+")
+        self.run_program("dpkg-deb", "--extract", package, "root")
+        self.expect_whole(self.folder / "root/usr")
 
 
 class Fetched(ConsumerTest):
