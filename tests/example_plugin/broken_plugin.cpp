@@ -146,6 +146,13 @@ class BrokenPlugin final : public Plugin {
       target.has_i64 = target.has_f16 = target.has_bf16 = target.has_narrow_types = target.splits_allocations = false;
       return {};
     }
+    if (fault.starts_with("target.")) {
+      if (fault == "target.arch") std::ranges::fill(target.arch, 'x');
+      if (fault == "target.subgroup_size") target.subgroup_size = 0;
+      if (fault == "target.matrix_unit_count") target.matrix_unit_count = 9;
+      if (fault == "target.matrix_units") target.matrix_unit_count = 1;
+      return {};
+    }
     device->destroy();
     if (fault == "rounding") return create<WrongOperation>(device, host(), replace<Op::round, Op::trunc>);
     if (fault == "comparison") return create<WrongOperation>(device, host(), replace<Op::less_equal, Op::less>);

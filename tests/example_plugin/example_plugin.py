@@ -57,6 +57,13 @@ class Broken(ProgramTest):
                 self.assertIn(f"gizgpu check --device broken --level quick --filter {case}\n", text)
                 self.assertTrue(text.endswith("0 passed, 1 failed, 0 skipped\n"), text)
 
+    def test_an_impossible_target_is_refused(self):
+        for field in ("arch", "subgroup_size", "matrix_unit_count", "matrix_units"):
+            with self.subTest(field):
+                result = self.gizgpu("check", "--device", "broken", status=1, GIZLANG_PLUGIN_PATH=BROKEN,
+                                     GIZLANG_BROKEN_FAULT=f"target.{field}")
+                self.assertIn(f"impossible `{field}`", result.stderr)
+
 
 class OnlyWords(ProgramTest):
     def test_a_target_with_only_32_bit_types_passes(self):

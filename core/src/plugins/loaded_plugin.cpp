@@ -1,5 +1,6 @@
 #include "core/src/plugins/loaded_plugin.hpp"
 
+#include <cstddef>
 #include <map>
 #include <vector>
 
@@ -39,6 +40,21 @@ constexpr plugin::Host host = {.log = log_for_plugin, .interpret = interpret_for
 
 void check(plugin::Status status) {
   if (!status.ok()) throw to_error(*status.failure);
+}
+
+/// The core indexes and divides by these.
+void check_target(const ir::TargetInfo& target) {
+  const auto require = [](bool holds, std::string_view field) {
+    if (!holds) throw_unavailable("the target that it describes has an impossible `{}`", field);
+  };
+  require(text_of(target.arch).size() < sizeof(target.arch), "arch");
+  require(target.subgroup_size > 0, "subgroup_size");
+  require(target.max_threads > 0, "max_threads");
+  require(target.compute_units > 0, "compute_units");
+  require(target.matrix_unit_count >= 0 && target.matrix_unit_count <= std::ssize(target.matrix_units),
+          "matrix_unit_count");
+  for (const MatrixUnit& unit : std::span(target.matrix_units).first(target.matrix_unit_count))
+    require(unit.threads > 0 && unit.rows > 0 && unit.columns > 0 && unit.depth > 0, "matrix_units");
 }
 
 }  // namespace
@@ -95,7 +111,9 @@ LoadedPlugin::LoadedPlugin(std::string name, const fs::path& file) : name_(std::
   };
   require_version("plugin interface", entry->built_for_interface, plugin::interface_version);
   require_version("IR", entry->built_for_ir, ir::version);
-  if (entry->size < sizeof(plugin::Entry) || entry->start == nullptr) throw_unavailable("its entry is incomplete");
+  // Not sizeof: a plugin of the first release must still load when the entry has grown.
+  constexpr std::size_t first_size = offsetof(plugin::Entry, start) + sizeof(entry->start);
+  if (entry->size < first_size || entry->start == nullptr) throw_unavailable("its entry is incomplete");
   plugin_ = entry->start(host);
   if (plugin_ == nullptr) throw_unavailable("it did not start");
 
@@ -110,6 +128,7 @@ std::string LoadedPlugin::source_extension() const { return to_identifier(plugin
 ir::TargetInfo LoadedPlugin::describe(const std::string& arch) const {
   ir::TargetInfo target;
   check(plugin_->describe(arch.c_str(), target));
+  check_target(target);
   return target;
 }
 
@@ -134,9 +153,11 @@ Owned<plugin::Device> LoadedPlugin::open(const plugin::OpenRequest& request, plu
   plugin::Device* device = nullptr;
   check(plugin_->open(request, info, target, device));
   if (device == nullptr) throw_unavailable("it gave no device");
+  Owned<plugin::Device> owned(device);
+  check_target(target);
   driver_generation_ = fork_generation;
   is_software_ = info.device_class != plugin::DeviceClass::gpu;
-  return Owned<plugin::Device>(device);
+  return owned;
 }
 
 bool LoadedPlugin::driver_was_inherited() const {
