@@ -1,0 +1,1 @@
+giz_add_script_test(docs manual.py)
