@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "codegen/src/ir/constants.hpp"
 #include "codegen/src/support/fail.hpp"
 
 namespace giz::llvm_ir {
@@ -113,11 +114,11 @@ Value convert_dtype(Writer& out, const Value& value, DType to) {
 // A NaN passes through a clamp, and so does a zero that meets a zero. That is wrong only if the bound had to win.
 bool is_clamp(const ir::Program& program, const ir::Instruction& instruction) {
   if (instruction.type.dtype != DType::f32 || (instruction.op != Op::min && instruction.op != Op::max)) return false;
-  const ir::Instruction* bound = &program.instructions[program.operands_of(instruction)[1]];
-  if (bound->op == Op::splat) bound = &program.instructions[program.operands_of(*bound)[0]];
-  const auto bits = static_cast<std::uint32_t>(bound->immediate);
+  const std::optional<std::int64_t> bound = ir::constant_of(program, program.operands_of(instruction)[1]);
+  if (!bound) return false;
+  const auto bits = static_cast<std::uint32_t>(*bound);
   const std::uint32_t winning_zero = instruction.op == Op::min ? 0x80000000 : 0;
-  return bound->op == Op::constant && bits != winning_zero && !std::isnan(std::bit_cast<float>(bits));
+  return bits != winning_zero && !std::isnan(std::bit_cast<float>(bits));
 }
 
 Value clamp(Writer& out, Op op, const Value& x, const Value& bound) {

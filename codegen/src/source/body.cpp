@@ -27,12 +27,6 @@ std::string Body::print() {
   return std::move(text_);
 }
 
-std::optional<std::int64_t> Body::constant_bits(ir::Id value) const {
-  const ir::Instruction& instruction = program_.instructions[value];
-  if (instruction.op == Op::splat) return constant_bits(program_.operands_of(instruction)[0]);
-  return instruction.op == Op::constant ? std::optional(instruction.immediate) : std::nullopt;
-}
-
 void Body::append_line(std::string_view text) { text_.append(2 * depth_, ' ').append(text) += '\n'; }
 
 void Body::open(std::string_view heading) {

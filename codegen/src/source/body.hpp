@@ -1,8 +1,6 @@
 // The statements of a kernel in a language like C. Vectors are taken apart, so every name holds one element.
 #pragma once
 
-#include <optional>
-
 #include "codegen/src/source/dialect.hpp"
 #include "codegen/src/support/text.hpp"
 
@@ -24,7 +22,6 @@ class Body {
   /// For a `variable` instruction, these are names that can be assigned to.
   [[nodiscard]] const Elements& elements(ir::Id value) const { return values_[value]; }
   [[nodiscard]] const std::string& single(ir::Id value) const { return values_[value].front(); }
-  [[nodiscard]] std::optional<std::int64_t> constant_bits(ir::Id value) const;
 
   template <class... Args>
   void line(fmt::format_string<const Args&...> pattern, const Args&... arguments) {

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "codegen/src/ir/constants.hpp"
 #include "codegen/src/support/integers.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
 
@@ -86,11 +87,7 @@ LaneAnalysis::LaneAnalysis(const ir::Program& program)
 }
 
 Number LaneAnalysis::constant(Id value) const {
-  const ir::Instruction& instruction = program_.instructions[value];
-  if (instruction.op == Op::splat) return constant(program_.operands_of(instruction)[0]);
-  if (instruction.op != Op::constant || !is_integer(instruction.type.dtype)) return std::nullopt;
-  return instruction.type.dtype == DType::i32 ? static_cast<std::int32_t>(instruction.immediate)
-                                              : instruction.immediate;
+  return is_integer(program_.type_of(value).dtype) ? ir::constant_of(program_, value) : std::nullopt;
 }
 
 // One pass, which hopes that variables keep the stride they start with and that while loops are uniform. It tells

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "codegen/src/llvm/atomics.hpp"
 #include "codegen/src/llvm/elementwise.hpp"
 #include "codegen/src/support/integers.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
@@ -48,16 +49,6 @@ Parts deinterleave(Writer& out, const Value& run) {
 // LLVM extends an index by its sign.
 Value as_offset(Writer& out, const Value& index) {
   return index.type.dtype == DType::u32 ? out.resize(index, DType::i64) : index;
-}
-
-std::string_view atomic_instruction(Op op, DType dtype) {
-  const bool is_signed = is_signed_integer(dtype);
-  switch (op) {
-    case Op::atomic_add: return is_float(dtype) ? "fadd" : "add";
-    case Op::atomic_min: return is_signed ? "min" : "umin";
-    case Op::atomic_max: return is_signed ? "max" : "umax";
-    default: return "xchg";
-  }
 }
 
 // What an atomic leaves in memory.
@@ -233,18 +224,11 @@ void MemoryAccess::prefetch(Id id) {
 Value MemoryAccess::update(Op op, Id memory, const Value& index, const Parts& operands) {
   const Type type = operands[0].type;
   const Value address = out_.offset(memories_[memory], type.dtype, as_offset(out_, index));
-  if (!subgroup_.program.memories[memory].is_buffer()) {
-    // One thread of the processor runs the whole workgroup, so its memory needs no lock.
-    Value old = out_.load(type, address);
-    out_.store(updated(out_, op, old, operands), address);
-    return old;
-  }
-  if (op != Op::compare_exchange)
-    return out_.compute(type, "atomicrmw {} {}, {} monotonic", atomic_instruction(op, type.dtype), address.typed(),
-                        operands[0].typed());
-  const Value outcome = out_.compute(type, "cmpxchg {}, {}, {} monotonic monotonic", address.typed(),
-                                     operands[0].typed(), operands[1].typed());
-  return out_.compute(type, "extractvalue {{ {}, i1 }} {}, 0", type.text(), outcome.name);
+  if (subgroup_.program.memories[memory].is_buffer()) return llvm_ir::atomic(out_, op, address, operands);
+  // One thread of the processor runs the whole workgroup, so its memory needs no lock.
+  Value old = out_.load(type, address);
+  out_.store(updated(out_, op, old, operands), address);
+  return old;
 }
 
 Parts MemoryAccess::atomic(Id id) {

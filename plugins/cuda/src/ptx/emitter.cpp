@@ -37,13 +37,6 @@ Registers Emitter::copy(DType dtype, const Registers& from) {
   return copies;
 }
 
-std::optional<std::int64_t> Emitter::constant_bits(ir::Id value) const {
-  const ir::Instruction& source = program_.instructions[value];
-  if (source.op == ir::Op::splat) return constant_bits(program_.operands_of(source)[0]);
-  if (source.op != ir::Op::constant) return std::nullopt;
-  return source.type.dtype == DType::i32 ? static_cast<std::int32_t>(source.immediate) : source.immediate;
-}
-
 Place Emitter::place(ir::Id value, int element) const {
   const ir::Instruction& source = program_.instructions[value];
   if (!is_narrow(source.type.dtype)) return {values_[value][static_cast<std::size_t>(element)]};

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/src/ir/constants.hpp"
 #include "codegen/src/support/text.hpp"
 #include "plugins/cuda/src/ptx/architectures.hpp"
 
@@ -65,7 +66,9 @@ class Emitter {
   void define(Registers registers) { values_.push_back(std::move(registers)); }
   [[nodiscard]] const Registers& registers(ir::Id value) const { return values_[value]; }
   [[nodiscard]] const Register& single(ir::Id value) const { return values_[value].front(); }
-  [[nodiscard]] std::optional<std::int64_t> constant_bits(ir::Id value) const;
+  [[nodiscard]] std::optional<std::int64_t> constant_bits(ir::Id value) const {
+    return ir::constant_of(program_, value);
+  }
 
   [[nodiscard]] Place place(ir::Id value, int element) const;
   /// A register whose low bits are that element.

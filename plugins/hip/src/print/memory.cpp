@@ -1,7 +1,9 @@
 // Loads, stores and atomics.
 #include <algorithm>
 
+#include "codegen/src/ir/constants.hpp"
 #include "codegen/src/ir/split_index.hpp"
+#include "codegen/src/llvm/atomics.hpp"
 #include "plugins/hip/src/print/emitter.hpp"
 
 namespace giz::hip::print {
@@ -85,8 +87,7 @@ class Transfer {
 
  private:
   [[nodiscard]] Value guard_of(ir::Id condition) const {
-    const ir::Instruction& source = out_.program().instructions[condition];
-    return out_.value(source.op == Op::splat ? out_.program().operands_of(source)[0] : condition);
+    return out_.value(ir::without_splat(out_.program(), condition));
   }
   [[nodiscard]] bool has_one_guard() const { return !guard_ || guard_->type.count == 1; }
   [[nodiscard]] Value pointer(int first) const { return address_.pointer(first * size_of(type_.dtype)); }
@@ -119,38 +120,22 @@ class Transfer {
 /// Whether this load_if copies a buffer's bytes, or zeros, to workgroup memory.
 bool is_copy(const ir::Program& program, const ir::Instruction& load) {
   const ir::Table<ir::Id> in = program.operands_of(load);
-  const ir::Instruction* fallback = &program.instructions[in[2]];
-  if (fallback->op == Op::splat) fallback = &program.instructions[program.operands_of(*fallback)[0]];
   const auto stores_it = [&](const ir::Instruction& later) {
     const ir::Table<ir::Id> stored = program.operands_of(later);
     return later.op == Op::store && !program.memories[stored[0]].is_buffer() &&
            &program.instructions[stored[2]] == &load;
   };
-  return program.memories[in[0]].is_buffer() && load.type.bytes() <= zero_bytes && fallback->op == Op::constant &&
-         fallback->immediate == 0 && std::any_of(&load, program.instructions.end(), stores_it);
+  return program.memories[in[0]].is_buffer() && load.type.bytes() <= zero_bytes &&
+         ir::constant_of(program, in[2]) == 0 && std::any_of(&load, program.instructions.end(), stores_it);
 }
 
-std::string_view atomic_operation(Op op, DType dtype) {
-  switch (op) {
-    case Op::atomic_add: return is_float(dtype) ? "fadd" : "add";
-    case Op::atomic_min: return is_signed_integer(dtype) ? "min" : "umin";
-    case Op::atomic_max: return is_signed_integer(dtype) ? "max" : "umax";
-    default: return "xchg";
-  }
-}
-
-Value atomic(Emitter& out, const ir::Instruction& instruction) {
+Value print_atomic(Emitter& out, const ir::Instruction& instruction) {
   const ir::Table<ir::Id> operands = out.program().operands_of(instruction);
   const Address address(out, operands[0], operands[1]);
-  const Value pointer = address.pointer(), &value = out.value(operands[2]);
-  const std::string_view scope = address.memory().is_buffer() ? "agent" : "workgroup";
-  if (instruction.op != Op::compare_exchange) {
-    return out.compute(value.type, R"(atomicrmw {} {}, {} syncscope("{}") monotonic)",
-                       atomic_operation(instruction.op, value.type.dtype), pointer.typed(), value.typed(), scope);
-  }
-  const Value both = out.compute(value.type, R"(cmpxchg {}, {}, {} syncscope("{}") monotonic monotonic)",
-                                 pointer.typed(), value.typed(), out.value(operands[3]).typed(), scope);
-  return out.compute(value.type, "extractvalue {{ i32, i1 }} {}, 0", both.name);
+  std::vector<Value> values;
+  for (std::size_t at = 2; at < operands.size(); ++at) values.push_back(out.value(operands[at]));
+  return llvm_ir::atomic(out, instruction.op, address.pointer(), values,
+                         address.memory().is_buffer() ? "agent" : "workgroup");
 }
 
 }  // namespace
@@ -177,7 +162,7 @@ Value print_memory_access(Emitter& out, const ir::Instruction& instruction) {
     case Op::store_if:
       Transfer(out, instruction, out.program().type_of(out.program().operands_of(instruction)[2])).store();
       return {};
-    default: return atomic(out, instruction);
+    default: return print_atomic(out, instruction);
   }
 }
 

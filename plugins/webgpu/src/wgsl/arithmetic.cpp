@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "codegen/src/ir/constants.hpp"
+
 namespace giz::webgpu::wgsl {
 namespace {
 
@@ -102,12 +104,6 @@ constexpr source::Function functions[] = {
 
 float as_float(std::uint64_t bits) { return std::bit_cast<float>(static_cast<std::uint32_t>(bits)); }
 
-bool is_constant(const ir::Program& program, ir::Id value) {
-  const ir::Instruction& instruction = program.instructions[value];
-  return instruction.op == splat ? is_constant(program, program.operands_of(instruction)[0])
-                                 : instruction.op == ir::Op::constant;
-}
-
 /// Whether `condition` says which of `value` and some other is less.
 bool orders(const ir::Program& program, ir::Id condition, ir::Id value) {
   const ir::Instruction& instruction = program.instructions[condition];
@@ -141,7 +137,7 @@ SpecialPatterns::SpecialPatterns(const ir::Program& program) : is_summed_(progra
     if (op == add || op == sub || (passes_on && is_summed_[id]))
       for (const ir::Id operand : in) is_summed_[operand] = true;
     // Reducing an argument takes away a constant's parts one by one, which must not be added up first.
-    if (op == fma && (is_constant(program, in[0]) || is_constant(program, in[1]))) is_summed_[in[2]] = true;
+    if (op == fma && (ir::constant_of(program, in[0]) || ir::constant_of(program, in[1]))) is_summed_[in[2]] = true;
   }
 }
 
@@ -154,7 +150,7 @@ std::string_view SpecialPatterns::find(const source::Body& body, const ir::Instr
     case equal: return in[0] == in[1] ? "!is_nan($0)" : "";
     case not_equal:
       // A cast to boolean is this, and must not take a subnormal for zero.
-      if (body.constant_bits(in[1]) == 0) return "(bitcast<u32>($0) << 1u) != 0u";
+      if (ir::constant_of(program, in[1]) == 0) return "(bitcast<u32>($0) << 1u) != 0u";
       return in[0] == in[1] ? "is_nan($0)" : "";
     // With the compared values in plain sight, these would become the hardware's min and max, in which a NaN loses.
     case select:
@@ -162,7 +158,7 @@ std::string_view SpecialPatterns::find(const source::Body& body, const ir::Instr
       return orders(program, in[0], in[2]) ? "select(kept($2), $1, $0)" : "";
     case min:
     case max: {
-      const std::optional<std::int64_t> bound = body.constant_bits(in[1]);
+      const std::optional<std::int64_t> bound = ir::constant_of(program, in[1]);
       if (!bound || !std::isnormal(as_float(static_cast<std::uint64_t>(*bound)))) return {};
       return instruction.op == max ? "select($0, kept($1), $0 < $1)" : "select($0, kept($1), $1 < $0)";
     }
