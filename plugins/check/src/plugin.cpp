@@ -1,20 +1,13 @@
 #include "plugins/check/src/plugin.hpp"
 
-#include <charconv>
-#include <string>
-#include <string_view>
-
 #include "codegen/src/ir/inspect.hpp"
-#include "codegen/src/support/text.hpp"
 #include "plugins/check/src/device/device.hpp"
 #include "plugins/check/src/inspect/access_history.hpp"
 
 namespace giz::check {
 namespace {
 
-using plugin::fail;
-using plugin::FailureKind;
-using plugin::Status;
+constexpr int most_compute_units = 1 << 16;
 
 /// It keeps every operation that a program for any device may use, because what is lowered away cannot be checked.
 constexpr ir::TargetInfo own_target = {
@@ -29,61 +22,35 @@ constexpr ir::TargetInfo own_target = {
     .has_addresses = true,
 };
 
-Status apply_compute_units(const plugin::Settings* settings, ir::TargetInfo& target) {
-  const char* const setting = settings != nullptr ? settings->get("compute_units") : nullptr;
-  if (setting == nullptr) return {};
-  const std::string text = setting;
-  const char* const end = text.c_str() + text.size();
-  const auto [stop, error] = std::from_chars(text.c_str(), end, target.compute_units);
-  if (error == std::errc() && stop == end && target.compute_units > 0) return {};
-  return fail(FailureKind::unavailable,
-              formatted("`check.compute_units` is \"{}\", but must be a positive number", text));
-}
-
 }  // namespace
 
-Status CheckPlugin::describe(const char* arch, ir::TargetInfo& target) noexcept {
-  return plugin::guarded([&]() -> Status {
-    if (const std::string_view name = arch; !name.empty() && name != own_target.arch)
-      return fail(FailureKind::unavailable, formatted("its own architecture is {}, not {}", own_target.arch, name));
-    target = own_target;
-    return {};
-  });
+ir::TargetInfo CheckPlugin::target_named(std::string_view arch) const {
+  if (!arch.empty() && arch != own_target.arch)
+    throw_failed(FailureKind::unavailable, "its own architecture is {}, not {}", own_target.arch, arch);
+  return own_target;
 }
 
-Status CheckPlugin::print(const ir::Program& program, const ir::TargetInfo&, plugin::Sink& source) noexcept {
-  return plugin::guarded([&]() -> Status {
-    const std::string text = ir::listing(program);
-    source.append(text.data(), text.size());
-    return {};
-  });
+std::string CheckPlugin::source_of(const ir::Program& program, const ir::TargetInfo& /*target*/) const {
+  return ir::listing(program);
 }
 
-Status CheckPlugin::count_devices(const plugin::Settings&, std::int32_t& count) noexcept {
-  count = 1;
-  return {};
-}
+plugin::Device* CheckPlugin::device_for(const Opening& opening) {
+  const auto& [request, settings, info, target] = opening;
+  if (request.index != 0) throw_failed(FailureKind::unavailable, "there is one check device, with index 0");
+  if (request.borrowed != nullptr)
+    throw_failed(FailureKind::unavailable, "check has no driver, so it borrows no device");
 
-Status CheckPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& info, ir::TargetInfo& target,
-                         plugin::Device*& device) noexcept {
-  return plugin::guarded([&]() -> Status {
-    if (request.index != 0) return fail(FailureKind::unavailable, "there is one check device, with index 0");
-    if (request.borrowed != nullptr)
-      return fail(FailureKind::unavailable, "check has no driver, so it borrows no device");
-    target = request.imitate != nullptr ? *request.imitate : own_target;
-    // Reached in whole words, narrow elements would seem to race with their neighbours, and could overrun unseen.
-    target.has_narrow_types = true;
-    if (std::int64_t{target.max_threads} * target.max_cluster > most_marked_threads) {
-      return fail(FailureKind::unavailable,
-                  formatted("{} has clusters of more than {} threads, which check cannot tell apart", target.arch,
-                            most_marked_threads));
-    }
-    if (const Status status = apply_compute_units(request.settings, target); !status.ok()) return status;
-    info.device_class = plugin::DeviceClass::software;
-    plugin::set_text(info.name, formatted("Checking interpreter ({})", target.arch));
-    device = std::make_unique<CheckDevice>(target).release();
-    return {};
-  });
+  target = request.imitate != nullptr ? *request.imitate : own_target;
+  // Reached in whole words, narrow elements would seem to race with their neighbours, and could overrun unseen.
+  target.has_narrow_types = true;
+  if (std::int64_t{target.max_threads} * target.max_cluster > most_marked_threads)
+    throw_failed(FailureKind::unavailable, "{} has clusters of more than {} threads, which check cannot tell apart",
+                 target.arch, most_marked_threads);
+  target.compute_units = settings.count("compute_units", most_compute_units).value_or(target.compute_units);
+
+  info.device_class = plugin::DeviceClass::software;
+  plugin::set_text(info.name, formatted("Checking interpreter ({})", target.arch));
+  return new CheckDevice(target);
 }
 
 }  // namespace giz::check

@@ -1,27 +1,19 @@
 // The cuda plugin: printing with no driver, and finding and opening NVIDIA GPUs.
 #pragma once
 
-#include <giz/plugin.hpp>
+#include "plugins/common/src/shipped_plugin.hpp"
 
 namespace giz::cuda {
 
-class CudaPlugin final : public plugin::Plugin {
+class CudaPlugin final : public ShippedPlugin {
  public:
-  explicit CudaPlugin(const plugin::Host& host) : host_(host) {}
-
-  plugin::Status describe(const char* arch, ir::TargetInfo& target) noexcept override;
-  plugin::Status print(const ir::Program& program, const ir::TargetInfo& target,
-                       plugin::Sink& source) noexcept override;
-  [[nodiscard]] const char* source_extension() const noexcept override { return "ptx"; }
-
-  plugin::Status count_devices(const plugin::Settings& settings, std::int32_t& count) noexcept override;
-  plugin::Status open(const plugin::OpenRequest& request, plugin::DeviceInfo& info, ir::TargetInfo& target,
-                      plugin::Device*& device) noexcept override;
-
-  plugin::Extension* query(const char* /*name*/) noexcept override { return nullptr; }
+  explicit CudaPlugin(const plugin::Host& lent) : ShippedPlugin(lent, "cuda", "ptx") {}
 
  private:
-  plugin::Host host_;
+  [[nodiscard]] ir::TargetInfo target_named(std::string_view arch) const override;
+  [[nodiscard]] std::string source_of(const ir::Program& program, const ir::TargetInfo& target) const override;
+  [[nodiscard]] int number_of_devices(const OwnSettings& settings) override;
+  [[nodiscard]] plugin::Device* device_for(const Opening& opening) override;
 };
 
 }  // namespace giz::cuda

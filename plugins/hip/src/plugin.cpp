@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "plugins/common/src/opening.hpp"
 #include "plugins/hip/src/device/device.hpp"
 #include "plugins/hip/src/print/printer.hpp"
 
@@ -21,10 +20,8 @@ Architecture architecture_named(std::string_view name) {
 }
 
 /// HIP 5 takes no kernel of a module as a node.
-Replay choose_replay(const Driver& driver, const std::string& setting) {
-  if (!setting.empty() && setting != "graph" && setting != "launches")
-    throw_failed(FailureKind::usage, "hip.replay (GIZLANG_HIP_REPLAY) is \"{}\", but must be graph or launches.",
-                 setting);
+Replay choose_replay(const Driver& driver, const OwnSettings& settings) {
+  const std::string setting = settings.one_of("replay", {"graph", "launches"});
   if (setting == "graph" && !driver.graph_create)
     throw_failed(FailureKind::unavailable, "hip.replay is graph, which needs HIP 6, but this is HIP {}. Unset it.",
                  driver.version_text());
@@ -46,44 +43,38 @@ Chip requested_chip(const Driver& driver, const plugin::OpenRequest& request) {
 
 }  // namespace
 
-Status HipPlugin::describe(const char* arch, ir::TargetInfo& target) noexcept {
-  return as_status([&] { target = architecture_named(*arch == '\0' ? usual_architecture : arch).target(); });
+ir::TargetInfo HipPlugin::target_named(std::string_view arch) const {
+  return architecture_named(arch.empty() ? usual_architecture : arch).target();
 }
 
-Status HipPlugin::print(const ir::Program& program, const ir::TargetInfo& target, plugin::Sink& source) noexcept {
-  return as_status([&] {
-    const std::string text = print_program(program, architecture_named(target.arch));
-    source.append(text.data(), text.size());
-  });
+std::string HipPlugin::source_of(const ir::Program& program, const ir::TargetInfo& target) const {
+  return print_program(program, architecture_named(target.arch));
 }
 
-Status HipPlugin::count_devices(const plugin::Settings& settings, std::int32_t& count) noexcept {
-  return while_opening([&] { count = Driver::start(setting_text(&settings, "library")).device_count; });
+int HipPlugin::number_of_devices(const OwnSettings& settings) {
+  return Driver::start(settings.text("library")).device_count;
 }
 
-Status HipPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& info, ir::TargetInfo& target,
-                       plugin::Device*& device) noexcept {
-  return while_opening([&] {
-    if (request.borrowed != nullptr)
-      throw_failed(FailureKind::unavailable,
-                   "hip borrows no device: it shares the runtime with the rest of the process. Leave Options::borrowed "
-                   "empty.");
-    Driver driver = Driver::start(setting_text(request.settings, "library"));
-    Chip chip = requested_chip(driver, request);
-    const Replay replay = choose_replay(driver, setting_text(request.settings, "replay"));
-    const std::string comgr_file = find_comgr(setting_text(request.settings, "compiler_library"), driver.path);
-    auto compiler = std::make_unique<HipCompiler>(comgr_file, chip.architecture, chip.target);
+plugin::Device* HipPlugin::device_for(const Opening& opening) {
+  const auto& [request, settings, info, target] = opening;
+  if (request.borrowed != nullptr)
+    throw_failed(FailureKind::unavailable,
+                 "hip borrows no device: it shares the runtime with the rest of the process. Leave Options::borrowed "
+                 "empty.");
+  Driver driver = Driver::start(settings.text("library"));
+  Chip chip = requested_chip(driver, request);
+  const Replay replay = choose_replay(driver, settings);
+  const std::string comgr_file = find_comgr(settings.text("compiler_library"), driver.path);
+  auto compiler = std::make_unique<HipCompiler>(comgr_file, chip.architecture, chip.target);
 
-    target = chip.target_info(driver);
-    info.device_class = plugin::DeviceClass::gpu;
-    plugin::set_text(info.name, chip.name);
-    plugin::set_text(info.compiler, compiler->identity());
-    info.reserve_bytes = chip.reserve_bytes();
-    host_.log(plugin::LogLevel::debug, formatted("hip: {} is {}; {} is HIP {}; comgr is {}", chip.name, chip.target,
-                                                 driver.path, driver.version_text(), comgr_file)
-                                           .c_str());
-    device = open_device(host_, std::move(driver), std::move(chip), std::move(compiler), replay);
-  });
+  target = chip.target_info(driver);
+  info.device_class = plugin::DeviceClass::gpu;
+  plugin::set_text(info.name, chip.name);
+  plugin::set_text(info.compiler, compiler->identity());
+  info.reserve_bytes = chip.reserve_bytes();
+  log_debug(formatted("{} is {}; {} is HIP {}; comgr is {}", chip.name, chip.target, driver.path, driver.version_text(),
+                      comgr_file));
+  return open_device(host(), std::move(driver), std::move(chip), std::move(compiler), replay);
 }
 
 }  // namespace giz::hip

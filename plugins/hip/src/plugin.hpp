@@ -1,27 +1,19 @@
 // The hip plugin: printing with no driver, and finding and opening AMD GPUs.
 #pragma once
 
-#include <giz/plugin.hpp>
+#include "plugins/common/src/shipped_plugin.hpp"
 
 namespace giz::hip {
 
-class HipPlugin final : public plugin::Plugin {
+class HipPlugin final : public ShippedPlugin {
  public:
-  explicit HipPlugin(const plugin::Host& host) : host_(host) {}
-
-  plugin::Status describe(const char* arch, ir::TargetInfo& target) noexcept override;
-  plugin::Status print(const ir::Program& program, const ir::TargetInfo& target,
-                       plugin::Sink& source) noexcept override;
-  [[nodiscard]] const char* source_extension() const noexcept override { return "ll"; }
-
-  plugin::Status count_devices(const plugin::Settings& settings, std::int32_t& count) noexcept override;
-  plugin::Status open(const plugin::OpenRequest& request, plugin::DeviceInfo& info, ir::TargetInfo& target,
-                      plugin::Device*& device) noexcept override;
-
-  plugin::Extension* query(const char* /*name*/) noexcept override { return nullptr; }
+  explicit HipPlugin(const plugin::Host& lent) : ShippedPlugin(lent, "hip", "ll") {}
 
  private:
-  plugin::Host host_;
+  [[nodiscard]] ir::TargetInfo target_named(std::string_view arch) const override;
+  [[nodiscard]] std::string source_of(const ir::Program& program, const ir::TargetInfo& target) const override;
+  [[nodiscard]] int number_of_devices(const OwnSettings& settings) override;
+  [[nodiscard]] plugin::Device* device_for(const Opening& opening) override;
 };
 
 }  // namespace giz::hip

@@ -1,27 +1,19 @@
 // The metal plugin: printing with no driver, and finding and opening Apple GPUs.
 #pragma once
 
-#include <giz/plugin.hpp>
+#include "plugins/common/src/shipped_plugin.hpp"
 
 namespace giz::metal {
 
-class MetalPlugin final : public plugin::Plugin {
+class MetalPlugin final : public ShippedPlugin {
  public:
-  explicit MetalPlugin(const plugin::Host& host) : host_(host) {}
-
-  plugin::Status describe(const char* arch, ir::TargetInfo& target) noexcept override;
-  plugin::Status print(const ir::Program& program, const ir::TargetInfo& target,
-                       plugin::Sink& source) noexcept override;
-  [[nodiscard]] const char* source_extension() const noexcept override { return "metal"; }
-
-  plugin::Status count_devices(const plugin::Settings& settings, std::int32_t& count) noexcept override;
-  plugin::Status open(const plugin::OpenRequest& request, plugin::DeviceInfo& info, ir::TargetInfo& target,
-                      plugin::Device*& device) noexcept override;
-
-  plugin::Extension* query(const char* /*name*/) noexcept override { return nullptr; }
+  explicit MetalPlugin(const plugin::Host& lent) : ShippedPlugin(lent, "metal", "metal") {}
 
  private:
-  plugin::Host host_;
+  [[nodiscard]] ir::TargetInfo target_named(std::string_view arch) const override;
+  [[nodiscard]] std::string source_of(const ir::Program& program, const ir::TargetInfo& target) const override;
+  [[nodiscard]] int number_of_devices(const OwnSettings& settings) override;
+  [[nodiscard]] plugin::Device* device_for(const Opening& opening) override;
 };
 
 }  // namespace giz::metal

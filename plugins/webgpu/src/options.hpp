@@ -1,15 +1,15 @@
 // The plugin's own settings.
 #pragma once
 
-#include <giz/plugin/entry.hpp>
-
 #include <string>
+
+#include "plugins/common/src/settings.hpp"
 
 namespace giz::webgpu {
 
 struct Options {
   /// Throws `usage` for a value that it cannot read.
-  [[nodiscard]] static Options read(const plugin::Settings& settings);
+  [[nodiscard]] static Options read(const OwnSettings& settings);
 
   std::string library = {};
   bool trust_version = false;

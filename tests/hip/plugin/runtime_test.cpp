@@ -64,7 +64,7 @@ class HipRuntime : public testing::Test {
 
 TEST_F(HipRuntime, EachReleaseIsChosenByItselfAndReplaysInItsOwnWay) {
   for (const auto& [version, replay, graphs] :
-       {std::tuple(hip_5, "", 0), {hip_6, "", 1}, {hip_6, "launches", 0}, {hip_7, "graph", 1}}) {
+       {std::tuple(hip_5, "", 0), {hip_6, "", 1}, {hip_6, "Launches", 0}, {hip_7, "graph", 1}}) {
     restart({version, {{"gfx90a:sramecc+:xnack-", "Instinct"}}});
     const Gpu gpu = open_or_cpu(on("auto", {{"hip.replay", replay}}));
     EXPECT_EQ(std::tuple(gpu.kind(), gpu.name(), gpu.arch()), std::tuple("hip", "Instinct", "gfx90a"));

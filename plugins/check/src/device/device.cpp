@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "codegen/src/support/fail.hpp"
+#include "plugins/common/src/parameters.hpp"
 
 namespace giz::check {
 namespace {
@@ -18,12 +19,7 @@ using plugin::Status;
 class InterpretedKernel final : public plugin::Kernel {
  public:
   InterpretedKernel(const ir::Program& program, int compute_units)
-      : program_(program),
-        compute_units_(compute_units),
-        parameter_sizes_(program.buffer_count(), sizeof(std::uint64_t)) {
-    for (const ir::ScalarParameter& scalar : program.scalars)
-      parameter_sizes_.push_back(static_cast<std::uint32_t>(size_of(scalar.dtype)));
-  }
+      : program_(program), compute_units_(compute_units), parameter_sizes_(parameter_sizes_of(program)) {}
 
   [[nodiscard]] const ir::Program& program() const { return program_; }
   [[nodiscard]] ir::Table<std::uint32_t> parameter_sizes() const noexcept override {

@@ -88,8 +88,8 @@ CompilingDevice::CompilingDevice(LlvmLibrary library, const Architecture& archit
 
 std::string CompilingDevice::compiler_identity() const {
   const Processor& processor = compiler_.processor();
-  return formatted("printer {}, LLVM {}, {} {} {:016x}", printer_version, llvm_.version(), processor.triple,
-                   processor.name, hash_of(processor.features + llvm_.path()));
+  return formatted("LLVM {}, {} {} {:016x}", llvm_.version(), processor.triple, processor.name,
+                   hash_of(processor.features + llvm_.path()));
 }
 
 Status CompilingDevice::compile(plugin::Bytes source, plugin::Sink& image) noexcept {

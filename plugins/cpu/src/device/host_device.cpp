@@ -6,6 +6,7 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "plugins/common/src/failure.hpp"
+#include "plugins/common/src/parameters.hpp"
 #include "plugins/cpu/src/host/allocation.hpp"
 #include "plugins/cpu/src/host/machine.hpp"
 
@@ -56,9 +57,7 @@ void refuse_raw_kernel() {
 
 HostKernel::HostKernel(const plugin::KernelImage& image, int threads) : program_(image.program), threads_(threads) {
   if (program_ == nullptr) refuse_raw_kernel();
-  parameter_sizes_.assign(program_->buffer_count(), sizeof(std::uint64_t));
-  for (const ir::ScalarParameter& scalar : program_->scalars)
-    parameter_sizes_.push_back(static_cast<std::uint32_t>(size_of(scalar.dtype)));
+  parameter_sizes_ = parameter_sizes_of(*program_);
 }
 
 ir::Table<std::uint32_t> HostKernel::parameter_sizes() const noexcept {

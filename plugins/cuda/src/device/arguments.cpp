@@ -4,28 +4,19 @@
 #include <bit>
 #include <cstring>
 
+#include "plugins/common/src/parameters.hpp"
 #include "plugins/cuda/src/device/memory.hpp"
 
 namespace giz::cuda {
-namespace {
 
 static_assert(std::endian::native == std::endian::little, "a narrow value is read from the start of its slot");
-
-std::vector<std::uint32_t> parameter_sizes(const ir::Program& program) {
-  std::vector<std::uint32_t> sizes(program.buffer_count(), sizeof(cu::Address));
-  for (const ir::ScalarParameter& scalar : program.scalars)
-    sizes.push_back(static_cast<std::uint32_t>(size_of(scalar.dtype)));
-  return sizes;
-}
-
-}  // namespace
 
 ArgumentBlock::ArgumentBlock(std::vector<std::uint32_t> sizes) : sizes_(std::move(sizes)), slots_(sizes_.size()) {
   all_fit_slots_ = std::ranges::all_of(sizes_, [](std::uint32_t size) { return size <= sizeof(std::uint64_t); });
   for (std::uint64_t& slot : slots_) pointers_.push_back(&slot);
 }
 
-ArgumentBlock::ArgumentBlock(const ir::Program& program) : ArgumentBlock(parameter_sizes(program)) {
+ArgumentBlock::ArgumentBlock(const ir::Program& program) : ArgumentBlock(parameter_sizes_of(program)) {
   program_ = &program;
   views_.resize(program.views.size());
   for (EncodedView& view : views_) pointers_.push_back(&view.map);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "plugins/common/src/fork.hpp"
+#include "plugins/common/src/settings.hpp"
 #include "plugins/cuda/src/driver/results.hpp"
 
 namespace giz::cuda {
@@ -12,15 +13,6 @@ std::vector<std::string> candidates(const std::string& library) {
   if (!library.empty()) return {library};
   // Plain libcuda.so comes only with development packages, and is often the stub. The second is WSL's.
   return {"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"};
-}
-
-[[noreturn]] void throw_not_loaded(const VendorLibrary& library, bool chosen) {
-  if (chosen)
-    throw_failed(FailureKind::unavailable, "the setting cuda.library does not load ({}). Correct it or unset it.",
-                 library.failure());
-  throw_failed(FailureKind::unavailable,
-               "there is no NVIDIA driver ({}). Install it, or in a container pass the GPU through.",
-               library.failure());
 }
 
 [[noreturn]] void throw_incomplete(const Driver& driver, const char* symbol) {
@@ -34,7 +26,11 @@ std::vector<std::string> candidates(const std::string& library) {
 Driver Driver::start(const std::string& library) {
   if (in_forked_child()) throw fork_failure(FailureKind::unavailable);
   const VendorLibrary loaded(candidates(library));
-  if (!loaded) throw_not_loaded(loaded, !library.empty());
+  if (!loaded && !library.empty()) refuse_named_library("cuda.library", loaded.failure());
+  if (!loaded)
+    throw_failed(FailureKind::unavailable,
+                 "there is no NVIDIA driver ({}). Install it, or in a container pass the GPU through.",
+                 loaded.failure());
 
   Driver driver;
   driver.path = loaded.path();

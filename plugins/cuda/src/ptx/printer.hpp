@@ -8,9 +8,6 @@
 
 namespace giz::cuda {
 
-/// Part of the disk cache's keys. Raise it with any change to what is printed.
-inline constexpr int printer_version = 1;
-
 /// `program` was lowered for `target`. The entry is ir::entry_name(program), and its parameters are each buffer's
 /// address, each scalar, and each tiled view's tensor map by value. All workgroup memory is dynamic.
 [[nodiscard]] std::string print_ptx(const ir::Program& program, const ir::TargetInfo& target);

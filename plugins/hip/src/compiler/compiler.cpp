@@ -6,6 +6,7 @@
 
 #include "plugins/common/src/fork.hpp"
 #include "plugins/common/src/hash.hpp"
+#include "plugins/common/src/settings.hpp"
 #include "plugins/hip/src/compiler/code_object.hpp"
 #include "plugins/hip/src/driver/driver.hpp"
 #include "plugins/hip/src/driver/rocm.hpp"
@@ -33,9 +34,8 @@ std::string find_comgr(const std::string& choice, const std::string& runtime_pat
   if (!choice.empty()) {
     if (fs::path(choice).has_parent_path() && is_file(choice)) return fs::absolute(choice);
     const VendorLibrary chosen({choice});
-    if (chosen) return chosen.path();
-    throw_failed(FailureKind::unavailable,
-                 "the setting hip.compiler_library does not load ({}). Correct it or unset it.", chosen.failure());
+    if (!chosen) refuse_named_library("hip.compiler_library", chosen.failure());
+    return chosen.path();
   }
 
   const std::vector<std::string> names = {"libamd_comgr.so.3", "libamd_comgr.so.2", "libamd_comgr.so"};

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "codegen/src/support/integers.hpp"
+#include "plugins/common/src/parameters.hpp"
 #include "plugins/common/src/streams/memory.hpp"
 #include "plugins/hip/src/driver/hip_abi.hpp"
 
@@ -15,9 +16,7 @@ static_assert(std::endian::native == std::endian::little, "a narrow value is rea
 
 /// Each parameter lies at the next multiple of its size.
 ParameterLayout layout_of(const ir::Program& program) {
-  ParameterLayout layout = {{}, std::vector<std::uint32_t>(program.buffer_count(), sizeof(std::uint64_t))};
-  for (const ir::ScalarParameter& scalar : program.scalars)
-    layout.sizes.push_back(static_cast<std::uint32_t>(size_of(scalar.dtype)));
+  ParameterLayout layout = {{}, parameter_sizes_of(program)};
   layout.sizes.push_back(sizeof(std::int32_t));
   for (std::uint32_t end = 0; const std::uint32_t size : layout.sizes)
     end = layout.offsets.emplace_back(round_up(end, size)) + size;

@@ -1,9 +1,10 @@
 #include "plugins/hip/src/device/chip.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
+
+#include "plugins/common/src/physical_memory.hpp"
+#include "plugins/common/src/streams/reserve.hpp"
 
 namespace giz::hip {
 namespace {
@@ -41,8 +42,6 @@ Chip read_chip(const Driver& driver, const VendorCall<abi::Result, Properties*, 
           .integrated = properties.integrated != 0};
 }
 
-std::int64_t host_memory_bytes() { return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
-
 }  // namespace
 
 Chip Chip::query(const Driver& driver, int index) {
@@ -58,17 +57,17 @@ ir::TargetInfo Chip::target_info(const Driver& driver) const {
   return info;
 }
 
-// The runtime needs room of its own for code, arguments and threads' stacks. On an APU so does the whole system.
+// On an APU the whole system needs room too.
 std::int64_t Chip::reserve_bytes() const {
-  if (integrated) return std::min<std::int64_t>(host_memory_bytes() / 8, std::int64_t{4} << 30);
-  return std::clamp<std::int64_t>(memory_bytes / 32, 64 << 20, 512 << 20);
+  if (integrated) return std::min<std::int64_t>(physical_memory_bytes() / 8, std::int64_t{4} << 30);
+  return streams::reserve_of_card(memory_bytes);
 }
 
 // An APU may report only the part that the firmware set aside for it, and more free than that. What it uses is taken
 // from the host's whole memory instead, so that hipMalloc has the last word.
 void Chip::correct_memory(std::int64_t& free, std::int64_t& total) const {
   const std::int64_t used = std::max<std::int64_t>(total - free, 0);
-  if (integrated) total = std::max(total, host_memory_bytes());
+  if (integrated) total = std::max(total, physical_memory_bytes());
   free = total - used;
 }
 

@@ -4,6 +4,7 @@
 
 #include "plugins/common/src/fork.hpp"
 #include "plugins/common/src/llvm_clash.hpp"
+#include "plugins/common/src/settings.hpp"
 #include "plugins/hip/src/driver/rocm.hpp"
 
 namespace giz::hip {
@@ -65,15 +66,6 @@ std::vector<std::string> candidates(const std::string& library) {
   return files;
 }
 
-[[noreturn]] void throw_not_loaded(const VendorLibrary& library, bool chosen) {
-  if (chosen)
-    throw_failed(FailureKind::unavailable, "the setting hip.library does not load ({}). Correct it or unset it.",
-                 library.failure());
-  throw_failed(FailureKind::unavailable,
-               "ROCm's HIP runtime does not load ({}). Install it, or name its folder in ROCM_PATH.",
-               library.failure());
-}
-
 void bind_and_start(Driver& driver, const VendorLibrary& library) {
   const auto bind = [&](auto& call) {
     if (!library.bind(call))
@@ -107,7 +99,11 @@ void bind_and_start(Driver& driver, const VendorLibrary& library) {
 Driver Driver::start(const std::string& library) {
   if (in_forked_child()) throw fork_failure(FailureKind::unavailable);
   const VendorLibrary loaded(candidates(library));
-  if (!loaded) throw_not_loaded(loaded, !library.empty());
+  if (!loaded && !library.empty()) refuse_named_library("hip.library", loaded.failure());
+  if (!loaded)
+    throw_failed(FailureKind::unavailable,
+                 "ROCm's HIP runtime does not load ({}). Install it, or name its folder in ROCM_PATH.",
+                 loaded.failure());
 
   Driver driver;
   driver.path = loaded.path();

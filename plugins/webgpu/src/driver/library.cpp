@@ -1,18 +1,10 @@
 #include "plugins/webgpu/src/driver/library.hpp"
 
 #include "plugins/common/src/failure.hpp"
+#include "plugins/common/src/settings.hpp"
 
 namespace giz::webgpu::wgpu {
 namespace {
-
-[[noreturn]] void throw_not_loaded(const VendorLibrary& library, bool chosen) {
-  if (chosen)
-    throw_failed(FailureKind::unavailable, "the setting webgpu.library does not load ({}). Correct it or unset it.",
-                 library.failure());
-  throw_failed(FailureKind::unavailable,
-               "wgpu-native is not installed ({}). Install version {}, and if need be point webgpu.library at it.",
-               library.failure(), major_version);
-}
 
 template <class Call>
 void bind(const VendorLibrary& library, Call& call) {
@@ -25,7 +17,11 @@ void bind(const VendorLibrary& library, Call& call) {
 
 Library::Library(const std::string& path, bool trust_version) {
   const VendorLibrary loaded({path.empty() ? "libwgpu_native.so" : path});
-  if (!loaded) throw_not_loaded(loaded, !path.empty());
+  if (!loaded && !path.empty()) refuse_named_library("webgpu.library", loaded.failure());
+  if (!loaded)
+    throw_failed(FailureKind::unavailable,
+                 "wgpu-native is not installed ({}). Install version {}, and if need be point webgpu.library at it.",
+                 loaded.failure(), major_version);
 
   // Its structures change from one major version to the next, so nothing else may be called before this.
   VendorCall<std::uint32_t> get_version = {"wgpuGetVersion"};
