@@ -27,6 +27,7 @@ LIBCXX_SETUP = ["-D_LIBCPP_ABI_VERSION=1", "-D_LIBCPP_ABI_NAMESPACE=__1", "-D_LI
 # With its availability annotations, libc++ refuses what the oldest macOS that we name lacks.
 FLAGS = {MACOS: [], LINUX: ["-D_LIBCPP_HAS_NO_VENDOR_AVAILABILITY_ANNOTATIONS", "-D__GLIBC_MINOR__=28"]}
 
+PORTABLE_PLUGINS = ("common", "cpu", "check", "cuda", "hip", "webgpu")  # metal must know whether it is on macOS.
 SYSTEM_FOLDERS = ("core/src/system/", "plugins/common/src/", "plugins/cpu/src/host/")
 NAMES_A_SYSTEM = re.compile(r"\b__(APPLE|linux|GLIBC)__\b")
 CALLS_A_SYSTEM = re.compile(r'#include <(sys/\w+|unistd|fcntl|pthread|sched|link)\.h>|"/(proc|sys)/')
@@ -83,7 +84,7 @@ class CrossCompiling(ProgramTest):
 
 class SystemCalls(CrossCompiling):
     def test_they_stay_in_their_folders(self):
-        parts = ("codegen", "core", "tensor", "plugins/common", "plugins/cpu", "plugins/check")
+        parts = ("codegen", "core", "tensor", *(f"plugins/{name}" for name in PORTABLE_PLUGINS))
         found = [path.relative_to(SOURCE).as_posix() for part in parts for path in (SOURCE / part).rglob("*.[ch]pp")
                  if NAMES_A_SYSTEM.search(text := path.read_text()) or CALLS_A_SYSTEM.search(text)]
         self.assertIn("core/src/system/files.cpp", found)

@@ -64,6 +64,12 @@ TEST_F(WebGpuOpening, SaysSoWhereThereIsNoAdapter) {
   EXPECT_EXIT(open_without_driver(), testing::ExitedWithCode(0), "finds no adapter. Install the Vulkan loader");
 }
 
+TEST_F(WebGpuOpening, TellsAForkedChildThatItsDriversStayedBehind) {
+  ASSERT_EQ(unavailable_reason(webgpu_options()), std::nullopt);
+  GTEST_FLAG_SET(death_test_style, "fast");
+  EXPECT_EXIT(std::_Exit(is_refused(webgpu_options(), {"before a fork"}) ? 0 : 1), testing::ExitedWithCode(0), "");
+}
+
 TEST_F(WebGpuOpening, TakesASoftwareAdapterOnlyByName) {
   Options options = webgpu_options();
   EXPECT_TRUE(open_or_cpu(options).name().starts_with("llvmpipe"));
@@ -177,6 +183,19 @@ TEST_F(WebGpuBorrowed, SharesBuffersWithTheUsersOwnCalls) {
   EXPECT_TRUE(throws(Kind::usage, {"has 16 bytes", "needs 32"}, [&] { return gpu.wrap(address_of(shared), 20); }));
   const auto uniform = own->create_buffer(16, wgpu::uniform_usage);
   EXPECT_TRUE(throws(Kind::usage, {"Storage, CopySrc and CopyDst"}, [&] { return gpu.wrap(address_of(uniform), 16); }));
+}
+
+TEST_F(WebGpuBorrowed, RefusesABufferThatIsStillMapped) {
+  const Gpu gpu = open_or_cpu(options);
+  const wgpu::BufferDescriptor descriptor = {.usage = webgpu::array_usage, .size = 16, .starts_mapped = 1};
+  const auto mapped = wgpu::own(own->api.create_buffer(own->device(), &descriptor), own->api.release_buffer);
+  const auto use = [&] {
+    const Buffer wrapped = gpu.wrap(address_of(mapped), 16);
+    gpu.run(increment(gpu), 1, 4, {wrapped});
+    return gpu.download_bytes(wrapped, 1, 12);
+  };
+  EXPECT_TRUE(throws(Kind::usage, {"still mapped", "wgpuBufferUnmap"}, use));
+  EXPECT_EQ(use(), std::vector{std::byte{1}});
 }
 
 TEST_F(WebGpuBorrowed, ReportsAValidationErrorAndGoesOn) {

@@ -1,8 +1,7 @@
 #include "plugins/webgpu/src/device/memory.hpp"
 
-#include <unistd.h>
-
 #include "codegen/src/support/integers.hpp"
+#include "plugins/common/src/physical_memory.hpp"
 
 namespace giz::webgpu {
 
@@ -28,7 +27,7 @@ class Memory::Allocation final : public plugin::Buffer {
 };
 
 std::int64_t Memory::total() {
-  static const std::int64_t bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  static const std::int64_t bytes = physical_memory_bytes();
   return bytes;
 }
 
@@ -46,9 +45,25 @@ plugin::Buffer* Memory::wrap(wgpu::Buffer& buffer, std::int64_t bytes, std::int6
   if (const std::uint64_t size = api.buffer_size(&buffer); size < static_cast<std::uint64_t>(round_up(bytes, 16)))
     throw_failed(FailureKind::usage, "wrap: the WGPUBuffer has {} bytes, but needs {}: `size` rounded up to 16", size,
                  round_up(bytes, 16));
+  if (unmap(buffer))
+    throw_failed(FailureKind::usage,
+                 "wrap: the WGPUBuffer was still mapped, and no work may use such a one. It is unmapped now: call "
+                 "wgpuBufferUnmap before wrap");
   queue_.watch(buffer);
   api.retain_buffer(&buffer);
   return new Allocation(*this, wgpu::own(&buffer, api.release_buffer), 0);
+}
+
+// Submitting work on a mapped buffer aborts, and so does asking for its state. Only unmapping it tells. That is needed
+// once, since a storage buffer can be mapped only at its creation.
+bool Memory::unmap(wgpu::Buffer& buffer) {
+  try {
+    context_.checked(FailureKind::usage, [&] { context_.api.unmap_buffer(&buffer); });
+  } catch (const Failed& failed) {
+    if (failed.kind != FailureKind::usage) throw;
+    return false;
+  }
+  return true;
 }
 
 wgpu::Buffer& Memory::handle_of(const plugin::Buffer& buffer) {

@@ -28,6 +28,9 @@ class Memory {
  private:
   class Allocation;
 
+  /// Whether it was mapped.
+  [[nodiscard]] bool unmap(wgpu::Buffer& buffer);
+
   Context& context_;
   Queue& queue_;
   std::atomic<std::int64_t> allocated_ = 0;
