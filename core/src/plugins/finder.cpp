@@ -106,12 +106,14 @@ std::shared_ptr<Device> Finder::open_gpu_of(LoadedPlugin& plugin, const Selectio
   const std::optional<int> wanted = index_in(selection);
   std::optional<GpuError> first_error;
   for (int index = wanted.value_or(0);; ++index) {
+    std::shared_ptr<Device> device;
     try {
-      std::shared_ptr<Device> device = Device::open({&plugin, index}, settings_);
+      device = Device::open({&plugin, index}, settings_);
       if (device->backend.is_gpu()) return device;
       throw_unavailable("{} is a software device. Select it by name to use it.", device->backend.name());
     } catch (const GpuError& error) {
-      if (!first_error) first_error = error;
+      // With no driver, counting throws below. So what is kept for a device that did not open is of a GPU that fails.
+      if (!first_error) first_error = device ? error : GpuError(GpuError::Kind::driver, error.what());
     }
     if (wanted || index + 1 >= plugin.count_devices(settings_)) throw GpuError(*first_error);
   }

@@ -74,6 +74,14 @@ TEST_F(CudaRuntime, WithoutAWorkingDriverAutoGivesNothingAndDemandingItSaysWhy) 
   expect_none(on("cuda"), {"10.2", "11.4"});
 }
 
+TEST_F(CudaRuntime, AutoWarnsOfAGpuThatItCannotUse) {
+  stand_in::reset({.cards = {{"Stand-in V100", 70}}});
+  testing::internal::CaptureStderr();
+  const std::optional<Gpu> other = open(on("auto"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "cuda: Stand-in V100 is sm_70", testing::internal::GetCapturedStderr());
+  EXPECT_TRUE(!other || other->kind() != "cuda");
+}
+
 TEST_F(CudaRuntime, TheDriverIsFoundAsLibcudaSo1Alone) {
   // The loader reads its path when a process starts, so the child is a new one, and finds the variable set.
   const TemporaryFolder folder;
@@ -90,7 +98,7 @@ TEST_F(CudaRuntime, TheDriverIsFoundAsLibcudaSo1Alone) {
 
 TEST_F(CudaRuntime, TheArchSettingChoosesTheCode) {
   Options options = on("cuda");
-  options.plugin["cuda.arch"] = "sm_75";
+  options.plugin["cuda.arch"] = "SM_75";
   const Gpu gpu = open_or_cpu(options);
   const Buffer buffer = gpu.buffer(64);
   gpu.zero(buffer, 0, 64);
