@@ -92,10 +92,11 @@ void replayed_recording(const giz::Gpu& gpu) {
 int main() try {
   const giz::Gpu gpu = giz::open_or_cpu();
   std::printf("device         %s (%s, %s)\n", gpu.name().c_str(), gpu.kind().c_str(), gpu.arch().c_str());
-  // The check device interprets, and a processor is a hundred times slower than a GPU.
-  const int size = gpu.kind() == "check" ? 128 : gpu.kind() == "cpu" ? 1024 : 4096;
+  // The check device interprets. One with no matrix units is a processor or a modest GPU, whose buffers may be small.
+  const std::vector<giz::MatrixUnit>& units = gpu.target().matrix_units;
+  const int size = gpu.kind() == "check" ? 128 : units.empty() ? 1024 : 4096;
   custom_kernel(gpu, 4 * size * size);
-  tuned_product(gpu, gpu.target().matrix_units.empty() ? DType::f32 : gpu.target().matrix_units.back().input, size);
+  tuned_product(gpu, units.empty() ? DType::f32 : units.back().input, size);
   replayed_recording(gpu);
   std::puts("All results are right.");
 } catch (const std::exception& error) {

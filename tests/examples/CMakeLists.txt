@@ -1,6 +1,7 @@
 giz_add_script_test(examples.embed embed.py Embed)
 giz_add_script_test(examples.generate generate.py Generate)
 giz_add_script_test(examples.download download.py)
+giz_add_script_test(examples.small_programs small_programs.py)
 foreach(name IN ITEMS embed generate)
   giz_add_script_test(examples.${name}.webgpu ${name}.py OnWebGpu)
   giz_add_script_test(examples.${name}.gpu ${name}.py OnGpu)
