@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+include(support/StandIns.cmake)
 find_package(Python3 3.9 COMPONENTS Interpreter)
 
 set(user_cache $ENV{XDG_CACHE_HOME})

@@ -24,13 +24,9 @@ if(NOT TARGET Boost::context)
   return()  # The scripts then say what is missing.
 endif()
 
-# The stand-in lies apart from all that is installed, and does not carry the real library's name.
-set(stand_in_dir ${PROJECT_BINARY_DIR}/lib/stand_in_hip)
-add_library(stand_in_hip SHARED)
-giz_configure_target(stand_in_hip stand_in)
+giz_add_stand_in(hip SHARED stand_in)
 target_link_libraries(stand_in_hip PRIVATE giz_plugin_common Boost::context nlohmann_json::nlohmann_json)
 target_link_options(stand_in_hip PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(stand_in_hip PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_in_dir})
 # Only what runs for each thread is worth optimising.
 get_target_property(rarely_run stand_in_hip SOURCES)
 list(FILTER rarely_run EXCLUDE REGEX "(intrinsics|waves)\\.cpp$")
@@ -41,28 +37,10 @@ target_compile_definitions(test_hip PRIVATE GIZGPU_CONDA_DIR="${GIZGPU_CONDA_DIR
 set_target_properties(test_hip PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 add_dependencies(test_hip giz_plugin_hip)
 
-# Builds the plugin again with a mistake in one file of its printer, for the stand-in to find.
-function(giz_plant_fault name file right wrong)
-  set(original ${PROJECT_SOURCE_DIR}/plugins/hip/src/print/${file})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
-  file(READ ${original} text)
-  string(REPLACE "${right}" "${wrong}" faulty "${text}")
-  if(faulty STREQUAL text)
-    message(FATAL_ERROR "${file} no longer holds: ${right}")
-  endif()
-  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "@faulty@" @ONLY)
-
-  giz_add_plugin(hip_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp ${PROJECT_SOURCE_DIR}/plugins/hip/entry.cpp)
-  giz_configure_target(giz_plugin_hip_${name})
-  target_compile_options(giz_plugin_hip_${name} PRIVATE -O0)
-  target_include_directories(giz_plugin_hip_${name} SYSTEM PRIVATE ${GIZGPU_XXHASH_INCLUDE_DIR})
-  target_link_libraries(giz_plugin_hip_${name} PRIVATE giz_hip_parts)
-  set_target_properties(giz_plugin_hip_${name} PROPERTIES
-    OUTPUT_NAME giz_plugin_hip LIBRARY_OUTPUT_DIRECTORY ${stand_in_dir}/${name})
-endfunction()
-
-giz_plant_fault(lanes_share_k product.cpp [["lshr", lane_, 4]] [["lshr", lane_, 5]])
-giz_plant_fault(rows_not_dealt product.cpp "(!repeats_operands()) return row" "(repeats_operands()) return row")
-giz_plant_fault(scalars_moved printer.cpp "scalar_parameter(row).typed()"
-  [[(row == 0 ? "i64 %gap, " : "") + scalar_parameter(row).typed()]])
-giz_plant_fault(barrier_unfenced printer.cpp [[syncscope("workgroup") acquire]] [[syncscope("wavefront") acquire]])
+giz_plant_fault(hip lanes_share_k print/product.cpp [["lshr", lane_, 4]] [["lshr", lane_, 5]])
+giz_plant_fault(hip rows_not_dealt print/product.cpp
+  "(!repeats_operands()) return row" "(repeats_operands()) return row")
+giz_plant_fault(hip scalars_moved print/printer.cpp
+  "scalar_parameter(row).typed()" [[(row == 0 ? "i64 %gap, " : "") + scalar_parameter(row).typed()]])
+giz_plant_fault(hip barrier_unfenced print/printer.cpp
+  [[syncscope("workgroup") acquire]] [[syncscope("wavefront") acquire]])

@@ -8,12 +8,9 @@ if(NOT (GIZGPU_CLANG AND TARGET Boost::context AND LINUX AND CMAKE_SYSTEM_PROCES
   return()
 endif()
 
-set(stand_in_dir ${PROJECT_BINARY_DIR}/lib/stand_in_metal)
-add_library(stand_in_metal MODULE)
-giz_configure_target(stand_in_metal stand_in)
+giz_add_stand_in(metal MODULE stand_in)
 target_link_libraries(stand_in_metal PRIVATE giz::codegen Boost::context ${CMAKE_DL_LIBS})
 target_include_directories(stand_in_metal SYSTEM PRIVATE ${GIZGPU_XXHASH_INCLUDE_DIR})
-set_target_properties(stand_in_metal PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_in_dir})
 target_compile_options(stand_in_metal PRIVATE -O0)
 set_property(SOURCE stand_in/gpu/threadgroups.cpp PROPERTY COMPILE_OPTIONS -O2)
 set_property(SOURCE stand_in/gpu/clang.cpp PROPERTY COMPILE_DEFINITIONS CLANG="${GIZGPU_CLANG}"
@@ -23,32 +20,12 @@ giz_add_tests(metal plugin LINK giz_metal_parts giz::tensor)
 add_dependencies(test_metal stand_in_metal giz_plugin_metal)
 set_property(SOURCE plugin/fixture.cpp PROPERTY COMPILE_DEFINITIONS STAND_IN="$<TARGET_FILE:stand_in_metal>")
 
-# The plugin with one piece of one source changed, in a folder of that name.
-function(giz_plant_in_metal name file right wrong)
-  set(file ${PROJECT_SOURCE_DIR}/plugins/metal/src/${file})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-  file(READ ${file} source)
-  string(REPLACE "${right}" "${wrong}" planted "${source}")
-  if(planted STREQUAL source)
-    message(SEND_ERROR "${file} no longer holds `${right}`, where the fault ${name} is planted")
-  endif()
-  file(GENERATE OUTPUT planted/${name}.cpp CONTENT "${planted}")
-  giz_add_plugin(metal_${name} ${CMAKE_CURRENT_BINARY_DIR}/planted/${name}.cpp $<TARGET_OBJECTS:giz_plugin_metal>)
-  set(target giz_plugin_metal_${name})
-  giz_configure_target(${target})
-  target_compile_options(${target} PRIVATE -O0)
-  target_link_libraries(${target} PRIVATE giz_metal_parts)
-  set_target_properties(${target} PROPERTIES
-    OUTPUT_NAME giz_plugin_metal LIBRARY_OUTPUT_DIRECTORY ${stand_in_dir}/${name} EXPORT_COMPILE_COMMANDS OFF)
-  add_dependencies(test_metal ${target})
-endfunction()
-
-giz_plant_in_metal(missing_wait device/device.cpp "queue_.wait(buffer.last_use)" "")
-giz_plant_in_metal(leak device/queue.cpp "adopt(objc.new_queue" "keep(objc.new_queue")
-giz_plant_in_metal(wrong_selector objc/runtime.cpp "register_selector_(message.name)"
+giz_plant_fault(metal missing_wait device/device.cpp "queue_.wait(buffer.last_use)" "")
+giz_plant_fault(metal leak device/queue.cpp "adopt(objc.new_queue" "keep(objc.new_queue")
+giz_plant_fault(metal wrong_selector objc/runtime.cpp "register_selector_(message.name)"
   "register_selector_(message.name == std::string_view(\"endEncoding\") ? \"endEncode\" : message.name)")
-giz_plant_in_metal(wrong_layout msl/architectures.cpp "{0, 4}, {4, 0}" "{4, 0}, {0, 4}")
-giz_plant_in_metal(wrong_row msl/product.cpp "own_row = {}" "own_row = ({}) ^ 1")
+giz_plant_fault(metal wrong_layout msl/architectures.cpp "{0, 4}, {4, 0}" "{4, 0}, {0, 4}")
+giz_plant_fault(metal wrong_row msl/product.cpp "own_row = {}" "own_row = ({}) ^ 1")
 
 giz_add_script_test(metal.stand_in conformance.py Sample Planted)
 giz_add_script_test(metal.stand_in.full conformance.py Full CONFIGURATIONS Full)
