@@ -63,9 +63,6 @@ class Results:
         self.machine |= machine
         self.rows |= rows
 
-    def starting_with(self, prefix):
-        return {name: row for name, row in self.rows.items() if name.startswith(prefix)}
-
 
 def _compact(fields):
     """Without what is missing, and with no more digits than a measurement has."""
