@@ -17,9 +17,7 @@ CLANG, FORMAT, TIDY, LLVM_CONFIG = "clang++-19", "clang-format-19", "clang-tidy-
 SCOPE_PLUGIN = ROOT / ".ci/own_code_only.cpp"
 # The build's flags may be meant for GCC, and a precompiled header fits only one choice of the others.
 EXTRA_FLAGS = ["-Wno-unknown-warning-option", "-O0", "-fPIC"]
-# Parsing these is most of the time that a file takes. It is the build that finds a missing include.
-PRECOMPILED = """algorithm array atomic bit chrono cmath condition_variable deque filesystem functional map memory mutex
-    numeric optional random set span string thread unordered_map variant vector fmt/core.h gtest/gtest.h""".split()
+PRECOMPILED = ROOT / ".ci/precompiled.hpp"
 KEPT_SECONDS = 30 * 24 * 3600
 
 
@@ -51,9 +49,8 @@ class Tidy:
             output_of(CLANG, "-std=c++17", "-shared", "-fPIC", "-isystem", headers, SCOPE_PLUGIN, "-o", unfinished)
             unfinished.replace(self.plugin)
         self.plugin.touch()
-        self.precompiled, header = scratch / "common.pch", scratch / "common.hpp"
-        header.write_text("".join(f"#include <{name}>\n" for name in PRECOMPILED))
-        output_of(CLANG, "-std=c++20", "-DNDEBUG", *EXTRA_FLAGS, "-fpch-instantiate-templates", header, "-o",
+        self.precompiled = scratch / "precompiled.pch"
+        output_of(CLANG, "-std=c++20", "-DNDEBUG", *EXTRA_FLAGS, "-fpch-instantiate-templates", PRECOMPILED, "-o",
                   self.precompiled)
 
     def key(self, file):
