@@ -58,8 +58,12 @@ class SkinnyKernel {
   /// Enough of K in one turn of the loop to use whole cache sectors, but no more than the registers hold.
   [[nodiscard]] int step() const {
     const int sums = tiling_.rows * halves_;
-    if (form_.packing.bits != 0) return sums <= 2 ? 64 : tiling_.rows * size_of(form_.dtype) <= 16 ? 32 : 16;
-    return !form_.aligned ? 8 : sums <= 2 ? 32 : 16;
+    if (form_.packing.bits != 0) {
+      if (sums <= (form_.aligned && form_.packing.aligned ? 2 : 1)) return 64;
+      return tiling_.rows * size_of(form_.dtype) <= 16 ? 32 : 16;
+    }
+    if (!form_.aligned || (form_.left == Major::outer && sums >= 8)) return 8;
+    return sums <= 2 ? 32 : 16;
   }
 
   [[nodiscard]] std::vector<Variable> sum_chunk(const Value& start) const {
