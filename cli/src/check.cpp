@@ -1,5 +1,6 @@
 // gizgpu check and gizgpu bench: the conformance cases on one device.
 #include <algorithm>
+#include <cstdio>
 #include <map>
 
 #include "cli/src/commands.hpp"
@@ -14,18 +15,6 @@ using conformance::Level;
 using conformance::Verdict;
 
 std::string_view topic_of(std::string_view name) { return name.substr(0, name.find('/')); }
-
-/// Those that any of the filters finds. One that finds none is a usage error.
-std::vector<conformance::Case> chosen_cases(const CasesRequest& request) {
-  const conformance::Suite suite = conformance::all_cases();
-  for (const std::string& filter : request.filters) static_cast<void>(suite.select(request.level, filter));
-  std::vector<conformance::Case> cases = suite.select(request.level);
-  std::erase_if(cases, [&](const conformance::Case& test) {
-    const auto finds_it = [&](const std::string& filter) { return test.name.find(filter) != test.name.npos; };
-    return !request.filters.empty() && std::ranges::none_of(request.filters, finds_it);
-  });
-  return cases;
-}
 
 /// Tells of each case as soon as it has ended.
 class Commentary {
@@ -99,8 +88,19 @@ class Commentary {
 
 }  // namespace
 
+std::vector<conformance::Case> chosen_cases(Level level, const std::vector<std::string>& filters) {
+  const conformance::Suite suite = conformance::all_cases();
+  for (const std::string& filter : filters) static_cast<void>(suite.select(level, filter));
+  std::vector<conformance::Case> cases = suite.select(level);
+  std::erase_if(cases, [&](const conformance::Case& test) {
+    const auto finds_it = [&](const std::string& filter) { return test.name.find(filter) != test.name.npos; };
+    return !filters.empty() && std::ranges::none_of(filters, finds_it);
+  });
+  return cases;
+}
+
 bool run(const CasesRequest& request, Format format) {
-  const std::vector<conformance::Case> cases = chosen_cases(request);
+  const std::vector<conformance::Case> cases = chosen_cases(request.level, request.filters);
   if (request.list) {
     if (format == Format::json) {
       print_json(cases);
@@ -116,6 +116,7 @@ bool run(const CasesRequest& request, Format format) {
   if (format == Format::text) commentary.emplace(request, report.gpu);
   for (const conformance::Case& test : cases) {
     if (commentary) commentary->start(test.name);
+    if (!commentary && request.verbose) std::fprintf(stderr, "%s\n", test.name.c_str());
     {
       const ProgressLine progress(report.results.size(), cases.size(), test.name);
       report.results.push_back({test.name, runner.run(test)});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/src/request.hpp"
+#include "conformance/src/harness/suite.hpp"
 
 namespace giz::cli {
 
@@ -9,5 +10,9 @@ namespace giz::cli {
 [[nodiscard]] bool run(const CasesRequest& request, Format format);
 [[nodiscard]] bool run(const EmitRequest& request, Format format);
 [[nodiscard]] bool run(const CacheRequest& request, Format format);
+
+/// Those that any of the filters finds, or with no filter all. One that finds none is a usage error.
+[[nodiscard]] std::vector<conformance::Case> chosen_cases(conformance::Level level,
+                                                          const std::vector<std::string>& filters);
 
 }  // namespace giz::cli

@@ -1,8 +1,6 @@
 // gizgpu emit: the source of every kernel that the conformance cases build for a target.
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
-#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -10,12 +8,11 @@
 #include "cli/src/console.hpp"
 #include "cli/src/reports.hpp"
 #include "codegen/src/support/fail.hpp"
-#include "conformance/src/cases.hpp"
+#include "core/src/system/files.hpp"
 
 namespace giz::cli {
 namespace {
 
-namespace fs = std::filesystem;
 using Programs = std::map<std::string, Program, std::less<>>;
 
 /// A device that has the target's capabilities and needs no driver.
@@ -33,8 +30,7 @@ Programs collect_programs(const EmitRequest& request) {
   tooling::set_dry(gpu, true);
 
   conformance::Runner runner(gpu, {.level = conformance::Level::full, .dry = true});
-  const std::vector<conformance::Case> cases =
-      conformance::all_cases().select(conformance::Level::full, request.filter);
+  const std::vector<conformance::Case> cases = chosen_cases(conformance::Level::full, request.filters);
   std::size_t done = 0;
   for (const conformance::Case& test : cases) {
     const ProgressLine progress(done++, cases.size(), test.name);
@@ -69,32 +65,18 @@ class FileNames {
   std::map<std::string, int> uses_;
 };
 
-void write_file(const fs::path& path, std::string_view text) {
-  std::ofstream file(path, std::ios::binary);
-  file << text;
-  file.close();
-  if (!file)
-    throw_error(GpuError::Kind::file, "cannot write {}: {}", path.string(), std::generic_category().message(errno));
-}
-
-void create_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) throw_error(GpuError::Kind::file, "cannot create {}: {}", folder.string(), error.message());
-}
-
 }  // namespace
 
 bool run(const EmitRequest& request, Format format) {
   FileNames file_names(tooling::source_extension(request.target));
-  if (request.folder) create_folder(*request.folder);
+  if (request.folder) core::create_folder(*request.folder);
   std::vector<EmittedKernel> kernels;
   for (const auto& [name, program] : collect_programs(request)) {
     EmittedKernel& kernel = kernels.emplace_back(EmittedKernel{name});
     if (request.name) kernel.source = emit(program, request.target);
     if (request.folder) {
       kernel.file = *request.folder / file_names.next(name);
-      write_file(kernel.file, emit(program, request.target));
+      core::replace_file(kernel.file, emit(program, request.target));
     }
   }
 

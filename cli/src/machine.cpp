@@ -40,12 +40,11 @@ void print_survey(const tooling::Survey& survey) {
 void print_cache(const tooling::CacheReport& cache, bool cleared) {
   if (!cache.folder) return print_line("Nothing is kept on disk: {}", cache.problem);
   print_line("{} {}:", cleared ? "Removed from" : "In", cache.folder->string());
-  if (!cache.problem.empty()) print_line("  {}", cache.problem);
   print_line("  {} kernels in {}; the limit is {}", cache.kernels, as_size(cache.kernel_bytes),
              cache.limit_bytes < 0 ? "none" : as_size(cache.limit_bytes));
   for (const tooling::TuningsReport& tunings : cache.tunings)
-    print_line("  {}: {}", tunings.file.lexically_proximate(*cache.folder).string(),
-               tunings.problem.empty() ? formatted("{} tunings", tunings.keys) : tunings.problem);
+    print_line("  {}: {} tunings{}{}", tunings.file.filename().string(), tunings.keys,
+               tunings.problem.empty() ? "" : "; ", tunings.problem);
 }
 
 }  // namespace

@@ -9,8 +9,14 @@ namespace {
 
 enum ExitStatus { success = 0, failure = 1, wrong_usage = 2 };
 
-bool run(const TextRequest& request, Format) {
+bool run(const HelpRequest& request, Format) {
   write_output(request.text);
+  return true;
+}
+
+bool run(const VersionRequest& request, Format format) {
+  write_output(format == Format::json ? formatted("{{\"version\": \"{}\"}}\n", request.version)
+                                      : formatted("gizgpu {}\n", request.version));
   return true;
 }
 

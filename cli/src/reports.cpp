@@ -109,7 +109,7 @@ void print_json(const tooling::CacheReport& cache) {
          {"problem", or_null(cache.problem)},
          {"kernels", cache.kernels},
          {"kernel_bytes", cache.kernel_bytes},
-         {"limit_bytes", cache.limit_bytes},
+         {"limit_bytes", cache.limit_bytes < 0 ? Json() : Json(cache.limit_bytes)},
          {"tunings", array_of(cache.tunings, tunings_json)}});
 }
 

@@ -1,6 +1,7 @@
 // Parsing the command line.
 #include "cli/src/request.hpp"
 
+#include <algorithm>
 #include <boost/program_options.hpp>
 #include <sstream>
 
@@ -16,6 +17,7 @@ using What = decltype(Request::what);
 constexpr unsigned help_width = 100;
 
 auto* text(const char* placeholder) { return po::value<std::string>()->value_name(placeholder); }
+auto* texts(const char* placeholder) { return po::value<std::vector<std::string>>()->value_name(placeholder); }
 
 /// The options of one command, as they were given.
 class Given {
@@ -47,8 +49,7 @@ void declare_nothing(po::options_description_easy_init) {}
 
 void declare_bench(po::options_description_easy_init add) {
   add("device", text("D"), "such as cpu, cuda:1 or check:sm_90; else GIZLANG_DEVICE; else the best");
-  add("filter", po::value<std::vector<std::string>>()->value_name("TEXT"),
-      "only the cases whose names hold TEXT; give it again for more");
+  add("filter", texts("TEXT"), "only the cases whose names hold TEXT; give it again for more");
   add("list", "name the cases, and run none");
   add("verbose", "name each case as it starts");
 }
@@ -63,7 +64,7 @@ void declare_emit(po::options_description_easy_init add) {
   add("list", "name the kernels");
   add("all", "write each kernel to a file");
   add("out", text("DIR"), "the folder for --all");
-  add("filter", text("TEXT"), "only the kernels of the cases whose names hold TEXT");
+  add("filter", texts("TEXT"), "only the kernels of the cases whose names hold TEXT; give it again for more");
 }
 
 What read_cases(const Given& given, Level level) {
@@ -81,7 +82,8 @@ What read_emit(const Given& given) {
   if (int{given.has("list")} + int{given.has(operand)} + int{given.has("all")} != 1)
     throw po::error("give one of --list, a kernel's name and --all");
   if (given.has("all") != given.has("out")) throw po::error("--all and --out go together");
-  return EmitRequest{*given["target"], given["filter"].value_or(""), given[operand], given["out"]};
+  if (given["out"] == "") throw po::error("--out is empty");
+  return EmitRequest{*given["target"], given.all("filter"), given[operand], given["out"]};
 }
 
 What read_cache(const Given& given) {
@@ -108,10 +110,21 @@ std::string overview() {
          "gizgpu --version prints the version.\n";
 }
 
+bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h"; }
+bool may_precede_command(const std::string& word) {
+  return asks_for_help(word) || word == "--json" || word == "--version";
+}
+
 Request parse_command(const Command& command, const std::vector<std::string>& words) {
   po::options_description shown("Options", help_width), all;
   command.declare(shown.add_options());
   shown.add_options()("json", "print one JSON object")("help,h", "print this text");
+  if (std::ranges::any_of(words.begin(), std::ranges::find(words, "--"), asks_for_help)) {
+    std::ostringstream options;
+    options << shown;
+    return {HelpRequest{
+        formatted("Usage: gizgpu {}{}\n\n{}\n\n{}", command.name, command.synopsis, command.summary, options.str())}};
+  }
   all.add(shown);
   po::positional_options_description positional;
   if (command.takes_operand) {
@@ -120,32 +133,39 @@ Request parse_command(const Command& command, const std::vector<std::string>& wo
   }
   // An abbreviation that works today would break when an option is added.
   constexpr int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+  const po::parsed_options parsed =
+      po::command_line_parser(words).options(all).positional(positional).style(style).run();
+  for (const po::option& option : parsed.options)
+    if (option.string_key == operand && option.position_key < 0) throw po::unknown_option("--operand");
   po::variables_map values;
-  po::store(po::command_line_parser(words).options(all).positional(positional).style(style).run(), values);
+  po::store(parsed, values);
   const Given given(std::move(values));
-  if (!given.has("help")) return {command.read(given), given.has("json") ? Format::json : Format::text};
+  return {command.read(given), given.has("json") ? Format::json : Format::text};
+}
 
-  std::ostringstream options;
-  options << shown;
-  return {TextRequest{
-      formatted("Usage: gizgpu {}{}\n\n{}\n\n{}", command.name, command.synopsis, command.summary, options.str())}};
+Request parse_without_command(const std::vector<std::string>& words) {
+  if (std::ranges::any_of(words, asks_for_help)) return {HelpRequest{overview()}};
+  if (std::ranges::count(words, "--version") == 0) throw_usage("a command is missing. See gizgpu --help");
+  return {VersionRequest{GIZGPU_VERSION}, std::ranges::count(words, "--json") > 0 ? Format::json : Format::text};
 }
 
 }  // namespace
 
-Request parse_request(const std::vector<std::string>& words) {
-  if (words.empty()) throw_usage("a command is missing. See gizgpu --help");
-  if (words.front() == "--help" || words.front() == "-h") return {TextRequest{overview()}};
-  if (words.front() == "--version") return {TextRequest{"gizgpu " GIZGPU_VERSION "\n"}};
+Request parse_request(std::vector<std::string> words) {
+  if (!words.empty() && words.front() == "help") words.front() = "--help";
+  const auto named = std::ranges::find_if_not(words, may_precede_command);
+  if (named == words.end()) return parse_without_command(words);
+  const std::string name = *named;
+  words.erase(named);
   for (const Command& command : commands) {
-    if (command.name != words.front()) continue;
+    if (command.name != name) continue;
     try {
-      return parse_command(command, {words.begin() + 1, words.end()});
+      return parse_command(command, words);
     } catch (const po::error& error) {
       throw_usage("{0}: {1}. See gizgpu {0} --help", command.name, error.what());
     }
   }
-  throw_usage("'{}' is no command. See gizgpu --help", words.front());
+  throw_usage("'{}' is no command. See gizgpu --help", name);
 }
 
 }  // namespace giz::cli

@@ -11,9 +11,12 @@
 
 namespace giz::cli {
 
-/// Help, or the version.
-struct TextRequest {
+struct HelpRequest {
   std::string text;
+};
+
+struct VersionRequest {
+  std::string version;
 };
 
 struct DevicesRequest {};
@@ -27,7 +30,8 @@ struct CasesRequest {
 };
 
 struct EmitRequest {
-  std::string target, filter;
+  std::string target;
+  std::vector<std::string> filters;
   /// With neither, the kernels are listed.
   std::optional<std::string> name;
   std::optional<std::filesystem::path> folder;
@@ -40,11 +44,11 @@ struct CacheRequest {
 enum class Format { text, json };
 
 struct Request {
-  std::variant<TextRequest, DevicesRequest, CasesRequest, EmitRequest, CacheRequest> what;
+  std::variant<HelpRequest, VersionRequest, DevicesRequest, CasesRequest, EmitRequest, CacheRequest> what;
   Format format = Format::text;
 };
 
 /// Takes the words after the program's name, and throws a usage error for wrong ones.
-[[nodiscard]] Request parse_request(const std::vector<std::string>& words);
+[[nodiscard]] Request parse_request(std::vector<std::string> words);
 
 }  // namespace giz::cli

@@ -1,5 +1,6 @@
 """The gizgpu command, as a user or a script meets it."""
 
+import json
 import shutil
 import subprocess
 import unittest
@@ -18,6 +19,18 @@ class Usage(ProgramTest):
             self.assertRegex(self.gizgpu(command, "--help").stdout, rf"(?s)^Usage: gizgpu {command}.*--json")
         self.assertRegex(self.gizgpu("--version").stdout, r"^gizgpu \d+\.\d+\.\d+\n$")
 
+    def test_help_and_json_may_stand_anywhere(self):
+        text = self.gizgpu("check", "--help").stdout
+        for line in ("--help check", "help check", "check --level most --wrong -h", "check --json --help"):
+            self.assertEqual(self.gizgpu(*line.split()).stdout, text)
+        self.assertEqual(json.loads(self.gizgpu("--json", "cache", "info").stdout), self.report("cache", "info"))
+        self.assertEqual(f"gizgpu {self.report('--version')['version']}\n", self.gizgpu("--version").stdout)
+
+    def test_json_holds_any_path(self):
+        name = 'a "b"\n\\ é'
+        folder = self.report("cache", "info", GIZLANG_CACHE=self.folder / f"{name}\udcff")["folder"]
+        self.assertEqual(folder, str(self.folder / f"{name}\ufffd"))
+
     def test_wrong_usage_is_named_and_exits_with_2(self):
         for line, complaint in {
             "": "a command is missing",
@@ -26,7 +39,9 @@ class Usage(ProgramTest):
             "check --lev full": "--lev",
             "check --level": "--level",
             "check --level most": "'most'",
-            "check --filter a --filter b": "more than once",
+            "check --device a --device b": "more than once",
+            "--json": "a command is missing",
+            "cache --operand info": "--operand",
             "check --filter no_such_case": "no_such_case",
             "check --device abacus": "abacus",
             "bench --level full": "--level",
@@ -99,6 +114,10 @@ class Cases(ProgramTest):
     def test_the_variable_selects_the_device(self):
         self.assertEqual(self.report("check", "--filter", ONE_CASE, GIZLANG_DEVICE="check")["device"]["kind"], "check")
 
+    def test_verbose_keeps_out_of_the_json(self):
+        result = self.gizgpu("check", "--device", "check", "--filter", ONE_CASE, "--verbose", "--json")
+        self.assertEqual(result.stderr.split(), [case["name"] for case in json.loads(result.stdout)["cases"]])
+
     def test_full_holds_quick_and_no_benchmark(self):
         quick, full, bench = (set(self.gizgpu(*words, "--list").stdout.split())
                               for words in (["check"], ["check", "--level", "full"], ["bench"]))
@@ -163,6 +182,14 @@ class Cache(ProgramTest):
 
     def test_a_cache_without_a_limit_says_so(self):
         self.assertIn("the limit is none", self.gizgpu("cache", "info", GIZLANG_CACHE_LIMIT="none").stdout)
+        self.assertIsNone(self.report("cache", "info", GIZLANG_CACHE_LIMIT="none")["limit_bytes"])
+
+    def test_a_folder_that_others_can_write_is_neither_shown_nor_cleared(self):
+        kernels = self.folder / "cache/kernels"
+        kernels.mkdir(parents=True)
+        kernels.chmod(0o777)
+        self.assertIn("other users", self.report("cache", "info")["problem"])
+        self.assertIn("other users", self.gizgpu("cache", "clear", status=1).stderr)
 
     def test_a_cache_that_is_off_says_so(self):
         self.assertIsNone(self.report("cache", "info", GIZLANG_CACHE="off")["folder"])

@@ -13,6 +13,8 @@ using detail::Writer;
 using ir::Op;
 
 constexpr ir::Type one_i32 = {DType::i32, 1};
+/// Of memories, and of scalars. Finding a buffer's position counts those before it.
+constexpr std::size_t most_declarations = 1024;
 
 void check_dtype(const Site& site, DType dtype) {
   if (!ir::dtypes::any.has(dtype) || dtype == DType::u16) site.fail("devices do not compute in {}", name_of(dtype));
@@ -35,6 +37,8 @@ void place_in_workgroup(const Site& site, ir::Memory& memory) {
 
 detail::Handle declare(const Site& site, ir::Memory memory) {
   site.check(ir::check_memory(memory));
+  if (site.module().memories.size() >= most_declarations)
+    site.fail("the kernel has over {} buffers and workgroup memories", most_declarations);
   memory.line = site.writer().line;
   if (memory.is_buffer())
     memory.parameter = site.module().view().buffer_count();
@@ -118,6 +122,7 @@ Value Builder::scalar(DType dtype, Location location) {
   check_dtype(site, dtype);
   const DType carrier = size_of(dtype) >= 4 ? dtype : is_float(dtype) ? DType::f32 : DType::i32;
   std::vector<ir::ScalarParameter>& scalars = site.module().scalars;
+  if (scalars.size() >= most_declarations) site.fail("the kernel has over {} scalars", most_declarations);
   scalars.push_back({carrier, dtype});
   return cast(site.emit(Op::scalar, {carrier, 1}, {static_cast<ir::Id>(scalars.size() - 1)}), dtype);
 }

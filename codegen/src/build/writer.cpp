@@ -6,7 +6,7 @@
 namespace giz::detail {
 namespace {
 
-constexpr std::size_t most_instructions = std::size_t{1} << 24;
+constexpr std::size_t most_instructions = std::size_t{1} << 22;
 
 ir::SourceLine line_of(Location location) { return {location.file_name(), location.line()}; }
 

@@ -1,7 +1,7 @@
 #include "core/src/device/backend.hpp"
 
 #include "codegen/src/ir/inspect.hpp"
-#include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/text.hpp"
 
 namespace giz::core {
 namespace {
@@ -15,16 +15,10 @@ void query_each(plugin::Device& device, Extension*&... extensions) {
 
 Backend::Backend(const DeviceRequest& request, const Settings& settings) {
   LoadedPlugin& source = *request.plugin;
-  if (request.borrowed == nullptr) {
-    if (const int count = source.count_devices(settings); request.index >= count)
-      throw_unavailable("there is no device {}: {} has {}, numbered from 0", request.index, source.name(), count);
-  }
-  const PluginSettings own_settings(settings, source.name());
-  device_ = source.open({.index = request.index,
-                         .settings = &own_settings,
-                         .imitate = request.imitate ? &*request.imitate : nullptr,
-                         .borrowed = request.borrowed},
-                        info_, target_info_);
+  device_ = source.open(
+      settings,
+      {.index = request.index, .imitate = request.imitate ? &*request.imitate : nullptr, .borrowed = request.borrowed},
+      info_, target_info_);
   target_ = ir::to_target(target_info_, source.name());
   name_ = text_of(info_.name);
   Extensions& all = extensions_;

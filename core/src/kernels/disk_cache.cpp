@@ -1,8 +1,5 @@
 #include "core/src/kernels/disk_cache.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
 
 #include "core/src/system/files.hpp"
@@ -21,36 +18,6 @@ std::string header_for(const std::string& digest, std::string_view image) {
 
 }  // namespace
 
-std::string digest_of(std::initializer_list<std::string_view> parts) {
-  std::string digests;
-  XXH128_hash_t hash = {};
-  for (const std::string_view part : parts) {
-    hash = XXH3_128bits(part.data(), part.size());
-    append_formatted(digests, "{:016x}{:016x}", hash.high64, hash.low64);
-  }
-  hash = XXH3_128bits(digests.data(), digests.size());
-  return formatted("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
-const std::optional<fs::path>& CacheFolder::path() {
-  std::call_once(check_, [&] {
-    if (!root_) return;
-    try {
-      create_private_folder(*root_);
-      if (!part_.empty()) create_private_folder(*root_ / part_);
-      checked_ = part_.empty() ? *root_ : *root_ / part_;
-    } catch (const GpuError& error) {
-      warn_of(error);
-    }
-  });
-  return checked_;
-}
-
-void CacheFolder::warn_of(const std::exception& error) const {
-  warn_about(root_.value_or(""),
-             formatted("going on without the cache: {}. GIZLANG_CACHE can name another folder.", error.what()));
-}
-
 DiskCache::DiskCache(const Settings& settings)
     : folder_(settings, kernels_folder),
       root_(settings.cache),
@@ -60,7 +27,8 @@ std::optional<std::string> DiskCache::load(const std::string& digest) {
   if (!folder_.path()) return std::nullopt;
   const fs::path file = *folder_.path() / (digest + std::string(image_extension));
   try {
-    const std::optional<std::string> entry = read_file(file, largest_entry);
+    // An image is code that will run, and the folder may have changed hands since it was checked.
+    const std::optional<std::string> entry = read_file(file, largest_entry, Writers::this_user);
     if (!entry) return std::nullopt;
     const std::size_t header_size = entry->find('\n') + 1;
     std::string image = entry->substr(header_size);
@@ -124,6 +92,11 @@ void DiskCache::evict() const {
         is_temporary_name(file.path) ? file.last_use < long_ago : (kept += file.bytes) > limit_ - limit_ / 8;
     if (std::error_code ignored; goes) fs::remove(file.path, ignored);
   }
+}
+
+void require_private_cache(const fs::path& cache) {
+  for (const fs::path& folder : {cache, cache / kernels_folder})
+    if (std::error_code ignored; fs::exists(folder, ignored)) create_private_folder(folder);
 }
 
 std::vector<CachedFile> list_cached_files(const fs::path& cache) {

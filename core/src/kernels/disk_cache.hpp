@@ -3,34 +3,14 @@
 
 #include <atomic>
 #include <filesystem>
-#include <initializer_list>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "core/src/settings/settings.hpp"
+#include "core/src/cache/cache_folder.hpp"
+#include "core/src/cache/digest.hpp"
 
 namespace giz::core {
-
-/// 32 hexadecimal digits that differ whenever a part does.
-[[nodiscard]] std::string digest_of(std::initializer_list<std::string_view> parts);
-
-/// The folder that the settings name, checked when it is first needed.
-class CacheFolder {
- public:
-  /// `part` is a folder inside it, or empty.
-  CacheFolder(const Settings& settings, std::string_view part) : root_(settings.cache), part_(part) {}
-
-  /// Nothing if it is switched off, cannot be made, or is open to other users.
-  [[nodiscard]] const std::optional<std::filesystem::path>& path();
-  void warn_of(const std::exception& error) const;
-
- private:
-  std::optional<std::filesystem::path> root_, checked_;
-  std::string_view part_;
-  std::once_flag check_;
-};
 
 class DiskCache {
  public:
@@ -51,6 +31,9 @@ class DiskCache {
   /// What may still be written before the folder is measured again.
   std::atomic<std::int64_t> allowance_ = 0;
 };
+
+/// A `file` error if the cache folder, or that of its kernels, exists and is open to other users.
+void require_private_cache(const std::filesystem::path& cache);
 
 struct CachedFile {
   std::filesystem::path path;

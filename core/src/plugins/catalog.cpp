@@ -38,8 +38,8 @@ Catalog::Catalog(const Settings& settings) : names_{"hip", "cuda", "metal", "web
 
 void Catalog::search(const fs::path& folder, Need need) {
   std::error_code error;
-  for (const tooling::FolderReport& earlier : folders_)
-    if (earlier.folder == folder || fs::equivalent(earlier.folder, folder, error)) return;
+  const fs::path real = fs::weakly_canonical(folder, error);
+  if (!searched_.insert(error ? folder : real).second) return;
 
   const std::size_t found_before = files_.size();
   for (const fs::path& file : list_folder(folder, error)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,8 @@ class Catalog {
   void search(const std::filesystem::path& folder, Need need);
 
   std::vector<tooling::FolderReport> folders_;
+  /// The same folders with their links followed, so that none is searched twice.
+  std::set<std::filesystem::path> searched_;
   std::vector<File> files_;
   std::vector<std::string> names_;
 };

@@ -2,14 +2,10 @@
 
 #include <algorithm>
 
-#include "codegen/src/ir/inspect.hpp"
-#include "codegen/src/lower/lower.hpp"
 #include "codegen/src/support/fail.hpp"
-#include "core/src/device/handles.hpp"
 #include "core/src/system/log.hpp"
 
-namespace giz {
-namespace core {
+namespace giz::core {
 namespace {
 
 std::optional<int> index_in(const Selection& selection) {
@@ -146,54 +142,4 @@ Described Finder::describe(std::string_view target, std::string_view operation) 
   }
 }
 
-}  // namespace core
-
-using detail::Handles;
-
-bool Selection::required() const { return !detail.empty() || (!kind.empty() && kind != "auto" && kind != "cpu"); }
-
-Selection parse_selection(std::string_view text, const Options& options) {
-  return core::Finder(options).parse(text, "the device");
-}
-
-std::optional<Gpu> open(const Options& options) {
-  const core::Finder finder(options);
-  std::string reason;
-  std::shared_ptr<core::Device> device = finder.open(finder.selection(), reason);
-  return device ? std::optional(Handles::gpu(std::move(device))) : std::nullopt;
-}
-
-Gpu open_or_cpu(const Options& options) {
-  const core::Finder finder(options);
-  std::string reason;
-  std::shared_ptr<core::Device> device = finder.open(finder.selection(), reason);
-  return Handles::gpu(device ? std::move(device) : finder.open_named({.kind = "cpu"}));
-}
-
-Gpu library::cpu_beside(const Gpu& gpu) {
-  const core::Settings& settings = Handles::device(gpu, "open").settings;
-  return Handles::gpu(core::Device::open({&core::Catalog(settings).load("cpu")}, settings));
-}
-
-std::optional<std::string> unavailable_reason(const Options& options) {
-  try {
-    const core::Finder finder(options);
-    std::string reason;
-    return finder.open(finder.selection(), reason) ? std::nullopt : std::optional(reason);
-  } catch (const GpuError& error) {
-    return error.what();
-  }
-}
-
-Target describe(std::string_view target, const Options& options) {
-  const core::Described described = core::Finder(options).describe(target, "describe");
-  return ir::to_target(described.target, described.plugin->name());
-}
-
-std::string emit(const Program& program, std::string_view target, const Options& options) {
-  const ir::Module& module = ir::module_of(program);
-  const core::Described described = core::Finder(options).describe(target, "emit");
-  return described.plugin->print(ir::lower(module, described.target).module.view(), described.target);
-}
-
-}  // namespace giz
+}  // namespace giz::core

@@ -6,6 +6,7 @@
 
 #include "codegen/src/interpret/interpreter.hpp"
 #include "codegen/src/support/fail.hpp"
+#include "core/src/plugins/plugin_settings.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
 #include "core/src/system/process.hpp"
@@ -57,6 +58,16 @@ void check_target(const ir::TargetInfo& target) {
     require(unit.threads > 0 && unit.rows > 0 && unit.columns > 0 && unit.depth > 0, "matrix_units");
 }
 
+/// A setting may be the cause, by its value or by its misspelt key.
+void check(plugin::Status status, const PluginSettings& settings) {
+  if (status.ok()) return;
+  const GpuError error = to_error(*status.failure);
+  settings.warn_of_unasked(Suspects::near_misses);
+  const std::string text = settings.with_origins(error.what());
+  throw error.kind() == GpuError::Kind::driver ? GpuError::from_driver(text, error.call(), error.code())
+                                               : GpuError(error.kind(), text);
+}
+
 }  // namespace
 
 GpuError to_error(const plugin::Failure& failure, std::string_view context) {
@@ -85,11 +96,6 @@ void TextSink::append(const char* data, std::uint64_t size) noexcept {
 std::string TextSink::take() {
   if (out_of_memory_) throw GpuError(GpuError::Kind::memory, "the host has no room for a plugin's output");
   return std::move(text_);
-}
-
-const char* PluginSettings::get(const char* key) const noexcept {
-  const std::string* const value = settings_.of_plugin(plugin_, key);
-  return value == nullptr ? nullptr : value->c_str();
 }
 
 LoadedPlugin& LoadedPlugin::load(const std::string& name, const fs::path& file) {
@@ -138,25 +144,36 @@ std::string LoadedPlugin::print(const ir::Program& program, const ir::TargetInfo
   return source.take();
 }
 
-int LoadedPlugin::count_devices(const Settings& settings) {
+int LoadedPlugin::count_devices(const Settings& settings) { return count_devices(PluginSettings(settings, name_)); }
+
+int LoadedPlugin::count_devices(const PluginSettings& settings) {
   refuse_inherited_driver();
   std::int32_t count = 0;
-  check(plugin_->count_devices(PluginSettings(settings, name_), count));
+  check(plugin_->count_devices(settings, count), settings);
   if (count < 1) throw_unavailable("it has no device");
   driver_generation_ = fork_generation;
   return count;
 }
 
-Owned<plugin::Device> LoadedPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& info,
-                                         ir::TargetInfo& target) {
+Owned<plugin::Device> LoadedPlugin::open(const Settings& settings, plugin::OpenRequest request,
+                                         plugin::DeviceInfo& info, ir::TargetInfo& target) {
   refuse_inherited_driver();
+  const PluginSettings own_settings(settings, name_);
+  if (request.borrowed == nullptr) {
+    if (const int count = count_devices(own_settings); request.index >= count)
+      throw_unavailable("there is no device {}: {} has {}, numbered from 0", request.index, name_, count);
+  }
+  request.settings = &own_settings;
   plugin::Device* device = nullptr;
-  check(plugin_->open(request, info, target, device));
+  check(plugin_->open(request, info, target, device), own_settings);
   if (device == nullptr) throw_unavailable("it gave no device");
   Owned<plugin::Device> owned(device);
   check_target(target);
   driver_generation_ = fork_generation;
   is_software_ = info.device_class != plugin::DeviceClass::gpu;
+  // These two requests settle things that a plugin would otherwise ask its settings for.
+  const bool is_plain = request.borrowed == nullptr && request.imitate == nullptr;
+  own_settings.warn_of_unasked(is_plain ? Suspects::all : Suspects::near_misses);
   return owned;
 }
 

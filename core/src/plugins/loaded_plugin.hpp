@@ -41,15 +41,7 @@ class TextSink final : public plugin::Sink {
   bool out_of_memory_ = false;
 };
 
-class PluginSettings final : public plugin::Settings {
- public:
-  PluginSettings(const core::Settings& settings, std::string_view plugin) : settings_(settings), plugin_(plugin) {}
-  [[nodiscard]] const char* get(const char* key) const noexcept override;
-
- private:
-  const core::Settings& settings_;
-  std::string_view plugin_;
-};
+class PluginSettings;
 
 /// It is never unloaded. Its functions throw what the plugin fails with.
 class LoadedPlugin {
@@ -66,14 +58,16 @@ class LoadedPlugin {
   [[nodiscard]] ir::TargetInfo describe(const std::string& arch) const;
   [[nodiscard]] std::string print(const ir::Program& program, const ir::TargetInfo& target) const;
   [[nodiscard]] int count_devices(const Settings& settings);
-  [[nodiscard]] Owned<plugin::Device> open(const plugin::OpenRequest& request, plugin::DeviceInfo& info,
-                                           ir::TargetInfo& target);
+  /// Fills in the request's settings, and warns of those that the plugin does not know.
+  [[nodiscard]] Owned<plugin::Device> open(const Settings& settings, plugin::OpenRequest request,
+                                           plugin::DeviceInfo& info, ir::TargetInfo& target);
   /// Whether its driver was started before a fork, and so cannot be used in this process.
   [[nodiscard]] bool driver_was_inherited() const;
 
  private:
   static constexpr std::int64_t not_started = -1;
   void refuse_inherited_driver() const;
+  [[nodiscard]] int count_devices(const PluginSettings& settings);
 
   std::string name_, build_;
   plugin::Plugin* plugin_ = nullptr;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "codegen/src/support/fail.hpp"
-#include "core/src/settings/yaml_files.hpp"
+#include "core/src/settings/yaml_entries.hpp"
 #include "core/src/system/environment.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
@@ -11,32 +11,49 @@
 namespace giz::core {
 namespace {
 
+constexpr std::int64_t most_file_bytes = 1 << 20;
+constexpr std::size_t near_miss_edits = 2;
+/// Comparing two keys takes the product of their lengths.
+constexpr std::size_t longest_likely_key = 64;
 constexpr std::string_view variable_prefix = "GIZLANG_";
 constexpr std::string_view own_keys[] = {"device",     "plugin_path",  "cache", "cache_limit", "gpu_sources", "pool",
                                          "pool_limit", "memory_limit", "tune",  "exact",       "log"};
 
+bool starts_at_home(std::string_view path) { return path == "~" || path.starts_with("~/"); }
+
+std::string with_home(const std::string& path) {
+  const std::string_view home = variable("HOME");
+  return starts_at_home(path) && !home.empty() ? std::string(home) + path.substr(1) : path;
+}
+
 /// `base` is what a relative path starts from, if not the working directory.
 fs::path resolved(const fs::path& given, const fs::path& base = {}) {
-  const std::string& text = given.native();
-  const std::string_view home = variable("HOME");
-  const fs::path path = text.starts_with("~/") && !home.empty() ? fs::path(home) / text.substr(2) : base / given;
   std::error_code error;
-  fs::path whole = fs::absolute(path, error).lexically_normal();
-  if (error) throw_error(GpuError::Kind::file, "cannot tell where \"{}\" is: {}", text, error.message());
+  fs::path whole = fs::absolute(base / with_home(given), error).lexically_normal();
+  if (error) throw_error(GpuError::Kind::file, "cannot tell where \"{}\" is: {}", given.string(), error.message());
   return whole.has_filename() ? whole : whole.parent_path();
 }
 
 /// Nothing for "off".
-std::optional<fs::path> folder_or_off(const fs::path& given, const fs::path& base = {}) {
+std::optional<fs::path> folder_or_off(const fs::path& given) {
   if (given.empty() || lower_case(trimmed(given.native())) == "off") return std::nullopt;
-  return resolved(given, base);
+  return resolved(given);
 }
 
 std::string canonical_key(std::string_view key) {
   std::string result = lower_case(trimmed(key));
-  std::ranges::replace_if(result, [](char c) { return c == '-' || c == '.'; }, '_');
+  std::ranges::replace_if(result, [](char c) { return c == '-' || c == '.' || c == ' '; }, '_');
   return result;
 }
+
+/// The file takes a variable's whole name too.
+std::string key_named(std::string_view name) {
+  const std::string key = canonical_key(name);
+  return key.starts_with(lower_case(variable_prefix)) ? key.substr(variable_prefix.size()) : key;
+}
+
+/// A file of variables, unlike a shell, leaves its quotes and carriage returns in their values.
+std::string_view tidied(std::string_view value) { return without_quotes(trimmed(value)); }
 
 /// One variable, or one entry of the settings file.
 struct Given {
@@ -44,10 +61,12 @@ struct Given {
   std::string origin;
   /// The settings file's folder; empty for a variable.
   fs::path base = {};
+  bool is_list = false;
 
+  [[nodiscard]] Source source() const { return base.empty() ? Source::variable : Source::file; }
   [[noreturn]] void refuse(std::string_view expected) const {
-    throw_error(base.empty() ? GpuError::Kind::usage : GpuError::Kind::file, "{} is \"{}\", but must be {}", origin,
-                joined(values), expected);
+    throw_error(source() == Source::variable ? GpuError::Kind::usage : GpuError::Kind::file,
+                "{} is \"{}\", but must be {}", origin, joined(values), expected);
   }
   [[nodiscard]] const std::string& text() const {
     if (values.size() != 1) refuse("a single value");
@@ -70,28 +89,54 @@ struct Given {
   }
   [[nodiscard]] Verbosity level() const {
     const std::string word = lower_case(trimmed(text()));
-    if (word != "debug" && word != "warning" && word != "off") refuse("debug, warning or off");
-    return word == "debug" ? Verbosity::debug : word == "off" ? Verbosity::off : Verbosity::warning;
+    if (word == "debug") return Verbosity::debug;
+    if (word == "warning") return Verbosity::warning;
+    if (!is_off()) refuse("debug, warning or off");
+    return Verbosity::off;
+  }
+  /// YAML tools write `off` back as `false`.
+  [[nodiscard]] bool is_off() const { return parse_switch(text()) == false || lower_case(trimmed(text())) == "none"; }
+
+  [[nodiscard]] fs::path path(const std::string& given) const {
+    if (given.starts_with('$')) refuse("a path with no variable in it. ~/ is the home folder");
+    if (given.find('\0') != given.npos) refuse("a path with no zero byte in it");
+    if (starts_at_home(with_home(given))) refuse("a whole path, since HOME is not set");
+    return resolved(given, base);
+  }
+  [[nodiscard]] std::optional<fs::path> folder() const {
+    if (text().empty() || is_off()) return std::nullopt;
+    if (parse_switch(text())) refuse("a folder, or off");
+    return path(text());
+  }
+  [[nodiscard]] std::vector<fs::path> folders() const {
+    std::vector<fs::path> paths;
+    for (const std::string& folder : is_list ? values : split(text(), ':'))
+      if (!folder.empty()) paths.push_back(path(folder));
+    return paths;
   }
 };
 
 using GivenByKey = std::map<std::string, Given>;
 
 GivenByKey from_settings_file() {
-  const std::string_view named = variable("GIZLANG_CONFIG");
+  const std::string_view named = tidied(variable("GIZLANG_CONFIG"));
   const std::optional<fs::path> folder = user_config_folder();
   if (named.empty() && !folder) return {};
   const fs::path file = named.empty() ? *folder / "config.yaml" : resolved(named);
   // A service often has a HOME that it may not enter.
   if (std::error_code ignored; named.empty() && !fs::exists(file, ignored)) return {};
-  const std::optional<std::vector<SettingsEntry>> entries = read_settings_file(file);
-  if (!entries) throw_error(GpuError::Kind::file, "GIZLANG_CONFIG names {}, which does not exist", file.string());
+  const std::optional<std::string> text = read_file(file, most_file_bytes);
+  if (!text) throw_error(GpuError::Kind::file, "GIZLANG_CONFIG names {}, which does not exist", file.string());
+  YamlEntries yaml = parse_yaml(file, *text);
+  if (!yaml.problem.empty()) throw GpuError(GpuError::Kind::file, yaml.problem);
 
   GivenByKey given;
-  for (const SettingsEntry& entry : *entries) {
+  for (YamlEntry& entry : yaml.entries) {
     if (entry.values.empty()) continue;
-    const std::string origin = formatted("{}, line {}: `{}`", file.string(), entry.line, entry.key);
-    if (!given.emplace(canonical_key(entry.key), Given{entry.values, origin, file.parent_path()}).second)
+    for (std::string& value : entry.values) value = std::string(without_quotes(value));
+    const std::string name = entry.section.empty() ? entry.key : formatted("{}.{}", entry.section, entry.key);
+    const std::string origin = at_line(file, entry.line, formatted("`{}`", name));
+    if (!given.emplace(key_named(name), Given{entry.values, origin, file.parent_path(), entry.is_list}).second)
       throw_error(GpuError::Kind::file, "{} is set twice", origin);
   }
   return given;
@@ -100,9 +145,9 @@ GivenByKey from_settings_file() {
 void add_variables(GivenByKey& given) {
   for (const std::string_view text : all_variables()) {
     const std::string_view name = text.substr(0, text.find('='));
-    if (!name.starts_with(variable_prefix) || text.size() <= name.size() + 1) continue;
-    given[canonical_key(name.substr(variable_prefix.size()))] = {{std::string(text.substr(name.size() + 1))},
-                                                                 std::string(name)};
+    const std::string_view value = tidied(text.substr(std::min(name.size() + 1, text.size())));
+    if (name.starts_with(variable_prefix) && name != "GIZLANG_CONFIG" && !value.empty())
+      given[key_named(name)] = {{std::string(value)}, std::string(name)};
   }
 }
 
@@ -112,10 +157,21 @@ std::string shown(const std::optional<fs::path>& folder) { return folder ? folde
 
 }  // namespace
 
+void ForeignSetting::warn_as_unknown(std::string_view key, std::span<const std::string_view> known,
+                                     Suspects suspects) const {
+  const std::string_view meant = known.empty() ? "" : nearest(key, known);
+  if (suspects == Suspects::near_misses && (meant.empty() || edit_distance(key, meant) > near_miss_edits)) return;
+  const std::string spelling =
+      source == Source::variable ? upper_case(formatted("gizlang_{}", meant)) : std::string(meant);
+  warn("{} is no setting.{}", origin, meant.empty() ? "" : formatted(" Did you mean `{}`?", spelling));
+}
+
+std::string plugin_key(std::string_view plugin, std::string_view key) {
+  return canonical_key(formatted("{}_{}", plugin, key));
+}
+
 Settings::Settings(const Options& options) {
   GivenByKey given = from_settings_file();
-  for (const auto& [key, entry] : given)
-    if (!is_own(key)) foreign_keys_[key] = entry.origin;
   add_variables(given);
 
   for (const fs::path& folder : options.plugin_path)
@@ -124,19 +180,17 @@ Settings::Settings(const Options& options) {
   Verbosity level = Verbosity::warning;
   for (const auto& [key, entry] : given) {
     if (key == "device") device = entry.text(), device_origin = entry.origin;
-    if (key == "cache") cache = folder_or_off(entry.text(), entry.base);
+    if (key == "cache" && parse_switch(entry.text()) != true) cache = entry.folder();
     if (key == "cache_limit") cache_limit = entry.bytes();
-    if (key == "gpu_sources") sources = folder_or_off(entry.text(), entry.base);
+    if (key == "gpu_sources") sources = entry.folder();
     if (key == "memory_limit") memory_limit = entry.limit();
     if (key == "pool_limit") pool_limit = entry.limit();
     if (key == "pool") pool = entry.on();
     if (key == "tune") tune = entry.on();
     if (key == "exact") exact = entry.on();
     if (key == "log") level = entry.level();
-    if (key == "plugin_path")
-      for (const std::string& folder : split(joined(entry.values, ":"), ':'))
-        plugin_path.push_back(resolved(folder, entry.base));
-    if (!is_own(key)) plugin_values_[key] = joined(entry.values, ":");
+    if (key == "plugin_path") std::ranges::copy(entry.folders(), std::back_inserter(plugin_path));
+    if (!is_own(key)) foreign[key] = {with_home(joined(entry.values, ":")), entry.origin, entry.source()};
   }
   verbosity = level;
 
@@ -146,23 +200,30 @@ Settings::Settings(const Options& options) {
   for (const auto& [key, value] : options.plugin) {
     if (key.find('.') == key.npos)
       throw_usage("Options::plugin has the key \"{}\", but its keys are like \"metal.library\"", key);
-    plugin_values_[canonical_key(key)] = value;
+    foreign[canonical_key(key)] = {value, formatted("Options::plugin[\"{}\"]", key), Source::option};
   }
   if (!cache)
-    why_no_cache = options.cache || given.contains("cache") ? "the cache is switched off"
-                                                            : "neither GIZLANG_CACHE nor HOME is set";
-}
-
-const std::string* Settings::of_plugin(std::string_view plugin, std::string_view key) const {
-  const auto found = plugin_values_.find(canonical_key(formatted("{}_{}", plugin, key)));
-  return found == plugin_values_.end() ? nullptr : &found->second;
+    why_no_cache = options.cache || (given.contains("cache") && parse_switch(given.at("cache").text()) != true)
+                       ? "the cache is switched off"
+                       : "neither GIZLANG_CACHE nor HOME is set";
 }
 
 void Settings::warn_of_unknown_keys(std::span<const std::string> plugins) const {
-  for (const auto& entry : foreign_keys_) {
-    const auto owns = [&](const std::string& plugin) { return entry.first.starts_with(canonical_key(plugin) + '_'); };
-    if (std::ranges::none_of(plugins, owns))
-      warn("{} is no setting. Did you mean `{}`?", entry.second, nearest(entry.first, own_keys));
+  for (const auto& entry : foreign) {
+    const std::string& key = entry.first;
+    const auto owns = [&](const std::string& plugin) { return key.starts_with(plugin_key(plugin, "")); };
+    if (std::ranges::any_of(plugins, owns)) continue;
+    // It may be the plugin's name that is misspelt.
+    std::vector<std::string> of_plugins;
+    const bool is_in_file = entry.second.source == Source::file;
+    if (const std::size_t gap = key.find('_'); is_in_file && gap != key.npos && key.size() <= longest_likely_key)
+      for (const std::string& plugin : plugins)
+        if (edit_distance(key.substr(0, gap), plugin) <= near_miss_edits)
+          of_plugins.push_back(plugin_key(plugin, key.substr(gap + 1)));
+    std::vector<std::string_view> known(std::begin(own_keys), std::end(own_keys));
+    known.insert(known.end(), of_plugins.begin(), of_plugins.end());
+    // Variables and options may be meant for a plugin that is not installed here.
+    entry.second.warn_as_unknown(key, known, is_in_file ? Suspects::all : Suspects::near_misses);
   }
 }
 
@@ -177,8 +238,8 @@ void Settings::require_agreement(const Options& options, std::string_view plugin
   for (const auto& [key, value] : options.plugin) {
     const std::size_t dot = key.find('.');
     if (lower_case(key.substr(0, dot)) != plugin) continue;
-    const std::string* const open = of_plugin(plugin, key.substr(dot + 1));
-    require_same(formatted("plugin[\"{}\"]", key), value, open == nullptr ? "" : *open);
+    const auto open = foreign.find(canonical_key(key));
+    require_same(formatted("plugin[\"{}\"]", key), value, open == foreign.end() ? "" : open->second.value);
   }
 }
 

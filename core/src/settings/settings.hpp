@@ -14,13 +14,29 @@
 
 namespace giz::core {
 
+enum class Source { file, variable, option };
+/// Which keys that nobody has claimed are worth a warning.
+enum class Suspects { all, near_misses };
+
+/// A setting that is not the core's own.
+struct ForeignSetting {
+  /// Suggests the nearest of the `known` keys.
+  void warn_as_unknown(std::string_view key, std::span<const std::string_view> known, Suspects suspects) const;
+
+  std::string value;
+  /// Where it stands, for messages.
+  std::string origin;
+  Source source = Source::file;
+};
+
+/// Such as "cuda_library".
+[[nodiscard]] std::string plugin_key(std::string_view plugin, std::string_view key);
+
 struct Settings {
   /// Reads all three now. A bad value is an error that says where it stands.
   explicit Settings(const Options& options);
 
-  /// A plugin's own setting, or null.
-  [[nodiscard]] const std::string* of_plugin(std::string_view plugin, std::string_view key) const;
-  /// Warns of each key in the settings file that is neither ours nor one of these plugins'.
+  /// Warns of the keys that are neither ours nor one of these plugins'.
   void warn_of_unknown_keys(std::span<const std::string> plugins) const;
   /// A usage error if `options` asks the open device of that plugin for something else than these settings.
   void require_agreement(const Options& options, std::string_view plugin) const;
@@ -35,12 +51,8 @@ struct Settings {
   ByteLimit memory_limit, pool_limit;
   std::int64_t cache_limit = std::int64_t{1} << 30;
   bool pool = true, tune = true, exact = false;
-
- private:
-  /// By keys such as "cuda_library".
-  std::map<std::string, std::string> plugin_values_;
-  /// The keys of the settings file that are not ours, and where they stand.
-  std::map<std::string, std::string> foreign_keys_;
+  /// By `plugin_key`.
+  std::map<std::string, ForeignSetting> foreign;
 };
 
 }  // namespace giz::core

@@ -24,20 +24,6 @@ std::optional<double> bytes_in(std::string_view unit) {
   return std::pow(rest == "b" ? 1000.0 : 1024.0, static_cast<double>(step + 1));
 }
 
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at <= b.size(); ++at) {
-      const std::size_t replaced = diagonal + (c == b[at - 1] ? 0 : 1);
-      diagonal = row[at];
-      row[at] = std::min({replaced, row[at] + 1, row[at - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
@@ -46,10 +32,25 @@ std::string_view trimmed(std::string_view text) {
   return first == text.npos ? "" : text.substr(first, text.find_last_not_of(spaces) + 1 - first);
 }
 
+std::string_view without_quotes(std::string_view text) {
+  constexpr std::pair<std::string_view, std::string_view> pairs[] = {{"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}};
+  for (const auto& [open, close] : pairs)
+    if (text.size() >= open.size() + close.size() && text.starts_with(open) && text.ends_with(close))
+      return text.substr(open.size(), text.size() - open.size() - close.size());
+  return text;
+}
+
 std::string lower_case(std::string_view text) {
   std::string result(text);
   for (char& c : result)
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  return result;
+}
+
+std::string upper_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result)
+    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
   return result;
 }
 
@@ -82,15 +83,30 @@ std::int64_t ByteLimit::of(std::int64_t total) const {
 
 std::optional<ByteLimit> parse_limit(std::string_view text) {
   const std::string word = lower_case(trimmed(text));
-  if (word == "none" || word == "off" || word == "-1") return ByteLimit{};
+  if (word == "none" || word == "-1" || (word != "0" && parse_switch(word) == false)) return ByteLimit{};
   const std::size_t digits = std::min(word.find_first_not_of("0123456789."), word.size());
   const std::optional<double> number = parse_decimal(std::string_view(word).substr(0, digits));
   const std::string_view unit = trimmed(std::string_view(word).substr(digits));
   if (!number) return std::nullopt;
   if (unit == "%") return *number <= 100 ? std::optional(ByteLimit{.share = *number / 100}) : std::nullopt;
   const std::optional<double> scale = bytes_in(unit);
+  if (scale == 1 && *number != std::floor(*number)) return std::nullopt;  // "0.8" is more likely a share.
   if (!scale || *number * *scale >= 0x1p62) return std::nullopt;
   return ByteLimit{.bytes = std::llround(*number * *scale)};
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at <= b.size(); ++at) {
+      const std::size_t replaced = diagonal + (c == b[at - 1] ? 0 : 1);
+      diagonal = row[at];
+      row[at] = std::min({replaced, row[at] + 1, row[at - 1] + 1});
+    }
+  }
+  return row.back();
 }
 
 std::string_view nearest(std::string_view word, std::span<const std::string_view> names) {

@@ -11,7 +11,10 @@
 namespace giz::core {
 
 [[nodiscard]] std::string_view trimmed(std::string_view text);
+/// Without one pair of straight or curly quotes around it.
+[[nodiscard]] std::string_view without_quotes(std::string_view text);
 [[nodiscard]] std::string lower_case(std::string_view text);
+[[nodiscard]] std::string upper_case(std::string_view text);
 /// The parts that are not empty.
 [[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
 
@@ -30,6 +33,8 @@ struct ByteLimit {
 /// "4096", "512MiB", "4 GB", "1.5g", "80%" or "none". KB, MB, GB and TB count in thousands, all others in 1024s.
 [[nodiscard]] std::optional<ByteLimit> parse_limit(std::string_view text);
 
+/// How many characters must be added, removed or replaced.
+[[nodiscard]] std::size_t edit_distance(std::string_view a, std::string_view b);
 /// The name that takes the fewest edits to reach. There is at least one.
 [[nodiscard]] std::string_view nearest(std::string_view word, std::span<const std::string_view> names);
 

@@ -42,6 +42,14 @@ bool write_all(int fd, std::string_view contents) {
   return true;
 }
 
+void require_private(const struct stat& status, const fs::path& path) {
+  // Where each user has a group of their own, folders are group-writable by custom.
+  const bool own_group = status.st_gid == getegid() && status.st_gid == geteuid();
+  const bool foreign = status.st_uid != geteuid() && status.st_uid != 0;
+  if (foreign || (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !own_group))
+    throw_error(GpuError::Kind::file, "other users can write to {}", path.string());
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -54,11 +62,19 @@ int open_for_reading(const fs::path& file) {
   return fd;
 }
 
-std::optional<std::string> read_file(const fs::path& file, std::int64_t most_bytes) {
+std::optional<std::string> read_file(const fs::path& file, std::int64_t most_bytes, Writers writers) {
   const Descriptor opened(::open(file.c_str(), reading_flags));
   if (opened.get() < 0) {
     if (const int code = errno; code != ENOENT && code != ENOTDIR) throw_system("read", file, code);
     return std::nullopt;
+  }
+  if (writers == Writers::this_user) {
+    struct stat status = {};
+    if (::fstat(opened.get(), &status) != 0) {
+      const int code = errno;
+      throw_system("read", file, code);
+    }
+    require_private(status, file);
   }
   std::string contents;
   char piece[16384];
@@ -85,6 +101,19 @@ void replace_file(const fs::path& file, std::span<const std::string_view> pieces
   const int code = errno;
   ::unlink(temporary.c_str());
   throw_system("write", file, code);
+}
+
+void save_file(const fs::path& file, std::span<const std::string_view> pieces) {
+  // A rename would replace whatever has the name: a pipe, a read-only file, or a link in place of its target.
+  std::error_code error;
+  const fs::file_status old = fs::status(file, error);
+  const auto refuse = [&](std::string_view problem) {
+    throw_error(GpuError::Kind::file, "{}: is {}, and is left as it is.", file.string(), problem);
+  };
+  if (fs::exists(old) && !fs::is_regular_file(old)) refuse("not a regular file");
+  if (fs::exists(old) && (old.permissions() & fs::perms::owner_write) == fs::perms::none) refuse("read-only");
+  const fs::path target = fs::canonical(file, error);
+  replace_file(error ? file : target, pieces, Durability::flushed);
 }
 
 bool is_temporary_name(const fs::path& file) { return file.extension() == temporary_extension; }
@@ -127,11 +156,7 @@ void create_private_folder(const fs::path& folder) {
     }
   }
   if (!S_ISDIR(status.st_mode)) throw_system("use", folder, ENOTDIR);
-  // Where each user has a group of their own, folders are group-writable by custom.
-  const bool own_group = status.st_gid == getegid() && status.st_gid == geteuid();
-  const bool foreign = status.st_uid != geteuid() && status.st_uid != 0;
-  if (foreign || (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && !own_group))
-    throw_error(GpuError::Kind::file, "other users can write to {}", folder.string());
+  require_private(status, folder);
 }
 
 FolderLock::FolderLock(const fs::path& folder)

@@ -14,8 +14,11 @@ namespace giz::core {
 
 namespace fs = std::filesystem;
 
-/// Nothing if there is no such file. One of more than `most_bytes` is an error.
-[[nodiscard]] std::optional<std::string> read_file(const fs::path& file, std::int64_t most_bytes);
+/// Who may be able to write a file that is read. Root always may.
+enum class Writers { anyone, this_user };
+/// Nothing if there is no such file. One of more than `most_bytes`, or with other writers, is an error.
+[[nodiscard]] std::optional<std::string> read_file(const fs::path& file, std::int64_t most_bytes,
+                                                   Writers writers = Writers::anyone);
 
 enum class Durability {
   cached,   ///< A power cut may leave it damaged.
@@ -27,6 +30,9 @@ void replace_file(const fs::path& file, std::span<const std::string_view> pieces
 inline void replace_file(const fs::path& file, std::string_view contents, Durability durability = Durability::cached) {
   replace_file(file, std::span(&contents, 1), durability);
 }
+/// `replace_file`, flushed, for a file that the user may have made: it writes through a link, and refuses what is
+/// read-only or no regular file.
+void save_file(const fs::path& file, std::span<const std::string_view> pieces);
 /// Whether a name is one that `replace_file` writes under.
 [[nodiscard]] bool is_temporary_name(const fs::path& file);
 /// Writes a new file of this user's in the system's temporary folder.

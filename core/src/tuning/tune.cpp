@@ -3,6 +3,7 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "core/src/device/handles.hpp"
+#include "core/src/system/log.hpp"
 #include "core/src/tuning/contest.hpp"
 
 namespace giz {
@@ -58,7 +59,13 @@ std::int64_t Gpu::tune_work(std::string_view key, List<std::int64_t> choices, de
 
 std::string Gpu::tunings() const { return core::to_lines(Handles::device(*this, "tunings").tunings->all()); }
 
-void Gpu::learn(std::string_view text) const { Handles::device(*this, "learn").tunings->learn(core::from_lines(text)); }
+void Gpu::learn(std::string_view text) const {
+  const core::WinnerLines lines = core::from_lines(text);
+  Handles::device(*this, "learn").tunings->learn(lines.winners);
+  if (!lines.skipped.empty())
+    core::warn("learn: {} lines are not of the form `CHOICE KEY`, and are skipped. The first is line {}.",
+               lines.skipped.size(), lines.skipped.front());
+}
 
 std::filesystem::path Gpu::tunings_file(const std::filesystem::path& folder) const {
   return Handles::described(*this, "tunings_file").tunings->file_in(folder);
@@ -73,13 +80,11 @@ void Gpu::force(std::int64_t position) const {
 }
 
 void load_tunings(const Gpu& gpu, const std::filesystem::path& folder) {
-  core::Tunings& tunings = *Handles::device(gpu, "load_tunings").tunings;
-  tunings.learn(tunings.read_from(folder));
+  Handles::device(gpu, "load_tunings").tunings->load(folder);
 }
 
 bool save_tunings(const Gpu& gpu, const std::filesystem::path& folder) {
-  core::Tunings& tunings = *Handles::device(gpu, "save_tunings").tunings;
-  return tunings.add_to(folder, tunings.all());
+  return Handles::device(gpu, "save_tunings").tunings->save(folder);
 }
 
 namespace library {

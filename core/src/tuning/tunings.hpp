@@ -1,4 +1,4 @@
-// The tuner's winners: in memory, as text, and in files.
+// The tuner's winners: in memory, and kept in step with the cache folder.
 #pragma once
 
 #include <atomic>
@@ -7,12 +7,11 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "core/src/cache/cache_folder.hpp"
 #include "core/src/device/backend.hpp"
 #include "core/src/device/keys.hpp"
-#include "core/src/kernels/disk_cache.hpp"
-#include "core/src/settings/yaml_files.hpp"
+#include "core/src/tuning/tunings_file.hpp"
 
 namespace giz::core {
 
@@ -35,29 +34,24 @@ class Tunings {
   void learn(const Winners& winners);
 
   [[nodiscard]] std::filesystem::path file_in(const std::filesystem::path& folder) const { return folder / file_name_; }
-  /// Warns of a damaged file, and gives what could be read of it.
-  [[nodiscard]] Winners read_from(const std::filesystem::path& folder) const;
+  /// Warns of a damaged file, and learns what could be read of it.
+  void load(const std::filesystem::path& folder);
   /// Merges under the folder's lock. False if the file had them all.
-  bool add_to(const std::filesystem::path& folder, const Winners& winners) const;
+  bool save(const std::filesystem::path& folder);
 
  private:
   void look_once();
+  void take_kept();
 
   std::string model_, file_name_;
   CacheFolder cache_;
+  /// The cache folder's file. Its mutex is taken before the other.
+  TuningsFile kept_;
+  std::mutex kept_mutex_;
   std::once_flag first_look_;
   std::mutex mutex_;
   KeyMap<std::int64_t> winners_;
   std::atomic<std::uint64_t> epoch_ = 0;
 };
-
-/// "CHOICE KEY" lines. A key that a line could not hold as it is stands in quotes.
-[[nodiscard]] std::string to_lines(const Winners& winners);
-/// Skips the lines that it cannot read.
-[[nodiscard]] Winners from_lines(std::string_view text);
-
-[[nodiscard]] std::vector<std::filesystem::path> list_tunings_files(const std::filesystem::path& folder);
-/// Where a damaged file is put when a sound one takes its place.
-[[nodiscard]] std::filesystem::path damaged_copy_of(const std::filesystem::path& file);
 
 }  // namespace giz::core

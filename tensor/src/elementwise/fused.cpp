@@ -60,6 +60,9 @@ Fused make_fused(std::size_t arity, std::function<Array(std::span<const Array>)>
 namespace tensor {
 
 std::uint32_t Trace::add(const Node& node) {
+  constexpr std::size_t most_nodes = 16384;
+  if (nodes_.size() == most_nodes && !places_.contains(node))
+    throw_usage("fuse: the expression has over {} inputs, numbers and operations. Split it into several.", most_nodes);
   const auto [place, is_new] = places_.try_emplace(node, static_cast<std::uint32_t>(nodes_.size()));
   if (is_new) nodes_.push_back(node);
   return place->second;

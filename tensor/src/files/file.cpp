@@ -1,4 +1,3 @@
-// Checked reads and careful writes, for the file formats.
 #include "tensor/src/files/file.hpp"
 
 #include <cstring>
@@ -17,7 +16,14 @@ std::vector<std::byte> InputFile::read(std::uint64_t offset, std::uint64_t bytes
   const auto size = static_cast<std::uint64_t>(size_);
   if (offset > size || bytes > size - offset)
     refuse_file(path_, "is cut off: it has {} bytes, but {} takes {} from byte {}.", size, what, bytes, offset);
-  std::vector<std::byte> data(bytes);
+  std::vector<std::byte> data;
+  try {
+    data.resize(bytes);
+  } catch (const std::bad_alloc&) {
+    throw GpuError::out_of_memory(
+        formatted("{}: the host has no room for the {} bytes of {}.", path_.string(), bytes, what),
+        static_cast<std::int64_t>(bytes), 0);
+  }
   core::read_exactly(descriptor(), static_cast<std::int64_t>(offset), data);
   return data;
 }
@@ -30,17 +36,6 @@ std::uint64_t InputFile::read_number(std::uint64_t offset, std::uint64_t bytes, 
   std::uint64_t number = 0;
   std::memcpy(&number, read(offset, bytes, what).data(), bytes);
   return number;
-}
-
-void save_file(const fs::path& path, List<std::string_view> pieces) {
-  // A rename would replace whatever has the name: a pipe, a read-only file, or a link in place of its target.
-  std::error_code error;
-  const fs::file_status old = fs::status(path, error);
-  if (fs::exists(old) && !fs::is_regular_file(old)) refuse_file(path, "is not a regular file, and is left as it is.");
-  if (fs::exists(old) && (old.permissions() & fs::perms::owner_write) == fs::perms::none)
-    refuse_file(path, "is read-only, and is left as it is.");
-  const fs::path target = fs::canonical(path, error);
-  core::replace_file(error ? path : target, std::span(pieces.data(), pieces.size()), core::Durability::flushed);
 }
 
 }  // namespace giz::tensor

@@ -1,7 +1,5 @@
-// Reading and replacing the user's files. Every failure is a `file` error that names the path.
+// Reading the user's files. Every failure is a `file` error that names the path.
 #pragma once
-
-#include <giz/list.hpp>
 
 #include <filesystem>
 #include <span>
@@ -44,8 +42,5 @@ class InputFile {
 [[nodiscard]] inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
-
-/// Writes the pieces, through a link too. A failure leaves the old file whole.
-void save_file(const std::filesystem::path& path, List<std::string_view> pieces);
 
 }  // namespace giz::tensor

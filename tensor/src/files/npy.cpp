@@ -153,7 +153,8 @@ Tensor load_npy(const std::filesystem::path& file) {
 
   const std::uint64_t length_bytes = version == 1 ? 2 : 4, header_at = start.size() + length_bytes;
   const std::uint64_t length = input.read_number(start.size(), length_bytes, "the length of its header");
-  if (length > longest_header) refuse_file(file, "its header is damaged: it claims {} bytes.", length);
+  if (length > longest_header)
+    refuse_file(file, "its header is damaged: it claims {} bytes, but the most is {}.", length, longest_header);
   const Header header = HeaderParser(file, input.read_text(header_at, length, "its header")).parse();
 
   const std::string what = formatted("{} {}", name_of(header.dtype), header.shape.to_string());
@@ -182,7 +183,7 @@ void save_npy(const std::filesystem::path& file, const Tensor& tensor) {
   std::string head(magic);
   head += {1, 0, static_cast<char>(length & 0xFF), static_cast<char>(length >> 8)};
   append_formatted(head, "{:<{}}\n", dictionary, length - 1);
-  tensor::save_file(file, {head, tensor::as_text(tensor.bytes())});
+  core::save_file(file, std::array<std::string_view, 2>{head, tensor::as_text(tensor.bytes())});
 }
 
 }  // namespace giz

@@ -56,15 +56,14 @@ fs::path model_in(const fs::path& folder) {
     if (fs::exists(folder / usual, error)) return folder / usual;
 
   std::vector<std::string> indexes, files;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
+  for (const fs::path& entry : core::list_folder(folder, error)) {
+    const std::string name = entry.filename();
+    if (name.starts_with("._")) continue;  // What macOS leaves beside each file on a foreign disk or in an archive.
     if (name.ends_with(".safetensors.index.json")) indexes.push_back(name);
     if (name.ends_with(".safetensors")) files.push_back(name);
   }
   if (error) refuse_file(folder, "cannot list it: {}.", error.message());
-  std::vector<std::string>& found = indexes.empty() ? files : indexes;
-  std::ranges::sort(found);
+  const std::vector<std::string>& found = indexes.empty() ? files : indexes;
   if (found.empty()) refuse_file(folder, "holds no .safetensors file and no index of shards.");
   if (found.size() > 1) refuse_file(folder, "holds {}, and no one index of them. Name the one to open.", joined(found));
   return folder / found.front();

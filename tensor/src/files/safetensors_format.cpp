@@ -1,18 +1,17 @@
 // Reading and writing the headers of safetensors files.
 #include "tensor/src/files/safetensors_format.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/array/shapes.hpp"
+#include "tensor/src/files/json_members.hpp"
 
 namespace giz {
 namespace {
 
-using Json = nlohmann::json;
 using tensor::InputFile;
+using tensor::Json;
 using tensor::refuse_file;
 using tensor::StoredTensor;
 
@@ -31,31 +30,6 @@ constexpr StoredType stored_types[] = {
     {"U64", DType::u64}, {"I64", DType::i64},   {"F64", DType::f64},     {"F32", DType::f32}, {"U32", DType::u32},
     {"I32", DType::i32}, {"BF16", DType::bf16}, {"F16", DType::f16},     {"U16", DType::u16}, {"I16", DType::i16},
     {"I8", DType::i8},   {"U8", DType::u8},     {"BOOL", DType::boolean}};
-
-/// `on_member(name, value)` sees each member of the top object, repeated names too, and none is kept.
-template <class F>
-void parse_members(const InputFile& file, const std::string& text, F on_member) {
-  constexpr int deepest = 16;
-  std::string name;
-  const auto on_event = [&](int depth, Json::parse_event_t event, Json& parsed) {
-    using enum Json::parse_event_t;
-    if (depth > deepest) refuse_file(file.path(), "its JSON is nested more than {} deep.", deepest);
-    if (depth == 0 && event != object_start && event != object_end) refuse_file(file.path(), "its JSON is no object.");
-    if (depth != 1 || event == object_start || event == array_start) return true;
-    if (event == key)
-      name = parsed.get<std::string>();
-    else
-      on_member(name, parsed);
-    return event == key;
-  };
-  try {
-    const Json emptied = Json::parse(text, on_event);
-  } catch (const Json::parse_error& error) {
-    refuse_file(file.path(), "its JSON is damaged at byte {} of {}.", error.byte, text.size());
-  } catch (const Json::exception&) {
-    refuse_file(file.path(), "its JSON holds a number that is out of range.");
-  }
-}
 
 /// The member `key`, if it is a list of whole numbers from 0 to 2^63 - 1.
 std::optional<std::vector<std::int64_t>> counts_in(const Json& entry, const char* key) {
@@ -138,12 +112,14 @@ std::string json_string(const std::string& name) {
 
 std::map<std::string, StoredTensor> tensor::read_safetensors_header(const InputFile& file) {
   const std::uint64_t length = file.read_number(0, length_bytes, "the length of its header");
-  if (length > std::min(longest_header, static_cast<std::uint64_t>(file.size()) - length_bytes))
+  if (length > static_cast<std::uint64_t>(file.size()) - length_bytes)
     refuse_file(file.path(), "has {} bytes and claims a header of {}. {}.", file.size(), length, guess_at(file));
+  if (length > longest_header)
+    refuse_file(file.path(), "claims a header of {} bytes, but the most is {}.", length, longest_header);
 
   const auto data_at = static_cast<std::int64_t>(length_bytes + length);
   std::map<std::string, StoredTensor> tensors;
-  parse_members(file, file.read_text(length_bytes, length, "its header"),
+  parse_members(file.path(), file.read_text(length_bytes, length, "its header"),
                 [&](const std::string& name, const Json& entry) {
                   if (name != metadata_key && !tensors.emplace(name, read_entry(file, data_at, name, entry)).second)
                     refuse_file(file.path(), "the tensor \"{}\" is listed twice.", name);
@@ -154,16 +130,18 @@ std::map<std::string, StoredTensor> tensor::read_safetensors_header(const InputF
 
 std::map<std::string, std::filesystem::path> tensor::read_safetensors_index(const InputFile& file) {
   const auto size = static_cast<std::uint64_t>(file.size());
-  if (size > longest_header) refuse_file(file.path(), "has {} bytes, too many for an index of shards.", size);
+  if (size > longest_header)
+    refuse_file(file.path(), "has {} bytes, but the most for an index of shards is {}.", size, longest_header);
   std::optional<std::map<std::string, std::filesystem::path>> shards;
-  parse_members(file, file.read_text(0, size, "the index"), [&](const std::string& member, const Json& map) {
+  parse_members(file.path(), file.read_text(0, size, "the index"), [&](const std::string& member, const Json& map) {
     if (member != "weight_map" || !map.is_object()) return;
     shards.emplace();
     for (const auto& [name, shard] : map.get_ref<const Json::object_t&>()) {
-      const std::filesystem::path path = shard.is_string() ? shard.get<std::string>() : "";
-      // A downloaded index must not reach other files of the user's.
-      const bool is_cut_short = path.native().find('\0') != std::string::npos;  // As the system reads it.
-      if (path.empty() || is_cut_short || path.is_absolute() || *path.lexically_normal().begin() == "..")
+      // A downloaded index must not reach other files of the user's. Past a link, the system's ".." is another folder.
+      const std::string given = shard.is_string() ? shard.get<std::string>() : "";
+      const std::filesystem::path path = std::filesystem::path(given).lexically_normal();
+      const bool is_cut_short = given.find('\0') != std::string::npos;  // As the system reads it.
+      if (path.empty() || is_cut_short || path.is_absolute() || *path.begin() == "..")
         refuse_file(file.path(), "the shard of the tensor \"{}\" is no file in the index's folder.", name);
       shards->emplace(name, file.path().parent_path() / path);
     }
@@ -196,7 +174,7 @@ void save_safetensors(const std::filesystem::path& file, const std::map<std::str
                 longest_header);
   pieces[0] = tensor::as_text(std::as_bytes(std::span(&length, 1)));
   pieces[1] = header;
-  tensor::save_file(file, pieces);
+  core::save_file(file, pieces);
 }
 
 }  // namespace giz

@@ -86,6 +86,12 @@ TEST_F(Cache, AFolderThatCannotBeUsedCostsOneWarning) {
   EXPECT_TRUE(fs::is_empty(cache));
 }
 
+TEST_F(Cache, AnEntryThatOtherUsersCanWriteIsNotRun) {
+  EXPECT_EQ(compiles(), 1);
+  for (const core::CachedFile& file : core::list_cached_files(cache)) fs::permissions(file.path, fs::perms::all);
+  EXPECT_EQ(compiles(), 1);
+}
+
 TEST_F(Cache, OffAndTheCheckDeviceKeepNoKernels) {
   EXPECT_EQ(run_program(options("check")).compiles, 1);
   EXPECT_TRUE(core::list_cached_files(cache).empty());

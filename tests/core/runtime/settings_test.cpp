@@ -61,6 +61,32 @@ TEST_F(Settings, AreReadAsPeopleSaveThem) {
   EXPECT_EQ(settings.plugin_path, (std::vector<fs::path>{"/opt/a b", "/home/someone/plugins"}));
 }
 
+TEST_F(Settings, AreReadAsToolsWriteThem) {
+  set_variable("HOME", "/home/someone");
+  save(
+      "---\ncache: false\nlog: false\npool_limit: false\nGIZLANG_EXACT: true\nmemory limit: “1kB”\n"
+      "plugin_path: ['/a:b']\nmock:\n  library: ~/mock.so\n...\n");
+  const core::Settings settings({});
+  EXPECT_EQ(settings.cache, std::nullopt);
+  EXPECT_EQ(settings.pool_limit.of(1000), -1);
+  EXPECT_EQ(settings.memory_limit.of(0), 1000);
+  EXPECT_EQ(settings.plugin_path, std::vector<fs::path>{"/a:b"});
+  EXPECT_TRUE(open_mock().exact());
+  EXPECT_EQ(mock().library_setting, "/home/someone/mock.so");
+
+  save(std::string("\xFF\xFEt\0u\0n\0e\0:\0 \0n\0o\0\r\0\n\0", 22));
+  EXPECT_FALSE(core::Settings({}).tune);
+}
+
+TEST_F(Settings, VariablesAreReadAsFilesOfThemLeaveThem) {
+  set_variable("GIZLANG_CACHE", "\"/a b\"\r");
+  set_variable("GIZLANG_GPU_SOURCES", "0");
+  EXPECT_EQ(core::Settings({}).cache, "/a b");
+  EXPECT_EQ(core::Settings({}).sources, std::nullopt);
+  set_variable("GIZLANG_CACHE", "on");
+  EXPECT_EQ(core::Settings({}).cache, private_home.path() / "gizgpu");
+}
+
 TEST_F(Settings, Sizes) {
   const std::pair<const char*, std::int64_t> sound[] = {{"0", 0},
                                                         {"4096", 4096},
@@ -71,7 +97,7 @@ TEST_F(Settings, Sizes) {
                                                         {"80%", 800},
                                                         {"none", -1}};
   for (const auto& [text, bytes] : sound) EXPECT_EQ(core::parse_limit(text).value().of(1000), bytes) << text;
-  for (const char* text : {"", "GiB", "-5", "1,5GB", "1.2.3", "101%", "4 gigs", "1e9", "9999999999TiB"})
+  for (const char* text : {"", "GiB", "-5", "1,5GB", "1.2.3", "101%", "4 gigs", "1e9", "9999999999TiB", "0.8"})
     EXPECT_FALSE(core::parse_limit(text)) << text;
 }
 
@@ -81,13 +107,24 @@ TEST_F(Settings, ABadValueSaysWhereItStands) {
   EXPECT_TRUE(throws(Kind::usage, {"GIZLANG_MEMORY_LIMIT", "lots", "512MiB"}, opening));
   set_variable("GIZLANG_MEMORY_LIMIT", "");
 
-  const std::pair<std::string, const char*> files[] = {{"pool: on\ntune: maybe\n", "line 2: `tune`"},
-                                                       {"pool: on\nPool: off\n", "twice"},
-                                                       {"tune: on\ncache: [a, b]\n", "single value"},
-                                                       {"tune: on\n  pool: off\n", "line 2"},
-                                                       {"just words", "key: value"},
-                                                       {"tune: " + std::string(100'000, '['), "line 1"},
-                                                       {std::string(2 * mebibyte, '#'), "more than"}};
+  const std::pair<std::string, const char*> files[] = {
+      {"pool: on\ntune: maybe\n", "line 2: `tune`"},
+      {"pool: on\nPool: off\n", "twice"},
+      {"tune: on\ncache: [a, b]\n", "single value"},
+      {"tune: on\n  pool: off\n", "line 2"},
+      {"tune: on\ncache: \"open\npool: on\n", "line 2: a quote is not closed"},
+      {"tune: on\n---\ntune: off\n", "line 3: `tune` is set twice"},
+      {"cuda:\n  a:\n    b: 1\n", "line 3: keys are nested more than 2 deep"},
+      {"a: &list [1]\nb: *list\n", "line 2: an alias"},
+      {"cache: $HOME/x\n", "no variable"},
+      {"gpu_sources: yes\n", "a folder"},
+      {",", "line 1"},
+      {"tune: on\rpool: 2\r", "line 2: `pool`"},
+      {"tune:\xC2\xA0on\npool: on\n", "line 1 has a no-break space"},
+      {"cpu:\n\tthreads: 1\n", "line 2 is indented with a tab"},
+      {"just words", "key: value"},
+      {"tune: " + std::string(100'000, '['), "line 1"},
+      {std::string(2 * mebibyte, '#'), "more than"}};
   for (const auto& [text, cause] : files) {
     save(text);
     EXPECT_TRUE(throws(Kind::file, {file.native(), cause}, opening));
@@ -101,6 +138,24 @@ TEST_F(Settings, AnUnknownKeyWarnsOnceAndSuggestsTheNearest) {
   const std::string said = said_by([&] { EXPECT_TRUE(open_mock() && open_mock()); });
   EXPECT_TRUE(holds(said, "line 1: `memroy_limit`") && holds(said, "`memory_limit`?")) << said;
   EXPECT_EQ(std::ranges::count(said, '\n'), 1);
+}
+
+TEST_F(Settings, SoDoesAPluginsKeyAndAVariableThatIsNearlyOne) {
+  save("mock_libary: x\nmokc_threads: 1\n");
+  set_variable("GIZLANG_TUNNE", "off");
+  set_variable("GIZLANG_MOCK_LIBRAY", "x");
+  set_variable("GIZLANG_OF_ANOTHER_PROGRAM", "x");
+  const std::string said = said_by([&] { EXPECT_TRUE(open_mock()); });
+  for (const char* part : {"line 1: `mock_libary` is no setting. Did you mean `mock_library`?", "`mock_threads`?",
+                           "`GIZLANG_TUNE`?", "`GIZLANG_MOCK_LIBRARY`?"})
+    EXPECT_TRUE(holds(said, part)) << said;
+  EXPECT_EQ(std::ranges::count(said, '\n'), 4) << said;
+}
+
+TEST_F(Settings, APluginsBadValueSaysWhereItStands) {
+  save("tune: on\ncpu_threads: lots\n");
+  EXPECT_TRUE(throws(Kind::unavailable, {"whole number", file.string() + ", line 2"},
+                     [&] { return open_or_cpu(options("cpu")); }));
 }
 
 TEST_F(Settings, LimitsApplyWhenTheDeviceOpens) {

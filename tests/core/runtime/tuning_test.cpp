@@ -1,8 +1,10 @@
 // The tuner and its files. On the mock's clock a launch takes as long as it has workgroups.
+#include <set>
 #include <thread>
 
 #include "core/src/library.hpp"
 #include "core/src/tooling.hpp"
+#include "core/src/tuning/tunings_file.hpp"
 #include "tests/core/runtime/fixture.hpp"
 
 namespace giz::test {
@@ -192,9 +194,12 @@ TEST_F(Tuning, TheCpuBesideADeviceKeepsItsTuningsInTheSameCache) {
 }
 
 TEST_F(Tuning, LearnsTheLinesThatItCanRead) {
-  gpu.learn(
-      "\xEF\xBB\xBF"
-      "2 a key\r\n\r\nnonsense\n7\nx y\n  -4\tother  \n99999999999999999999 big");
+  const std::string said = said_by([&] {
+    gpu.learn(
+        "\xEF\xBB\xBF"
+        "2 a key\r\n\r\n# mine\nnonsense\n7\nx y\n  -4\tother  \n99999999999999999999 big");
+  });
+  EXPECT_TRUE(holds(said, "4 lines") && holds(said, "line 4")) << said;
   EXPECT_EQ(gpu.tunings(), "2 a key\n-4 other\n");
   EXPECT_EQ(tune("a key", {1, 2}), 2);
 }
@@ -245,6 +250,8 @@ TEST_F(Tuning, ADamagedFileIsAMissAndWhatItStillHoldsIsKept) {
   const fs::path file = gpu.tunings_file(cache);
   const std::pair<std::string, std::string> cases[] = {{"format: 1\ntunings:\n  \"old\": 4\n  \"cut o", "4 old\n"},
                                                        {"format: 1\ntunings:\n  bad: [1]\n  old: 4\n", "4 old\n"},
+                                                       {"tunings:\n  old: 4\n", "4 old\n"},
+                                                       {"format: 1\ntuning:\n  old: 4\n", ""},
                                                        {"", ""},
                                                        {std::string("\0\x01junk{]", 8), ""},
                                                        {std::string(100'000, '['), ""}};
@@ -259,7 +266,35 @@ TEST_F(Tuning, ADamagedFileIsAMissAndWhatItStillHoldsIsKept) {
     }
   });
   EXPECT_TRUE(holds(said, file.string() + ", line 4")) << said;
-  EXPECT_EQ(contents_of(file.string() + ".damaged"), cases[4].first);
+  std::set<std::string> copies = {""};
+  for (const fs::path& copy : core::list_tunings_copies(cache)) copies.insert(contents_of(copy));
+  for (const auto& [text, salvaged] : cases) EXPECT_TRUE(copies.contains(text)) << text;
+  static_cast<void>(tooling::clear_cache(options()));
+  EXPECT_TRUE(core::list_tunings_copies(cache).empty());
+}
+
+TEST_F(Tuning, CommentsAndLinksOutlastASave) {
+  const std::string start = "# From the lab\nformat: 1\ntunings:\n  \"z\": 8\n";
+  const fs::path file = home.path() / "checked_in.yaml";
+  write_file(file, start);
+  fs::create_directory(folder);
+  fs::create_symlink(file, gpu.tunings_file(folder));
+  gpu.learn("1 a");
+  EXPECT_TRUE(save_tunings(gpu, folder));
+  EXPECT_EQ(contents_of(file), start + "  \"a\": 1\n");
+  EXPECT_TRUE(core::list_tunings_copies(folder).empty());
+
+  gpu.learn("2 z");
+  EXPECT_TRUE(save_tunings(gpu, folder));
+  EXPECT_TRUE(contents_of(file).ends_with("tunings:\n  \"a\": 1\n  \"z\": 2\n"));
+  EXPECT_EQ(contents_of(core::list_tunings_copies(folder).at(0)), start + "  \"a\": 1\n");
+}
+
+TEST_F(Tuning, FilesThatWereJoinedAreReadWholeAndAMisspeltKeyIsNamed) {
+  write_file(gpu.tunings_file(folder), "format: 1\ntunings: {a: 1}\n---\nformat: 1\ntunings: {b: 2}\ntunigs: {c: 3}\n");
+  const std::string said = said_by([&] { load_tunings(gpu, folder); });
+  EXPECT_EQ(gpu.tunings(), "1 a\n2 b\n");
+  EXPECT_TRUE(holds(said, "line 6: `tunigs`") && holds(said, "`tunings`?")) << said;
 }
 
 TEST_F(Tuning, AFileOfALaterFormatIsLeftAlone) {
@@ -269,6 +304,9 @@ TEST_F(Tuning, AFileOfALaterFormatIsLeftAlone) {
   EXPECT_TRUE(holds(said, "format 2") && std::ranges::count(said, '\n') == 1) << said;
   EXPECT_TRUE(throws(Kind::file, {"format 2"}, [&] { return save_tunings(gpu, cache); }));
   EXPECT_EQ(contents_of(gpu.tunings_file(cache)), later);
+
+  write_file(gpu.tunings_file(folder), "new: key\nformat: 1.1\n");
+  EXPECT_TRUE(throws(Kind::file, {"line 2", "format 1.1"}, [&] { return save_tunings(gpu, folder); }));
 }
 
 }  // namespace

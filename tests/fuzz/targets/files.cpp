@@ -6,7 +6,7 @@
 
 #include "core/src/kernels/disk_cache.hpp"
 #include "core/src/system/files.hpp"
-#include "core/src/tuning/tunings.hpp"
+#include "core/src/tuning/tunings_file.hpp"
 #include "tensor/src/files/safetensors_format.hpp"
 #include "tests/fuzz/targets/targets.hpp"
 #include "tests/support/temporary_folder.hpp"
@@ -96,21 +96,34 @@ Target shard_index() {
   return {"shard_index", run, {R"({"metadata": {"size": 1}, "weight_map": {"a": "1.bin", "b": "x/../\u0032.bin"}})"}};
 }
 
+core::TuningsFile read_tunings(const fs::path& path) {
+  core::TuningsFile file(path);
+  file.read();
+  return file;
+}
+
 Target tunings() {
+  using State = core::TuningsFile::State;
   const auto run = [](std::string_view input) {
-    const core::TuningsFile read = core::read_tunings_file(saved(input));
-    const bool is_sound = read.state == core::TuningsFile::State::sound;
-    require(is_sound == read.problem.empty(), "a file that is not sound says why");
-    for (const core::Winners& winners : {read.winners, core::from_lines(input)}) {
-      require(core::read_tunings_file(saved(core::tunings_yaml("model", winners))).winners == winners,
-              "winners survive being saved again");
-      require(core::from_lines(core::to_lines(winners)) == winners, "winners survive being printed as lines");
-    }
-    return is_sound ? Verdict::accepted : Verdict::refused;
+    core::TuningsFile file = read_tunings(saved(input));
+    const State state = file.state();
+    require((state == State::sound) == file.problem().empty(), "a file that is not sound says why");
+    core::Winners added = core::from_lines(input).winners, merged = file.winners();
+    for (const core::Winners& winners : {merged, added})
+      require(core::from_lines(core::to_lines(winners)).winners == winners, "winners survive being printed as lines");
+    if (state == State::unreadable) return Verdict::refused;
+
+    added["new"] = 7;
+    for (const auto& [key, choice] : added) merged[key] = choice;
+    file.add("model", added);
+    const core::TuningsFile again = read_tunings(file.path());
+    require(again.state() == State::sound && again.winners() == merged, "old and new winners survive being saved");
+    for (const fs::path& copy : core::list_tunings_copies(folder())) fs::remove(copy);
+    return state == State::sound ? Verdict::accepted : Verdict::refused;
   };
-  const core::Winners winners = {{"scale 4096", 256}, {" \"é\n", -1}, {"\xFF", 0}, {std::string(170, 'k'), 1}};
-  return {
-      "tunings", run, {core::tunings_yaml("model", winners), "Format: 1\r\ntunings: {a: 1, 'b c': 2}\r\n# 3 d\r\n"}};
+  core::TuningsFile seed(folder() / "seed.tunings.yaml");
+  seed.add("model", {{"scale 4096", 256}, {" \"é\n", -1}, {"\xFF", 0}, {std::string(170, 'k'), 1}});
+  return {"tunings", run, {contents_of(seed.path()), "Format: 1\r\ntunings: {a: 1, 'b c': 2}\r\n# 3 d\r\n"}};
 }
 
 Target settings() {

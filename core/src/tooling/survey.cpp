@@ -1,18 +1,15 @@
-#include "core/src/tooling.hpp"
-
+// What plugins and devices there are, and what is in their cache.
 #include <map>
 
 #include "codegen/src/support/fail.hpp"
-#include "core/src/device/handles.hpp"
 #include "core/src/plugins/finder.hpp"
 #include "core/src/system/files.hpp"
-#include "core/src/tuning/cold_start.hpp"
+#include "core/src/tooling.hpp"
 
 namespace giz::tooling {
 namespace {
 
 namespace fs = std::filesystem;
-using detail::Handles;
 
 DeviceReport report_device(core::LoadedPlugin& plugin, int index, const core::Settings& settings) {
   DeviceReport report = {.selection = formatted("{}:{}", plugin.name(), index)};
@@ -64,12 +61,13 @@ std::string source_extension(std::string_view target, const Options& options) {
 }
 
 CacheReport cache_info(const Options& options) {
-  const core::Settings settings(options);
+  const core::Finder finder(options);  // It warns of keys that are no settings.
+  const core::Settings& settings = finder.settings();
   CacheReport report = {
       .folder = settings.cache, .problem = settings.why_no_cache, .limit_bytes = settings.cache_limit};
   if (!settings.cache) return report;
   try {
-    if (std::error_code ignored; fs::exists(*settings.cache, ignored)) core::create_private_folder(*settings.cache);
+    core::require_private_cache(*settings.cache);
   } catch (const GpuError& error) {
     return {.problem = error.what(), .limit_bytes = settings.cache_limit};
   }
@@ -77,14 +75,16 @@ CacheReport cache_info(const Options& options) {
     report.kernels += file.is_image ? 1 : 0;
     report.kernel_bytes += file.bytes;
   }
-  for (const fs::path& file : core::list_tunings_files(*settings.cache)) {
-    const core::TuningsFile read = core::read_tunings_file(file);
-    report.tunings.push_back({file, std::ssize(read.winners), read.problem});
+  for (const fs::path& path : core::list_tunings_files(*settings.cache)) {
+    core::TuningsFile file(path);
+    file.read();
+    report.tunings.push_back({path, std::ssize(file.winners()), file.problem()});
   }
   return report;
 }
 
 CacheReport clear_cache(const Options& options) {
+  if (const std::optional<fs::path> folder = core::Settings(options).cache) core::require_private_cache(*folder);
   CacheReport report = cache_info(options);
   if (!report.folder) return report;
   const auto remove = [](const fs::path& file) {
@@ -93,55 +93,9 @@ CacheReport clear_cache(const Options& options) {
     if (error) throw_error(GpuError::Kind::file, "cannot remove {}: {}", file.string(), error.message());
   };
   for (const core::CachedFile& file : core::list_cached_files(*report.folder)) remove(file.path);
-  for (const TuningsReport& tunings : report.tunings) {
-    remove(tunings.file);
-    remove(core::damaged_copy_of(tunings.file));
-  }
+  for (const TuningsReport& tunings : report.tunings) remove(tunings.file);
+  for (const fs::path& copy : core::list_tunings_copies(*report.folder)) remove(copy);
   return report;
-}
-
-std::shared_ptr<void> observe_programs(const Gpu& gpu,
-                                       std::function<void(std::string_view key, const Program& program)> observe) {
-  return Handles::usable(gpu, "observe_programs").kernels.observers.add(std::move(observe));
-}
-
-void set_dry(const Gpu& gpu, bool dry) {
-  core::Device& device = Handles::usable(gpu, "set_dry");
-  device.modes.dry = dry;
-  ++device.modes.epoch;
-}
-
-std::int64_t most_forced_choices(const Gpu& gpu) { return Handles::device(gpu, "force").modes.most_forced_choices; }
-
-bool can_time_cold(const Gpu& gpu) { return core::ColdStart::applies_to(Handles::device(gpu, "time_cold")); }
-
-std::vector<double> time_cold(const Gpu& gpu, int calls, const std::function<void()>& work) {
-  // For a plugin that does not tell the size of its cache.
-  constexpr std::int64_t least_cache_bytes = 32 << 20;
-  core::Device& device = Handles::unrecorded(gpu, "time_cold");
-  if (!can_time_cold(gpu)) throw_unavailable("time_cold: {} is no GPU with a clock of its own", gpu.kind());
-  constexpr int cache_fills = 4;
-  const core::ColdStart cold_start(device, cache_fills, least_cache_bytes);
-  // Plain stamps, since under a stopwatch no kernel starts early, and the call should run as it does in a program.
-  const auto stamp = [&] {
-    core::Turn turn(device.queue);
-    return device.queue.stamp(turn);
-  };
-  std::vector<core::Interval> intervals(static_cast<std::size_t>(calls));
-  std::int64_t queueing_time = 0;
-  for (core::Interval& interval : intervals) {
-    cold_start.prepare(queueing_time);
-    const std::int64_t start = core::monotonic_nanoseconds();
-    interval.start = stamp();
-    work();
-    interval.end = stamp();
-    queueing_time = core::monotonic_nanoseconds() - start;
-  }
-  std::vector<double> seconds;
-  seconds.reserve(intervals.size());
-  for (const core::Interval& interval : intervals)
-    seconds.push_back(1e-9 * static_cast<double>(device.queue.nanoseconds(interval)));
-  return seconds;
 }
 
 }  // namespace giz::tooling
