@@ -1,5 +1,6 @@
 // Running an expression whose inputs are more than one kernel can bind.
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "tensor/src/array/shapes.hpp"
@@ -60,9 +61,25 @@ class Splitter {
     return add({.operation = Operation::input, .dtype = dtype, .immediate = input}, {input});
   }
 
+  /// The nodes that `root` needs, in order and numbered afresh. Each part would otherwise go through all the others.
+  [[nodiscard]] std::vector<Node> nodes_under(std::uint32_t root) const {
+    std::map<std::uint32_t, std::uint32_t> places = {{root, 0}};
+    for (auto place = places.end(); place != places.begin();) {
+      const Node& node = nodes_[(--place)->first];
+      for (std::size_t i = 0; i < info_of(node.operation).operands; ++i) places.emplace(node.operands[i], 0);
+    }
+    std::vector<Node> nodes;
+    for (auto& [from, to] : places) {
+      to = static_cast<std::uint32_t>(nodes.size());
+      Node& node = nodes.emplace_back(nodes_[from]);
+      for (std::size_t i = 0; i < info_of(node.operation).operands; ++i) node.operands[i] = places.at(node.operands[i]);
+    }
+    return nodes;
+  }
+
   void run_part(std::uint32_t root, const ArrayData& target) const {
     const Needs& needs = needs_[root];
-    std::vector<Node> nodes = nodes_;
+    std::vector<Node> nodes = nodes_under(root);
     for (Node& node : nodes)
       if (node.operation == Operation::input)
         node.immediate = static_cast<std::uint64_t>(std::distance(needs.begin(), needs.find(node.immediate)));
@@ -72,7 +89,8 @@ class Splitter {
       inputs.push_back(inputs_[input]);
       dtypes.push_back(inputs_[input]->dtype);
     }
-    run_elementwise(Expression::intern(dtypes, nodes, root, target.dtype), target, inputs);
+    const auto last = static_cast<std::uint32_t>(nodes.size() - 1);
+    run_elementwise(Expression::intern(dtypes, nodes, last, target.dtype), target, inputs);
   }
 
   const Expression& expression_;

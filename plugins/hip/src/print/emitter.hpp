@@ -32,7 +32,12 @@ struct Variable {
 
 class Emitter : public llvm_ir::Writer {
  public:
-  Emitter(const ir::Program& program, Architecture chip) : program_(program), chip_(std::move(chip)) {}
+  Emitter(const ir::Program& program, Architecture chip) : program_(program), chip_(std::move(chip)) {
+    for (const ir::Instruction& instruction : program.instructions) {
+      const ir::Table<ir::Id> operands = program.operands_of(instruction);
+      if (instruction.op == ir::Op::tile_multiply) products_[operands[1]].push_back(operands[0]);
+    }
+  }
 
   [[nodiscard]] const ir::Program& program() const { return program_; }
   [[nodiscard]] const Architecture& chip() const { return chip_; }
@@ -41,6 +46,11 @@ class Emitter : public llvm_ir::Writer {
   void define(Value value) { values_.push_back(std::move(value)); }
   [[nodiscard]] const Value& value(ir::Id instruction) const { return values_[instruction]; }
   [[nodiscard]] Variable& variable(ir::Id instruction) { return variables_[instruction]; }
+  /// The rows of the products that add to a variable.
+  [[nodiscard]] List<ir::Id> products_into(ir::Id variable) const {
+    const auto found = products_.find(variable);
+    return found == products_.end() ? List<ir::Id>() : List<ir::Id>(found->second);
+  }
 
   Value amdgcn(const Intrinsic& which, std::optional<Type> result, List<Value> arguments = {}) {
     return call_intrinsic(*this, chip_, which, result, arguments);
@@ -68,6 +78,7 @@ class Emitter : public llvm_ir::Writer {
   Architecture chip_;
   std::vector<Value> values_;
   std::map<ir::Id, Variable> variables_;
+  std::map<ir::Id, std::vector<ir::Id>> products_;
   bool has_zeros_ = false;
 };
 

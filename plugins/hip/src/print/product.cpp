@@ -194,10 +194,8 @@ Variable plan_variable(const Emitter& out, ir::Id variable) {
   const ir::Program& program = out.program();
   const Type type = llvm_ir::type_of(program.type_of(variable));
   std::optional<Variable> plan;
-  for (const ir::Instruction& instruction : program.instructions) {
-    const ir::Table<ir::Id> operands = program.operands_of(instruction);
-    if (instruction.op != ir::Op::tile_multiply || operands[1] != variable) continue;
-    const ir::Product& product = program.products[operands[0]];
+  for (const ir::Id row : out.products_into(variable)) {
+    const ir::Product& product = program.products[row];
     const int blocks = most_interleaved(product, out.chip().matrix_core);
     plan = {type.times(product.unit.elements()), plan ? std::min(plan->interleaved, blocks) : blocks};
   }
