@@ -1,4 +1,5 @@
 // Parsing these is most of the time that clang takes for a source. It is the plain build that finds a missing include.
+#define GTEST_HAS_PTHREAD 1  // As the build defines it for the tests.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 

@@ -30,7 +30,7 @@ Status ShippedPlugin::print(const ir::Program& program, const ir::TargetInfo& ta
 }
 
 Status ShippedPlugin::count_devices(const plugin::Settings& settings, std::int32_t& count) noexcept {
-  return while_opening([&] { count = number_of_devices({name_, &settings}); });
+  return as_status([&] { count = number_of_devices({name_, &settings}); });
 }
 
 Status ShippedPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInfo& info, ir::TargetInfo& target,

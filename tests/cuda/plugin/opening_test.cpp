@@ -82,7 +82,7 @@ TEST_F(CudaOpening, TheStubIsNamedThoughItGivesNoText) {
 TEST_F(CudaOpening, AnErrorWithoutATextKeepsItsNumber) {
   stand_in::reset({.has_error_texts = false});
   stand_in::fail_call("cuInit", 1234);
-  EXPECT_TRUE(fails(count(), unavailable, {"cuInit gave error 1234."}));
+  EXPECT_TRUE(fails(count(), plugin::FailureKind::driver, {"cuInit gave error 1234."}));
 }
 
 TEST_F(CudaOpening, EachReasonOfTheDriverComesWithItsRemedy) {
@@ -91,7 +91,11 @@ TEST_F(CudaOpening, EachReasonOfTheDriverComesWithItsRemedy) {
       {803, "mismatched"}, {804, "mismatched"},           {999, "nvidia_uvm"},  {2, "stand-in text"}};
   for (const auto& [code, remedy] : reasons) {
     stand_in::fail_call("cuInit", code);
-    EXPECT_TRUE(fails(count(), unavailable, {"error " + std::to_string(code), "STAND_IN_NAME", remedy}));
+    // Automatic choice warns of all but a machine with no GPU.
+    const plugin::FailureKind kind = code == 100 ? unavailable
+                                     : code == 2 ? plugin::FailureKind::memory
+                                                 : plugin::FailureKind::driver;
+    EXPECT_TRUE(fails(count(), kind, {"error " + std::to_string(code), "STAND_IN_NAME", remedy}));
   }
   stand_in::fail_call("cuDevicePrimaryCtxRetain", 46);
   EXPECT_TRUE(fails(try_open(), unavailable, {"error 46", "compute mode"}));

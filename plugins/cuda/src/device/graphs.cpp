@@ -68,7 +68,8 @@ Status CudaGraphs::record(ir::Table<plugin::Command> commands, plugin::Recording
     }
     Owned<cu::GraphExec> graph = chain.instantiate();
     context_.check(context_.driver().graph_upload, graph.get(), stream_);  // Otherwise the first replay pays for it.
-    recording = new streams::Recording(context_, stream_, std::move(graph));
+    using Recording = streams::Recording<DeviceContext, cu::GraphExec>;
+    recording = std::make_unique<Recording>(context_, stream_, std::move(graph)).release();
   });
 }
 

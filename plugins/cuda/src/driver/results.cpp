@@ -8,6 +8,9 @@ plugin::FailureKind kind_of(Result result) {
   switch (result) {
     case Result::out_of_memory: return plugin::FailureKind::memory;
 
+    case Result::no_device:
+    case Result::stub_library: return plugin::FailureKind::unavailable;
+
     case Result::invalid_image:
     case Result::no_binary_for_gpu:
     case Result::invalid_ptx:

@@ -17,6 +17,8 @@ constexpr int oldest_major = 5, newest_major = 7;
 FailureKind kind_of(Result result) {
   switch (result) {
     case Result::out_of_memory: return FailureKind::memory;
+    case Result::no_device:
+    case Result::invalid_device:
     case Result::not_supported: return FailureKind::unavailable;
 
     case Result::invalid_image:
