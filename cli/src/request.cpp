@@ -155,7 +155,7 @@ Request parse_request(std::vector<std::string> words) {
   if (!words.empty() && words.front() == "help") words.front() = "--help";
   const auto named = std::ranges::find_if_not(words, may_precede_command);
   if (named == words.end()) return parse_without_command(words);
-  const std::string name = *named;
+  const std::string name = std::move(*named);
   words.erase(named);
   for (const Command& command : commands) {
     if (command.name != name) continue;
