@@ -18,6 +18,13 @@ if(GIZGPU_CUDA_INCLUDE_DIR)
   target_include_directories(test_cuda SYSTEM PRIVATE ${GIZGPU_CUDA_INCLUDE_DIR})
 endif()
 
+if(TARGET example_generate)
+  giz_add_tests(cuda_model model LINK giz_examples_common stand_in_cuda)
+  target_sources(test_cuda_model PRIVATE $<FILTER:$<TARGET_OBJECTS:example_generate>,EXCLUDE,/main\\.cpp>)
+  set_target_properties(test_cuda_model PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+  add_dependencies(test_cuda_model giz_plugin_cuda)
+endif()
+
 # A program of its own, so that the real driver never shares a process with the stand-in's symbols.
 giz_add_tests(cuda_hardware hardware GPU_ONLY LINK giz_cuda_parts giz::core)
 add_dependencies(test_cuda_hardware giz_plugin_cuda)

@@ -4,6 +4,7 @@
 #include "codegen/src/support/fail.hpp"
 #include "core/src/device/handles.hpp"
 #include "core/src/system/log.hpp"
+#include "core/src/tuning/cold_start.hpp"
 #include "core/src/tuning/contest.hpp"
 
 namespace giz {
@@ -38,6 +39,8 @@ std::int64_t measured_choice(Device& device, const Contest& contest) {
   const std::int64_t winner = find_fastest(device, contest);
   ++device.counters.tunes;
   device.tunings->keep(contest.key, winner);
+  // A cold start reads through more memory than a small model has, which would otherwise lie in the pool for good.
+  if (core::ColdStart::applies_to(device)) device.pool.trim();
   return winner;
 }
 

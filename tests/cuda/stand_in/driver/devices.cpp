@@ -117,7 +117,7 @@ Result cuDeviceGetAttribute(int* value, cu::DeviceAttribute attribute, cu::Devic
         const Card& asked = card_of(device);
         switch (attribute) {
           case cu::DeviceAttribute::multiprocessor_count: *value = asked.multiprocessors; return;
-          case cu::DeviceAttribute::l2_cache_bytes: *value = asked.multiprocessors << 10; return;
+          case cu::DeviceAttribute::l2_cache_bytes: *value = 50 << 20; return;
           case cu::DeviceAttribute::capability_major: *value = asked.capability / 10; return;
           case cu::DeviceAttribute::capability_minor: *value = asked.capability % 10; return;
           case cu::DeviceAttribute::max_shared_per_block_optin: *value = asked.shared_bytes; return;

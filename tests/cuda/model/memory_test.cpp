@@ -1,0 +1,48 @@
+// What the pool takes for examples/generate's own code, at a real model's size. The stand-in runs no kernel, so this is
+// quick, and the allocations are those for an H100.
+#include <fstream>
+#include <iostream>
+
+#include "examples/generate/generator.hpp"
+#include "tests/cuda/stand_in/control.hpp"
+#include "tests/support/devices.hpp"
+#include "tests/support/effort.hpp"
+
+namespace giz::test {
+namespace {
+
+/// The sizes of the example's default model, which is small enough for the pool's own slack to show.
+constexpr char config_text[] = R"({"model_type": "llama", "vocab_size": 49152, "hidden_size": 576,
+  "intermediate_size": 1536, "num_hidden_layers": 30, "num_attention_heads": 9, "num_key_value_heads": 3,
+  "tie_word_embeddings": true})";
+
+void expect_close_to_the_peak(std::optional<Quantization> quantization) {
+  constexpr std::size_t longest_prompt = 2000;
+  const std::filesystem::path file = private_home.path() / "config.json";
+  std::ofstream(file) << config_text;
+  stand_in::reset();
+  const Gpu gpu =
+      open_or_cpu({.device = "cuda", .cache = "off", .plugin = {{"cuda.library", stand_in::driver_path()}}});
+  examples::Weights weights(gpu, DType::bf16);
+  examples::Generator generator(
+      {examples::LlamaConfig(examples::Json(file)), weights, quantization, longest_prompt + 1}, {});
+
+  std::int64_t most_taken = 0;
+  gpu.reset_peak();
+  for (std::size_t length = 1; length <= longest_prompt; length += 1 + length / 4) {
+    generator.start(std::vector<std::int32_t>(length));
+    generator.step();
+    gpu.sync();
+    most_taken = std::max(most_taken, gpu.taken());
+    EXPECT_LE(gpu.taken(), gpu.peak() * 5 / 4) << "after a prompt of " << length;
+  }
+  if (!GTEST_FLAG_GET(brief)) std::cout << "taken " << most_taken << ", peak " << gpu.peak() << '\n';
+}
+
+TEST(GrowingPrompts, TakeLittleMoreThanThePeak) {
+  const std::optional<Quantization> packings[] = {std::nullopt, Quantization{.bits = 8}, Quantization{.bits = 4}};
+  for (int at = 0; at < rounds(1, std::ssize(packings)); ++at) expect_close_to_the_peak(packings[at]);
+}
+
+}  // namespace
+}  // namespace giz::test
