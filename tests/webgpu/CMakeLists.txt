@@ -1,10 +1,15 @@
 giz_add_stand_in(wgpu MODULE stand_in)
+giz_add_stand_in(failing_wgpu MODULE failing BESIDE wgpu)
+target_compile_options(stand_in_failing_wgpu PRIVATE -O0)
+target_link_libraries(stand_in_failing_wgpu PRIVATE ${CMAKE_DL_LIBS})
 
 giz_add_tests(webgpu plugin LINK giz_webgpu_parts giz::tensor)
-add_dependencies(test_webgpu stand_in_wgpu giz_plugin_webgpu giz_plugin_cpu)
+add_dependencies(test_webgpu stand_in_wgpu stand_in_failing_wgpu giz_plugin_webgpu giz_plugin_cpu)
 target_include_directories(test_webgpu SYSTEM PRIVATE ${GIZGPU_CONDA_DIR}/webgpu/include)
 target_compile_definitions(test_webgpu PRIVATE
   GIZ_WEBGPU_PARTS="${GIZGPU_CONDA_DIR}/webgpu" GIZ_STAND_IN_WGPU="$<TARGET_FILE:stand_in_wgpu>")
+set_property(SOURCE plugin/failures_test.cpp
+  PROPERTY COMPILE_DEFINITIONS FAILING_WGPU="$<TARGET_FILE:stand_in_failing_wgpu>")
 
 foreach(features IN ITEMS all least)
   giz_add_script_test(conformance.webgpu.${features}.quick conformance.py Quick.test_${features}_features)

@@ -268,7 +268,11 @@ void Pool::drop(Block& block) noexcept {
   const bool is_plain = block.segment != nullptr && !block.kept &&
                         queue_.copies().known_reached(block.last_copy.load(std::memory_order_relaxed));
   Lock lock(mutex_);
-  if (is_plain) put_back(block);
+  if (is_plain) {
+    put_back(block);
+  } else if (block.arena.load(std::memory_order_relaxed) == nullptr) {
+    figures_.usage.used -= std::exchange(block.counted, 0);  // It is no longer live, however long a copy keeps it.
+  }
   const bool has_more_to_do = !is_plain || is_over_limit();
   if (--blocks_with_handles_ == 0) {
     open = std::move(keeps_open_);

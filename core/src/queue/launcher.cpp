@@ -2,7 +2,24 @@
 
 #include <algorithm>
 
+#include "codegen/src/support/text.hpp"
+
 namespace giz::core {
+namespace {
+
+/// For what follows a launch. It throws no `memory` error, since whoever got one would make room and launch again.
+template <class F>
+void once_queued(F follow_up) {
+  try {
+    follow_up();
+  } catch (const GpuError& error) {
+    if (error.kind() != GpuError::Kind::memory) throw;
+    throw GpuError(GpuError::Kind::driver,
+                   formatted("the kernel is queued, but what follows it failed: {}", error.what()));
+  }
+}
+
+}  // namespace
 
 plugin::Launch KernelCall::bind(const StatusWord* status, ThreadId owner, bool may_start_early) const {
   if (kernel->has_requirements()) {
@@ -28,7 +45,7 @@ void Launcher::profile(Turn& turn, Subject subject, Submit submit) {
   if (samples_.size() >= most_samples) add_up_samples();
   Stamp start = queue_.stamp(turn);
   submit();
-  samples_.emplace_back(subject, Interval{std::move(start), queue_.stamp(turn)});
+  once_queued([&] { samples_.emplace_back(subject, Interval{std::move(start), queue_.stamp(turn)}); });
 }
 
 void Launcher::launch(const KernelCall& call, std::span<const Range> buffers, const ThreadMode& mode) {
@@ -46,7 +63,7 @@ void Launcher::launch(const KernelCall& call, std::span<const Range> buffers, co
     }
     is_due = turn.add_launches(1);
   }
-  if (is_due) queue_.mark_and_relieve();
+  if (is_due) once_queued([&] { queue_.mark_and_relieve(); });
 }
 
 void Launcher::launch(Turn& turn, const KernelCall& call, bool may_start_early, const ThreadMode& mode) {

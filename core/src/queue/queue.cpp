@@ -125,8 +125,11 @@ std::int64_t Queue::nanoseconds(const Interval& interval) {
 }
 
 void Queue::hand_over(Stopwatch* next) {
-  if (Stopwatch* const last = std::exchange(running_, nullptr))
-    last->intervals_.push_back({std::move(last->started_), stamp()});
+  if (running_ != nullptr) {
+    Stamp end = stamp();  // If this fails the stopwatch runs on, or its work would seem to have taken no time.
+    running_->intervals_.push_back({std::move(running_->started_), std::move(end)});
+    running_ = nullptr;
+  }
   if (next != nullptr) next->started_ = stamp();
   running_ = next;
 }

@@ -61,10 +61,11 @@ void Tape::add(const plugin::VendorProduct& product, List<Buffer> buffers) {
 
 plugin::Recording* Tape::graph_for(Turn& turn, const ThreadMode& mode) {
   Backend& backend = device_->backend;
+  // First, since a replay without a graph needs it too, and cannot start again once it has made room.
+  const StatusWord* const status = has_requirements_ ? &device_->faults.word_for(turn, mode.fault_owner()) : nullptr;
   // A profile times each kernel, and a checker must be told whose each launch is.
   plugin::Graphs* const graphs = backend.extensions().graphs;
   if (graphs == nullptr || backend.extensions().checker != nullptr || device_->launcher.is_profiling()) return nullptr;
-  const StatusWord* const status = has_requirements_ ? &device_->faults.word_for(turn, mode.fault_owner()) : nullptr;
   if (const auto known = graphs_.find(status); known != graphs_.end()) return known->second.get();
 
   std::deque<plugin::Launch> launches;

@@ -2,7 +2,31 @@
 
 #include <algorithm>
 
+#include "codegen/src/support/text.hpp"
+
 namespace giz::core {
+namespace {
+
+Owned<plugin::Fence> signal(Backend& backend, plugin::CopyQueue& queue) {
+  plugin::Fence* fence = nullptr;
+  backend.check(queue.signal(fence));
+  if (fence == nullptr) throw GpuError::from_driver(backend.kind() + ": the plugin gave no fence", "signal", 0);
+  return Owned<plugin::Fence>(fence);
+}
+
+/// Waits for a copy that has no ticket, and whose ends may so be freed at any time. If that fails too the device is
+/// lost, since the copy could land in the memory's next owner.
+void see_out(Backend& backend, plugin::CopyQueue& queue) {
+  backend.refuse_if_lost();
+  try {
+    backend.check(signal(backend, queue)->wait());
+  } catch (const GpuError& error) {
+    backend.check(plugin::fail(plugin::FailureKind::lost, formatted("a copy cannot be waited for: {}", error.what()),
+                               error.call(), error.code()));
+  }
+}
+
+}  // namespace
 
 Ticket CopiesAhead::start(const Place& to, const std::byte* from) {
   const std::lock_guard lock(side_mutex_);
@@ -16,19 +40,17 @@ Ticket CopiesAhead::start(const Place& to, const std::byte* from) {
     backend_.check(side_queue_->wait_for(*work));
   backend_.check(side_queue_->upload(to.region, from));
 
-  plugin::Fence* done = nullptr;
-  if (const plugin::Status status = side_queue_->signal(done); !status.ok()) {
-    // The copy is under way and both its ends may now be freed, so it must be seen out if that is at all possible.
-    const plugin::Failure failure = *status.failure;
-    if (side_queue_->signal(done).ok()) static_cast<void>(Owned<plugin::Fence>(done)->wait());
-    backend_.check({&failure});
-    return 0;
+  try {
+    Owned<plugin::Fence> done = signal(backend_, *side_queue_);
+    const Turn turn(queue_, ModeScope::current(backend_));
+    const Ticket ticket = queue_.copies().add(std::move(done));
+    while (!unawaited_.empty() && queue_.copies().known_reached(unawaited_.front().ticket)) unawaited_.pop_front();
+    unawaited_.push_back({ticket, to.range()});
+    return ticket;
+  } catch (const GpuError&) {
+    see_out(backend_, *side_queue_);
+    throw;
   }
-  const Turn turn(queue_, ModeScope::current(backend_));
-  const Ticket ticket = queue_.copies().add(Owned<plugin::Fence>(done));
-  while (!unawaited_.empty() && queue_.copies().known_reached(unawaited_.front().ticket)) unawaited_.pop_front();
-  unawaited_.push_back({ticket, to.range()});
-  return ticket;
 }
 
 void CopiesAhead::await(Turn&, Ticket copy) {

@@ -120,6 +120,13 @@ TEST_F(CacheFaults, AFullDiskCostsNoResultAndNothingThatWasSaved) {
   expect_kept({1});
 }
 
+TEST_F(CacheFaults, WithNoHomeAKeyIsStillMeasuredOnlyOnce) {
+  for (const char* name : {"HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"}) unsetenv(name);
+  const Gpu gpu = open_or_cpu({.device = "mock", .plugin_path = {plugins}});
+  EXPECT_EQ(said_by([&] { std::ranges::for_each(std::array{1, 2, 1}, [&](int key) { work_on(gpu, key); }); }), "");
+  EXPECT_EQ(gpu.stats().tunes, 2);
+}
+
 TEST_F(CacheFaults, AReadOnlyHomeIsStillReadAndCostsOneWarning) {
   keep(1);
   const auto set_folders = [&](fs::perms permissions) {

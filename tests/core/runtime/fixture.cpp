@@ -32,6 +32,7 @@ OnMock::OnMock() : environment_(variables()) {
 }
 
 OnMock::~OnMock() {
+  EXPECT_TRUE(std::exchange(mock().destroyed_in_use, {}).empty()) << "objects were destroyed under work that uses them";
   EXPECT_EQ(mock().live_objects, 0) << "objects of the driver's are left";
   for (const std::string& variable : variables()) unsetenv(name_in(variable).c_str());
   for (const std::string& variable : environment_)

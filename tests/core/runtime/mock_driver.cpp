@@ -70,7 +70,7 @@ class Tracked : public Interface {
     const std::lock_guard lock(driver_mutex);
     if (mock().has_shut_down) std::_Exit(EXIT_FAILURE);
     if (token.use_count() > 1) {
-      ADD_FAILURE() << "an object was destroyed while queued or recorded work uses it";
+      mock().destroyed_in_use.emplace_back(this);
     } else {
       delete this;
     }

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -41,6 +42,8 @@ struct MockDriver {
   // What it has seen.
   std::map<std::string, std::int64_t> calls = {};
   std::int64_t live_objects = 0, allocated_bytes = 0, pinned_bytes = 0, queued = 0, most_queued = 0;
+  /// Objects that were destroyed under queued or recorded work, which only a lost device allows.
+  std::vector<std::shared_ptr<void>> destroyed_in_use = {};
   /// For each launch queued, a graph's included.
   std::vector<bool> early_starts = {};
   std::string library_setting = {};

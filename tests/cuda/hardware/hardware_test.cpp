@@ -144,14 +144,20 @@ TEST_F(GpuCuda, SlotsAreExactlyOneWave) {
 }
 
 TEST_F(GpuCuda, ABadAddressLosesTheDeviceAndTheProcessStillEndsCleanly) {
-  const auto child = [&] {
-    launch(raw(scale_add_ptx(), "scale_add"), 1, 1, std::uint64_t{0x1000}, 1, 1);
-    const bool kept = throws(Kind::driver, {"700"}, [&] { gpu.sync(); }) &&
-                      throws(Kind::driver, {"700"}, [&] { return gpu.download(gpu.upload({1})); });
-    std::exit(kept ? 0 : 1);
+  const auto is_told = [&] {
+    const Buffer word = upload(Words(1));
+    const Pinned pinned = gpu.pinned(4);
+    const Kernel kernel = raw(scale_add_ptx(), "scale_add");
+    const Recording recording = gpu.record([&] { launch(kernel, 1, 1, word.address(), 1, 1); });
+    launch(kernel, 1, 1, std::uint64_t{0x1000}, 1, 1);
+    const auto says_so = [](auto call) {
+      return throws(Kind::driver, {"device is lost", "700", "bad address", "GIZLANG_DEVICE=check"}, call);
+    };
+    return says_so([&] { gpu.sync(); }) && says_so([&] { return gpu.download(word); }) &&
+           says_so([&] { gpu.replay(recording); }) && says_so([&] { return gpu.upload({1}); });
   };
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(std::exit(is_told() && gpu.used() == 0 ? 0 : 1), testing::ExitedWithCode(0), "^$");
 }
 
 TEST_F(GpuCudaHopper, AnEarlyKernelReallyOverlapsTheOneBefore) {

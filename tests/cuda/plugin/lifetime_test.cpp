@@ -63,16 +63,15 @@ TEST_F(CudaLifetime, AFailureOfAnyCallIsReportedAndLeaksNothing) {
   for (int successes = 0; !HasFailure(); ++successes) {
     SCOPED_TRACE(successes);
     stand_in::reset();
-    stand_in::fail_any_call(999, successes);
+    stand_in::fail_call("", 999, successes);
     std::string failure;
     try {
       use_everything();
     } catch (const std::runtime_error& error) {
       failure = error.what();
     }
-    if (stand_in::failure_is_armed()) {
+    if (!stand_in::take_failure()) {
       EXPECT_GT(successes, 60);
-      stand_in::fail_call("no such call", 0);
       break;
     }
     EXPECT_NE(failure.find(" 999"), failure.npos) << failure;

@@ -8,7 +8,7 @@
 #include "tests/cuda/stand_in/control.hpp"
 #include "tests/cuda/tiled_copy.hpp"
 #include "tests/support/devices.hpp"
-#include "tests/support/errors.hpp"
+#include "tests/support/failing_driver.hpp"
 
 namespace giz::test {
 namespace {
@@ -37,6 +37,24 @@ class CudaRuntime : public testing::Test {
   static void launch(const Gpu& gpu, const Buffer& buffer, std::uint32_t term) {
     std::uint64_t address = buffer.address();
     gpu.launch(scale_add(gpu), 1, 1, {&address, &term, &term});
+  }
+
+  /// An empty `symbol` is any call that does not only tidy up.
+  static FailingDriver failing(const std::string& symbol, int status) {
+    const auto plant = [=](int successes) {
+      stand_in::reset();
+      stand_in::fail_call(symbol, status, successes);
+    };
+    const auto expect_clean = [](Ending) {
+      EXPECT_EQ(stand_in::violations(), Texts());
+      EXPECT_EQ(stand_in::leaks(), Texts());
+    };
+    return {on("cuda"),
+            plant,
+            stand_in::take_failure,
+            expect_clean,
+            "error " + std::to_string(status),
+            Workload::Kernels::are_noted};
   }
 
   /// Runs `child` in a new process, which must end with status 0 and print nothing.
@@ -182,6 +200,24 @@ TEST_F(CudaRuntime, ARecordingIsOneGraphThatKeepsItsArgumentsAndMemory) {
   EXPECT_TRUE(last.in_graph && last.started_early);
   EXPECT_EQ(last.argument<std::uint32_t>(2), 41U);
   EXPECT_EQ(stand_in::calls_of("cuGraphInstantiateWithFlags"), 1);
+}
+
+TEST_F(CudaRuntime, EachCallMayFailFindNoMemoryOrLoseTheDevice) {
+  EXPECT_GT(fail_each_call(failing("", 999)).thrown, 100);
+  EXPECT_GT(fail_each_call(failing("", 2)).survived, 10);
+  EXPECT_GT(fail_each_call(failing("", 700)).lost, 100);
+}
+
+TEST_F(CudaRuntime, EachCallThatTidiesUpMayFailAtTheCostOfItsObject) {
+  for (const char* symbol :
+       {"cuMemFree_v2", "cuMemFreeHost", "cuEventDestroy_v2", "cuStreamDestroy_v2", "cuModuleUnload", "cuGraphDestroy",
+        "cuGraphExecDestroy", "cuDevicePrimaryCtxRelease_v2", "cuCtxGetCurrent"}) {
+    FailingDriver driver = failing(symbol, 999);
+    driver.expect_clean = [](Ending) { EXPECT_LE(stand_in::leaks().size(), 1U); };
+    testing::internal::CaptureStderr();
+    EXPECT_GT(fail_each_call(driver).survived, 0) << symbol;
+    testing::internal::GetCapturedStderr();
+  }
 }
 
 TEST_F(CudaRuntime, ALostDeviceKeepsItsFirstErrorAndTheOtherGoesOn) {

@@ -33,12 +33,11 @@ struct Machine {
 
 /// Forgets everything, as a new process on that machine would.
 void reset(const Machine& machine = {});
-/// After `successes` more calls of that function of the driver or of cuBLAS, the next one gives `status`.
+/// After `successes` more calls of that function of the driver or of cuBLAS, the next one gives `status`. An empty
+/// name stands for all that create, queue or ask something.
 void fail_call(const std::string& symbol, int status, int successes = 0);
-/// The same for the next calls of any function that creates, queues or asks something.
-void fail_any_call(int status, int successes);
-/// Whether a failure that was asked for has still to happen.
-[[nodiscard]] bool failure_is_armed();
+/// Whether that failure has happened. It is called off if not.
+[[nodiscard]] bool take_failure();
 /// The next kernel that runs ruins its context with this status.
 void fault_next_kernel(cu::Result status);
 /// Every later call gives 4, as at exit.

@@ -5,7 +5,8 @@
 #include "plugins/hip/src/kernel_abi.hpp"
 #include "tests/hip/stand_in/control.hpp"
 #include "tests/support/devices.hpp"
-#include "tests/support/errors.hpp"
+#include "tests/support/effort.hpp"
+#include "tests/support/failing_driver.hpp"
 
 namespace giz::hip {
 namespace {
@@ -19,14 +20,14 @@ constexpr const char* comgr_path = GIZGPU_CONDA_DIR "/rocm/lib/libamd_comgr.so.2
 constexpr int hip_5 = 50221153, hip_6 = 60342134, hip_7 = 70125424;
 
 /// y = y * factor + term. The parameters' sizes leave a gap between them.
-Program scale_program() {
+constexpr auto scale_program = [] {
   Builder k("scale", 64);
   const Memory y = k.output(DType::f32);
   const Value factor = k.scalar(DType::f32), count = k.scalar(DType::i64), term = k.scalar(DType::f32);
   const Value at = k.global_index(DType::i64);
   k.when(at < count, [&] { y.store(at, y.load(at) * factor + term); });
   return k.finish();
-}
+};
 
 class HipRuntime : public testing::Test {
  protected:
@@ -213,30 +214,18 @@ TEST_F(HipRuntime, ARawKernelIsACodeObjectWhoseMetadataPlaceItsArguments) {
   EXPECT_EQ(gpu.download(y), Floats({7, 10}));
 }
 
-TEST_F(HipRuntime, AFailureOfAnyCallIsReportedAndLeaksNothing) {
-  const auto use_everything = [] {
-    const Gpu gpu = open_or_cpu(on());
-    const Pinned pinned = gpu.pinned(4);
-    std::ranges::fill(pinned.data(), std::byte{0});
-    const Buffer y = gpu.buffer(1);
-    gpu.copy_ahead(y, pinned, 0);
-    gpu.await_copies();
-    gpu.replay(gpu.record([&] { scale(gpu, y, 1, 2); }));
-    EXPECT_EQ(gpu.download(y), Floats({4}));
+TEST_F(HipRuntime, EachCallMayFailFindNoMemoryOrLoseTheDevice) {
+  const auto fail = [](int code) {
+    return test::fail_each_call({.options = on(),
+                                 .plant = [=](int successes) { stand_in::fail_call("", Result{code}, successes); },
+                                 .call_off = stand_in::take_failure,
+                                 .expect_clean = [](test::Ending) { restart(); },
+                                 .words = "error " + std::to_string(code),
+                                 .stride = test::rounds(5, 1)});
   };
-  int successes = 0;
-  for (bool failed = true; failed && !HasFailure(); ++successes) {
-    SCOPED_TRACE(successes);
-    restart();
-    stand_in::fail_call("", Result{999}, successes);
-    try {
-      use_everything();
-    } catch (const GpuError& error) {
-      EXPECT_NE(std::string_view(error.what()).find("999"), std::string_view::npos) << error.what();
-    }
-    failed = stand_in::take_failure();
-  }
-  EXPECT_GT(successes, 20);
+  EXPECT_GT(fail(999).thrown, 10);
+  EXPECT_GT(fail(2).survived, 0);
+  EXPECT_GT(fail(700).lost, 10);
 }
 
 TEST_F(HipRuntime, ALostDeviceKeepsItsFirstError) {

@@ -28,12 +28,17 @@ thread_local Result last_error = Result::success;
 /// Failing these would only leak, which the plugin cannot help.
 bool tidies_up(std::string_view symbol) {
   return symbol.ends_with("Destroy") || symbol.ends_with("Free") || symbol.ends_with("Unload") ||
-         symbol.ends_with("etDevice") || symbol == "hipStreamSynchronize";
+         symbol.ends_with("etDevice");
 }
 
 void inject_failure(std::string_view symbol) {
   if (!injection || (injection->symbol.empty() ? tidies_up(symbol) : injection->symbol != symbol)) return;
-  if (injection->successes-- == 0) throw Refusal{std::exchange(injection, std::nullopt)->result};
+  if (injection->successes-- > 0) return;
+  const Result result = std::exchange(injection, std::nullopt)->result;
+  // A card that is lost runs no more of its work.
+  if (result == Result::illegal_address)
+    for (const auto& [handle, row] : runtime().streams.rows) row.second->clear();
+  throw Refusal{result};
 }
 
 Machine machine_of_environment() {

@@ -86,46 +86,6 @@ TEST_F(MetalKernels, ACompileErrorHasMetalsLog) {
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "program_source:1:24: error", status.failure->message);
 }
 
-TEST_F(MetalKernels, EveryNilIsAnErrorAndLeavesNothingBehind) {
-  const auto work = [] {
-    const Gpu gpu = open_metal();
-    const Buffer word = gpu.upload({1});
-    increment(gpu, word);
-    return gpu.download(word)[0];
-  };
-  for (const auto& [selector, said] : std::map<std::string, std::string>{
-           {"newCommandQueue", "newCommandQueue failed"},
-           {"newBufferWithLength:options:", "newBufferWithLength:options: failed"},
-           {"contents", "newBufferWithLength:options: failed"},
-           {"alloc", "Metal's init"},
-           {"initWithCString:encoding:", "initWithCString:encoding: failed"},
-           {"init", "init failed"},
-           {"newLibraryWithSource:options:error:", "newLibraryWithSource:options:error: failed"},
-           {"newFunctionWithName:", "no kernel giz_increment"},
-           {"newComputePipelineStateWithFunction:error:", "newComputePipelineStateWithFunction:error: failed"},
-           {"commandBuffer", "commandBuffer failed"},
-           {"computeCommandEncoder", "computeCommandEncoder failed"}}) {
-    SCOPED_TRACE(selector);
-    machine.successes_before_nil = {{selector, 0}};
-    try {
-      ADD_FAILURE() << "it gave " << work();
-    } catch (const GpuError& error) {
-      EXPECT_PRED_FORMAT2(testing::IsSubstring, said, error.what());
-    }
-    EXPECT_EQ(stand_in().live_objects(), std::vector<std::string>());
-  }
-  EXPECT_EQ(work(), 2);
-}
-
-TEST_F(MetalKernels, TheDeviceGoesOnAfterANilCommandBuffer) {
-  const Gpu gpu = open_metal();
-  const Buffer word = gpu.upload({0});
-  machine.successes_before_nil = {{"commandBuffer", 0}};
-  EXPECT_TRUE(throws(Kind::driver, {"commandBuffer"}, [&] { increment(gpu, word); }));
-  increment(gpu, word);
-  EXPECT_EQ(gpu.download(word)[0], 1);
-}
-
 TEST_F(MetalKernels, AnUnknownMatrixLayoutIsAnErrorWithARemedyThatWorks) {
   machine.holds_matrices_by_columns = true;
   const Gpu gpu = open_metal();

@@ -32,7 +32,7 @@ struct Control {
   /// The last one is the default, so that the order of the list shows.
   std::vector<Chip> chips = {Chip{}};
   bool has_default_device = true, lists_devices = true;
-  /// A selector, and how often it still succeeds before it gives nil once.
+  /// A selector, and how often it still succeeds before it gives nil once. An empty one is any but `retain`.
   std::map<std::string, int> successes_before_nil = {};
   /// The number of a committed command buffer, from 1, and the code of the error that it ends with.
   std::map<std::size_t, long> failing_commits = {};

@@ -33,15 +33,12 @@ class Device : public plugin::Device, public plugin::Transfers, public plugin::T
     return context_.run([&] { buffer = std::make_unique<Buffer<Context>>(context_, bytes).release(); });
   }
 
-  // The host memory may happen to be page-locked, and then the driver returns before it has copied anything.
   Status write(const plugin::Region& to, const std::byte* from) noexcept final {
-    const Status queued = queue_.upload(to, from);
-    return queued.ok() ? queue_.finish() : queued;
+    return finish_copy(queue_.upload(to, from));
   }
 
   Status read(const plugin::Region& from, std::byte* to) noexcept final {
-    const Status queued = queue_.download(from, to);
-    return queued.ok() ? queue_.finish() : queued;
+    return finish_copy(queue_.download(from, to));
   }
 
   Status signal(plugin::Fence*& fence) noexcept final { return queue_.signal(fence); }
@@ -118,6 +115,15 @@ class Device : public plugin::Device, public plugin::Transfers, public plugin::T
 
  private:
   using Events = EventPool<Context>;
+
+  /// The host memory may happen to be page-locked, and then the driver returns before it has copied anything.
+  Status finish_copy(Status queued) noexcept {
+    if (!queued.ok()) return queued;
+    const Status finished = queue_.finish();
+    // That memory is the caller's again even after an error.
+    if (!finished.ok()) static_cast<void>(queue_.finish());
+    return finished;
+  }
 
   Context context_;
   Events fences_, stamps_;

@@ -45,7 +45,10 @@ bool only_tidies(std::string_view symbol) {
 void inject_failure(std::string_view symbol) {
   std::optional<Injection>& injection = state().injection;
   if (!injection || (injection->symbol.empty() ? only_tidies(symbol) : injection->symbol != symbol)) return;
-  if (injection->successes-- == 0) give(static_cast<Result>(std::exchange(injection, std::nullopt)->status));
+  if (injection->successes-- > 0) return;
+  const auto result = static_cast<Result>(std::exchange(injection, std::nullopt)->status);
+  if (result == Result::illegal_address && current_card() >= 0) context().sticky = result;
+  give(result);
 }
 
 void admit(const char* symbol, Needs needs) {
@@ -130,10 +133,8 @@ void fail_call(const std::string& symbol, int status, int successes) {
   locked([&](State& now) { now.injection = {symbol, status, successes}; });
 }
 
-void fail_any_call(int status, int successes) { fail_call("", status, successes); }
-
-bool failure_is_armed() {
-  return locked([](State& now) { return now.injection.has_value(); });
+bool take_failure() {
+  return locked([](State& now) { return !std::exchange(now.injection, std::nullopt); });
 }
 
 void fault_next_kernel(Result status) {

@@ -53,7 +53,7 @@ bool responds(const Object& object, const Selector& selector) { return find_meth
 
 bool is_due_to_fail(const Selector& selector) {
   auto& successes = control().successes_before_nil;
-  const auto armed = successes.find(selector.name);
+  const auto armed = successes.find(successes.contains("") && selector.name != "retain" ? "" : selector.name);
   if (armed == successes.end() || armed->second-- > 0) return false;
   successes.erase(armed);
   return true;
