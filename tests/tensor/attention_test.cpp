@@ -1,5 +1,6 @@
 // Attention, rope, gathers and random numbers: known answers, cost, and what is refused. See also conformance/.
 #include <cmath>
+#include <cstdlib>
 
 #include "tests/tensor/arrays.hpp"
 
@@ -227,6 +228,22 @@ void expect_normal_like_check(const Gpu& gpu) {
 
 TEST(CpuAttending, NormalNumbersAreThoseOfEveryDevice) { expect_normal_like_check(open_device("cpu")); }
 TEST_F(GpuAttending, NormalNumbersAreThoseOfEveryDevice) { expect_normal_like_check(gpu); }
+
+void use_layers() {
+  static const Gpu& gpu = *new Gpu(open_device("check"));
+  const Array x = Array::full(gpu, f32, {1, 2, 2}, 16);
+  if (floats(mean_pool(geglu(x), Array::full(gpu, boolean, {1, 2}, true))) != Floats{256}) std::_Exit(1);
+}
+
+TEST(LayersDeathTest, StillWorkInTheDestructorsOfGlobals) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto use_before_and_after_main = [] {
+    std::atexit(use_layers);
+    use_layers();
+    std::exit(0);
+  };
+  EXPECT_EXIT(use_before_and_after_main(), testing::ExitedWithCode(0), "");
+}
 
 TEST_F(Layers, RefuseBadArguments) {
   const Array x = zeros(gpu, {2, 1, 3, 4}), rows = x.reshape({2, 3, 4}), table = x.reshape({6, 4});

@@ -1,4 +1,5 @@
 // Products and quantized weights: what is refused, tuned and copied. Their values are checked in conformance/.
+#include "tensor/src/product/family.hpp"
 #include "tests/tensor/arrays.hpp"
 
 namespace giz::test {
@@ -52,6 +53,17 @@ TEST_F(Products, TransposesAndEpiloguesTakeOneLaunch) {
   EXPECT_EQ(gpu.stats().launches, before + 3);
 }
 
+TEST_F(Products, AMatrixUnitWithLittleWorkgroupMemoryStillHasAKernel) {
+  using namespace tensor::product;
+  const Target small = {
+      .subgroup_size = 32, .max_threads = 256, .shared_bytes = 16384, .matrix_units = {portable_matrix_unit(f16)}};
+  const Sizes sizes = {1, 512, 512, 512};
+  const Family& family = choose_family(small, f16, false, RightKind::matrix, sizes);
+  const std::vector<Tiling> tilings = family.candidates(small, {.dtype = f16}, sizes).tilings;
+  ASSERT_FALSE(tilings.empty());
+  EXPECT_TRUE(family.build(small, {.dtype = f16}, tilings.front(), "product"));
+}
+
 TEST_F(Products, QuantizedNamesWhatIsWrong) {
   const Array words = ones({2, 2}, u32), scales = ones({2, 1});
   EXPECT_USAGE(("`bits` is 3"), Quantized({2, 16}, {.bits = 3}, words, scales, scales));
@@ -65,6 +77,7 @@ TEST_F(Products, QuantizedNamesWhatIsWrong) {
   EXPECT_USAGE(("linear", "cast"), linear(ones({1, 16}, f16), w));
   EXPECT_USAGE(("linear", "[out, 8]"), linear(ones({1, 8}), w));
   EXPECT_USAGE(("embedding", "`ids`"), embedding(w, ones({1})));
+  EXPECT_USAGE(("embedding: `ids`", "rank 8"), embedding(w, ones({1, 1, 1, 1, 1, 1, 1, 1}, i32)));
   EXPECT_USAGE(("empty"), Quantized().dequantize());
 }
 

@@ -8,6 +8,16 @@ namespace giz {
 
 using tensor::Argument;
 
+namespace {
+
+/// Never destroyed: the destructor of a global may still use arrays.
+template <class F>
+const Fused& fuse_for_good(F body) {
+  return *new Fused(fuse(body));
+}
+
+}  // namespace
+
 Array geglu(const Array& x) {
   const Argument input("geglu", "x", x);
   input.expect_float();
@@ -15,7 +25,7 @@ Array geglu(const Array& x) {
   const std::int64_t half = input->shape[last] / 2;
   if (input->shape[last] % 2 != 0)
     input.refuse("has the shape {}, but its last axis must be two equal halves.", input->shape.to_string());
-  static const Fused gated = fuse([](const Array& gate, const Array& value) { return gate.gelu() * value; });
+  static const Fused& gated = fuse_for_good([](const Array& gate, const Array& value) { return gate.gelu() * value; });
   return gated(tensor::make_array(tensor::narrowed(*input, last, 0, half)),
                tensor::make_array(tensor::narrowed(*input, last, half, half)));
 }
@@ -28,9 +38,9 @@ Array mean_pool(const Array& x, const Array& mask) {
   marks.expect_dtype(DType::boolean);
   marks.expect_shape({rows->size(0), rows->size(1)});
   // A choice and not a product, so that padding may hold anything.
-  static const Fused kept =
-      fuse([](const Array& value, const Array& keep) { return where(keep, value.cast(DType::f32), 0); });
-  static const Fused mean = fuse([](const Array& sum, const Array& count) { return sum / count.maximum(1); });
+  static const Fused& kept =
+      fuse_for_good([](const Array& value, const Array& keep) { return where(keep, value.cast(DType::f32), 0); });
+  static const Fused& mean = fuse_for_good([](const Array& sum, const Array& count) { return sum / count.maximum(1); });
   const Array sums = kept(x, mask.reshape({rows->size(0), rows->size(1), 1})).sum(1);
   return mean(sums, mask.cast(DType::f32).sum(1, true));
 }

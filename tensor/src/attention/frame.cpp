@@ -69,7 +69,8 @@ void Frame::launch(const Kernel& kernel, const Tiling& tiling, const Problem& pr
     buffers.push_back(array.from_first());
     scalars.insert(scalars.end(), {strides[0], strides[1], strides[2]});
   };
-  for (const ArrayData* array : {&q, &k, &problem.v}) append_heads(*array, array->strides);
+  // An axis of size 1 may have any stride, which would misalign the copies that are switched off.
+  for (const ArrayData* array : {&q, &k, &problem.v}) append_heads(*array, broadcast_strides(*array, array->shape));
   Divisor::append_arguments(scalars, i32, problem.group());
   const std::int64_t bases[] = {splits, ceil_div(problem.rows(), tiling.rows), k.size(1)};
   for (const std::int64_t base : bases) Divisor::append_arguments(scalars, i32, base);

@@ -170,7 +170,11 @@ void run(Problem problem, const Buffer& output) {
     if (operand->packed != nullptr) continue;
     settle_strides(*operand, problem.dtype);
     if (!meets(family.needs, *operand, problem.dtype)) *operand = repack(gpu, *operand, problem.dtype);
-    aligned = aligned && (family.needs != Needs::nothing || meets(Needs::whole_vectors, *operand, problem.dtype));
+    if (family.needs != Needs::nothing) continue;
+    aligned = aligned && meets(Needs::whole_vectors, *operand, problem.dtype);
+    // Only a copy engine needs a stride for an axis that broadcasts. Without one, a kernel may step along any axis.
+    for (const int axis : {0, 1})
+      if (operand->batch_sizes[axis] == 1) operand->batch_strides[axis] = 0;
   }
 
   const Class kind = {&family,

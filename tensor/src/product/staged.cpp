@@ -92,12 +92,11 @@ class StagedKernel {
   std::vector<Value> firsts_;  // Of the left operand, then of each half of the right one.
 };
 
-Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
-  const MatrixUnit& unit = *find_unit(target, form.dtype, true);
+std::vector<Tiling> tilings_for(const Target& target, const MatrixUnit& unit, bool unpacks) {
   std::vector<Tiling> tilings = {
       {128, 256, 64, 64, 64, 3}, {128, 128, 32, 64, 32, 4}, {64, 64, 64, 32, 32, 4}, {32, 64, 64, 16, 32, 4}};
   // Plain copies wait in registers, which the largest tile has none left for, and gain nothing from a longer ring.
-  if (!target.has_async_copy || form.packing.bits != 0) tilings.erase(tilings.begin());
+  if (!target.has_async_copy || unpacks) tilings.erase(tilings.begin());
   // A unit of 64 threads holds parts twice as large, which read workgroup memory less often.
   if (unit.threads >= 64) {
     tilings.front().part_columns = 64;
@@ -110,7 +109,17 @@ Candidates candidates(const Target& target, const Form& form, const Sizes& sizes
   std::erase_if(tilings, [&](const Tiling& tiling) {
     return ring_bytes(tiling) > target.shared_bytes || tiling.parts() * unit.threads > target.max_threads;
   });
-  return shortlist(std::move(tilings), target, form, sizes);
+  return tilings;
+}
+
+bool suits(const Target& target, DType dtype) {
+  const MatrixUnit* unit = find_unit(target, dtype, true);
+  return unit != nullptr && !tilings_for(target, *unit, false).empty();
+}
+
+Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
+  const MatrixUnit& unit = *find_unit(target, form.dtype, true);
+  return shortlist(tilings_for(target, unit, form.packing.bits != 0), target, form, sizes);
 }
 
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
@@ -122,14 +131,13 @@ Program build(const Target& target, const Form& form, const Tiling& tiling, cons
 
 }  // namespace
 
-const Family staged_family = {
-    .name = "staged",
-    .revision = 1,
-    .exact = false,
-    .needs = Needs::whole_vectors,
-    .persistent = false,
-    .suits = [](const Target& target, DType dtype) { return find_unit(target, dtype, true) != nullptr; },
-    .candidates = candidates,
-    .build = build};
+const Family staged_family = {.name = "staged",
+                              .revision = 1,
+                              .exact = false,
+                              .needs = Needs::whole_vectors,
+                              .persistent = false,
+                              .suits = suits,
+                              .candidates = candidates,
+                              .build = build};
 
 }  // namespace giz::tensor::product

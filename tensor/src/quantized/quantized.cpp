@@ -235,6 +235,8 @@ Array embedding(const Quantized& table, const Array& ids) {
   const Argument rows("embedding", "ids", ids);
   rows.expect_dtype(DType::i32);
   rows.expect_same_device(Argument("embedding", "table", weight.words));
+  if (rows->shape.size() == Shape::max_rank)
+    rows.refuse("has rank {}, so the result would have too many axes. Reshape it.", Shape::max_rank);
   Shape shape = rows->shape;
   shape.push_back(weight.shape[1]);
   return unpack("embedding", weight, ids.contiguous(), shape);
