@@ -1,4 +1,6 @@
 // Operations that move elements without changing them.
+#include "tensor/src/array/copies.hpp"
+
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/array/shapes.hpp"
 #include "tensor/src/array/views.hpp"
@@ -10,13 +12,17 @@ using tensor::Argument;
 using tensor::ArrayData;
 using tensor::data_of;
 
-namespace {
-
-Array dense_copy(std::string_view operation, const ArrayData& source) {
-  Array copy = tensor::new_array(operation, source.gpu, source.dtype, source.shape);
-  tensor::copy_elements(data_of(copy), source);
+ArrayData tensor::dense_copy(std::string_view operation, const ArrayData& source) {
+  ArrayData copy = data_of(new_array(operation, source.gpu, source.dtype, source.shape));
+  copy_elements(copy, source);
   return copy;
 }
+
+ArrayData tensor::apart_from(std::string_view operation, const ArrayData& target, const ArrayData& source) {
+  return may_overlap(target, source) ? dense_copy(operation, source) : source;
+}
+
+namespace {
 
 /// The shape of `parts` joined along `axis`.
 Shape joined_shape(List<Array> parts, const Argument& first, std::size_t axis) {
@@ -39,7 +45,7 @@ Shape joined_shape(List<Array> parts, const Argument& first, std::size_t axis) {
 
 Array Array::contiguous() const {
   const Argument x("contiguous", "x", *this);
-  return x->dense() ? *this : dense_copy("contiguous", *x);
+  return x->dense() ? *this : tensor::make_array(tensor::dense_copy("contiguous", *x));
 }
 
 void Array::assign(const Array& source) const {
@@ -47,9 +53,7 @@ void Array::assign(const Array& source) const {
   from.expect_like(target);
   from.expect_broadcasts_to(target->shape);
   target.expect_writable();
-  // Threads run in no order, so one could overwrite what another has yet to read.
-  const Array apart = tensor::may_overlap(*target, *from) ? dense_copy("assign", *from) : source;
-  tensor::copy_elements(*target, data_of(apart));
+  tensor::copy_elements(*target, tensor::apart_from("assign", *target, *from));
 }
 
 Array concat(List<Array> parts, int axis) {

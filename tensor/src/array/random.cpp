@@ -68,7 +68,7 @@ struct RandomKernel {
       const Value left = count - first;
       k.when(
           left >= together, [&] { result.store_vector(first, numbers); },
-          [&] { result.store_vector(first, numbers, counting(k, i64, together) < left, Alignment::element); });
+          [&] { result.store_vector(first, numbers, iota(k, together, i64) < left, Alignment::element); });
     });
     return k.finish();
   }

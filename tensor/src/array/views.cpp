@@ -20,6 +20,12 @@ ArrayData tensor::narrowed(ArrayData array, std::size_t axis, std::int64_t first
   return array;
 }
 
+ArrayData tensor::broadcast(ArrayData array, const Shape& shape) {
+  array.strides = broadcast_strides(array, shape);
+  array.shape = shape;
+  return array;
+}
+
 Array Array::reshape(Shape shape) const {
   const Argument x("reshape", "x", *this);
   shape = tensor::resolve_reshape(x->shape, shape);
@@ -56,10 +62,7 @@ Array Array::broadcast_to(Shape shape) const {
   const Argument x("broadcast_to", "x", *this);
   static_cast<void>(tensor::checked_bytes("broadcast_to", x->dtype, shape));
   x.expect_broadcasts_to(shape);
-  ArrayData view = *x;
-  view.shape = shape;
-  view.strides = tensor::broadcast_strides(*x, shape);
-  return make_array(std::move(view));
+  return make_array(tensor::broadcast(*x, shape));
 }
 
 Array Array::slice(List<std::int64_t> begin, List<std::int64_t> end) const {

@@ -7,6 +7,7 @@
 
 #include "tensor/src/attention/frame.hpp"
 #include "tensor/src/attention/row_part.hpp"
+#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/kernels/vectors.hpp"
 
 namespace giz::tensor::attention {
@@ -199,7 +200,7 @@ class BlockedKernel {
 
 std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, const Problem& problem) {
   constexpr int fewest_rows = 16, most_waiting = 32;
-  if (target.vector_bytes > 0 || problem.rows() <= fewest_rows) return std::nullopt;
+  if (is_processor(target) || problem.rows() <= fewest_rows) return std::nullopt;
   const int width = width_for(problem.depth()), team = team_size(width);
   for (int rows = problem.rows() > 32 ? 64 : 32; rows >= fewest_rows; rows /= 2) {
     for (int keys = 4 * team; keys >= std::max(team, rows / 2); keys /= 2) {

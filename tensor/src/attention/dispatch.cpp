@@ -5,6 +5,7 @@
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/attention/frame.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
+#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor::attention {
 namespace {
@@ -45,7 +46,7 @@ AttentionKernel choose_kernel(const Problem& problem, const Form& form) {
 
 /// Enough to fill a large device, though fixed, since the size of the device must not decide the bits.
 std::int64_t count_wanted_tiles(const Target& target, const Tiling& tiling) {
-  if (target.vector_bytes > 0) return 64;
+  if (is_processor(target)) return 64;
   if (tiling.rows > 32 || tiling.key_parts > 1) return 128;
   // A lone subgroup without a ring has few reads in flight.
   return tiling.stages == 1 && tiling.threads <= target.subgroup_size ? 2048 : 512;

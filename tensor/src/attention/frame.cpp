@@ -237,12 +237,4 @@ Value RunningSoftmax::raise(const Value& greatest) const {
   return factor;
 }
 
-Value folded(Value vector, Value (*join)(Operand, Operand)) {
-  for (int half = vector.elements() / 2; half > 0; half /= 2) {
-    const Value low = extract(vector, 0, half);
-    vector = join(low, extract(vector, half, half));
-  }
-  return vector;
-}
-
 }  // namespace giz::tensor::attention

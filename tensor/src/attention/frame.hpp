@@ -114,7 +114,4 @@ class RunningSoftmax {
   Variable peak_, total_;
 };
 
-/// Joins the elements of a vector as a tree. Their number is a power of two.
-[[nodiscard]] Value folded(Value vector, Value (*join)(Operand, Operand));
-
 }  // namespace giz::tensor::attention

@@ -339,7 +339,10 @@ std::optional<Tiling> choose_tiling(const Target& target, const Form& form, cons
   while (parts > 0 && keys >= std::max({fewest_keys, unit->depth, unit->columns}) && width <= unit->max_columns) {
     const Tiling tiling = {parts * part_threads, parts * unit->rows, keys, width, 1, 2};
     if (fits(target, tiling)) return few && problem.key_heads() < many_heads ? with_key_parts(target, tiling) : tiling;
-    (parts > 1 && tiling.rows > 4 * keys ? parts : keys) /= 2;
+    if (parts > 1 && tiling.rows > 4 * keys)
+      parts /= 2;
+    else
+      keys /= 2;
   }
   return std::nullopt;
 }

@@ -3,8 +3,9 @@
 
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
-#include "tensor/src/attention/frame.hpp"
+#include "tensor/src/attention/problem.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
+#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/kernels/vectors.hpp"
 
 namespace giz::tensor::attention {
@@ -87,7 +88,7 @@ struct WideMergeKernel {
 }  // namespace
 
 void merge_splits(const ArrayData& output, const Buffer& records, std::int64_t splits) {
-  if (output.gpu.target().vector_bytes > 0) {
+  if (is_processor(output.gpu.target())) {
     return output.gpu.run(find_kernel(output.gpu, WideMergeKernel{output.dtype}), output.span() / output.size(-1), 1,
                           {output.buffer, records}, {output.size(-1), splits});
   }

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "codegen/src/support/integers.hpp"
-#include "tensor/src/attention/frame.hpp"
 #include "tensor/src/kernels/vectors.hpp"
 
 namespace giz::tensor::attention {
@@ -85,8 +84,7 @@ void RowPart::restart() const {
 }
 
 std::vector<RowPart::Run> RowPart::runs() const {
-  int length = 1;
-  while (length < run_length && sums_.offset(length) == TilePosition{0, static_cast<std::int16_t>(length)}) length *= 2;
+  const int length = adjacent_sums(sums_);
   const Value sums = sums_.get();
   std::vector<Run> runs;
   for (int element = 0; element < sums_.elements(); element += length)

@@ -4,11 +4,9 @@
 #include <vector>
 
 #include "tensor/src/attention/problem.hpp"
+#include "tensor/src/kernels/tiles.hpp"
 
 namespace giz::tensor::attention {
-
-/// The most 16-bit elements in a swizzled row.
-inline constexpr int panel_width = 64;
 
 /// The fastest unit that chains, keeps each row within a subgroup, and has no more than `most_rows`. May be null.
 [[nodiscard]] const MatrixUnit* find_unit(const Target& target, DType dtype, int most_rows);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "tensor/src/attention/frame.hpp"
+#include "tensor/src/kernels/variables.hpp"
 #include "tensor/src/kernels/vectors.hpp"
 
 namespace giz::tensor::attention {
@@ -121,8 +122,7 @@ class WideKernel {
   template <class Element, class Line>
   [[nodiscard]] std::vector<Variable> multiply(int count, const Value& length, int unrolled, Element element,
                                                Line line) const {
-    std::vector<Variable> sums;
-    while (std::ssize(sums) < count) sums.push_back(k_.variable(zeros_));
+    std::vector<Variable> sums = variables(k_, count, zeros_);
     k_.loop(0, length, unrolled, [&](const Value& first) {
       for (int at = 0; at < unrolled; ++at) {
         const Value factors = line(first, at);

@@ -6,6 +6,8 @@
 #include <bit>
 
 #include "tensor/src/attention/frame.hpp"
+#include "tensor/src/kernels/processor.hpp"
+#include "tensor/src/kernels/variables.hpp"
 #include "tensor/src/kernels/vectors.hpp"
 
 namespace giz::tensor::attention {
@@ -82,12 +84,6 @@ class DotsKernel {
     });
   }
 
-  [[nodiscard]] std::vector<Variable> chains(int count) const {
-    std::vector<Variable> made;
-    while (std::ssize(made) < count) made.push_back(k_.variable(zeros_));
-    return made;
-  }
-
   /// Values are read down their columns, which the processor would not foresee.
   void prefetch_value(const Value& key) const {
     constexpr int cache_line_bytes = 64;
@@ -105,7 +101,7 @@ class DotsKernel {
       start = frame_.start_of(frame_.keys(), own);
       prefetch_value(own);
     }
-    const std::vector<Variable> products = chains(lanes);
+    const std::vector<Variable> products = variables(k_, lanes, zeros_);
     k_.loop(0, tiling_.width, lanes, [&](const Value& column) {
       for (auto product = products.begin(); const Value& start : starts) {
         const Value run = load(frame_.keys().memory, start, column);
@@ -113,8 +109,7 @@ class DotsKernel {
           product->set(fma(queries_.load_vector(column + row * tiling_.width, lanes), run, *product));
       }
     });
-    std::vector<Value> vectors(lanes);
-    std::ranges::transform(products, vectors.begin(), [](const Variable& product) { return product.get(); });
+    const std::vector<Value> vectors = values_of(products);
     scores_.store_vector(key * tiling_.rows, frame_.scaled(sums_across(vectors)));
   }
 
@@ -149,7 +144,7 @@ class DotsKernel {
 
   void add_values(const Value& first_key, const Value& keys, const Value& factors, const Value& column,
                   int runs) const {
-    const std::vector<Variable> added = chains(runs * tiling_.rows);
+    const std::vector<Variable> added = variables(k_, runs * tiling_.rows, zeros_);
     k_.loop(0, keys, 1, [&](const Value& key) {
       const Value start = frame_.start_of(frame_.values(), first_key + key);
       for (int run = 0; run < runs; ++run) {
@@ -188,7 +183,7 @@ class DotsKernel {
 
 std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, const Problem& problem) {
   constexpr int keys = 32;
-  if (target.vector_bytes == 0 || problem.rows() > lanes) return std::nullopt;
+  if (!is_processor(target) || problem.rows() > lanes) return std::nullopt;
   return Tiling{1, static_cast<int>(std::bit_ceil(static_cast<unsigned>(problem.rows()))), keys, problem.depth()};
 }
 

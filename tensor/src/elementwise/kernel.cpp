@@ -29,7 +29,6 @@ class KernelWriter {
   void write_sweep();
   void write_sweep_row(Values at, const Value& end);
 
-  [[nodiscard]] Values coordinates(Value linear) const;
   [[nodiscard]] Value index_of(std::size_t operand, const Values& at) const;
   [[nodiscard]] Value load(std::size_t operand, const Values& at, int width, const Value& inside) const;
   [[nodiscard]] Values load_inputs(const Values& at, int width, const Value& inside) const;
@@ -81,18 +80,6 @@ Program KernelWriter::write() {
   return k_.finish();
 }
 
-Values KernelWriter::coordinates(Value linear) const {
-  Values at(spec_.rank);
-  for (std::size_t axis = spec_.rank; axis-- > 1;) {
-    const Divisor& divisor = divisors_[axis - 1];
-    const Value outer = divisor.quotient(linear);
-    at[axis] = linear - outer * divisor.size();
-    linear = outer;
-  }
-  at[0] = linear;
-  return at;
-}
-
 Value KernelWriter::index_of(std::size_t operand, const Values& at) const {
   const Place& place = places_[operand];
   Value index = place.offset;
@@ -118,7 +105,7 @@ Value KernelWriter::evaluate(const Values& inputs, const Values& at, int width) 
   Value position;
   if (expression.uses_position()) {
     const Value first = index_of(0, at) - places_[0].offset;
-    position = cast(first + counting(k_, spec_.index, width), DType::i64);
+    position = cast(first + iota(k_, width, spec_.index), DType::i64);
   }
   return splat(expression.evaluate(k_, inputs, spec_.accuracy, parameters_, position), width);
 }
@@ -142,7 +129,7 @@ void KernelWriter::write_stream() {
     Value linear = tile * tile_size + thread;
     for (Loaded& loaded : in_hand) {
       loaded.inside = linear < count_;
-      loaded.at = coordinates(linear);
+      loaded.at = coordinates_of(linear, divisors_);
       loaded.at.back() = loaded.at.back() * spec_.width;
       loaded.inputs = load_inputs(loaded.at, spec_.width, loaded.inside);
       linear = linear + threads_;
@@ -164,7 +151,7 @@ void KernelWriter::write_stream_tail() {
 
 void KernelWriter::write_patches() {
   for_each_tile(k_, count_, [&](const Value& linear) {
-    const Values tile = coordinates(linear);
+    const Values tile = coordinates_of(linear, divisors_);
     if (threads_ == 1)
       k_.loop(0, ElementwiseKernel::group_size, 1, [&](const Value& patch) { write_patch(tile, patch); });
     else
@@ -212,7 +199,7 @@ void KernelWriter::write_patch(const Values& tile, const Value& patch) {
 
 void KernelWriter::write_sweep() {
   for_each_tile(k_, count_, [&](const Value& linear) {
-    Values at = coordinates(linear);
+    Values at = coordinates_of(linear, divisors_);
     at.back() = at.back() * tile_columns_;
     const Value end = min(at.back() + tile_columns_, columns_);
     if (spec_.rank == 1) return write_sweep_row(at, end);
@@ -270,7 +257,7 @@ void KernelWriter::write_sweep_row(Values at, const Value& end) {
           end - column >= spec_.width, [&] { access(nullptr); },
           [&] {
             const Value left = cast(end - column, DType::i32);
-            const Value inside = counting(k_, DType::i32, spec_.width) < left;
+            const Value inside = iota(k_, spec_.width) < left;
             access(&inside);
           });
     };

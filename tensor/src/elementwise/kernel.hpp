@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tensor/src/elementwise/expression.hpp"
+#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 
@@ -51,7 +52,7 @@ struct ElementwiseKernel {
   Operands repeated = {}, strided = {};
 
   auto operator<=>(const ElementwiseKernel&) const = default;
-  [[nodiscard]] static int threads(const Target& target) { return target.vector_bytes > 0 ? 1 : group_size; }
+  [[nodiscard]] static int threads(const Target& target) { return is_processor(target) ? 1 : group_size; }
   [[nodiscard]] std::string key() const;
   [[nodiscard]] Program build(const Target& target) const;
 };

@@ -11,6 +11,7 @@
 #include "tensor/src/elementwise/walk.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/kernels/indexing.hpp"
+#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 namespace {
@@ -19,7 +20,7 @@ namespace {
 constexpr int cheap_cost = 16;
 
 /// The columns and rows that one step of a kernel's count covers.
-struct Tile {
+struct TileSize {
   std::int64_t columns = 1, rows = 1;
 };
 
@@ -84,7 +85,7 @@ bool fits_stream(const Walk& walk, int width) {
   return true;
 }
 
-Tile choose_stream(ElementwiseKernel& spec, const Walk& walk) {
+TileSize choose_stream(ElementwiseKernel& spec, const Walk& walk) {
   spec.schedule = Schedule::stream;
   const int width = widest_access / widest_element(walk);
   if (fits_stream(walk, width))
@@ -100,7 +101,7 @@ Tile choose_stream(ElementwiseKernel& spec, const Walk& walk) {
   return {.columns = spec.width};
 }
 
-Tile choose_sweep(ElementwiseKernel& spec, const Walk& walk, const Target& target, bool transposes) {
+TileSize choose_sweep(ElementwiseKernel& spec, const Walk& walk, const Target& target, bool transposes) {
   constexpr std::int64_t tile_elements = 16384, transposed_side = 64;
   constexpr int gathered_width = 8;
   spec.schedule = Schedule::sweep;
@@ -113,7 +114,7 @@ Tile choose_sweep(ElementwiseKernel& spec, const Walk& walk, const Target& targe
   return {columns, tile_elements / columns};
 }
 
-Tile patch_tile(ElementwiseKernel& spec, int depth) {
+TileSize patch_tile(ElementwiseKernel& spec, int depth) {
   constexpr int across = ElementwiseKernel::patches_across;
   spec.schedule = Schedule::patch;
   spec.depth = depth;
@@ -121,10 +122,9 @@ Tile patch_tile(ElementwiseKernel& spec, int depth) {
 }
 
 /// May reorder the walk's outer axes.
-Tile choose_schedule(ElementwiseKernel& spec, Walk& walk, const Target& target) {
-  const bool one_thread = target.vector_bytes > 0;
+TileSize choose_schedule(ElementwiseKernel& spec, Walk& walk, const Target& target) {
   const std::optional<std::size_t> transposed = transposed_axis(walk);
-  if (!transposed) return one_thread ? choose_sweep(spec, walk, target, false) : choose_stream(spec, walk);
+  if (!transposed) return is_processor(target) ? choose_sweep(spec, walk, target, false) : choose_stream(spec, walk);
 
   walk.swap_axes(*transposed, walk.last() - 1);
   // The side of a patch is bounded by the registers that hold its square.
@@ -134,7 +134,7 @@ Tile choose_schedule(ElementwiseKernel& spec, Walk& walk, const Target& target) 
     use_vectors(spec, walk, side);
     return patch_tile(spec, side);
   }
-  if (one_thread) return choose_sweep(spec, walk, target, true);
+  if (is_processor(target)) return choose_sweep(spec, walk, target, true);
   use_elements(spec, walk);
   return patch_tile(spec, 4);
 }
@@ -142,7 +142,7 @@ Tile choose_schedule(ElementwiseKernel& spec, Walk& walk, const Target& target) 
 using Scalars = boost::container::small_vector<Scalar, 48>;
 
 /// Appends the scalars that follow the expression's own, and gives the number of workgroups that they ask for.
-std::int64_t append_layout(Scalars& scalars, const ElementwiseKernel& spec, const Walk& walk, Tile tile) {
+std::int64_t append_layout(Scalars& scalars, const ElementwiseKernel& spec, const Walk& walk, TileSize tile) {
   const std::size_t last = walk.last();
   const bool streams = spec.schedule == Schedule::stream;
   const std::int64_t columns = walk.size(last), rows = last > 0 ? walk.size(last - 1) : 1;
@@ -192,7 +192,7 @@ void run_elementwise(const Expression& expression, const ArrayData& result, List
                             .accuracy = expression.accuracy_on(gpu),
                             .index = index_dtype(walk.reach()),
                             .rank = walk.rank()};
-  const Tile tile = choose_schedule(spec, walk, target);
+  const TileSize tile = choose_schedule(spec, walk, target);
 
   boost::container::small_vector<Buffer, 8> buffers;
   for (std::size_t operand = 0; operand < walk.operands(); ++operand) buffers.push_back(walk.operand(operand).buffer);

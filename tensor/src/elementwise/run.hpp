@@ -15,7 +15,7 @@ void run_elementwise(const Expression& expression, const ArrayData& result, List
                      List<Scalar> parameters = {});
 
 /// The same for any number of inputs and no parameters. Where they are too many for one kernel, parts of the expression
-/// go through memory, in their carried dtypes, so the result is the same.
+/// go through memory, in their carried dtypes, so nothing is rounded early.
 void run_in_parts(const Expression& expression, const ArrayData& result, List<const ArrayData*> inputs);
 
 /// Moves the bits of `source` to `target`, under the rules of run_elementwise.

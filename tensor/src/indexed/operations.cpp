@@ -2,14 +2,17 @@
 #include <giz/array/layers.hpp>
 
 #include "tensor/src/array/argument.hpp"
+#include "tensor/src/array/copies.hpp"
 #include "tensor/src/array/shapes.hpp"
-#include "tensor/src/elementwise/run.hpp"
+#include "tensor/src/array/views.hpp"
 #include "tensor/src/indexed/move.hpp"
 
 namespace giz {
 
+using tensor::apart_from;
 using tensor::Argument;
 using tensor::ArrayData;
+using tensor::broadcast;
 using tensor::data_of;
 using tensor::IndexedOperation;
 
@@ -24,21 +27,6 @@ void expect_indices(const Argument& indices, const Argument& into) {
 ArrayData extended(ArrayData array, std::size_t rank) {
   while (array.shape.size() < rank) array.shape.push_back(1);
   return array;
-}
-
-/// A view as `shape`, to which it broadcasts.
-ArrayData spread(ArrayData array, const Shape& shape) {
-  array.strides = tensor::broadcast_strides(array, shape);
-  array.shape = shape;
-  return array;
-}
-
-/// Threads run in no order, so one could overwrite what another has yet to read.
-ArrayData apart_from(const ArrayData& target, const ArrayData& input) {
-  if (!tensor::may_overlap(target, input)) return input;
-  const Array copy = tensor::new_array("assign_at", input.gpu, input.dtype, input.shape);
-  tensor::copy_elements(data_of(copy), input);
-  return data_of(copy);
 }
 
 }  // namespace
@@ -57,8 +45,8 @@ Array embedding(const Array& table, const Array& ids) {
   while (table_shape.size() < axis) table_shape.push_back(1);
   for (const std::int64_t size : rows->shape) table_shape.push_back(size);
   Array result = tensor::new_array("embedding", rows->gpu, rows->dtype, shape);
-  move_indexed(IndexedOperation::embedding, spread(data_of(result), rank == 0 ? Shape{1, shape[0]} : shape),
-               spread(*rows, table_shape), axis, extended(*chosen, axis + 2));
+  move_indexed(IndexedOperation::embedding, broadcast(data_of(result), rank == 0 ? Shape{1, shape[0]} : shape),
+               broadcast(*rows, table_shape), axis, extended(*chosen, axis + 2));
   return result;
 }
 
@@ -101,9 +89,9 @@ void Array::assign_at(int axis, const Array& indices, const Array& source) const
   shape[along] = chosen->size(0);
   from.expect_broadcasts_to(shape);
   target.expect_writable();
-  const ArrayData slices = spread(apart_from(*target, *from), shape);
+  const ArrayData slices = broadcast(apart_from("assign_at", *target, *from), shape);
   move_indexed(IndexedOperation::assign_at, slices, *target, along,
-               extended(apart_from(*target, *chosen), shape.size() - along));
+               extended(apart_from("assign_at", *target, *chosen), shape.size() - along));
 }
 
 }  // namespace giz

@@ -10,7 +10,5 @@ namespace giz::tensor {
 [[nodiscard]] Value ceil_div(const Value& number, int divisor);
 /// The quotient and the remainder of a number that is not negative, by a power of two.
 [[nodiscard]] std::pair<Value, Value> divide(const Value& number, int divisor);
-/// 0, 1, 2, ... as an i32 vector.
-[[nodiscard]] Value iota(Builder& k, int elements);
 
 }  // namespace giz::tensor

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <vector>
 
 namespace giz::tensor {
 
@@ -47,6 +48,16 @@ class Divisor {
  private:
   Value size_, multiplier_, shift_;
 };
+
+/// The coordinates of a place in a row-major grid, from the sizes of every axis but the first.
+[[nodiscard]] inline std::vector<Value> coordinates_of(const Value& place, const std::vector<Divisor>& sizes) {
+  std::vector<Value> coordinates(sizes.size() + 1, place);
+  for (std::size_t axis = sizes.size(); axis > 0; --axis) {
+    coordinates[axis - 1] = sizes[axis - 1].quotient(coordinates[axis]);
+    coordinates[axis] = coordinates[axis] - coordinates[axis - 1] * sizes[axis - 1].size();
+  }
+  return coordinates;
+}
 
 /// The workgroups to run for `tiles` pieces of work. Where a device has fewer, for_each_tile gives each several.
 [[nodiscard]] inline std::int64_t blocks_for(const Target& target, std::int64_t tiles) {

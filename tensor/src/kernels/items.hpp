@@ -6,13 +6,14 @@
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/array/data.hpp"
 #include "tensor/src/kernels/indexing.hpp"
+#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 
 /// The places of a row-major grid whose sizes are parameters. A GPU's thread takes one, and a processor's a long run.
 class Items {
  public:
-  [[nodiscard]] static int threads(const Target& target) { return target.vector_bytes > 0 ? 1 : in_tile; }
+  [[nodiscard]] static int threads(const Target& target) { return is_processor(target) ? 1 : in_tile; }
 
   /// Declares its scalar parameters.
   Items(Builder& k, const Target& target, DType index, std::size_t rank)
@@ -33,21 +34,13 @@ class Items {
   void for_each(F body) const {
     for_each_tile(k_, (count_ - 1) / in_tile + 1, [&](const Value& tile) {
       const Value first = tile * in_tile, end = min(first + in_tile, count_);
-      k_.loop(first + cast(k_.thread(), count_.dtype()), end, threads_, [&](const Value& item) { body(place(item)); });
+      k_.loop(first + cast(k_.thread(), count_.dtype()), end, threads_,
+              [&](const Value& item) { body(coordinates_of(item, sizes_)); });
     });
   }
 
  private:
   static constexpr int in_tile = 256;
-
-  [[nodiscard]] std::vector<Value> place(const Value& item) const {
-    std::vector<Value> coordinates(sizes_.size() + 1, item);
-    for (std::size_t axis = sizes_.size(); axis > 0; --axis) {
-      coordinates[axis - 1] = sizes_[axis - 1].quotient(coordinates[axis]);
-      coordinates[axis] = coordinates[axis] - coordinates[axis - 1] * sizes_[axis - 1].size();
-    }
-    return coordinates;
-  }
 
   Builder& k_;
   int threads_;

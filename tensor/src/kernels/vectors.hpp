@@ -17,8 +17,17 @@ template <class F>
 }
 
 /// The vector 0, 1, 2...
-[[nodiscard]] inline Value counting(Builder& k, DType dtype, int elements) {
+[[nodiscard]] inline Value iota(Builder& k, int elements, DType dtype = DType::i32) {
   return vector_of(elements, [&](int i) { return k.constant(dtype, i); });
+}
+
+/// Joins the elements of a vector as a tree. Their number is a power of two.
+[[nodiscard]] inline Value folded(Value vector, Value (*join)(Operand, Operand)) {
+  for (int half = vector.elements() / 2; half > 0; half /= 2) {
+    const Value low = extract(vector, 0, half);
+    vector = join(low, extract(vector, half, half));
+  }
+  return vector;
 }
 
 /// One boolean: whether any element of `conditions` holds.

@@ -43,7 +43,7 @@ Step Part::step_at(const Value& first, int depth, bool may_end) const {
     else if (schedule_.columns || schedule_.whole_vectors)
       step.push_back({position, with_columns(position < count_)});
     else
-      step.push_back({position, counting(k_, DType::i32, schedule_.width) < count_ - position});
+      step.push_back({position, iota(k_, schedule_.width) < count_ - position});
   }
   return step;
 }
@@ -213,7 +213,7 @@ Part LineFrame::part_of(const Value& team) {
   part.line_place_ = outer * inner + column;
   part.part_place_ = band * inner + column;
   if (schedule_.columns && !schedule_.whole_vectors)
-    part.columns_ = counting(k_, DType::i32, schedule_.width) < cast(min(inner - column, schedule_.width), DType::i32);
+    part.columns_ = iota(k_, schedule_.width) < cast(min(inner - column, schedule_.width), DType::i32);
   return part;
 }
 

@@ -6,9 +6,10 @@
 
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
+#include "tensor/src/array/copies.hpp"
 #include "tensor/src/array/shapes.hpp"
-#include "tensor/src/elementwise/run.hpp"
 #include "tensor/src/kernels/indexing.hpp"
+#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 namespace {
@@ -110,8 +111,7 @@ ArrayData as_lines(std::string_view operation, const ArrayData& array, std::opti
   const std::optional<Strides> strides = reshaped_strides(array, shape);
   const bool in_place = strides && (shape[innermost] == 1 || (*strides)[innermost] == 1);
 
-  ArrayData lines = in_place ? array : data_of(new_array(operation, array.gpu, array.dtype, array.shape));
-  if (!in_place) copy_elements(lines, array);
+  ArrayData lines = in_place ? array : dense_copy(operation, array);
   lines.shape = shape;
   lines.strides = in_place ? *strides : dense_strides(shape);
   for (std::size_t single = 0; single < shape.size(); ++single)
@@ -127,8 +127,8 @@ std::string LineSchedule::key() const {
 LinePlan::LinePlan(const ArrayData& lines, LineWork work) {
   schedule.columns = lines.size(2) > 1;
   schedule.index = index_dtype(std::max(lines.offset + lines.span(), lines.shape.elements()));
-  const Cut cut = lines.gpu.target().vector_bytes > 0 ? schedule_for_wide_vectors(schedule, lines, work)
-                                                      : schedule_for_gpu(schedule, lines, work);
+  const Cut cut = is_processor(lines.gpu.target()) ? schedule_for_wide_vectors(schedule, lines, work)
+                                                   : schedule_for_gpu(schedule, lines, work);
   const std::int64_t steps = ceil_div(lines.size(1), schedule.step());
   const std::int64_t wanted_parts = ceil_div(cut.threads, teams(lines) * schedule.team);
   parts = ceil_div(steps, std::clamp(ceil_div(steps, wanted_parts), cut.fewest_steps, cut.most_steps));

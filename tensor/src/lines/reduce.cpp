@@ -102,7 +102,7 @@ struct LocateKernel {
       best.set(pair[0]);
       at.set(pair[1]);
     });
-    return {best.get(), indices || schedule.columns ? at.get() : at + counting(k, DType::i32, schedule.width)};
+    return {best.get(), indices || schedule.columns ? at.get() : at + iota(k, schedule.width)};
   }
 
   [[nodiscard]] Program build(const Target& target) const {

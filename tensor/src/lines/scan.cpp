@@ -13,7 +13,7 @@ Value scan_vector(Builder& k, Value vector, bool is_one_register) {
   if (is_one_register) {
     for (int shift = 1; shift < width; shift *= 2) {
       const Value rotated = pack({extract(vector, width - shift, shift), extract(vector, 0, width - shift)});
-      vector = select(counting(k, DType::i32, width) >= shift, vector + rotated, vector);
+      vector = select(iota(k, width) >= shift, vector + rotated, vector);
     }
     return vector;
   }

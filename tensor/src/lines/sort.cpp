@@ -5,6 +5,7 @@
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
+#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/lines/run.hpp"
 
 namespace giz::tensor {
@@ -19,7 +20,7 @@ struct SortSchedule {
 };
 
 SortSchedule schedule_for(const Target& target) {
-  return target.vector_bytes > 0 ? SortSchedule{1, 256, 4096} : SortSchedule{256, 1024, 8};
+  return is_processor(target) ? SortSchedule{1, 256, 4096} : SortSchedule{256, 1024, 8};
 }
 
 DType key_dtype(DType dtype) { return dtype == DType::i64 ? DType::i64 : DType::i32; }

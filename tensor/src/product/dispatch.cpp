@@ -94,15 +94,15 @@ void launch(const Runner* runner, const Problem& problem, const Form& form, cons
 }
 
 /// The products that share one tuning.
-struct Class {
+struct TuningClass {
   const Family* family;
   Form form;
   Sizes buckets;
   bool vendor_may_run;
-  auto operator<=>(const Class&) const = default;
+  auto operator<=>(const TuningClass&) const = default;
 };
 
-const Runner* tune(const Class& kind, const Problem& problem, std::int64_t output_bytes) {
+const Runner* tune(const TuningClass& kind, const Problem& problem, std::int64_t output_bytes) {
   const Gpu& gpu = problem.gpu;
   const Sizes& buckets = kind.buckets;
   Candidates candidates = kind.family->candidates(gpu.target(), kind.form, buckets);
@@ -129,7 +129,7 @@ const Runner* tune(const Class& kind, const Problem& problem, std::int64_t outpu
 class Winners : public library::State {
  public:
   template <class F>
-  const Runner* find(const Class& kind, std::uint64_t epoch, F decide) {
+  const Runner* find(const TuningClass& kind, std::uint64_t epoch, F decide) {
     std::unique_lock lock(mutex_);
     if (const auto known = answers_.find(kind); known != answers_.end() && known->second.epoch == epoch)
       return known->second.runner;
@@ -146,7 +146,7 @@ class Winners : public library::State {
     const Runner* runner;
   };
   std::mutex mutex_;
-  std::map<Class, Answer> answers_;
+  std::map<TuningClass, Answer> answers_;
 };
 
 bool vendor_may_run(const Problem& problem) {
@@ -177,11 +177,11 @@ void run(Problem problem, const Buffer& output) {
       if (operand->batch_sizes[axis] == 1) operand->batch_strides[axis] = 0;
   }
 
-  const Class kind = {&family,
-                      {problem.dtype, problem.left.major(), problem.right.major(), aligned, problem.epilogue,
-                       packed != nullptr ? Packing::of(*packed) : Packing{}},
-                      {bucket_of(sizes.batches), bucket_of(sizes.m), bucket_of(sizes.n), bucket_of(sizes.k)},
-                      vendor_may_run(problem)};
+  const TuningClass kind = {&family,
+                            {problem.dtype, problem.left.major(), problem.right.major(), aligned, problem.epilogue,
+                             packed != nullptr ? Packing::of(*packed) : Packing{}},
+                            {bucket_of(sizes.batches), bucket_of(sizes.m), bucket_of(sizes.n), bucket_of(sizes.k)},
+                            vendor_may_run(problem)};
   const Runner* runner = library::state<Winners>(gpu).find(kind, library::tuning_epoch(gpu),
                                                            [&] { return tune(kind, problem, output.bytes()); });
   launch(runner, problem, kind.form, output);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tensor/src/kernels/coordinates.hpp"
+#include "tensor/src/kernels/vectors.hpp"
 #include "tensor/src/product/family.hpp"
 
 namespace giz::tensor::product {

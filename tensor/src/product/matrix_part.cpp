@@ -33,15 +33,6 @@ void MatrixPart::multiply(const OperandRing& left, const OperandRing& right, con
     sums.multiply(rows, right.tile(stage, half++).slice(column_, 0, columns_, depth_).transposed(), keep);
 }
 
-int MatrixPart::run_length() const {
-  const Accumulator& layout = halves_[0];
-  int length = 1;
-  while (length < 8 && length < layout.elements() &&
-         layout.offset(length) == TilePosition{0, static_cast<std::int16_t>(length)})
-    length *= 2;
-  return length;
-}
-
 std::vector<TilePosition> MatrixPart::offsets() const {
   std::vector<TilePosition> offsets;
   for (int element = 0, length = run_length(); element < halves_[0].elements(); element += length)
@@ -69,9 +60,9 @@ void MatrixPart::store(const Frame& frame, const Corner& corner) const {
   frame.finish_and_store(corner.batch, placed);
 }
 
-const MatrixUnit* find_unit(const Target& target, DType dtype, bool plain) {
+const MatrixUnit* find_unit(const Target& target, DType dtype, Units among) {
   for (const MatrixUnit& unit : target.matrix_units)
-    if (unit.input == dtype && size_of(dtype) == 2 && !(plain && unit.reads_shared)) return &unit;
+    if (unit.input == dtype && size_of(dtype) == 2 && (among == Units::all || !unit.reads_shared)) return &unit;
   return nullptr;
 }
 

@@ -1,6 +1,7 @@
 // What the families for matrix units share: operand tiles in workgroup memory, and one unit's part of the sums.
 #pragma once
 
+#include "tensor/src/kernels/tiles.hpp"
 #include "tensor/src/product/frame.hpp"
 
 namespace giz::tensor::product {
@@ -8,9 +9,6 @@ namespace giz::tensor::product {
 /// A ring of steps of one operand in swizzled workgroup memory. A step is one tile for each half.
 class OperandRing {
  public:
-  /// The most 16-bit elements in a swizzled row.
-  static constexpr int panel_width = 64;
-
   OperandRing(Builder& k, DType dtype, Major major, const Tiling& tiling, int width, int halves);
 
   [[nodiscard]] const Memory& memory() const { return memory_; }
@@ -44,7 +42,7 @@ class MatrixPart {
   };
   /// All of the thread's sums. The multiplies must have been waited for.
   [[nodiscard]] std::vector<Run> runs() const;
-  [[nodiscard]] int run_length() const;
+  [[nodiscard]] int run_length() const { return adjacent_sums(halves_[0]); }
   /// Those runs' offsets, which are known before the sums are.
   [[nodiscard]] std::vector<TilePosition> offsets() const;
   /// The place of the thread's first sum in the part.
@@ -64,8 +62,10 @@ class MatrixPart {
   std::vector<Accumulator> halves_;
 };
 
-/// The target's fastest unit for the dtype, or null. `plain` leaves out those that read workgroup memory by themselves.
-[[nodiscard]] const MatrixUnit* find_unit(const Target& target, DType dtype, bool plain);
+/// Which units will do. A `plain` one does not read workgroup memory by itself.
+enum class Units : std::uint8_t { all, plain };
+/// The target's fastest such unit for the dtype, or null.
+[[nodiscard]] const MatrixUnit* find_unit(const Target& target, DType dtype, Units among);
 
 /// The workgroup memory of both rings.
 [[nodiscard]] std::int64_t ring_bytes(const Tiling& tiling);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "tensor/src/kernels/variables.hpp"
 #include "tensor/src/product/split_sums.hpp"
 
 namespace giz::tensor::product {
@@ -46,7 +47,7 @@ class MatvecKernel {
     const auto [team, member] = divide(k.thread(), team_size(form, tiling));
     team_ = team;
     member_ = member;
-    while (std::ssize(sums_) < tiling.rows * tiling.part_columns) sums_.push_back(k.variable(0.0F));
+    sums_ = variables(k, tiling.rows * tiling.part_columns, 0.0F);
   }
 
   void record() const {

@@ -16,7 +16,7 @@ constexpr std::size_t most_epilogue_inputs = 64;
 
 void check_sizes(std::string_view operation, const Sizes& sizes) {
   if (std::max({sizes.batches, sizes.m, sizes.n, sizes.k}) <= largest_size) return;
-  throw_usage("{}: {} products of [{}, {}] x [{}, {}] have a size over {}. Split the operands", operation,
+  throw_usage("{}: {} products of [{}, {}] x [{}, {}] have a size over {}. Split the operands.", operation,
               sizes.batches, sizes.m, sizes.k, sizes.k, sizes.n, largest_size);
 }
 
@@ -119,12 +119,12 @@ bool add_input(Problem& problem, Array rows, bool may_repeat) {
 }
 
 void check_options(const Argument& x, const Shape& w, const Linear& options, const Shape& result) {
-  if (options.gated && w[0] % 2 != 0) throw_usage("linear: `w` has {} rows, but `gated` needs two equal halves", w[0]);
+  if (options.gated && w[0] % 2 != 0) throw_usage("linear: `w` has {} rows, but `gated` needs two equal halves.", w[0]);
   if (!options.then && (options.gated || !options.with.empty()))
-    throw_usage("linear: `{}` is set, but there is no `then` to take it. Make one with fuse",
+    throw_usage("linear: `{}` is set, but there is no `then` to take it. Make one with fuse.",
                 options.gated ? "gated" : "with");
   if (options.with.size() > most_epilogue_inputs)
-    throw_usage("linear: `with` has {} arrays, but may have {}. Combine some first", options.with.size(),
+    throw_usage("linear: `with` has {} arrays, but may have {}. Combine some first.", options.with.size(),
                 most_epilogue_inputs);
   if (options.bias) {
     const Argument bias("linear", "bias", *options.bias);
@@ -154,8 +154,9 @@ Array multiply_by_weight(const Array& x_array, const Shape& w, Matrices weight, 
   const Argument x("linear", "x", x_array);
   x.expect_rank_at_least(1);
   if (w[1] != x->size(-1)) {
-    throw_usage("linear: `w` has shape {}, but `x` has shape {}: it must be [out, {}]. For [in, out], use matmul",
-                w.to_string(), x->shape.to_string(), x->size(-1));
+    throw_usage(
+        "linear: `w` has the shape {}, but `x` has the shape {}: it must be [out, {}]. For [in, out], use matmul.",
+        w.to_string(), x->shape.to_string(), x->size(-1));
   }
   const std::int64_t columns = w[0] / (options.gated ? 2 : 1);
   const Shape shape = followed_by(leading(x->shape, 1), {columns});
@@ -197,12 +198,12 @@ Array Array::matmul(const Array& other) const {
   a.expect_rank_at_least(2);
   b.expect_rank_at_least(2);
   if (b->size(-2) != a->size(-1)) {
-    b.refuse("has shape {}, but `a` has shape {}: its {} rows must be as many as the {} columns of `a`",
+    b.refuse("has the shape {}, but `a` has the shape {}: its {} rows must be as many as the {} columns of `a`.",
              b->shape.to_string(), a->shape.to_string(), b->size(-2), a->size(-1));
   }
   const std::optional<Shape> batch = broadcast_together(leading(a->shape, 2), leading(b->shape, 2));
   if (!batch) {
-    b.refuse("has shape {}, whose batch axes do not broadcast with those of `a`, {}", b->shape.to_string(),
+    b.refuse("has the shape {}, whose batch axes do not broadcast with those of `a`, {}.", b->shape.to_string(),
              a->shape.to_string());
   }
 

@@ -4,6 +4,7 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "core/src/library.hpp"
+#include "tensor/src/array/argument.hpp"
 
 namespace giz {
 namespace {
@@ -73,9 +74,9 @@ std::optional<Costs> costs_of(const Gpu& gpu) {
 }  // namespace
 
 Gpu choose_gemm_device(const Gpu& gpu, std::int64_t m, std::int64_t n, std::int64_t k) {
-  if (!gpu) throw_usage("choose_gemm_device: `gpu` is an empty handle. Take one from open_or_cpu");
+  tensor::expect_device("choose_gemm_device", gpu);
   if (std::min({m, n, k}) < 0)
-    throw_usage("choose_gemm_device: m, n and k are {}, {} and {}, but none may be negative", m, n, k);
+    throw_usage("choose_gemm_device: m, n and k are {}, {} and {}, but none may be negative.", m, n, k);
   const Gpu cpu = library::cpu_beside(gpu);
   if (gpu.same(cpu)) return gpu;
   const std::optional<Costs> on_cpu = costs_of(cpu), on_gpu = costs_of(gpu);

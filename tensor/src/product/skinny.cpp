@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "tensor/src/kernels/variables.hpp"
 #include "tensor/src/product/frame.hpp"
 
 namespace giz::tensor::product {
@@ -42,8 +43,7 @@ class SkinnyKernel {
       k_.when(owns_output, [&] { add_chunks(); });
     });
     k_.when(owns_output, [&] {
-      Frame::Run run = {corner_.row + slot_, corner_.column + column_, {}};
-      for (const Variable& total : totals_) run.sums.push_back(total.get());
+      const Frame::Run run = {corner_.row + slot_, corner_.column + column_, values_of(totals_)};
       frame_.finish_and_store(corner_.batch, {run});
     });
   }
@@ -67,8 +67,7 @@ class SkinnyKernel {
   }
 
   [[nodiscard]] std::vector<Variable> sum_chunk(const Value& start) const {
-    std::vector<Variable> sums;
-    while (std::ssize(sums) < tiling_.rows * halves_) sums.push_back(k_.variable(0.0F));
+    std::vector<Variable> sums = variables(k_, tiling_.rows * halves_, 0.0F);
     k_.loop(start, min(start + chunk_depth, frame_.depth), step(), [&](const Value& depth) {
       std::vector<std::vector<Value>> rights;
       rights.reserve(right_firsts_.size());

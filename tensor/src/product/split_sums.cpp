@@ -2,24 +2,6 @@
 
 namespace giz::tensor::product {
 
-std::vector<Variable> hold(Builder& k, const std::vector<Value>& values) {
-  std::vector<Variable> held;
-  held.reserve(values.size());
-  for (const Value& value : values) held.push_back(k.variable(value));
-  return held;
-}
-
-void refill(const std::vector<Variable>& held, const std::vector<Value>& values) {
-  for (std::size_t at = 0; at < held.size(); ++at) held[at].set(values[at]);
-}
-
-std::vector<Value> values_of(const std::vector<Variable>& held) {
-  std::vector<Value> values;
-  values.reserve(held.size());
-  for (const Variable& variable : held) values.push_back(variable.get());
-  return values;
-}
-
 SplitSums::SplitSums(Builder& k, const Frame& frame, const Tiling& tiling, int halves, int splits, const Corner& corner)
     : k_(k),
       frame_(frame),

@@ -1,14 +1,9 @@
-// What the families for a few rows share: loads that wait in registers, and the sums of a K that subgroups split.
+// What the families for a few rows share: the sums of a K that subgroups split.
 #pragma once
 
 #include "tensor/src/product/frame.hpp"
 
 namespace giz::tensor::product {
-
-/// Carries loaded values round a loop.
-[[nodiscard]] std::vector<Variable> hold(Builder& k, const std::vector<Value>& values);
-void refill(const std::vector<Variable>& held, const std::vector<Value>& values);
-[[nodiscard]] std::vector<Value> values_of(const std::vector<Variable>& held);
 
 /// The subgroups' sums meet in workgroup memory. The first threads each add them up for one output, in order.
 class SplitSums {

@@ -113,17 +113,17 @@ std::vector<Tiling> tilings_for(const Target& target, const MatrixUnit& unit, bo
 }
 
 bool suits(const Target& target, DType dtype) {
-  const MatrixUnit* unit = find_unit(target, dtype, true);
+  const MatrixUnit* unit = find_unit(target, dtype, Units::plain);
   return unit != nullptr && !tilings_for(target, *unit, false).empty();
 }
 
 Candidates candidates(const Target& target, const Form& form, const Sizes& sizes) {
-  const MatrixUnit& unit = *find_unit(target, form.dtype, true);
+  const MatrixUnit& unit = *find_unit(target, form.dtype, Units::plain);
   return shortlist(tilings_for(target, unit, form.packing.bits != 0), target, form, sizes);
 }
 
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
-  const MatrixUnit& unit = *find_unit(target, form.dtype, true);
+  const MatrixUnit& unit = *find_unit(target, form.dtype, Units::plain);
   Builder k(name, tiling.parts() * unit.threads, target);
   StagedKernel(k, unit, form, tiling).record();
   return k.finish();

@@ -12,8 +12,6 @@
 namespace giz::tensor::product {
 namespace {
 
-constexpr int panel_width = OperandRing::panel_width;
-
 /// A role's place in the ring.
 class Cursor {
  public:
@@ -217,14 +215,14 @@ class StreamedKernel {
 };
 
 bool suits(const Target& target, DType dtype) {
-  return target.has_tma && target.has_roles && find_unit(target, dtype, true) != nullptr;
+  return target.has_tma && target.has_roles && find_unit(target, dtype, Units::plain) != nullptr;
 }
 
 constexpr int few_rows = 32;
 
 /// The copy engine is slow to fill a tall box with zeros, so a few rows take a short unit.
 const MatrixUnit& unit_for(const Target& target, DType dtype, std::int64_t rows) {
-  return *find_unit(target, dtype, rows <= few_rows);
+  return *find_unit(target, dtype, rows <= few_rows ? Units::plain : Units::all);
 }
 
 std::vector<Tiling> tilings_for(const MatrixUnit& unit, const Form& form, const Sizes& sizes) {

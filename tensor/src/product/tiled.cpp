@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tensor/src/kernels/variables.hpp"
 #include "tensor/src/product/frame.hpp"
 
 namespace giz::tensor::product {
@@ -112,8 +113,7 @@ class TiledKernel {
     const Value zero = k_.constant(DType::i32, 0);
     put(zero, fetch(zero));
     k_.barrier();
-    std::vector<Variable> first_factors;
-    for (const Value& factor : read(zero, 0)) first_factors.push_back(k_.variable(factor));
+    const std::vector<Variable> first_factors = hold(k_, read(zero, 0));
     k_.loop(0, frame_.depth, chunk_depth, [&](const Value& start) {
       const Value end = min(start + chunk_depth, frame_.depth);
       k_.loop(start, end, tiling_.depth, [&](const Value& depth) { multiply_step(depth, first_factors); });
@@ -176,15 +176,13 @@ class TiledKernel {
   void multiply_step(const Value& depth_start, const std::vector<Variable>& first_factors) const {
     const Value stage = divide(depth_start, tiling_.depth).first & 1;
     const Fetched fetched = fetch(depth_start + tiling_.depth);
-    std::vector<Value> sums, factors;
-    for (const Variable& sum : chunk_) sums.push_back(sum.get());
-    for (const Variable& factor : first_factors) factors.push_back(factor.get());
+    std::vector<Value> sums = values_of(chunk_), factors = values_of(first_factors);
     for (int next = 1; next < tiling_.depth; ++next) add_products(std::exchange(factors, read(stage, next)), sums);
     put(stage ^ 1, fetched);
     k_.barrier();
     add_products(std::exchange(factors, read(stage ^ 1, 0)), sums);
-    for (std::size_t at = 0; at < sums.size(); ++at) chunk_[at].set(sums[at]);
-    for (std::size_t at = 0; at < factors.size(); ++at) first_factors[at].set(factors[at]);
+    refill(chunk_, sums);
+    refill(first_factors, factors);
   }
 
   [[nodiscard]] Value total_index(int run) const {

@@ -10,6 +10,7 @@
 #include <bit>
 
 #include "codegen/src/support/integers.hpp"
+#include "tensor/src/kernels/variables.hpp"
 #include "tensor/src/product/matrix_part.hpp"
 #include "tensor/src/product/split_sums.hpp"
 
@@ -113,7 +114,7 @@ class UnpackingKernel {
         corner_(find_corner()),
         rows_(k, frame_, form, tiling, corner_.row),
         sums_(k.accumulator(unit, tiling.columns + (scales_sums_ ? unit_rows : 0), unit_columns)) {
-    while (scales_sums_ && std::ssize(totals_) < tiling.columns / row_step) totals_.push_back(k.variable(0.0F));
+    if (scales_sums_) totals_ = variables(k, tiling.columns / row_step, 0.0F);
   }
 
   /// Each step is read into registers during the step before it, and the first weights before the last kernel has
@@ -228,7 +229,7 @@ class UnpackingKernel {
 constexpr int most_subgroups = 16, most_shared_bytes = 80 * 1024;
 
 bool suits(const Target& target, DType dtype) {
-  const MatrixUnit* unit = find_unit(target, dtype, true);
+  const MatrixUnit* unit = find_unit(target, dtype, Units::plain);
   return unit != nullptr && unit->chains && unit->layout == portable_matrix_unit(dtype).layout &&
          target.subgroup_size == lanes && target.exact_f32 && target.max_threads >= most_subgroups * lanes &&
          target.shared_bytes >= most_shared_bytes;
@@ -256,7 +257,7 @@ Candidates candidates(const Target&, const Form& form, const Sizes& sizes) {
 Program build(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
   Builder k(name, subgroups_of(form, tiling) * lanes, target);
   k.set_resident_blocks(tiling.resident);
-  UnpackingKernel(k, *find_unit(target, form.dtype, true), form, tiling).record();
+  UnpackingKernel(k, *find_unit(target, form.dtype, Units::plain), form, tiling).record();
   return k.finish();
 }
 

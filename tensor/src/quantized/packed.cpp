@@ -8,6 +8,7 @@
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/array/data.hpp"
 #include "tensor/src/kernels/coordinates.hpp"
+#include "tensor/src/kernels/vectors.hpp"
 
 namespace giz::tensor {
 namespace {

@@ -1,0 +1,165 @@
+// The kernels that pack a weight, and unpack its rows.
+#include "tensor/src/quantized/conversion.hpp"
+
+#include <limits>
+
+#include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/text.hpp"
+#include "tensor/src/kernels/coordinates.hpp"
+#include "tensor/src/kernels/find_kernel.hpp"
+
+namespace giz::tensor {
+namespace {
+
+constexpr int threads = 128;
+
+/// Where a thread's item lies, when each row has `in_row` of them.
+struct Item {
+  Value index, row, place;
+};
+
+/// Declares the number of items and of those in a row, and runs `body(item)` in one thread for each.
+template <class F>
+void for_each_item(Builder& k, F body) {
+  const Value items = k.scalar(DType::i64), in_row = k.scalar(DType::i64), index = k.global_index(DType::i64);
+  k.await_grid();
+  k.when(index < items, [&] {
+    const Value row = index / in_row;
+    body(Item{index, row, cast(index - row * in_row, DType::i32)});
+  });
+}
+
+template <KernelSpec Spec>
+void run_items(const Gpu& gpu, const Spec& spec, List<Buffer> buffers, const Shape& weight, std::int64_t rows,
+               std::int64_t in_row) {
+  if (rows * in_row == 0) return;
+  gpu.run(find_kernel(gpu, spec), giz::ceil_div(rows * in_row, threads), threads, buffers,
+          {weight[0], weight[1], rows * in_row, in_row});
+}
+
+/// The parameters that all three kernels start with.
+struct WeightShape {
+  explicit WeightShape(Builder& k) : rows(k.scalar(DType::i64)), columns(k.scalar(DType::i32)) {}
+  [[nodiscard]] Value start_of(const Value& row) const { return row * cast(columns, DType::i64); }
+  Value rows, columns;
+};
+
+int highest_level(const Packing& packing) { return (1 << (packing.affine ? packing.bits : packing.bits - 1)) - 1; }
+
+/// One thread finds the scale and the bias of one group.
+struct SpanKernel {
+  DType dtype;
+  Packing packing;
+
+  auto operator<=>(const SpanKernel&) const = default;
+  [[nodiscard]] std::string key() const { return formatted("giz.quantize.span.{}.{}", name_of(dtype), packing.key()); }
+
+  [[nodiscard]] Program build(const Target& target) const {
+    Builder k(key(), threads, target);
+    const Memory weight = k.input(dtype), scales = k.output(dtype),
+                 biases = packing.affine ? k.output(dtype) : Memory();
+    const WeightShape shape(k);
+    for_each_item(k, [&](const Item& group) {
+      constexpr float infinity = std::numeric_limits<float>::infinity();
+      const Variable lowest = k.variable(infinity), highest = k.variable(-infinity);
+      const Value start = shape.start_of(group.row), first = group.place * packing.group;
+      k.loop(first, first + min(shape.columns - first, packing.group), 1, [&](const Value& column) {
+        const Value value = cast(weight.load(start + cast(column, DType::i64)), DType::f32);
+        lowest.set(min(lowest, value));
+        highest.set(max(highest, value));
+      });
+      const Value low = lowest.get(), high = highest.get();
+      // Divided first, so that their difference cannot overflow.
+      const Value low_step = low / highest_level(packing), high_step = high / highest_level(packing);
+      scales.store(group.index, cast(packing.affine ? high_step - low_step : max(high_step, 0 - low_step), dtype));
+      if (biases) biases.store(group.index, cast(low, dtype));
+    });
+    return k.finish();
+  }
+};
+
+/// One thread packs one word.
+struct PackKernel {
+  DType dtype;
+  Packing packing;
+
+  auto operator<=>(const PackKernel&) const = default;
+  [[nodiscard]] std::string key() const { return formatted("giz.quantize.pack.{}.{}", name_of(dtype), packing.key()); }
+
+  [[nodiscard]] Program build(const Target& target) const {
+    Builder k(key(), threads, target);
+    const Memory words = k.output(DType::u32), weight = k.input(dtype), scales = k.input(dtype);
+    const Memory biases = packing.affine ? k.input(dtype) : Memory();
+    const WeightShape shape(k);
+    for_each_item(k, [&](const Item& item) {
+      const Value first_group = item.row * cast(ceil_div(shape.columns, packing.group), DType::i64);
+      const int highest = highest_level(packing);
+      const Variable word = k.variable(0);
+      k.loop(0, packing.in_word(), 1, [&](const Value& at) {
+        const Value column = item.place * packing.in_word() + at;
+        const Value group = first_group + cast(column / packing.group, DType::i64);
+        const Value scale = cast(scales.load(group), DType::f32);
+        Value value = cast(weight.load(shape.start_of(item.row) + cast(column, DType::i64)), DType::f32);
+        if (biases) value = value - cast(biases.load(group), DType::f32);
+        const Value level = cast(round(select(scale == 0, 0, value / scale)), DType::i32);
+        const Value field = min(max(level, packing.affine ? 0 : -highest - 1), highest) & ((1 << packing.bits) - 1);
+        word.set(word | field << at * packing.bits);
+      });
+      words.store(item.index, cast(word, DType::u32));
+    });
+    return k.finish();
+  }
+};
+
+/// One thread unpacks one word, of the row that its id names or else of every row in turn.
+struct UnpackKernel {
+  DType dtype;
+  Packing packing;
+  bool has_ids;
+
+  auto operator<=>(const UnpackKernel&) const = default;
+  [[nodiscard]] std::string key() const {
+    return formatted("giz.{}.{}.{}", has_ids ? "embedding" : "dequantize", name_of(dtype), packing.key());
+  }
+
+  [[nodiscard]] Program build(const Target& target) const {
+    Builder k(key(), threads, target);
+    const Memory output = k.output(dtype), ids = has_ids ? k.input(DType::i32) : Memory();
+    const WeightShape shape(k);
+    const PackedWeights weights(k, packing, dtype, shape.columns);
+    for_each_item(k, [&](const Item& item) {
+      const Value row = ids ? cast(ids.load(item.row), DType::i64) : item.row;
+      const Value not_negative = row >= 0, exists = not_negative && row < shape.rows;
+      if (ids) k.require(exists, "embedding: an id lies outside the table's rows");
+      const Value values = weights.load(row, exists, item.place * packing.in_word(), packing.in_word());
+      output.store(item.index * packing.in_word(), values);
+    });
+    return k.finish();
+  }
+};
+
+}  // namespace
+
+void quantize(const ArrayData& weight, const QuantizedData& packed) {
+  const auto [bits, group, affine] = packed.quantization;
+  const Packing packing = {bits, group, affine, true};
+  const ArrayData &words = data_of(packed.words), &scales = data_of(packed.scales);
+  std::vector<Buffer> buffers = {weight.from_first(), scales.buffer};
+  if (affine) buffers.push_back(data_of(packed.biases).buffer);
+  run_items(weight.gpu, SpanKernel{weight.dtype, packing}, buffers, weight.shape, scales.size(0), scales.size(1));
+  buffers.insert(buffers.begin(), words.buffer);
+  run_items(weight.gpu, PackKernel{weight.dtype, packing}, buffers, weight.shape, words.size(0), words.size(1));
+}
+
+Array dequantize_rows(std::string_view operation, const QuantizedData& weight, const Array& ids, const Shape& shape) {
+  const ArrayData& scales = data_of(weight.scales);
+  Array result = new_array(operation, scales.gpu, scales.dtype, shape);
+  std::vector<Buffer> buffers = {data_of(result).buffer};
+  if (ids) buffers.push_back(data_of(ids).from_first());
+  PackedWeights::list_buffers(weight, buffers);
+  run_items(scales.gpu, UnpackKernel{scales.dtype, Packing::of(weight), static_cast<bool>(ids)}, buffers, weight.shape,
+            ids ? data_of(ids).shape.elements() : shape[0], data_of(weight.words).size(1));
+  return result;
+}
+
+}  // namespace giz::tensor

@@ -1,0 +1,16 @@
+// Making a quantized weight, and turning its rows back into floats. The arguments have been checked.
+#pragma once
+
+#include "tensor/src/array/data.hpp"
+#include "tensor/src/quantized/packed.hpp"
+
+namespace giz::tensor {
+
+/// Fills the words, scales and biases of `packed` from a dense `weight`.
+void quantize(const ArrayData& weight, const QuantizedData& packed);
+
+/// A new array of `shape`, with the rows that the dense `ids` name, or with every row if that handle is empty.
+[[nodiscard]] Array dequantize_rows(std::string_view operation, const QuantizedData& weight, const Array& ids,
+                                    const Shape& shape);
+
+}  // namespace giz::tensor
