@@ -4,6 +4,7 @@
 #include <giz/error.hpp>
 
 #include "codegen/src/build/writer.hpp"
+#include "codegen/src/support/fail.hpp"
 
 namespace giz {
 namespace {
@@ -93,15 +94,13 @@ void Builder::await_multiplies(int pending, Location location) {
 }
 
 int Accumulator::elements() const {
-  if (!*this) throw GpuError(GpuError::Kind::usage, "the Accumulator is empty: take one from a Builder");
+  if (!*this) throw_usage("the Accumulator is empty: take one from a Builder");
   return rows_ * columns_ / unit_.threads;
 }
 
 TilePosition Accumulator::offset(int element) const {
-  if (element < 0 || element >= elements()) {
-    throw GpuError(GpuError::Kind::usage,
-                   formatted("Accumulator: `element` is {}, but each thread holds {}", element, elements()));
-  }
+  if (element < 0 || element >= elements())
+    throw_usage("Accumulator: `element` is {}, but each thread holds {}", element, elements());
   return unit_.position(0, element, columns_);
 }
 

@@ -6,6 +6,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "codegen/src/interpret/by_size.hpp"
 #include "codegen/src/support/float_bits.hpp"
 
 namespace giz::ir {
@@ -133,17 +134,6 @@ Elementwise integer_operation(Op op) {
 Elementwise boolean_operation(Op op) {
   if (op == Op::bit_not) return unary<Byte>([](Byte a) -> Byte { return a ^ 1; });
   return wrapping_operation<Byte>(op);
-}
-
-/// Gives `make(zero)`, for a zero of the unsigned type of that dtype's size.
-template <class F>
-Elementwise by_size(DType dtype, F make) {
-  switch (size_of(dtype)) {
-    case 1: return make(std::uint8_t{});
-    case 2: return make(std::uint16_t{});
-    case 4: return make(std::uint32_t{});
-    default: return make(std::uint64_t{});
-  }
 }
 
 template <class From>

@@ -4,13 +4,11 @@
 #include <map>
 #include <numeric>
 
+#include "codegen/src/ir/blocks.hpp"
 #include "codegen/src/support/integers.hpp"
 
 namespace giz::ir {
 namespace {
-
-bool opens_loop(Op op) { return op == Op::loop_begin || op == Op::while_begin; }
-bool closes_loop(Op op) { return op == Op::loop_end || op == Op::while_end; }
 
 int team_of(const Program& program, const Instruction& instruction, int subgroup_size) {
   switch (instruction.op) {

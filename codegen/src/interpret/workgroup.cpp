@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "codegen/src/interpret/by_size.hpp"
 #include "codegen/src/support/fail.hpp"
 
 namespace giz::ir {
@@ -19,16 +20,10 @@ constexpr std::byte undefined_byte{0xFF};
 template <class F>
 void generate(Workgroup& workgroup, Id id, ThreadRange threads, F bits) {
   std::byte* const results = workgroup.value(id, threads.begin);
-  const auto fill = [&]<class T>(T) {
+  by_size(workgroup.program().type_of(id).dtype, [&]<class T>(T) {
     for (int i = 0; i < threads.size(); ++i)
       set_element(results, static_cast<std::size_t>(i), static_cast<T>(bits(threads.begin + i)));
-  };
-  switch (workgroup.step(id).bytes) {
-    case 1: return fill(std::uint8_t{});
-    case 2: return fill(std::uint16_t{});
-    case 4: return fill(std::uint32_t{});
-    default: return fill(std::uint64_t{});
-  }
+  });
 }
 
 void fill(Workgroup& workgroup, Id id, ThreadRange threads, std::int64_t bits) {
@@ -54,16 +49,10 @@ void move_element(Workgroup& workgroup, Id to, std::size_t to_position, Id from,
   std::byte* target = workgroup.value(to, threads.begin);
   const std::byte* source = workgroup.value(from, threads.begin);
   const std::size_t target_stride = workgroup.step(to).bytes, source_stride = workgroup.step(from).bytes;
-  const auto copy = [&]<class T>(T) {
+  by_size(workgroup.program().type_of(to).dtype, [&]<class T>(T) {
     for (int i = 0; i < threads.size(); ++i, target += target_stride, source += source_stride)
       set_element(target, to_position, element_at<T>(source, from_position));
-  };
-  switch (size_of(workgroup.program().type_of(to).dtype)) {
-    case 1: return copy(std::uint8_t{});
-    case 2: return copy(std::uint16_t{});
-    case 4: return copy(std::uint32_t{});
-    default: return copy(std::uint64_t{});
-  }
+  });
 }
 
 void build_vector(Workgroup& workgroup, Id id, ThreadRange threads) {

@@ -28,6 +28,24 @@ void check_ops(const Program& program, const TargetInfo& target, bool lowered) {
   }
 }
 
+/// Throws `unavailable` for a limit or a capability that no rewriting can make up for.
+void check_fit(const Program& program, const TargetInfo& target) {
+  const auto limit = [&](std::int64_t needed, std::int64_t most, std::string_view what) {
+    if (needed > most) refuse(program, 0, formatted("has {} {}, but {} takes {}", needed, what, target.arch, most));
+  };
+  limit(program.threads, target.max_threads, "threads in a workgroup");
+  limit(program.cluster, target.max_cluster, "workgroups in a cluster");
+  limit(program.buffer_count(), target.max_buffers, "buffers");
+  check_shared_memory(program, target);
+  check_ops(program, target, false);
+  if (!program.views.empty() && !target.ops.has(Op::tensor_load))
+    refuse(program, 0, formatted("has a tiled view, which {} lacks", target.arch));
+  for (const Memory& memory : program.memories) {
+    if (memory.space == Space::barriers && !target.ops.has(Op::await_phase))
+      refuse(program, memory.line, formatted("has arrival barriers, which {} lacks", target.arch));
+  }
+}
+
 }  // namespace
 
 void refuse(const Program& program, Id line, std::string_view problem) {
@@ -47,23 +65,6 @@ void refuse_bulk_access(const Program& program, DTypes missing, const TargetInfo
   };
   for (const TiledView& view : program.views) check(view.memory);
   for (const Product& product : program.products) check(product.right.memory);
-}
-
-void check_fit(const Program& program, const TargetInfo& target) {
-  const auto limit = [&](std::int64_t needed, std::int64_t most, std::string_view what) {
-    if (needed > most) refuse(program, 0, formatted("has {} {}, but {} takes {}", needed, what, target.arch, most));
-  };
-  limit(program.threads, target.max_threads, "threads in a workgroup");
-  limit(program.cluster, target.max_cluster, "workgroups in a cluster");
-  limit(program.buffer_count(), target.max_buffers, "buffers");
-  check_shared_memory(program, target);
-  check_ops(program, target, false);
-  if (!program.views.empty() && !target.ops.has(Op::tensor_load))
-    refuse(program, 0, formatted("has a tiled view, which {} lacks", target.arch));
-  for (const Memory& memory : program.memories) {
-    if (memory.space == Space::barriers && !target.ops.has(Op::await_phase))
-      refuse(program, memory.line, formatted("has arrival barriers, which {} lacks", target.arch));
-  }
 }
 
 Lowered lower(const Module& source, const TargetInfo& target) {

@@ -14,9 +14,6 @@ namespace giz::ir {
 /// Refuses tiled views and matrix units on memory of these dtypes, since hardware reads that as it is declared.
 void refuse_bulk_access(const Program& program, DTypes missing, const TargetInfo& target);
 
-/// Throws `unavailable` for a limit or a capability that no rewriting can make up for.
-void check_fit(const Program& program, const TargetInfo& target);
-
 /// Turns each `require` into a store to a hidden buffer.
 [[nodiscard]] Lowered lower_requirements(const Module& module);
 

@@ -2,10 +2,8 @@
 #include <map>
 #include <span>
 
-#include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/lower/passes.hpp"
 #include "codegen/src/lower/rewriter.hpp"
-#include "codegen/src/support/fail.hpp"
 
 namespace giz::ir {
 namespace {
@@ -89,9 +87,9 @@ Module lower_products(const Module& module, const TargetInfo& target) {
       return rewriter.emit(instruction.op, instruction.type, operands, instruction.immediate);
     }
     if (!is_portable(product.unit)) {
-      throw_unavailable("{}: kernel `{}` uses a {}x{}x{} matrix unit for {}, which {} lacks",
-                        to_string(module.lines[instruction.line]), module.name, product.unit.rows, product.unit.columns,
-                        product.unit.depth, name_of(product.unit.input), target.arch);
+      refuse(rewriter.source(), instruction.line,
+             formatted("uses a {}x{}x{} matrix unit for {}, which {} lacks", product.unit.rows, product.unit.columns,
+                       product.unit.depth, name_of(product.unit.input), target.arch));
     }
     multiply_plainly(rewriter, product);
     return Value();

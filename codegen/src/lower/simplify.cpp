@@ -3,6 +3,7 @@
 #include <span>
 #include <unordered_set>
 
+#include "codegen/src/ir/blocks.hpp"
 #include "codegen/src/lower/passes.hpp"
 
 namespace giz::ir {
@@ -115,12 +116,11 @@ class Merger {
   }
 
   void follow_blocks(Op op) {
-    if (op == Op::if_else || op == Op::if_end || op == Op::loop_end || op == Op::while_end) {
+    if (op == Op::if_else || closes_block(op)) {
       for (; made_.size() > block_starts_.back(); made_.pop_back()) visible_.erase(made_.back());
       block_starts_.pop_back();
     }
-    if (op == Op::if_else || op == Op::if_begin || op == Op::loop_begin || op == Op::while_begin)
-      block_starts_.push_back(made_.size());
+    if (op == Op::if_else || opens_block(op)) block_starts_.push_back(made_.size());
   }
 
   Program source_;

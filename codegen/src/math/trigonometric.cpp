@@ -79,7 +79,8 @@ Reduced reduce(Value a) {
   // On the bits, so that a NaN in a vector does not hide a large element.
   k.when(largest_element(bits_of(a)) > std::bit_cast<std::uint32_t>(largest_moderate), [&] {
     const Reduced large = reduce_large(a);
-    const Value finite = a<infinity, is_large = a> largest_moderate && finite;
+    const Value finite = a < infinity;
+    const Value is_large = a > largest_moderate && finite;
     quadrant.set(select(is_large, large.quadrant, moderate.quadrant));
     r.set(select(is_large, large.r, moderate.r));
   });
