@@ -7,7 +7,7 @@
 
 #include "bench/cuda/driver/bare_driver.hpp"
 #include "codegen/src/support/fail.hpp"
-#include "conformance/src/harness/clocks.hpp"
+#include "conformance/src/harness/timing.hpp"
 
 namespace giz::bench {
 namespace {

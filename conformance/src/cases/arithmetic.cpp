@@ -1,8 +1,8 @@
 // Operations on values: each in every dtype that the table of operations gives it, alone and in vectors.
 #include <giz/ir/ops.hpp>
-#include <limits>
 
 #include <cmath>
+#include <limits>
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
@@ -26,34 +26,22 @@ struct Spelling {
   Value (*apply)(Operands...);
 };
 
-constexpr Spelling<Operand> unary_ops[] = {{Op::neg, giz::operator- }, {Op::abs, giz::abs}, {Op::sqrt, giz::sqrt},
-                                            {Op::floor, giz::floor}, {Op::ceil, giz::ceil}, {Op::trunc, giz::trunc},
-                                            {Op::round, giz::round},
-                                            {
-                                                Op::bit_not,
-                                                giz::operator~},
-                                                {Op::leading_zeros, giz::leading_zeros},
-                                                {Op::popcount, giz::popcount},
+// clang-format off
+constexpr Spelling<Operand> unary_ops[] = {
+    {Op::neg, giz::operator-}, {Op::abs, giz::abs}, {Op::sqrt, giz::sqrt},
+    {Op::floor, giz::floor}, {Op::ceil, giz::ceil}, {Op::trunc, giz::trunc}, {Op::round, giz::round},
+    {Op::bit_not, giz::operator~}, {Op::leading_zeros, giz::leading_zeros}, {Op::popcount, giz::popcount},
 };
 
 constexpr Spelling<Operand, Operand> binary_ops[] = {
-    {Op::add, giz::operator+ },
-     {Op::sub, giz::operator- },
-      {Op::mul, giz::operator* },
-       {Op::div, giz::operator/ },
-        {Op::rem, giz::operator% }, {Op::mul_high, giz::mul_high}, {Op::min, giz::min}, {Op::max, giz::max},
-         {Op::bit_and, giz::operator& },
-          {Op::bit_or, giz::operator| },
-           {Op::bit_xor, giz::operator^ },
-            {Op::shift_left, giz::operator<< },
-             {Op::shift_right, giz::operator>> },
-              {Op::equal, giz::operator== },
-               {Op::not_equal, giz::operator!= },
-                {Op::less, giz::operator<},
-                 {
-                     Op::less_equal,
-                     giz::operator<= },
-                };
+    {Op::add, giz::operator+}, {Op::sub, giz::operator-}, {Op::mul, giz::operator*}, {Op::div, giz::operator/},
+    {Op::rem, giz::operator%}, {Op::mul_high, giz::mul_high}, {Op::min, giz::min}, {Op::max, giz::max},
+    {Op::bit_and, giz::operator&}, {Op::bit_or, giz::operator|}, {Op::bit_xor, giz::operator^},
+    {Op::shift_left, giz::operator<<}, {Op::shift_right, giz::operator>>},
+    {Op::equal, giz::operator==}, {Op::not_equal, giz::operator!=},
+    {Op::less, giz::operator<}, {Op::less_equal, giz::operator<=},
+};
+// clang-format on
 
 bool takes(Op op, DType dtype) { return ir::info_of(op).dtypes.has(dtype); }
 std::string name_of(Op op) { return std::string(ir::info_of(op).name); }

@@ -1,10 +1,11 @@
 // Arrays in every layout: each schedule of the elementwise kernels, reading and writing views, and their speed.
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/needs.hpp"
+#include "conformance/src/reference/activations.hpp"
 #include "conformance/src/reference/elementwise.hpp"
 #include "conformance/src/reference/views.hpp"
 
@@ -49,10 +50,6 @@ std::vector<Layout> layouts() {
 }
 // clang-format on
 
-TrackedView random_array(Trial& trial, DType dtype, const Shape& shape) {
-  return {trial.gpu(), trial.random().bits(dtype, shape.elements()), shape};
-}
-
 const ReferenceOperation& subtraction() {
   return *std::ranges::find(reference_arithmetic(), "sub", &ReferenceOperation::name);
 }
@@ -64,16 +61,14 @@ void expect_bytes(Trial& trial, std::string_view what, const Array& got, const D
 
 void reading(Trial& trial, DType dtype) {
   for (const Layout& layout : layouts()) {
-    const TrackedView view = layout.view(random_array(trial, dtype, layout.whole));
+    const TrackedView view = layout.view(tracked_bits(trial, dtype, layout.whole));
     trial.expect(view.array().shape() == view.shape(), formatted("the shape of {}", layout.name));
     expect_bytes(trial, layout.name, view.array(), view.elements());
   }
 }
 
 void computing(Trial& trial, DType dtype) {
-  const auto whole_numbers = [&](const Shape& shape) {
-    return TrackedView(trial.gpu(), trial.random().integers(dtype, shape.elements(), 0, 100), shape);
-  };
+  const auto whole_numbers = [&](const Shape& shape) { return tracked_integers(trial, dtype, shape, 0, 100); };
   for (const Layout& layout : layouts()) {
     const TrackedView view = layout.view(whole_numbers(layout.whole)), dense = whole_numbers(view.shape());
     trial.expect_bits(layout.name, (dense.array() - view.array()).to_tensor(),
@@ -84,8 +79,8 @@ void computing(Trial& trial, DType dtype) {
 void writing(Trial& trial, DType dtype) {
   for (const Layout& layout : layouts()) {
     if (!layout.writable) continue;
-    const TrackedView view = layout.view(random_array(trial, dtype, layout.whole));
-    const TrackedView source = random_array(trial, dtype, view.shape());
+    const TrackedView view = layout.view(tracked_bits(trial, dtype, layout.whole));
+    const TrackedView source = tracked_bits(trial, dtype, view.shape());
     view.array().assign(source.array());
     expect_bytes(trial, layout.name, view.whole(), view.whole_with(source.elements()));
   }
@@ -93,9 +88,7 @@ void writing(Trial& trial, DType dtype) {
 
 /// A patch with an input of each kind: turned, along the rows, and repeated, and of two widths.
 void mixed_transpose(Trial& trial) {
-  const auto values = [&](DType dtype, const Shape& shape) {
-    return TrackedView(trial.gpu(), trial.random().integers(dtype, shape.elements(), -50, 50), shape);
-  };
+  const auto values = [&](DType dtype, const Shape& shape) { return tracked_integers(trial, dtype, shape, -50, 50); };
   const TrackedView turned = values(bf16, {40, 72}).transpose({1, 0});
   const TrackedView row = values(f32, {40}).broadcast_to({72, 40}),
                     column = values(f32, {72, 1}).broadcast_to({72, 40});
@@ -112,19 +105,19 @@ void overlapping_assign(Trial& trial) {
   trial.expect_bits("its own transpose", square.to_tensor(), Data::of(f32, {0, 2, 1, 3}));
 
   // The second handle shares nothing with the first but the memory.
-  const TrackedView x = random_array(trial, f32, {20001});
+  const TrackedView x = tracked_bits(trial, f32, {20001});
   const Array alias = Array::wrap(trial.gpu(), x.array().buffer().view(0, 80000), f32, {20000});
   const TrackedView later = x.slice({1}, {20001});
   later.array().assign(alias);
   expect_bytes(trial, "shifted by one", x.array(), later.whole_with(x.slice({0}, {20000}).elements()));
 
-  const TrackedView rows = random_array(trial, f32, {9, 32}), fifth = rows.slice({4, 0}, {5, 32});
+  const TrackedView rows = tracked_bits(trial, f32, {9, 32}), fifth = rows.slice({4, 0}, {5, 32});
   rows.array().assign(fifth.array());
   expect_bytes(trial, "one of its rows, broadcast", rows.array(), fifth.broadcast_to({9, 32}).elements());
 }
 
 void joining(Trial& trial) {
-  const TrackedView x = random_array(trial, f32, {5, 24, 8});
+  const TrackedView x = tracked_bits(trial, f32, {5, 24, 8});
   for (int axis = 0; axis < 3; ++axis) {
     std::vector<Array> parts;
     std::vector<std::int64_t> begin(3), end(x.shape().begin(), x.shape().end());
@@ -148,7 +141,7 @@ void joining(Trial& trial) {
 }
 
 void pending_download(Trial& trial) {
-  const TrackedView x = random_array(trial, f32, {67, 131}), turned = x.transpose({1, 0});
+  const TrackedView x = tracked_bits(trial, f32, {67, 131}), turned = x.transpose({1, 0});
   const Pending dense = x.array().to_tensor_async(), view = turned.array().to_tensor_async();
   x.array().assign(Array::full(trial.gpu(), f32, {}, 0));
   trial.expect_bits("a view, since overwritten", view.get(), turned.elements());
@@ -159,9 +152,7 @@ void pending_download(Trial& trial) {
 
 void recorded_views(Trial& trial) {
   const Gpu& gpu = trial.gpu();
-  const auto integers = [&](const Shape& shape) {
-    return TrackedView(gpu, trial.random().integers(f32, shape.elements(), -99, 99), shape);
-  };
+  const auto integers = [&](const Shape& shape) { return tracked_integers(trial, f32, shape, -99, 99); };
   const Array input = integers({67, 131}).array();
   Array dropped = integers({67}).array(), result;
   const Data subtracted = dropped.broadcast_to({131, 67}).to_tensor();
@@ -179,7 +170,7 @@ void recorded_views(Trial& trial) {
 void beyond_31_bits(Trial& trial) {
   constexpr std::int64_t count = (std::int64_t{1} << 31) + 8, period = 8;
   const Gpu& gpu = trial.gpu();
-  trial.need(gpu.fits(3 * count) && trial.target().max_buffer_bytes >= count, "room for three arrays of 2 GiB");
+  need_room(trial, 3, count, "three arrays of 2 GiB");
   const Array x = Array::arange(gpu, u8, period).broadcast_to({count / period, period}).reshape({count});
   const Array y = x + 100;
   const Data want = Data::of(u8, {106, 107, 100, 101, 102, 103, 104, 105, 106, 107});
@@ -191,9 +182,9 @@ void beyond_31_bits(Trial& trial) {
 /// Large enough to outrun every cache. Its last rows are checked.
 void bandwidth(Trial& trial, DType dtype) {
   const Gpu& gpu = trial.gpu();
-  const std::int64_t rows = trial.target().vector_bytes > 0 ? 8192 : 32768, columns = 4096;
+  const std::int64_t rows = is_processor(trial.target()) ? 8192 : 32768, columns = 4096;
   const auto bytes = static_cast<double>(rows * columns * size_of(dtype));
-  trial.need(gpu.fits(4 * static_cast<std::int64_t>(bytes)), "room for four large arrays");
+  need_room(trial, 4, static_cast<std::int64_t>(bytes), "four large arrays");
   const auto noise = [&] {
     return to_array(gpu, trial.random().uniform(dtype, rows), {rows, 1}) +
            to_array(gpu, trial.random().uniform(dtype, columns));
@@ -207,10 +198,7 @@ void bandwidth(Trial& trial, DType dtype) {
   const Fused activation = fuse([](Array p, Array q) { return (p * q + 1).gelu(); });
   std::vector<double> want = last_rows(a).numbers();
   const std::vector<double> factors = last_rows(b).numbers();
-  for (std::size_t i = 0; i < want.size(); ++i) {
-    const double x = want[i] * factors[i] + 1;
-    want[i] = x * std::erfc(-x / std::numbers::sqrt2) / 2;
-  }
+  for (std::size_t i = 0; i < want.size(); ++i) want[i] = reference_gelu(want[i] * factors[i] + 1);
   trial.expect_close("gelu", last_rows(activation(a, b)), want, Tolerance::ulps(dtype, 1) + Tolerance{2e-6, 2e-6});
   trial.measure({.work = [&] { static_cast<void>(activation(a, b)); }, .bytes = 3 * bytes, .label = "gelu(a*b+1)"});
 

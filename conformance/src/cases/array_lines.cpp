@@ -5,6 +5,7 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/needs.hpp"
 #include "conformance/src/reference/lines.hpp"
 #include "conformance/src/reference/views.hpp"
 
@@ -151,7 +152,7 @@ void known_answers(Trial& trial) {
 
 /// One chain of f32 additions would stop at 2^24.
 void many_ones(Trial& trial) {
-  trial.need(trial.target().kind != "check", "a device that is faster than the interpreter");
+  need_compiled_kernels(trial);
   constexpr std::int64_t count = 17 << 20;
   const Array ones = Array::full(trial.gpu(), f32, {count}, 1);
   trial.expect_close("sum", ones.sum().to_tensor(), {count}, {});
@@ -161,7 +162,7 @@ void many_ones(Trial& trial) {
 void beyond_31_bits(Trial& trial) {
   constexpr std::int64_t count = (std::int64_t{1} << 31) + 8;
   const Gpu& gpu = trial.gpu();
-  trial.need(gpu.fits(3 * count) && trial.target().max_buffer_bytes >= count, "room for three arrays of 2 GiB");
+  need_room(trial, 3, count, "three arrays of 2 GiB");
   const Array x = Array::full(gpu, u8, {count}, 1), halves = x.reshape({2, -1});
   x.slice({-3}, {-2}).assign(Array::full(gpu, u8, {}, 100));
   trial.expect_close("sum", x.sum().to_tensor(), {8 + 99}, {});
@@ -175,7 +176,7 @@ void beyond_31_bits(Trial& trial) {
 void far_rows(Trial& trial) {
   constexpr std::int64_t skipped = std::int64_t{1} << 31, count = 2 * 1100, bytes = 2 * (skipped + count);
   const Gpu& gpu = trial.gpu();
-  trial.need(gpu.fits(bytes) && trial.target().max_buffer_bytes >= bytes, "room for an array of 4 GiB");
+  need_room(trial, 1, bytes, "an array of 4 GiB");
   const Data data = some_numbers(trial, f16, count);
   const Array x = Array::empty(gpu, f16, {skipped + count}).slice({skipped}, {}).reshape({2, -1});
   x.assign(to_array(gpu, data, x.shape()));
@@ -194,9 +195,9 @@ void exact_softmax(Trial& trial) {
 /// Large enough to outrun every cache. Its last two lines are checked.
 void bandwidth(Trial& trial, DType dtype) {
   const Gpu& gpu = trial.gpu();
-  const std::int64_t height = trial.target().vector_bytes > 0 ? 4096 : 32768, width = 4096;
+  const std::int64_t height = is_processor(trial.target()) ? 4096 : 32768, width = 4096;
   const std::int64_t bytes = height * width * size_of(dtype);
-  trial.need(gpu.fits(3 * bytes), "room for three large arrays");
+  need_room(trial, 3, bytes, "three large arrays");
   const Array x = to_array(gpu, trial.random().uniform(dtype, height), {height, 1}) +
                   to_array(gpu, trial.random().uniform(dtype, width));
   // With these the reference is that of the plain norms.

@@ -6,6 +6,7 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/needs.hpp"
 #include "conformance/src/reference/views.hpp"
 
 namespace giz::conformance {
@@ -37,11 +38,8 @@ enum class Mask {
   added     ///< For each head, query and key. Some entries are minus infinity.
 };
 
-struct AttentionCase {
-  std::string_view why;
-  Level level;
-  DType dtype;
-  Sizes sizes;
+/// How a case differs from plain attention on dense arrays.
+struct Variation {
   bool causal = false;
   Mask mask = Mask::none;
   std::vector<std::int32_t> lengths = {};
@@ -52,49 +50,61 @@ struct AttentionCase {
   bool not_finite = false;
 };
 
+struct AttentionCase {
+  std::string_view why;
+  Level level;
+  DType dtype;
+  Sizes sizes;
+  Variation with = {};
+};
+
 // Shapes that can share a kernel do, since each one is compiled for every architecture.
 std::vector<AttentionCase> attention_cases() {
   using enum Level;
   using enum Layout;
+  // clang-format off
   return {
-      {"causal", quick, f16, {1, 2, 1, 67, 139, 40}, true},
-      {"split", quick, f16, {2, 4, 2, 1, 300, 64}, false, Mask::none, {257, 3}, cache},
-      {"masked", quick, f32, {1, 2, 2, 19, 35, 7}, false, Mask::boolean},
-      {"split", quick, f32, {1, 2, 1, 2, 260, 24}, true, Mask::none, {259}, cache},
+      {"causal", quick, f16, {1, 2, 1, 67, 139, 40}, {.causal = true}},
+      {"split", quick, f16, {2, 4, 2, 1, 300, 64}, {.lengths = {257, 3}, .layout = cache}},
+      {"masked", quick, f32, {1, 2, 2, 19, 35, 7}, {.mask = Mask::boolean}},
+      {"split", quick, f32, {1, 2, 1, 2, 260, 24}, {.causal = true, .lengths = {259}, .layout = cache}},
 
-      {"one_of_each", full, f16, {1, 1, 1, 1, 1, 64}, false, Mask::none, {1}},
+      {"one_of_each", full, f16, {1, 1, 1, 1, 1, 64}, {.lengths = {1}}},
       {"no_keys", full, f16, {1, 1, 1, 33, 0, 64}},
-      {"more_queries_than_keys", full, f16, {1, 1, 1, 263, 97, 64}, true},
-      {"unaligned", full, f16, {2, 3, 1, 13, 129, 61}, false, Mask::none, {}, unaligned},
-      {"negative_scale", full, f16, {1, 1, 1, 37, 150, 64}, false, Mask::none, {}, dense, -0.5F},
-      {"zero_scale", full, f16, {1, 1, 1, 37, 150, 64}, true, Mask::none, {}, dense, 0.0F},
-      {"not_finite", full, f16, {1, 1, 1, 37, 150, 64}, false, Mask::none, {}, dense, {}, false, true},
-      {"not_finite_streamed", full, f16, {1, 1, 1, 67, 150, 64}, false, Mask::none, {}, dense, {}, false, true},
-      {"huge_scale", full, f16, {1, 1, 1, 67, 150, 64}, false, Mask::none, {}, dense, 3e8F},
-      {"many_splits", full, f16, {3, 7, 1, 3, 2311, 64}, true, Mask::none, {2311, 0, 2}, cache},
-      {"padding", full, f16, {3, 2, 2, 43, 77, 32}, false, Mask::padding},
-      {"padding_long", full, bf16, {2, 2, 1, 131, 300, 128}, true, Mask::padding, {300, 150}},
-      {"masked_split", full, f16, {1, 1, 1, 33, 401, 32}, true, Mask::boolean},
-      {"widest", full, f16, {1, 2, 1, 35, 131, 256}, true, Mask::none, {101}, cache},
-      {"few_masked", full, bf16, {2, 3, 1, 2, 75, 72}, true, Mask::boolean},
-      {"one_row", full, f32, {1, 2, 2, 1, 45, 88}, false, Mask::added},
+      {"more_queries_than_keys", full, f16, {1, 1, 1, 263, 97, 64}, {.causal = true}},
+      {"unaligned", full, f16, {2, 3, 1, 13, 129, 61}, {.layout = unaligned}},
+      {"negative_scale", full, f16, {1, 1, 1, 37, 150, 64}, {.scale = -0.5F}},
+      {"zero_scale", full, f16, {1, 1, 1, 37, 150, 64}, {.causal = true, .scale = 0.0F}},
+      {"not_finite", full, f16, {1, 1, 1, 37, 150, 64}, {.not_finite = true}},
+      {"not_finite_streamed", full, f16, {1, 1, 1, 67, 150, 64}, {.not_finite = true}},
+      {"huge_scale", full, f16, {1, 1, 1, 67, 150, 64}, {.scale = 3e8F}},
+      {"many_splits", full, f16, {3, 7, 1, 3, 2311, 64}, {.causal = true, .lengths = {2311, 0, 2}, .layout = cache}},
+      {"padding", full, f16, {3, 2, 2, 43, 77, 32}, {.mask = Mask::padding}},
+      {"padding_long", full, bf16, {2, 2, 1, 131, 300, 128},
+       {.causal = true, .mask = Mask::padding, .lengths = {300, 150}}},
+      {"masked_split", full, f16, {1, 1, 1, 33, 401, 32}, {.causal = true, .mask = Mask::boolean}},
+      {"widest", full, f16, {1, 2, 1, 35, 131, 256}, {.causal = true, .lengths = {101}, .layout = cache}},
+      {"few_masked", full, bf16, {2, 3, 1, 2, 75, 72}, {.causal = true, .mask = Mask::boolean}},
+      {"one_row", full, f32, {1, 2, 2, 1, 45, 88}, {.mask = Mask::added}},
       {"widest_few", full, f16, {1, 2, 1, 1, 261, 200}},
-      {"causal", full, bf16, {1, 3, 1, 89, 389, 128}, true, Mask::none, {}, cache},
-      {"many_tiles", full, bf16, {2, 3, 1, 277, 300, 128}, true, Mask::none, {300, 140}},
-      {"three_consumers", full, f16, {1, 2, 1, 350, 380, 64}, true},
-      {"many_tiles", full, f16, {3, 2, 2, 401, 263, 24}, false, Mask::none, {263, 0, 128}, cache},
-      {"sentences", full, f16, {5, 3, 3, 40, 40, 32}, false, Mask::none, {40, 9, 33, 1, 17}, cache},
+      {"causal", full, bf16, {1, 3, 1, 89, 389, 128}, {.causal = true, .layout = cache}},
+      {"many_tiles", full, bf16, {2, 3, 1, 277, 300, 128}, {.causal = true, .lengths = {300, 140}}},
+      {"three_consumers", full, f16, {1, 2, 1, 350, 380, 64}, {.causal = true}},
+      {"many_tiles", full, f16, {3, 2, 2, 401, 263, 24}, {.lengths = {263, 0, 128}, .layout = cache}},
+      {"sentences", full, f16, {5, 3, 3, 40, 40, 32}, {.lengths = {40, 9, 33, 1, 17}, .layout = cache}},
       {"decode", full, bf16, {2, 8, 2, 1, 1031, 128}},
-      {"added", full, bf16, {2, 2, 1, 47, 150, 80}, true, Mask::added, {150, 70}},
+      {"added", full, bf16, {2, 2, 1, 47, 150, 80}, {.causal = true, .mask = Mask::added, .lengths = {150, 70}}},
       {"three_panels", full, bf16, {1, 1, 1, 41, 139, 136}},
-      {"exact", full, bf16, {1, 2, 1, 23, 71, 64}, true, Mask::none, {}, dense, {}, true},
-      {"causal", full, f32, {2, 3, 1, 43, 67, 72}, true, Mask::none, {}, cache},
-      {"not_finite", full, f32, {1, 1, 1, 37, 50, 128}, false, Mask::none, {}, dense, {}, false, true},
-      {"widest", full, f32, {2, 2, 1, 11, 270, 255}, true, Mask::added, {270, 5}, unaligned},
-      {"many_rows", full, f32, {1, 1, 1, 70, 600, 192}, true},
-      {"widest_few", full, f32, {1, 3, 1, 3, 45, 248}, true, Mask::boolean},
-      {"no_keys", full, f32, {2, 1, 1, 1, 0, 8}, false, Mask::none, {0, 0}},
+      {"exact", full, bf16, {1, 2, 1, 23, 71, 64}, {.causal = true, .exact = true}},
+      {"causal", full, f32, {2, 3, 1, 43, 67, 72}, {.causal = true, .layout = cache}},
+      {"not_finite", full, f32, {1, 1, 1, 37, 50, 128}, {.not_finite = true}},
+      {"widest", full, f32, {2, 2, 1, 11, 270, 255},
+       {.causal = true, .mask = Mask::added, .lengths = {270, 5}, .layout = unaligned}},
+      {"many_rows", full, f32, {1, 1, 1, 70, 600, 192}, {.causal = true}},
+      {"widest_few", full, f32, {1, 3, 1, 3, 45, 248}, {.causal = true, .mask = Mask::boolean}},
+      {"no_keys", full, f32, {2, 1, 1, 1, 0, 8}, {.lengths = {0, 0}}},
   };
+  // clang-format on
 }
 
 /// `data` as a view with that layout.
@@ -113,22 +123,22 @@ Array laid_out(const Gpu& gpu, const Data& data, const Shape& shape, Layout layo
 /// Sets the mask, and gives what it adds to every score.
 std::vector<double> add_mask(Trial& trial, const AttentionCase& c, Attention& options) {
   const Sizes& n = c.sizes;
-  if (c.mask == Mask::none) return std::vector<double>(static_cast<std::size_t>(n.of_scores().elements()));
-  const Shape shape = c.mask == Mask::padding   ? Shape{n.batches, 1, 1, n.keys}
-                      : c.mask == Mask::boolean ? Shape{n.keys, n.queries}
-                                                : Shape{n.heads, n.queries, n.keys};
-  Data entries = c.mask == Mask::added ? trial.random().uniform(c.dtype, shape.elements(), -4, 4)
-                                       : trial.random().bits(boolean, shape.elements());
+  if (c.with.mask == Mask::none) return std::vector<double>(static_cast<std::size_t>(n.of_scores().elements()));
+  const Shape shape = c.with.mask == Mask::padding   ? Shape{n.batches, 1, 1, n.keys}
+                      : c.with.mask == Mask::boolean ? Shape{n.keys, n.queries}
+                                                     : Shape{n.heads, n.queries, n.keys};
+  Data entries = c.with.mask == Mask::added ? trial.random().uniform(c.dtype, shape.elements(), -4, 4)
+                                            : trial.random().bits(boolean, shape.elements());
   for (std::int64_t at = 0; at < entries.size(); ++at) {
-    if (c.mask == Mask::added && at % 3 == 0) entries.set_number(at, -HUGE_VAL);
-    if (c.mask == Mask::boolean && at % n.queries == 1) entries.set_number(at, 0);
-    if (c.mask == Mask::padding && at % n.keys >= 160) entries.set_number(at, 1);
+    if (c.with.mask == Mask::added && at % 3 == 0) entries.set_number(at, -HUGE_VAL);
+    if (c.with.mask == Mask::boolean && at % n.queries == 1) entries.set_number(at, 0);
+    if (c.with.mask == Mask::padding && at % n.keys >= 160) entries.set_number(at, 1);
   }
   const TrackedView stored(trial.gpu(), entries, shape);
-  const TrackedView mask = c.mask == Mask::boolean ? stored.transpose({1, 0}) : stored;
+  const TrackedView mask = c.with.mask == Mask::boolean ? stored.transpose({1, 0}) : stored;
   options.mask = mask.array();
   std::vector<double> added = mask.broadcast_to(n.of_scores()).elements().numbers();
-  if (c.mask != Mask::added)
+  if (c.with.mask != Mask::added)
     for (double& entry : added) entry = entry != 0 ? 0 : -HUGE_VAL;
   return added;
 }
@@ -149,12 +159,13 @@ void spoil_hidden_keys(Data& k, Data& v, const Sizes& n, const std::vector<doubl
 std::vector<double> expected(const AttentionCase& c, const std::vector<double>& q, const std::vector<double>& k,
                              const std::vector<double>& v, const std::vector<double>& added) {
   const Sizes& n = c.sizes;
-  const double scale = c.scale ? static_cast<double>(*c.scale) : 1 / std::sqrt(static_cast<double>(n.depth));
+  const double scale = c.with.scale ? static_cast<double>(*c.with.scale) : 1 / std::sqrt(static_cast<double>(n.depth));
   std::vector<double> want;
   for (std::int64_t row = 0; row < n.batches * n.heads * n.queries; ++row) {
     const std::int64_t head = row / n.queries, first = head / (n.heads / n.key_heads) * n.keys * n.depth;
-    const std::int64_t length = c.lengths.empty() ? n.keys : c.lengths[head / n.heads];
-    const std::int64_t seen = std::max<std::int64_t>(0, c.causal ? length - n.queries + row % n.queries + 1 : length);
+    const std::int64_t length = c.with.lengths.empty() ? n.keys : c.with.lengths[head / n.heads];
+    const std::int64_t seen =
+        std::max<std::int64_t>(0, c.with.causal ? length - n.queries + row % n.queries + 1 : length);
     const std::vector<double> result =
         attend(std::span(q).subspan(row * n.depth, n.depth), std::span(k).subspan(first), std::span(v).subspan(first),
                std::span(added).subspan(row * n.keys, seen), scale);
@@ -169,7 +180,7 @@ void check_attention(Trial& trial, const AttentionCase& c) {
   // Scores that spread over several units make a few keys matter, so that a missed one shows.
   Data q = trial.random().uniform(c.dtype, n.of_queries().elements(), -6, 6);
   Data k = trial.random().uniform(c.dtype, n.of_keys().elements()), v = trial.random().uniform(c.dtype, k.size());
-  if (c.not_finite) {
+  if (c.with.not_finite) {
     q.set_number(2 * n.depth, NAN);
     k.set_number(5 * n.depth + 1, HUGE_VAL);
     // Its key is zeros, so that its weight is never so small that it rounds to 0.
@@ -177,31 +188,33 @@ void check_attention(Trial& trial, const AttentionCase& c) {
     v.set_number(7 * n.depth + 3, -HUGE_VAL);
   }
   // Only the last query sees the last value.
-  if (c.causal && n.keys > 0) v.set_number(((c.lengths.empty() ? n.keys : c.lengths[0]) - 1) * n.depth + 1, NAN);
-  Attention options = {.scale = c.scale, .causal = c.causal};
-  if (!c.lengths.empty()) {
-    options.key_lengths = Tensor::from_ints(c.lengths).on(gpu);
+  if (c.with.causal && n.keys > 0)
+    v.set_number(((c.with.lengths.empty() ? n.keys : c.with.lengths[0]) - 1) * n.depth + 1, NAN);
+  Attention options = {.scale = c.with.scale, .causal = c.with.causal};
+  if (!c.with.lengths.empty()) {
+    options.key_lengths = Tensor::from_ints(c.with.lengths).on(gpu);
     for (std::int64_t at = 0; at < k.size(); ++at)
-      if (at / n.depth % n.keys >= c.lengths[at / (n.key_heads * n.keys * n.depth)])
+      if (at / n.depth % n.keys >= c.with.lengths[at / (n.key_heads * n.keys * n.depth)])
         for (Data* data : {&k, &v}) data->set_number(at, NAN);
   }
   const std::vector<double> added = add_mask(trial, c, options);
-  if (c.mask != Mask::none) spoil_hidden_keys(k, v, n, added);
+  if (c.with.mask != Mask::none) spoil_hidden_keys(k, v, n, added);
 
-  gpu.set_exact(c.exact);
-  const Array result = sdpa(laid_out(gpu, q, n.of_queries(), c.layout), laid_out(gpu, k, n.of_keys(), c.layout),
-                            laid_out(gpu, v, n.of_keys(), c.layout), options);
+  gpu.set_exact(c.with.exact);
+  const Array result =
+      sdpa(laid_out(gpu, q, n.of_queries(), c.with.layout), laid_out(gpu, k, n.of_keys(), c.with.layout),
+           laid_out(gpu, v, n.of_keys(), c.with.layout), options);
   const Array by_tokens = result.transpose({0, 2, 1, 3});
   trial.expect(result.shape() == n.of_queries() && by_tokens.dense(), "the result has q's shape, and lies by tokens");
   trial.expect_close("the result", result.to_tensor(), expected(c, q.numbers(), k.numbers(), v.numbers(), added),
-                     attention_tolerance(c.dtype, c.exact));
+                     attention_tolerance(c.dtype, c.with.exact));
 }
 
 /// With equal scores, a row is the mean of the values that it sees.
 void check_many_batches(Trial& trial) {
   constexpr std::int64_t batches = 65536, depth = 8;
   const Gpu& gpu = trial.gpu();
-  trial.need(gpu.kind() != "check", "the speed of a device that compiles its kernels");
+  need_compiled_kernels(trial);
   const Data values = trial.random().integers(f32, batches * 2 * depth, -1000, 1000);
   const Array v = to_array(gpu, values, {batches, 1, 2, depth}), q = Array::full(gpu, f32, {batches, 1, 1, depth}, 0);
   std::vector<double> want(batches * depth);
@@ -259,8 +272,7 @@ void time_attention(Trial& trial, const SpeedCase& c) {
   const Gpu& gpu = trial.gpu();
   const Sizes& n = c.sizes;
   const double flops = (c.causal ? 2.0 : 4.0) * static_cast<double>(n.of_scores().elements() * n.depth);
-  trial.need(trial.target().vector_bytes == 0 || flops < 2e10, "the speed of a GPU");
-  trial.need(!trial.dry(), "a device that runs its kernels");
+  need_speed(trial, flops < 2e10);
 
   const Array q = Array::normal(gpu, c.dtype, n.of_queries(), 1) * 3, k = Array::normal(gpu, c.dtype, n.of_keys(), 2);
   const Array v = Array::normal(gpu, c.dtype, n.of_keys(), 3).tanh();

@@ -10,12 +10,8 @@ namespace {
 
 using enum DType;
 
-TrackedView random_view(Trial& trial, DType dtype, const Shape& shape) {
-  return {trial.gpu(), trial.random().bits(dtype, shape.elements()), shape};
-}
-
 TrackedView random_indices(Trial& trial, const Shape& shape, std::int64_t limit) {
-  return {trial.gpu(), trial.random().integers(i32, shape.elements(), 0, limit - 1), shape};
+  return tracked_integers(trial, i32, shape, 0, limit - 1);
 }
 
 /// `got` must have that shape, and at each place the bits of the element `source(place)` of `x`.
@@ -40,21 +36,21 @@ void expect_embedding(Trial& trial, const TrackedView& table, const TrackedView&
 }
 
 void embedding_of_whole_vectors(Trial& trial) {
-  const TrackedView table = random_view(trial, bf16, {11, 72});
+  const TrackedView table = tracked_bits(trial, bf16, {11, 72});
   for (const Shape& shape : {Shape{3, 13}, Shape{2, 0}})
     expect_embedding(trial, table, random_indices(trial, shape, 11));
 }
 
 void embedding_of_views(Trial& trial) {
   const TrackedView ids = random_indices(trial, {5, 7}, 9);
-  expect_embedding(trial, random_view(trial, bf16, {9, 17}).slice({0, 1}, {9, 17}), ids);
-  expect_embedding(trial, random_view(trial, boolean, {13, 9}).transpose({1, 0}), ids.transpose({1, 0}));
-  expect_embedding(trial, random_view(trial, i64, {9, 3}), random_indices(trial, {}, 9));
-  expect_embedding(trial, random_view(trial, f32, {9, 0}), ids);
+  expect_embedding(trial, tracked_bits(trial, bf16, {9, 17}).slice({0, 1}, {9, 17}), ids);
+  expect_embedding(trial, tracked_bits(trial, boolean, {13, 9}).transpose({1, 0}), ids.transpose({1, 0}));
+  expect_embedding(trial, tracked_bits(trial, i64, {9, 3}), random_indices(trial, {}, 9));
+  expect_embedding(trial, tracked_bits(trial, f32, {9, 0}), ids);
 }
 
 void rows_of_each_batch(Trial& trial) {
-  const TrackedView x = random_view(trial, f32, {7, 3, 12}).transpose({1, 0, 2});
+  const TrackedView x = tracked_bits(trial, f32, {7, 3, 12}).transpose({1, 0, 2});
   const TrackedView indices = random_indices(trial, {3, 29}, 7);
   const Data rows = indices.elements();
   expect_picked(trial, gather_rows(x.array(), indices.array()), {3, 29, 12}, x,
@@ -63,7 +59,7 @@ void rows_of_each_batch(Trial& trial) {
 
 void take_along_each_axis(Trial& trial) {
   const Shape sizes = {3, 5, 7};
-  const TrackedView x = random_view(trial, f32, {7, 5, 3}).transpose({2, 1, 0});
+  const TrackedView x = tracked_bits(trial, f32, {7, 5, 3}).transpose({2, 1, 0});
   for (int axis = 0; axis < 3; ++axis) {
     Shape shape = sizes;
     shape[axis] = 11;
@@ -92,13 +88,14 @@ void expect_assigned(Trial& trial, const TrackedView& target, const TrackedView&
 }
 
 void assign_at_cache(Trial& trial) {
-  expect_assigned(trial, random_view(trial, f16, {2, 7, 40}), random_view(trial, f16, {3, 2, 40}).transpose({1, 0, 2}));
+  expect_assigned(trial, tracked_bits(trial, f16, {2, 7, 40}),
+                  tracked_bits(trial, f16, {3, 2, 40}).transpose({1, 0, 2}));
 }
 
 void assign_at_views(Trial& trial) {
-  expect_assigned(trial, random_view(trial, u8, {3, 6, 10}).slice({1, 1, 2}, {3, 6, 9}),
-                  random_view(trial, u8, {3, 1}));
-  const TrackedView own = random_view(trial, f16, {2, 5, 8});
+  expect_assigned(trial, tracked_bits(trial, u8, {3, 6, 10}).slice({1, 1, 2}, {3, 6, 9}),
+                  tracked_bits(trial, u8, {3, 1}));
+  const TrackedView own = tracked_bits(trial, f16, {2, 5, 8});
   expect_assigned(trial, own, own.slice({0, 0, 0}, {2, 3, 8}));
 }
 

@@ -4,16 +4,13 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/reference/activations.hpp"
 #include "conformance/src/reference/views.hpp"
 
 namespace giz::conformance {
 namespace {
 
 using enum DType;
-
-TrackedView random_view(Trial& trial, DType dtype, const Shape& shape, double largest = 1) {
-  return {trial.gpu(), trial.random().uniform(dtype, shape.elements(), -largest, largest), shape};
-}
 
 /// `angle(batch, step, pair)` is how far a pair turns.
 template <class F>
@@ -40,9 +37,9 @@ void rope_from_base(Trial& trial, const TrackedView& x, bool interleaved) {
 }
 
 void rope_from_arrays(Trial& trial) {
-  const TrackedView x = random_view(trial, f32, {2, 3, 5, 32});
-  const TrackedView frequencies = random_view(trial, f32, {16, 2}).slice({0, 1}, {16, 2}).reshape({16});
-  const TrackedView stored(trial.gpu(), trial.random().integers(i32, 10, -1000, 200000), {5, 2});
+  const TrackedView x = tracked_uniform(trial, f32, {2, 3, 5, 32});
+  const TrackedView frequencies = tracked_uniform(trial, f32, {16, 2}).slice({0, 1}, {16, 2}).reshape({16});
+  const TrackedView stored = tracked_integers(trial, i32, {5, 2}, -1000, 200000);
   for (const TrackedView& positions : {stored.transpose({1, 0}), stored.slice({0, 1}, {5, 2}).reshape({5})}) {
     const Data steps = positions.broadcast_to({2, 5}).elements(), rates = frequencies.elements();
     expect_rotated(
@@ -57,7 +54,7 @@ void rope_from_arrays(Trial& trial) {
 void rope_with_cache(Trial& trial, DType dtype, std::int64_t length, std::int64_t depth, bool interleaved) {
   const Gpu& gpu = trial.gpu();
   const std::int64_t capacity = length + 3;
-  const Array qkv = random_view(trial, dtype, {2, length, 7, depth}).array().transpose({0, 2, 1, 3});
+  const Array qkv = tracked_uniform(trial, dtype, {2, length, 7, depth}).array().transpose({0, 2, 1, 3});
   const Array steps = Array::arange(gpu, i32, length).reshape({1, length});
   const Rope options = {.positions = concat({steps + 2, length - steps}, 0), .interleaved = interleaved};
   const Array keys = Array::full(gpu, dtype, {2, 2, capacity, depth}, 7);
@@ -81,12 +78,12 @@ void rope_with_cache(Trial& trial, DType dtype, std::int64_t length, std::int64_
 
 void geglu_of_view(Trial& trial, DType dtype) {
   constexpr std::int64_t half = 19;
-  const TrackedView x = random_view(trial, dtype, {5, 2 * half + 1}, 4).slice({0, 1}, {5, 2 * half + 1});
+  const TrackedView x = tracked_uniform(trial, dtype, {5, 2 * half + 1}, 4).slice({0, 1}, {5, 2 * half + 1});
   const Data given = x.elements();
   std::vector<double> want(5 * half);
   for (std::int64_t at = 0; at < std::ssize(want); ++at) {
     const double gate = given.number(at + at / half * half), value = given.number(at + at / half * half + half);
-    want[at] = gate * std::erfc(-gate / std::numbers::sqrt2) / 2 * value;
+    want[at] = reference_gelu(gate) * value;
   }
   trial.expect_close("the result", geglu(x.array()).to_tensor(), want, Tolerance::ulps(dtype, dtype == f32 ? 17 : 1));
 }
@@ -155,13 +152,13 @@ void normal_numbers(Trial& trial, DType dtype) {
 
 void add_layer_cases(Suite& suite) {
   suite.add("rope/halves", Level::quick, [](Trial& trial) {
-    rope_from_base(trial, random_view(trial, bf16, {2, 7, 5, 16}).transpose({0, 2, 1, 3}), false);
+    rope_from_base(trial, tracked_uniform(trial, bf16, {2, 7, 5, 16}).transpose({0, 2, 1, 3}), false);
   });
   suite.add("rope/many_heads", Level::full,
-            [](Trial& trial) { rope_from_base(trial, random_view(trial, bf16, {9, 31, 5, 64}), false); });
+            [](Trial& trial) { rope_from_base(trial, tracked_uniform(trial, bf16, {9, 31, 5, 64}), false); });
   suite.add("rope/strided", Level::full, [](Trial& trial) {
     for (const bool interleaved : {false, true})
-      rope_from_base(trial, random_view(trial, f16, {1, 2, 6, 13}).transpose({0, 1, 3, 2}), interleaved);
+      rope_from_base(trial, tracked_uniform(trial, f16, {1, 2, 6, 13}).transpose({0, 1, 3, 2}), interleaved);
   });
   suite.add("rope/positions_and_frequencies", Level::full, rope_from_arrays);
   suite.add("rope/into_cache/step", Level::quick, [](Trial& trial) { rope_with_cache(trial, bf16, 1, 16, false); });

@@ -1,11 +1,11 @@
 // The math library, which must give the interpreter's bits on every device, and its short forms, which need not.
 #include <cmath>
-#include <numbers>
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
 #include "conformance/src/harness/inexact.hpp"
 #include "conformance/src/harness/probe.hpp"
+#include "conformance/src/reference/activations.hpp"
 
 namespace giz::conformance {
 namespace {
@@ -63,8 +63,6 @@ void same_bits(Trial& trial, const Family& family, DType dtype, int elements) {
   probe.check(leeway(trial, dtype, function_ulps));
 }
 
-double logistic(double x) { return 1 / (1 + std::exp(-x)); }
-
 struct ShortForm {
   std::string_view name;
   Value (*apply)(Operand);
@@ -74,11 +72,10 @@ struct ShortForm {
 constexpr ShortForm short_forms[] = {
     {"fast_exp", fast_exp, [](double x) { return std::exp(x); }},
     {"fast_log", fast_log, [](double x) { return std::log(x); }},
-    {"fast_sigmoid", fast_sigmoid, logistic},
-    {"fast_silu", fast_silu, [](double x) { return x * logistic(x); }},
-    {"fast_gelu", fast_gelu, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }},
-    {"fast_gelu_tanh", fast_gelu_tanh,
-     [](double x) { return x * logistic(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x)); }},
+    {"fast_sigmoid", fast_sigmoid, reference_sigmoid},
+    {"fast_silu", fast_silu, reference_silu},
+    {"fast_gelu", fast_gelu, reference_gelu},
+    {"fast_gelu_tanh", fast_gelu_tanh, reference_gelu_tanh},
 };
 
 void within_one_rounding(Trial& trial, DType dtype) {

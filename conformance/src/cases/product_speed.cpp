@@ -1,10 +1,11 @@
 // The speed of products, beside the vendor's library on a GPU and OpenBLAS on a processor.
 #include <boost/dll/shared_library.hpp>
 #include <cmath>
-#include <numbers>
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/needs.hpp"
+#include "conformance/src/reference/activations.hpp"
 #include "conformance/src/reference/product.hpp"
 
 namespace giz::conformance {
@@ -65,12 +66,6 @@ void check_sample(Trial& trial, const Array& x, const Array& w, const Array& pro
   expect_product(trial, sample.got, sample.dots);
 }
 
-void need_gpu(const Trial& trial) {
-  trial.need(trial.target().vector_bytes == 0, "the speed of a GPU");
-  // A dry run has built the same kernels at smaller sizes.
-  trial.need(!trial.dry(), "a device that runs its kernels");
-}
-
 /// While it is the peer's turn the vendor's library is on; in ours the tuner must not pick it.
 void allow_vendor(const Gpu& gpu, bool allowed) {
   if (gpu.vendor_blas() != allowed) gpu.use_vendor_blas(allowed);
@@ -127,18 +122,14 @@ Work openblas_peer(const SpeedCase& c, const Array& x, const Array& w) {
 
 void time_product(Trial& trial, const SpeedCase& c) {
   const Gpu& gpu = trial.gpu();
-  const bool is_processor = trial.target().vector_bytes > 0;
-  trial.need(!is_processor || c.flops() < 2e10, "the speed of a GPU");
-  // A dry run has built the same kernels at smaller sizes.
-  trial.need(!trial.dry(), "a device that runs its kernels");
-
+  need_speed(trial, c.flops() < 2e10);
   const Array x = random_array(trial, c.dtype, {c.m, c.k}), w = random_array(trial, c.dtype, {c.n, c.k});
   check_sample(trial, x, w, linear(x, w));
   Benchmark benchmark = benchmark_of(gpu, c, [&] { return linear(x, w); });
-  if (is_processor && c.dtype == DType::f32) {
+  if (is_processor(trial.target()) && c.dtype == DType::f32) {
     benchmark.peer = openblas_peer(c, x, w);
     benchmark.peer_name = benchmark.peer ? "OpenBLAS" : "OpenBLAS is not installed";
-  } else if (!is_processor) {
+  } else if (!is_processor(trial.target())) {
     add_vendor_peer(benchmark, c, x, w, "nt");
   }
   trial.measure(benchmark);
@@ -147,7 +138,7 @@ void time_product(Trial& trial, const SpeedCase& c) {
 constexpr SpeedCase cube = {DType::bf16, 4096, 4096, 4096};
 
 void time_layout(Trial& trial, std::string_view layout) {
-  need_gpu(trial);
+  need_speed(trial);
   const Array left = random_array(trial, cube.dtype, {cube.m, cube.k});
   const Array right = random_array(trial, cube.dtype, {cube.k, cube.n});
   const Array a = layout[0] == 't' ? left.transpose() : left, b = layout[1] == 't' ? right.transpose() : right;
@@ -158,7 +149,7 @@ void time_layout(Trial& trial, std::string_view layout) {
 }
 
 void time_batches(Trial& trial) {
-  need_gpu(trial);
+  need_speed(trial);
   constexpr std::int64_t batches = 64, side = 1024;
   constexpr SpeedCase one = {DType::bf16, side, side, side};
   const Array a = random_array(trial, one.dtype, {batches, side, side}), b = random_array(trial, one.dtype, a.shape());
@@ -174,7 +165,7 @@ void time_batches(Trial& trial) {
 }
 
 void time_bias_and_gelu(Trial& trial) {
-  need_gpu(trial);
+  need_speed(trial);
   // The sums are of the size at which gelu bends.
   const Array x = random_array(trial, cube.dtype, {cube.m, cube.k}) * 0.05;
   const Array w = random_array(trial, cube.dtype, {cube.n, cube.k});
@@ -185,7 +176,7 @@ void time_bias_and_gelu(Trial& trial) {
   std::vector<double> want;
   for (const Dot& each : sample.dots) {
     const double sum = each.exact + bias[sample.columns[std::ssize(want) % Sample::side]];
-    want.push_back(sum / 2 * std::erfc(-sum / std::numbers::sqrt2));
+    want.push_back(reference_gelu(sum));
   }
   trial.expect_close("linear", sample.got, want, Tolerance::ulps(cube.dtype, 0.75) + Tolerance{.absolute = 1e-4});
   trial.measure(benchmark_of(trial.gpu(), cube, [&] { return linear(x, w, options); }));
@@ -193,8 +184,7 @@ void time_bias_and_gelu(Trial& trial) {
 
 void time_quantized(Trial& trial, int bits, std::int64_t m) {
   constexpr std::int64_t n = 14336, k = 4096;
-  trial.need(!trial.dry(), "a device that runs its kernels");
-  trial.need(m == 1 || trial.target().vector_bytes == 0, "the speed of a GPU");
+  need_speed(trial, m == 1);
   const Array x = random_array(trial, DType::bf16, {m, k});
   // These scales and biases give values that need no rounding, which a kernel is free to skip.
   const Quantized fitted = Quantized::from(random_array(trial, DType::bf16, {n, k}), {.bits = bits});

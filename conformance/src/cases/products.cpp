@@ -5,7 +5,9 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/reference/activations.hpp"
 #include "conformance/src/reference/product.hpp"
+#include "conformance/src/reference/views.hpp"
 
 namespace giz::conformance {
 namespace {
@@ -139,7 +141,7 @@ void check_edges(Trial& trial, DType dtype) {
   const Gpu& gpu = trial.gpu();
   const double nan = std::numeric_limits<double>::quiet_NaN(), infinity = std::numeric_limits<double>::infinity();
   const auto make = [&](const Shape& shape, List<double> numbers) {
-    return Tensor(dtype, shape, Data::of(dtype, numbers).bytes()).on(gpu);
+    return to_array(gpu, Data::of(dtype, numbers), shape);
   };
   const auto expect = [&](std::string_view what, const Array& a, const Array& b, List<double> want) {
     Array::full(gpu, dtype, {std::ssize(want)}, nan).dispose();
@@ -172,9 +174,7 @@ const EpilogueCase epilogue_cases[] = {
      [](const Array& full, const Array& per_row) {
        return Linear{.then = fuse([](Array y, Array r, Array s) { return y.gelu() * s + r; }), .with = {full, per_row}};
      },
-     [](double sum, double, double full, double per_row) {
-       return sum / 2 * std::erfc(-sum / std::sqrt(2.0)) * per_row + full;
-     }},
+     [](double sum, double, double full, double per_row) { return reference_gelu(sum) * per_row + full; }},
     {"gated", Level::quick, true,
      [](const Array&, const Array&) { return Linear{.then = fuse([](Array a, Array b) { return a.relu() - b; })}; },
      [](double sum, double other_half, double, double) { return std::max(sum, 0.0) - other_half; }},

@@ -6,6 +6,7 @@
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
 #include "conformance/src/reference/product.hpp"
+#include "conformance/src/reference/views.hpp"
 
 namespace giz::conformance {
 namespace {
@@ -24,10 +25,6 @@ constexpr QuantizedCase quantized_cases[] = {
     {DType::f16, {4, 32, false}, 18, 1128, Level::full}, {DType::bf16, {4, 128, true}, 20, 8448, Level::full},
     {DType::f32, {4, 128, true}, 72, 512, Level::full},
 };
-
-Array upload(Trial& trial, const Data& data, const Shape& shape) {
-  return Tensor(data.dtype(), shape, data.bytes()).on(trial.gpu());
-}
 
 /// What a quantized weight stands for, worked out on the host: in its dtype, and in f32 before that rounding.
 struct HostWeight {
@@ -49,10 +46,10 @@ std::pair<Quantized, HostWeight> random_weight(Trial& trial, const QuantizedCase
                                    affine ? static_cast<float>(biases.number(own)) : 0.0F));
   }
   const Tensor unrounded(DType::f32, shape, weight.bytes());
-  return {
-      Quantized(shape, c.quantization, upload(trial, words, {c.rows, c.columns * bits / 32}),
-                upload(trial, scales, groups), affine ? std::optional(upload(trial, biases, groups)) : std::nullopt),
-      {unrounded.cast(c.dtype), unrounded}};
+  return {Quantized(shape, c.quantization, to_array(trial.gpu(), words, {c.rows, c.columns * bits / 32}),
+                    to_array(trial.gpu(), scales, groups),
+                    affine ? std::optional(to_array(trial.gpu(), biases, groups)) : std::nullopt),
+          {unrounded.cast(c.dtype), unrounded}};
 }
 
 /// A kernel may leave the weights unrounded. It is held as tightly to that as others are to the rounded ones.
@@ -123,7 +120,7 @@ void check_packing(Trial& trial, const QuantizedCase& c) {
   Data values = trial.random().uniform(c.dtype, c.rows * c.columns);
   for (std::int64_t at = 0; at < 2 * c.columns; ++at) values.set_number(at, at < c.columns ? 0 : 0.75);
   const Data back =
-      Quantized::from(upload(trial, values, {c.rows, c.columns}), c.quantization).dequantize().to_tensor();
+      Quantized::from(to_array(trial.gpu(), values, {c.rows, c.columns}), c.quantization).dequantize().to_tensor();
   trial.expect_bits("a row of zeros", back.slice(0, c.columns), Data(c.dtype, c.columns));
   // Half a step of a span of 2, and the roundings of the scale and of the result.
   const Tolerance half_step = {.absolute = 1.0 / ((1 << c.quantization.bits) - 2)};

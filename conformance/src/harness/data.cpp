@@ -7,19 +7,11 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/float_bits.hpp"
+#include "tensor/src/host/elements.hpp"
 
 namespace giz::conformance {
 
-static_assert(std::endian::native == std::endian::little);
-
-namespace {
-
-std::int64_t sign_extended(std::uint64_t bits, DType dtype) {
-  const std::int64_t unused = 64 - 8 * size_of(dtype);
-  return static_cast<std::int64_t>(bits << unused) >> unused;
-}
-
-}  // namespace
+using tensor::sign_extended;
 
 Data::Data(DType dtype, std::int64_t count) : dtype_(dtype), bytes_(static_cast<std::size_t>(count * size_of(dtype))) {}
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "conformance/src/harness/clocks.hpp"
 #include "core/src/tooling.hpp"
 
 namespace giz::conformance {
@@ -59,8 +58,6 @@ class Side {
 Clock clock_for(const Benchmark& benchmark) {
   return benchmark.is_transfer || (benchmark.flops == 0 && benchmark.bytes == 0) ? Clock::host : Clock::device;
 }
-
-std::vector<double> time_in_turn(const Gpu& gpu, List<Work> works) { return time_in_turn(gpu, works, Clock::device); }
 
 std::vector<double> time_in_turn(const Gpu& gpu, List<Work> works, Clock clock) {
   if (!tooling::can_time_cold(gpu)) clock = Clock::host;

@@ -2,7 +2,6 @@
 #include "conformance/src/harness/trial.hpp"
 
 #include "codegen/src/support/text.hpp"
-#include "conformance/src/harness/clocks.hpp"
 #include "conformance/src/harness/limits.hpp"
 #include "core/src/tooling.hpp"
 

@@ -2,20 +2,14 @@
 #include "conformance/src/reference/elementwise.hpp"
 
 #include <cmath>
-#include <numbers>
+
+#include "conformance/src/reference/activations.hpp"
 
 namespace giz::conformance {
 namespace {
 
 using Whole = std::int64_t;
 using Bits = std::uint64_t;
-
-double logistic(double x) { return 1 / (1 + std::exp(-x)); }
-
-/// x times a gate that is 0 at minus infinity, where the product would be NaN.
-double gated(double x, double gate) { return gate == 0 ? -0.0 : x * gate; }
-
-double gelu_tanh_gate(double x) { return logistic(2 * std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)); }
 
 double larger(double a, double b) {
   if (std::isnan(a) || std::isnan(b)) return NAN;
@@ -92,10 +86,10 @@ const std::vector<ReferenceOperation>& reference_functions() {
       GIZ_FUNCTION(acoth, std::atanh(1 / a), 4),
       GIZ_FUNCTION(asech, std::acosh(1 / a), 4),
       GIZ_FUNCTION(acsch, std::asinh(1 / a), 4),
-      GIZ_FUNCTION(sigmoid, logistic(a), 4),
-      GIZ_FUNCTION(silu, gated(a, logistic(a)), 16),
-      GIZ_FUNCTION(gelu, gated(a, std::erfc(-a / std::numbers::sqrt2) / 2), 16),
-      GIZ_FUNCTION(gelu_tanh, gated(a, gelu_tanh_gate(a)), 16),
+      GIZ_FUNCTION(sigmoid, reference_sigmoid(a), 4),
+      GIZ_FUNCTION(silu, reference_silu(a), 16),
+      GIZ_FUNCTION(gelu, reference_gelu(a), 16),
+      GIZ_FUNCTION(gelu_tanh, reference_gelu_tanh(a), 16),
   };
   return functions;
 }

@@ -86,4 +86,16 @@ Data TrackedView::whole_with(const Data& elements) const {
   return changed;
 }
 
+TrackedView tracked_bits(Trial& trial, DType dtype, const Shape& shape) {
+  return {trial.gpu(), trial.random().bits(dtype, shape.elements()), shape};
+}
+
+TrackedView tracked_uniform(Trial& trial, DType dtype, const Shape& shape, double largest) {
+  return {trial.gpu(), trial.random().uniform(dtype, shape.elements(), -largest, largest), shape};
+}
+
+TrackedView tracked_integers(Trial& trial, DType dtype, const Shape& shape, std::int64_t low, std::int64_t high) {
+  return {trial.gpu(), trial.random().integers(dtype, shape.elements(), low, high), shape};
+}
+
 }  // namespace giz::conformance

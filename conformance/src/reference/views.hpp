@@ -3,7 +3,7 @@
 
 #include <giz/array.hpp>
 
-#include "conformance/src/harness/data.hpp"
+#include "conformance/src/harness/trial.hpp"
 
 namespace giz::conformance {
 
@@ -40,5 +40,11 @@ class TrackedView {
   Shape shape_;
   std::vector<std::int64_t> places_;
 };
+
+// Dense arrays of the trial's random numbers. See Random.
+[[nodiscard]] TrackedView tracked_bits(Trial& trial, DType dtype, const Shape& shape);
+[[nodiscard]] TrackedView tracked_uniform(Trial& trial, DType dtype, const Shape& shape, double largest = 1);
+[[nodiscard]] TrackedView tracked_integers(Trial& trial, DType dtype, const Shape& shape, std::int64_t low,
+                                           std::int64_t high);
 
 }  // namespace giz::conformance

@@ -1,0 +1,27 @@
+// What large cases need. Each skips the case where it is missing.
+#pragma once
+
+#include "conformance/src/harness/trial.hpp"
+#include "tensor/src/kernels/processor.hpp"
+
+namespace giz::conformance {
+
+using tensor::is_processor;
+
+inline void need_compiled_kernels(const Trial& trial) {
+  trial.need(trial.gpu().kind() != "check", "the speed of a device that compiles its kernels");
+}
+
+/// For a benchmark whose kernels a dry run has built at smaller sizes. A processor takes it only if it is light.
+inline void need_speed(const Trial& trial, bool is_light = false) {
+  trial.need(is_light || !is_processor(trial.target()), "the speed of a GPU");
+  trial.need(!trial.dry(), "a device that runs its kernels");
+}
+
+/// `what` puts those arrays into words.
+inline void need_room(const Trial& trial, int arrays, std::int64_t bytes_each, std::string_view what) {
+  trial.need(trial.gpu().fits(arrays * bytes_each) && trial.target().max_buffer_bytes >= bytes_each,
+             std::string("room for ").append(what));
+}
+
+}  // namespace giz::conformance
