@@ -100,10 +100,10 @@ class MatvecKernel {
   /// The f32 weights of one of the thread's columns, which are counted through both halves.
   [[nodiscard]] Value weights(const Held& held, int column, const Value& depth) const {
     if (is_transposed()) {
-      std::vector<Value> parts;
-      for (int term = 0; term < terms_; ++term)
-        parts.push_back(extract(held[column / columns_ * terms_ + term].front(), column % columns_));
-      return cast(pack(parts), DType::f32);
+      const auto of_term = [&](int term) {
+        return extract(held[column / columns_ * terms_ + term].front(), column % columns_);
+      };
+      return cast(vector_of(terms_, of_term), DType::f32);
     }
     const std::vector<Value> parts = values_of(held[column]);
     if (!frame_.packed_weights()) return cast(parts.front(), DType::f32);

@@ -53,6 +53,7 @@ class Rows {
   [[nodiscard]] std::vector<Value> fetch(const Value& step_start) const {
     const Value depth = step_start + k_.thread() * share_, first = k_.constant(DType::i64, 0);
     std::vector<Value> shares;
+    shares.reserve(static_cast<std::size_t>(rows_));
     for (int row = 0; row < rows_; ++row) {
       shares.push_back(
           frame_.left.major == Major::depth
