@@ -15,6 +15,8 @@ LOGS = TOOL_CACHE / "gizgpu-dev/ptxas"
 TUNED = ("giz.product.", "giz.sdpa.streamed")
 # ptxas only notes these: registers kept in memory, multiplies made serial, a register budget dropped.
 SLOW = re.compile(r"^.*(?:\b[1-9]\d* bytes spill|\bC75\d\d\b).*$", re.MULTILINE)
+# For the architectures that are printed nearly as another one is.
+SAMPLE = ("op/", "matrix/", "async/", "product/bf16/", "sdpa/f16/")
 
 
 def assemble(file, arch, version):
@@ -35,11 +37,12 @@ def assemble(file, arch, version):
 
 
 class Assemble(ProgramTest):
-    def check(self, arch):
+    def check(self, arch, sample=()):
+        filters = () if os.environ.get("GIZGPU_FULL_TESTS") else [f"--filter={text}" for text in sample]
         self.need_program("ptxas")
         version = self.run_program("ptxas", "--version").stdout
         self.need(f"'{arch}'" in self.run_program("ptxas", "--help").stdout, f"a ptxas that knows {arch}")
-        kernels = self.report("emit", "--target", f"cuda:{arch}", "--all", "--out", self.folder)["kernels"]
+        kernels = self.report("emit", "--target", f"cuda:{arch}", "--all", "--out", self.folder, *filters)["kernels"]
         LOGS.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             results = list(pool.map(lambda kernel: assemble(Path(kernel["file"]), arch, version), kernels))
@@ -63,13 +66,13 @@ class Assemble(ProgramTest):
         self.check("sm_80")
 
     def test_sm_89(self):
-        self.check("sm_89")
+        self.check("sm_89", SAMPLE)
 
     def test_sm_90(self):
         self.check("sm_90")
 
     def test_sm_100(self):
-        self.check("sm_100")
+        self.check("sm_100", SAMPLE)
 
     def test_sm_120(self):
         self.check("sm_120")

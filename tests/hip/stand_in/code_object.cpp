@@ -31,7 +31,7 @@ std::string_view section_named(const char* image, std::string_view name) {
 json metadata_of(const char* image) {
   const std::string_view note = section_named(image, ".note");
   if (note.empty()) throw Refusal{Result::invalid_image};
-  const auto header = read<Elf64_Nhdr>(note.data());
+  const auto header = read<Elf64_Nhdr>(&note.front());
   return json::from_msgpack(note.substr(sizeof header + round_up(header.n_namesz, 4), header.n_descsz));
 }
 

@@ -42,7 +42,7 @@ struct Kernel {
 /// Refuses an image that is no code object for the current card.
 [[nodiscard]] std::vector<std::shared_ptr<Kernel>> read_code_object(const void* image);
 [[nodiscard]] HostCode compile_for_host(const Kernel& kernel);
-void run_grid(const Kernel& kernel, abi::Dimensions grid, unsigned threads, const std::byte* arguments);
+void run_grid(const Kernel& kernel, abi::Dimensions grid, unsigned thread_count, const std::byte* arguments);
 
 /// One operand or result of an intrinsic, in one lane.
 struct alignas(64) Register {

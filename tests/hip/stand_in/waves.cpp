@@ -98,7 +98,7 @@ void call_intrinsic(const Intrinsic* intrinsic, Call* call, const void* site) {
   intrinsic->team == Team::thread ? intrinsic->model({&call, 1}) : wait_at(intrinsic, call, site);
 }
 
-void run_grid(const Kernel& kernel, abi::Dimensions grid, unsigned count, const std::byte* arguments) {
+void run_grid(const Kernel& kernel, abi::Dimensions grid, unsigned thread_count, const std::byte* arguments) {
   const DefaultFloatMode float_mode;
   running_kernel = &kernel;
   running_arguments = arguments;
@@ -106,9 +106,9 @@ void run_grid(const Kernel& kernel, abi::Dimensions grid, unsigned count, const 
     for (running.block_x = 0; running.block_x < grid.x; ++running.block_x) {
       std::ranges::fill(kernel.code.workgroup_memory, std::byte{0xFF});  // NaN, in every float.
       if (kernel.code.threads_meet) {
-        run_workgroup(count);
+        run_workgroup(thread_count);
       } else {
-        for (running.thread = 0; running.thread < count; ++running.thread) kernel.code.run(arguments);
+        for (running.thread = 0; running.thread < thread_count; ++running.thread) kernel.code.run(arguments);
       }
     }
   }

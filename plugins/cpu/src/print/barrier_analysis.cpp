@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "codegen/src/ir/blocks.hpp"
+
 namespace giz::cpu {
 
 using ir::Id;
@@ -16,8 +18,8 @@ BarrierAnalysis::BarrierAnalysis(const ir::Program& program)
   for (Id id = 0; id < program.instructions.size(); ++id) {
     const Op op = program.instructions[id].op;
     barriers_before_[id + 1] = barriers_before_[id] + (op == Op::barrier ? 1 : 0);
-    if (op == Op::if_begin || op == Op::loop_begin || op == Op::while_begin) open_blocks.push_back(id);
-    if (op == Op::if_end || op == Op::loop_end || op == Op::while_end) {
+    if (ir::opens_block(op)) open_blocks.push_back(id);
+    if (ir::closes_block(op)) {
       block_end_[open_blocks.back()] = id;
       open_blocks.pop_back();
     }
@@ -27,8 +29,8 @@ BarrierAnalysis::BarrierAnalysis(const ir::Program& program)
   for (Id id = 0; id < program.instructions.size(); ++id) {
     const ir::Instruction& instruction = program.instructions[id];
     // A loop reads its bounds in every round, so they count as used inside it.
-    if (instruction.op == Op::loop_begin || instruction.op == Op::while_begin) open_loops.push_back(id);
-    if (instruction.op == Op::loop_end || instruction.op == Op::while_end) open_loops.pop_back();
+    if (ir::opens_loop(instruction.op)) open_loops.push_back(id);
+    if (ir::closes_loop(instruction.op)) open_loops.pop_back();
     const ir::Table<Id> operands = program.operands_of(instruction);
     for (std::size_t at = 0; at < operands.size(); ++at) {
       if (!ir::info_of(instruction.op).names_instruction(at)) continue;

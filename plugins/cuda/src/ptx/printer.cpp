@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "codegen/src/ir/blocks.hpp"
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "plugins/cuda/src/ptx/emitter.hpp"
@@ -150,8 +151,7 @@ class KernelPrinter {
   Registers print_control(const ir::Instruction& instruction) {
     const Op op = instruction.op;
     const ir::Table<ir::Id> in = program_.operands_of(instruction);
-    if (op == Op::if_begin || op == Op::loop_begin || op == Op::while_begin)
-      blocks_.push_back({&instruction, out_.fresh_label(), out_.fresh_label()});
+    if (ir::opens_block(op)) blocks_.push_back({&instruction, out_.fresh_label(), out_.fresh_label()});
     Block& block = blocks_.back();
     switch (op) {
       case Op::if_begin:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "codegen/src/ir/blocks.hpp"
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 
@@ -29,8 +30,8 @@ std::vector<Stretch> stretches_of(const ir::Program& program) {
   int depth = 0;
   for (ir::Id id = 0; id < program.instructions.size(); ++id) {
     const Op op = program.instructions[id].op;
-    if (op == Op::loop_begin || op == Op::while_begin) ++depth;
-    if (op == Op::loop_end || op == Op::while_end) --depth;
+    if (ir::opens_loop(op)) ++depth;
+    if (ir::closes_loop(op)) --depth;
     if (depth == 0) stretches.resize(id + 1, {static_cast<ir::Id>(stretches.size()), id});
   }
   return stretches;
