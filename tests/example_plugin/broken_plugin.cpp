@@ -1,7 +1,9 @@
 // The example plugin with one planted fault, which its setting `fault` names. The conformance cases must find each.
 #include <algorithm>
+#include <cstdlib>
 #include <deque>
 #include <mutex>
+#include <stdexcept>
 
 #include "examples/plugin/plugin.hpp"
 
@@ -134,7 +136,10 @@ class WholeWordWrites final : public Device {
 
 class BrokenPlugin final : public Plugin {
  public:
-  using Plugin::Plugin;
+  explicit BrokenPlugin(const plugin::Host& host) : Plugin(host) {
+    const char* const fault = std::getenv("GIZLANG_BROKEN_FAULT");
+    if (fault != nullptr && fault == std::string_view("start")) throw std::runtime_error("a planted fault");
+  }
 
   Status open(const plugin::OpenRequest& request, plugin::DeviceInfo& info, ir::TargetInfo& target,
               plugin::Device*& device) noexcept override {

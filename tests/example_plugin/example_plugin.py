@@ -38,6 +38,11 @@ class BuiltOutside(ProgramTest):
 
 
 class Broken(ProgramTest):
+    def test_a_constructor_that_throws_is_reported(self):
+        result = self.gizgpu("check", "--device", "broken", status=1, GIZLANG_PLUGIN_PATH=BROKEN,
+                             GIZLANG_BROKEN_FAULT="start")
+        self.assertRegex(result.stderr, r"(?s)a planted fault.*it did not start")
+
     def test_each_fault_is_caught(self):
         for fault, (case, complaint) in {
             "rounding": ("op/arithmetic/f32x4", r"round of .* element \d+ is .* The operands there"),

@@ -26,6 +26,7 @@ enum class DType : std::uint8_t { boolean, i8, u8, i16, u16, i32, u32, i64, u64,
   return row < std::size(names) ? names[row] : "invalid";
 }
 
+// Classes of dtypes. A boolean is in none.
 [[nodiscard]] constexpr bool is_float(DType dtype) { return dtype >= DType::f16 && dtype <= DType::f64; }
 [[nodiscard]] constexpr bool is_integer(DType dtype) { return dtype >= DType::i8 && dtype <= DType::u64; }
 [[nodiscard]] constexpr bool is_signed_integer(DType dtype) {

@@ -11,6 +11,7 @@ namespace giz {
 /// Every failure of the library. `what()` is one line for a person.
 class GpuError : public std::runtime_error {
  public:
+  /// What failed.
   enum class Kind {
     memory,       ///< No room: see requested() and room().
     driver,       ///< The driver's call() gave code().
@@ -23,9 +24,11 @@ class GpuError : public std::runtime_error {
 
   /// Line breaks in `message` become " | ".
   GpuError(Kind kind, const std::string& message);
+  // The two kinds that carry more than a message.
   [[nodiscard]] static GpuError out_of_memory(const std::string& message, std::int64_t requested, std::int64_t room);
   [[nodiscard]] static GpuError from_driver(const std::string& message, std::string call, std::int64_t code);
 
+  /// What a program should test. The text may change between releases.
   [[nodiscard]] Kind kind() const noexcept { return kind_; }
   /// For `memory`: the bytes asked for, and the bytes that could have been had.
   [[nodiscard]] std::int64_t requested() const noexcept { return requested_; }

@@ -12,3 +12,4 @@
 #include <giz/list.hpp>
 #include <giz/scalar.hpp>
 #include <giz/target.hpp>
+#include <giz/version.hpp>

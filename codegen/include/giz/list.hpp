@@ -18,6 +18,7 @@ class List {
     requires std::same_as<std::ranges::range_value_t<R>, T>
   List(const R& items) : data_(std::ranges::data(items)), size_(std::ranges::size(items)) {}
 
+  // As std::span's.
   [[nodiscard]] const T* data() const { return data_; }
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }

@@ -24,16 +24,20 @@ struct TileLayout {
 /// One family of matrix instructions: `threads` consecutive threads add [rows, depth] x [depth, columns] to a block of
 /// f32 sums. An accumulator is a grid of such blocks, and each thread numbers its elements block by block, row-major.
 struct MatrixUnit {
+  /// The dtype of both operands.
   DType input = DType::f16;
   /// A left operand may come from registers, in the accumulator's layout.
   bool chains = false;
   /// The unit reads workgroup memory by itself while the threads go on. Its tiles must be swizzled and start at a
   /// multiple of 8 stored rows, and what threads stored there needs `publish_shared` first.
   bool reads_shared = false;
+  /// Always 0.
   std::uint8_t reserved = 0;
+  /// The threads that work together, and the shape of one block.
   std::int32_t threads = 0, rows = 0, columns = 0, depth = 0;
   /// The widest accumulator.
   std::int32_t max_columns = 0;
+  /// Which thread holds which sum.
   TileLayout layout = {};
 
   /// What one thread holds of one block.

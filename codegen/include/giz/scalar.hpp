@@ -32,7 +32,9 @@ class Scalar {
   [[nodiscard]] bool fits(DType dtype) const;
   /// Its bits as `dtype`, with zeros above them. A usage error unless it fits. Floats round to nearest even.
   [[nodiscard]] std::uint64_t bits(DType dtype) const;
+  /// The nearest double.
   [[nodiscard]] double to_double() const;
+  /// The number in decimal, for messages.
   [[nodiscard]] std::string to_string() const;
 
  private:

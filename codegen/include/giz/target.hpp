@@ -11,6 +11,7 @@ namespace giz {
 
 /// A device's limits and capabilities. Kernels choose their schedule from these, never from `kind` or `arch`.
 struct Target {
+  /// The plugin's name and the instruction set, such as "cuda" and "sm_90".
   std::string kind = {}, arch = {};
   /// Threads that run in step; 1 where that is not fixed.
   int subgroup_size = 1;
@@ -24,6 +25,7 @@ struct Target {
   bool has_async_copy = false;
   /// Arrival barriers and `barrier_among`, with which subgroups can take different roles.
   bool has_roles = false;
+  /// `set_registers` moves registers between roles.
   bool has_register_budgets = false;
   /// `await_grid` lets a kernel start before the last one has ended.
   bool has_early_start = false;

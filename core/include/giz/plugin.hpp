@@ -2,7 +2,8 @@
 //
 // A plugin may be built with another compiler and standard library than the core. So only plain data crosses, no
 // exception does, and each side frees its own memory. Classes are frozen once released, and grow through `query`.
-// Structs start with their size and grow at the end: read a later field only if `size` covers it.
+// A struct that starts with its size grows at its end: read a later field only if `size` covers it. The others are
+// frozen.
 #pragma once
 
 #include <giz/ir/program.hpp>
@@ -11,3 +12,4 @@
 #include <giz/plugin/entry.hpp>
 #include <giz/plugin/extensions.hpp>
 #include <giz/plugin/status.hpp>
+#include <giz/version.hpp>

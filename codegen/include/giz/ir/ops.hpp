@@ -21,6 +21,7 @@ enum class Tier : std::uint8_t {
   async,     ///< A capability: a program that needs it is refused where it is missing.
 };
 
+/// What an operation does besides giving its result, and so whether it may be moved or dropped.
 enum class Effect : std::uint8_t {
   none,     ///< The result depends on the operands and the thread alone.
   reads,    ///< It reads state, and changes none.
@@ -214,6 +215,7 @@ inline constexpr DTypes any = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f
   X(set_registers,       async,    writes,  none,     "")
 // clang-format on
 
+/// One for each row of the table above.
 enum class Op : std::uint16_t {
 #define GIZ_IR_ENUMERATOR(name, ...) name,
   GIZ_IR_OPS(GIZ_IR_ENUMERATOR)
@@ -229,6 +231,7 @@ struct OpInfo {
   DTypes dtypes;
   std::string_view operands;
 
+  /// Whether its last operand may repeat.
   [[nodiscard]] constexpr bool variadic() const { return operands.ends_with('*'); }
   /// The letter of the operand at `position`.
   [[nodiscard]] constexpr char letter(std::size_t position) const {
@@ -238,6 +241,7 @@ struct OpInfo {
   [[nodiscard]] constexpr bool names_instruction(std::size_t position) const { return letter(position) >= 'a'; }
 };
 
+/// Every operation, by its number.
 inline constexpr OpInfo op_table[] = {
 #define GIZ_IR_ROW(name, tier, effect, types, operands) \
   {Op::name, #name, Tier::tier, Effect::effect, dtypes::types, operands},
@@ -245,6 +249,7 @@ inline constexpr OpInfo op_table[] = {
 #undef GIZ_IR_ROW
 };
 
+/// An operation's row.
 [[nodiscard]] constexpr const OpInfo& info_of(Op op) { return op_table[static_cast<std::size_t>(op)]; }
 
 /// A set of operations, with room for those of later versions.
@@ -252,11 +257,13 @@ struct OpSet {
   std::uint64_t words[4] = {};
 
   [[nodiscard]] constexpr bool has(Op op) const { return (words[word(op)] & bit(op)) != 0; }
+  /// This set and those operations.
   [[nodiscard]] constexpr OpSet with(std::initializer_list<Op> ops) const {
     OpSet more = *this;
     for (const Op op : ops) more.words[word(op)] |= bit(op);
     return more;
   }
+  /// This set and a whole tier, as far as these headers know it.
   [[nodiscard]] constexpr OpSet with(Tier tier) const {
     OpSet more = *this;
     for (const OpInfo& row : op_table)

@@ -15,9 +15,12 @@ inline constexpr std::uint32_t version = 1;
 
 /// A row of one of a program's tables. A value is named by the row of the instruction that makes it.
 using Id = std::uint32_t;
+/// Names no row.
 inline constexpr Id no_id = 0xFFFFFFFF;
 
+/// The longest vector.
 inline constexpr int max_elements = 256;
+/// The most axes of a TiledView.
 inline constexpr int max_view_rank = 5;
 
 /// Rows that someone else owns.
@@ -26,6 +29,7 @@ struct Table {
   const T* rows = nullptr;
   std::uint32_t count = 0;
 
+  // As std::span's.
   [[nodiscard]] constexpr std::uint32_t size() const { return count; }
   [[nodiscard]] constexpr bool empty() const { return count == 0; }
   [[nodiscard]] constexpr const T* begin() const { return rows; }
@@ -38,6 +42,7 @@ struct Type {
   DType dtype = DType::boolean;
   std::uint16_t elements = 0;
 
+  /// Its size in memory.
   [[nodiscard]] constexpr std::int64_t bytes() const { return size_of(dtype) * elements; }
   bool operator==(const Type&) const = default;
 };
@@ -48,6 +53,7 @@ struct SourceLine {
   std::uint32_t line = 0;
 };
 
+/// One operation. Its row in <giz/ir/ops.hpp> says what the operands and `immediate` mean.
 struct Instruction {
   Op op = Op::constant;
   Type type = {};
@@ -57,6 +63,7 @@ struct Instruction {
   std::int64_t immediate = 0;
 };
 
+/// Where a Memory lies.
 enum class Space : std::uint8_t {
   input,     ///< A buffer parameter that is only read. It may overlap an output.
   output,    ///< A buffer parameter that may be read and written.
@@ -64,6 +71,7 @@ enum class Space : std::uint8_t {
   barriers,  ///< Arrival barriers, 8 bytes each in workgroup memory. They are ready when the kernel starts.
 };
 
+/// A buffer parameter, or a piece of workgroup memory.
 struct Memory {
   Space space = Space::input;
   DType dtype = DType::u8;
@@ -78,8 +86,10 @@ struct Memory {
   std::int64_t count = 0, offset = 0;
   /// For a buffer: its position among a run's buffers.
   Id parameter = no_id;
+  /// Where it was declared, in Program::lines.
   Id line = 0;
 
+  /// Whether it is a parameter.
   [[nodiscard]] constexpr bool is_buffer() const { return space == Space::input || space == Space::output; }
 };
 
@@ -126,11 +136,13 @@ struct Product {
   TileOperand left = {}, right = {};
 };
 
+/// A whole kernel. Keep the core's own object: a copy would lose the fields that later releases add.
 struct Program {
   std::uint32_t size = sizeof(Program);
   std::uint32_t ir_version = version;
   /// The author's name for it: any text. Printers make their own identifier from it.
   const char* name = "";
+  /// In a workgroup.
   std::int32_t threads = 0;
   /// Workgroups in a cluster. A run has a multiple of it.
   std::int32_t cluster = 1;
@@ -141,6 +153,7 @@ struct Program {
   /// The most threads that one run may have.
   std::int64_t max_global_threads = INT64_MAX;
 
+  // Instructions stand in the order in which they run, and refer to the other tables by row.
   Table<Instruction> instructions = {};
   Table<Id> operands = {};
   Table<Memory> memories = {};
@@ -150,15 +163,19 @@ struct Program {
   Table<SourceLine> lines = {};
   Table<char> text = {};  ///< Messages, each ending in a zero.
 
+  /// Its part of `operands`.
   [[nodiscard]] constexpr Table<Id> operands_of(const Instruction& instruction) const {
     return {operands.rows + instruction.first_operand, instruction.operand_count};
   }
+  /// The type of an instruction's result.
   [[nodiscard]] constexpr Type type_of(Id value) const { return instructions[value].type; }
+  /// How many buffers a run takes.
   [[nodiscard]] constexpr std::uint32_t buffer_count() const {
     std::uint32_t count = 0;
     for (const Memory& memory : memories) count += memory.is_buffer() ? 1 : 0;
     return count;
   }
+  /// Whether any instruction is that operation.
   [[nodiscard]] constexpr bool uses(Op op) const {
     for (const Instruction& instruction : instructions)
       if (instruction.op == op) return true;

@@ -12,10 +12,12 @@ namespace giz::ir {
 /// The defaults describe a device with the plain tier alone.
 struct TargetInfo {
   std::uint32_t size = sizeof(TargetInfo);
+  /// What `describe` takes to give this target.
   char arch[60] = {};
   /// The plugin is handed no other operation.
   OpSet ops = OpSet{}.with(Tier::plain);
 
+  // The limits of a run.
   std::int32_t subgroup_size = 1;
   std::int32_t max_threads = 1024;
   std::int32_t max_cluster = 1;
@@ -24,6 +26,7 @@ struct TargetInfo {
   std::int64_t max_blocks = INT32_MAX;
   std::int64_t max_buffer_bytes = INT64_MAX;
 
+  // What schedules are chosen by. Only the first `matrix_unit_count` units count.
   std::int32_t compute_units = 1;
   std::int32_t vector_bytes = 0, vector_registers = 0;
   std::int32_t matrix_unit_count = 0;
@@ -37,9 +40,11 @@ struct TargetInfo {
   /// Without it, there are no 8- and 16-bit values: memory is reached in whole words, and narrow stores are atomic.
   /// A word may then be loaded while another thread's compare_exchange changes its other bytes.
   bool has_narrow_types = true;
+  /// Whether Buffer::address gives one.
   bool has_addresses = false;
   /// Whether several buffers may share one allocation.
   bool splits_allocations = true;
+  /// Whether f32 arithmetic is IEEE's, subnormals and `fma` included.
   bool exact_f32 = true;
   /// For a target without narrow types whose hardware converts f16 all the same. It is then handed f16 only in pairs,
   /// between a cast to or from f32 and a bitcast from or to one u32.

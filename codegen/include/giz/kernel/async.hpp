@@ -21,6 +21,7 @@ class ArrivalBarriers {
   /// once.
   void await_phase(Operand which, Operand parity) const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return handle_.writer != nullptr; }
 
  private:
@@ -30,8 +31,8 @@ class ArrivalBarriers {
 
 /// Who receives a `tensor_load`.
 enum class Delivery : std::uint8_t {
-  workgroup,
-  cluster,  ///< Every workgroup of the cluster, at the same index and on its own barrier.
+  workgroup,  ///< The one that asks.
+  cluster,    ///< Every workgroup of the cluster, at the same index and on its own barrier.
 };
 
 /// A buffer seen as a strided array that one thread copies a box at a time. In workgroup memory a box is row-major and
@@ -46,6 +47,7 @@ class TiledView {
   /// Starts to copy a box out, less what lies past the edges. See Builder::publish_shared and await_tensor_stores.
   void tensor_store(const Memory& shared, Operand index, List<Operand> corner) const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return handle_.writer != nullptr; }
 
  private:

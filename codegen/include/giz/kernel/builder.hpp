@@ -21,10 +21,12 @@ struct Module;
 class Program {
  public:
   Program() = default;
+  // As given to the Builder.
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] int threads() const;
   /// Its operations as text, one to a line.
   [[nodiscard]] std::string listing() const;
+  /// False for an empty handle.
   explicit operator bool() const { return module_ != nullptr; }
 
  private:
@@ -37,6 +39,7 @@ class Builder {
  public:
   /// `threads` is the size of a workgroup.
   Builder(std::string name, int threads, Location location = Location::current());
+  /// The same, with that target's matrix units and capabilities.
   Builder(std::string name, int threads, const Target& target, Location location = Location::current());
 
   // Buffer parameters and scalar parameters, each in the order declared. Buffers may overlap.
@@ -45,10 +48,12 @@ class Builder {
   Memory early_input(DType dtype, Location location = Location::current());
   /// May be read too.
   Memory output(DType dtype, Location location = Location::current());
+  /// A number that is given at each run.
   Value scalar(DType dtype, Location location = Location::current());
 
   /// Workgroup memory. Its contents start undefined.
   [[nodiscard]] Memory shared(DType dtype, std::int64_t count, Location location = Location::current());
+  /// The same, spread over the banks.
   [[nodiscard]] Memory shared(DType dtype, std::int64_t count, Swizzle swizzle,
                               Location location = Location::current());
 
@@ -62,6 +67,7 @@ class Builder {
   /// block * threads + thread. A run with more threads than the dtype counts is a usage error.
   [[nodiscard]] Value global_index(DType dtype = DType::i32, Location location = Location::current());
 
+  /// The same number in every thread. It must fit the dtype.
   [[nodiscard]] Value constant(DType dtype, Scalar number, Location location = Location::current());
   /// A number starts an i32 or an f32.
   [[nodiscard]] Variable variable(Operand initial);

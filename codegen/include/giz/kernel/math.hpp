@@ -9,6 +9,7 @@
 
 namespace giz {
 
+// Exponentials and logarithms. expm1 is exp(x) - 1 and log1p is log(1 + x), both accurate near 0.
 [[nodiscard]] Value exp(Operand x);
 [[nodiscard]] Value exp2(Operand x);
 [[nodiscard]] Value expm1(Operand x);
@@ -19,6 +20,7 @@ namespace giz {
 
 /// Within 16 ulp.
 [[nodiscard]] Value pow(Operand base, Operand exponent);
+// 1 / sqrt(x), the cube root, and sqrt(x * x + y * y).
 [[nodiscard]] Value rsqrt(Operand x);
 [[nodiscard]] Value cbrt(Operand x);
 [[nodiscard]] Value hypot(Operand x, Operand y);
@@ -31,6 +33,7 @@ namespace giz {
 [[nodiscard]] Value sec(Operand x);
 [[nodiscard]] Value csc(Operand x);
 
+// Their inverses. atan2 is the angle of the point (x, y).
 [[nodiscard]] Value asin(Operand x);
 [[nodiscard]] Value acos(Operand x);
 [[nodiscard]] Value atan(Operand x);
@@ -40,6 +43,7 @@ namespace giz {
 [[nodiscard]] Value asec(Operand x);
 [[nodiscard]] Value acsc(Operand x);
 
+// The hyperbolic functions.
 [[nodiscard]] Value sinh(Operand x);
 [[nodiscard]] Value cosh(Operand x);
 [[nodiscard]] Value tanh(Operand x);
@@ -47,6 +51,7 @@ namespace giz {
 [[nodiscard]] Value sech(Operand x);
 [[nodiscard]] Value csch(Operand x);
 
+// Their inverses.
 [[nodiscard]] Value asinh(Operand x);
 [[nodiscard]] Value acosh(Operand x);
 [[nodiscard]] Value atanh(Operand x);
@@ -55,6 +60,7 @@ namespace giz {
 [[nodiscard]] Value asech(Operand x);
 [[nodiscard]] Value acsch(Operand x);
 
+// The error function, and 1 - erf(x).
 [[nodiscard]] Value erf(Operand x);
 [[nodiscard]] Value erfc(Operand x);
 

@@ -18,8 +18,10 @@ enum class Swizzle : std::uint8_t { none = 0, bytes32 = 32, bytes64 = 64, bytes1
 class Memory {
  public:
   Memory() = default;
+  /// That of its elements.
   [[nodiscard]] DType dtype() const;
 
+  /// One element.
   [[nodiscard]] Value load(Operand index) const;
   /// Touches nothing where `when` is false.
   [[nodiscard]] Value load(Operand index, Operand when, Operand otherwise) const;
@@ -43,6 +45,7 @@ class Memory {
   Value atomic_exchange(Operand index, Operand value) const;
   Value compare_exchange(Operand index, Operand expected, Operand desired) const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return handle_.writer != nullptr; }
 
  private:

@@ -14,6 +14,7 @@ class Tile {
   /// sets the pitch, `first` starts a row, and a wider tile lies as panels of that width, one after another.
   Tile(const Memory& memory, Operand first, int rows, int columns, int pitch = 0);
 
+  // Its shape, after any `transposed`, and where it lies.
   [[nodiscard]] int rows() const { return transposed_ ? stored_columns_ : stored_rows_; }
   [[nodiscard]] int columns() const { return transposed_ ? stored_rows_ : stored_columns_; }
   [[nodiscard]] const Memory& memory() const { return memory_; }
@@ -24,6 +25,7 @@ class Tile {
   /// The same memory, with rows and columns exchanged.
   [[nodiscard]] Tile transposed() const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return static_cast<bool>(memory_); }
 
  private:
@@ -44,6 +46,7 @@ class Accumulator {
   [[nodiscard]] int elements() const;
   /// The thread's elements, as a vector. Call Builder::await_multiplies first.
   [[nodiscard]] Value get(Location location = Location::current()) const { return sums_.get(location); }
+  /// Replaces them.
   void set(Operand value) const { sums_.set(std::move(value)); }
 
   /// Where the thread's element lies.
@@ -58,6 +61,7 @@ class Accumulator {
   /// The same with `left` in registers: another accumulator's elements, cast to the input dtype. The unit must chain.
   void multiply(Operand left, const Tile& right, Operand keep = true) const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return static_cast<bool>(sums_); }
 
  private:

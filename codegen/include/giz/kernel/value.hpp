@@ -13,6 +13,7 @@
 
 namespace giz {
 
+/// A line of the author's C++, which errors and reports name.
 using Location = std::source_location;
 
 namespace detail {
@@ -30,6 +31,7 @@ struct Handle {
 class Value {
  public:
   Value() = default;
+  /// That of each element.
   [[nodiscard]] DType dtype() const;
   /// 1, or the length of the vector.
   [[nodiscard]] int elements() const;
@@ -71,8 +73,11 @@ class Variable {
   Variable(Variable&&) = default;
   Variable& operator=(const Variable&) = delete;  // `a = b` would look like `a.set(b)` and do something else.
 
+  /// What it holds at this point.
   [[nodiscard]] Value get(Location location = Location::current()) const;
+  /// Changes it in the threads that reach this point. The dtype and the length stay.
   void set(Operand value) const;
+  /// False for an empty handle.
   explicit operator bool() const { return handle_.writer != nullptr; }
 
  private:
@@ -127,8 +132,11 @@ class Variable {
 /// NaN wins, and -0 is below +0.
 [[nodiscard]] Value min(Operand a, Operand b);
 [[nodiscard]] Value max(Operand a, Operand b);
+/// The lowest integer stays itself.
 [[nodiscard]] Value abs(Operand a);
+/// Correctly rounded.
 [[nodiscard]] Value sqrt(Operand a);
+// To a whole number: down, up, and toward zero.
 [[nodiscard]] Value floor(Operand a);
 [[nodiscard]] Value ceil(Operand a);
 [[nodiscard]] Value trunc(Operand a);

@@ -8,6 +8,7 @@
 
 namespace giz::detail {
 
+/// The library's way into the handles.
 struct Handles;
 
 /// A callable that is borrowed for the length of one call. Unlike std::function it never allocates.
@@ -38,8 +39,10 @@ struct CountedMemory {
   std::atomic<std::int64_t> handles = 0;
 };
 
+/// Gives the memory back to its pool.
 void drop_last_handle(CountedMemory& memory) noexcept;
 
+/// One counted handle.
 class MemoryRef {
  public:
   MemoryRef() = default;

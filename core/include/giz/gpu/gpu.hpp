@@ -55,6 +55,7 @@ struct GpuStats {
   std::int64_t launches = 0;  ///< Kernels run, those of replays included.
   std::int64_t compiles = 0;  ///< Kernels compiled. One read from the disk cache does not count.
   std::int64_t tunes = 0;     ///< Keys measured.
+  /// Blocks taken from the driver, buffers that needed none, copies to the host, and calls of `sync`.
   std::int64_t driver_allocations = 0, pool_hits = 0, downloads = 0, syncs = 0;
   std::int64_t cache_hits = 0;  ///< Kernels read from the disk cache.
   /// Where a driver takes work in batches: those handed to it, and the pipelines that it built. 0 elsewhere.
@@ -73,6 +74,7 @@ class Gpu {
   [[nodiscard]] const std::string& arch() const;
   /// The model.
   [[nodiscard]] const std::string& name() const;
+  /// Its limits and capabilities.
   [[nodiscard]] const Target& target() const;
   /// Whether its kernels and arrays can have that dtype.
   [[nodiscard]] bool supports(DType dtype) const;
@@ -88,6 +90,7 @@ class Gpu {
   [[nodiscard]] std::int64_t now() const;
   /// Waits for all queued work, and throws the oldest fault of this thread's kernels.
   void sync() const;
+  /// Its counts so far.
   [[nodiscard]] GpuStats stats() const;
 
   /// Memory for `count` f32s, or of `size` bytes. Its contents are undefined, and 0 is fine.
@@ -108,6 +111,7 @@ class Gpu {
   void reset_peak() const;
   /// What the driver can still give: its free bytes less the card's reserve, and no more than the limit leaves.
   [[nodiscard]] std::int64_t room() const;
+  /// Asks the driver.
   [[nodiscard]] DeviceMemory memory() const;
   /// Whether a buffer of `size` bytes could be had now, with the pool's idle blocks given back.
   [[nodiscard]] bool fits(std::int64_t size) const;
@@ -184,6 +188,7 @@ class Gpu {
 
   /// From here on each launch runs alone and is timed.
   void start_profile() const;
+  /// Whether a profile has been started and not yet taken.
   [[nodiscard]] bool profiling() const;
   /// Stops profiling, and gives the times with the slowest first.
   std::vector<KernelTime> profile() const;
@@ -203,8 +208,10 @@ class Gpu {
   /// Every `tune` now takes its choice at `position`, or its last, and measures and keeps nothing; -1 ends that.
   void force(std::int64_t position) const;
 
-  /// Gives 16-bit and quantized products the reference order of additions, and so the same bits on every device.
+  /// Gives 16-bit and quantized products the reference order of additions, and turns the hardware's approximations off
+  /// in array operations. Such products and elementwise results then have the same bits on every device.
   void set_exact(bool exact) const;
+  /// Whether that is on.
   [[nodiscard]] bool exact() const;
   /// Lets the tuner pick the vendor's matrix library, whose bits differ from ours.
   void use_vendor_blas(bool use) const;
@@ -214,6 +221,7 @@ class Gpu {
   void vendor_matmul(const Buffer& c, const Buffer& a, const Buffer& b, DType input, DType output, std::int64_t m,
                      std::int64_t k, std::int64_t n, bool transpose_a, bool transpose_b) const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return device_ != nullptr; }
 
  private:

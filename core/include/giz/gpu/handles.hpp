@@ -23,6 +23,7 @@ class Buffer {
  public:
   Buffer() = default;
 
+  /// Its size, as asked for.
   [[nodiscard]] std::int64_t bytes() const;
   /// bytes() / 4.
   [[nodiscard]] std::int64_t count() const;
@@ -31,6 +32,7 @@ class Buffer {
   /// `size` bytes from byte `at`, on the same memory.
   [[nodiscard]] Buffer view(std::int64_t at, std::int64_t size) const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return memory_.get() != nullptr; }
 
  private:
@@ -44,13 +46,16 @@ class Pinned {
  public:
   Pinned() = default;
 
+  /// Its size, as asked for.
   [[nodiscard]] std::int64_t bytes() const;
   /// As kernels see it.
   [[nodiscard]] std::uint64_t address() const;
+  /// As the host sees it.
   [[nodiscard]] std::span<std::byte> data() const;
   /// Waits for the copies that read it, so that it can be filled again.
   void wait() const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return state_ != nullptr; }
 
  private:
@@ -63,8 +68,10 @@ class Kernel {
  public:
   Kernel() = default;
 
+  /// What it was compiled under.
   [[nodiscard]] const std::string& key() const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return state_ != nullptr; }
 
  private:

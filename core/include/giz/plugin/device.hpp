@@ -17,6 +17,7 @@ namespace giz::plugin {
 /// At exit and in a forked child it is never destroyed.
 class Object {
  public:
+  /// Stands for `delete`, so that the plugin frees its own memory.
   virtual void destroy() noexcept = 0;
 
  protected:
@@ -45,6 +46,7 @@ struct Region {
   std::int64_t offset = 0, bytes = 0;
 };
 
+/// A loaded kernel.
 class Kernel : public Object {
  public:
   /// The size of each parameter, so that the core can copy the arguments of a raw launch. A program's are its buffers'
@@ -60,13 +62,16 @@ class Kernel : public Object {
 /// A point in a queue. It may be destroyed before it is reached.
 class Fence : public Object {
  public:
+  /// Never waits.
   virtual Status poll(bool& reached) noexcept = 0;
+  /// Returns once it is reached.
   virtual Status wait() noexcept = 0;
 
  protected:
   ~Fence() = default;
 };
 
+/// What a kernel is loaded from.
 struct KernelImage {
   std::uint32_t size = sizeof(KernelImage);
   /// Verified, lowered for the device, and valid until the kernel is destroyed. Null for a raw kernel, which the user
@@ -79,7 +84,7 @@ struct KernelImage {
   std::int64_t shared_bytes = 0;
 };
 
-/// All that it points to, but for the kernel and the allocations, lasts only for the call.
+/// One run of a kernel. All that it points to, but for the kernel and the allocations, lasts only for the call.
 struct Launch {
   std::uint32_t size = sizeof(Launch);
   std::int32_t threads = 0;
@@ -97,8 +102,10 @@ struct Launch {
   std::uint64_t owner = 0;
 };
 
+/// An open device, with its one queue.
 class Device : public Object {
  public:
+  /// The driver's own figures, in bytes.
   virtual Status memory(std::int64_t& free, std::int64_t& total) noexcept = 0;
   /// `bytes` is a positive multiple of 256.
   virtual Status allocate(std::int64_t bytes, Buffer*& buffer) noexcept = 0;

@@ -5,12 +5,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 
 namespace giz::plugin {
 
-/// The core loads plugins of this version and of every earlier one.
+/// The core loads plugins of this version and of every earlier one. It also rises when DeviceInfo or ir::TargetInfo
+/// grows: a plugin writes those whole, into the core's memory, so an older core has to skip it.
 inline constexpr std::uint32_t interface_version = 1;
 
+/// GIZLANG_LOG decides which are shown.
 enum class LogLevel : std::uint32_t { debug, warning };
 
 /// A buffer parameter in host memory.
@@ -32,6 +35,7 @@ struct Interpretation {
 /// The core's services. They last as long as the process, and any thread may call them.
 struct Host {
   std::uint32_t size = sizeof(Host);
+  /// Writes one line to the library's log.
   void (*log)(LogLevel level, const char* message) noexcept = nullptr;
   /// Runs a program to its end. An access outside a buffer is a `fault`, and touches nothing.
   Status (*interpret)(const Interpretation& run) noexcept = nullptr;
@@ -48,11 +52,13 @@ class Settings {
   ~Settings() = default;
 };
 
+/// Whether a device may be chosen without being named.
 enum class DeviceClass : std::uint32_t {
   gpu,       ///< Real hardware: the only class that automatic choice takes.
   software,  ///< A processor, an interpreter, or a driver that imitates a GPU.
 };
 
+/// What `open` tells of a device.
 struct DeviceInfo {
   std::uint32_t size = sizeof(DeviceInfo);
   DeviceClass device_class = DeviceClass::software;
@@ -65,8 +71,10 @@ struct DeviceInfo {
   std::int64_t reserve_bytes = 0;
 };
 
+/// Which device to open. All that it points to, but for `borrowed`, lasts only for the call.
 struct OpenRequest {
   std::uint32_t size = sizeof(OpenRequest);
+  /// Below the count of `count_devices`.
   std::int32_t index = 0;
   const Settings* settings = nullptr;
   /// For a selection that names an architecture: the target to imitate. A device that cannot is `unavailable`.
@@ -87,6 +95,7 @@ class Plugin {
 
   /// At least 1, or else `unavailable` with the reason and the remedy.
   virtual Status count_devices(const Settings& settings, std::int32_t& count) noexcept = 0;
+  /// Fills all three. `info` and `target` arrive with their defaults.
   virtual Status open(const OpenRequest& request, DeviceInfo& info, ir::TargetInfo& target,
                       Device*& device) noexcept = 0;
 
@@ -106,17 +115,28 @@ struct Entry {
   Plugin* (*start)(const Host& host) noexcept = nullptr;
 };
 
+/// The C function that gives the Entry.
 inline constexpr char entry_symbol[] = "giz_plugin_entry";
+
+/// What GIZ_EXPORT_PLUGIN starts a plugin with. Null if its constructor throws, whose words go to the log.
+template <class PluginClass>
+static Plugin* start_once(const Host& host) noexcept {
+  try {
+    static auto* const instance = new PluginClass(host);
+    return instance;
+  } catch (const std::exception& error) {
+    host.log(LogLevel::warning, error.what());
+  } catch (...) {
+    host.log(LogLevel::warning, "the plugin threw something that is no std::exception");
+  }
+  return nullptr;
+}
 
 }  // namespace giz::plugin
 
 /// Defines a plugin's one exported symbol. `PluginClass` is constructed once, from the `Host`.
 #define GIZ_EXPORT_PLUGIN(PluginClass)                                                             \
   extern "C" __attribute__((visibility("default"))) const giz::plugin::Entry* giz_plugin_entry() { \
-    static constexpr giz::plugin::Entry entry = {                                                  \
-        .start = [](const giz::plugin::Host& host) noexcept -> giz::plugin::Plugin* {              \
-          static auto* const instance = new (std::nothrow) PluginClass(host);                      \
-          return instance;                                                                         \
-        }};                                                                                        \
+    static constexpr giz::plugin::Entry entry = {.start = giz::plugin::start_once<PluginClass>};   \
     return &entry;                                                                                 \
   }

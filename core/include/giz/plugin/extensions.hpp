@@ -13,6 +13,7 @@ namespace giz::plugin {
 class Compiler : public Extension {
  public:
   static constexpr char name[] = "compiler/1";
+  /// Gives a `compile` failure, with the log, for source that it refuses.
   virtual Status compile(Bytes source, Sink& image) noexcept = 0;
 
  protected:
@@ -22,6 +23,7 @@ class Compiler : public Extension {
 /// Page-locked host memory.
 class PinnedMemory : public Object {
  public:
+  /// As the host sees it.
   [[nodiscard]] virtual std::byte* data() const noexcept = 0;
   /// As kernels see it.
   [[nodiscard]] virtual std::uint64_t address() const noexcept = 0;
@@ -34,10 +36,12 @@ class PinnedMemory : public Object {
 /// The core makes one call at a time to each queue.
 class CopyQueue : public Object {
  public:
+  // From and to pinned memory.
   virtual Status upload(const Region& to, const std::byte* from) noexcept = 0;
   virtual Status download(const Region& from, std::byte* to) noexcept = 0;
   /// Later work of this queue starts after a fence of any queue. The host does not wait.
   virtual Status wait_for(Fence& fence) noexcept = 0;
+  /// The fence is reached when this queue's work so far is done.
   virtual Status signal(Fence*& fence) noexcept = 0;
 
  protected:
@@ -48,6 +52,7 @@ class CopyQueue : public Object {
 class Transfers : public Extension {
  public:
   static constexpr char name[] = "transfers/1";
+  /// Its contents may be anything.
   virtual Status allocate_pinned(std::int64_t bytes, PinnedMemory*& memory) noexcept = 0;
   /// The device's own queue. Calls to it count as "Queued", and it is not destroyed.
   virtual CopyQueue& main_queue() noexcept = 0;
@@ -97,6 +102,7 @@ struct Command {
   const VendorProduct* product = nullptr;
 };
 
+/// Commands that the driver keeps.
 class Recording : public Object {
  public:
   /// Queued.
@@ -135,6 +141,7 @@ class Timers : public Extension {
 class Counters : public Extension {
  public:
   static constexpr char name[] = "counters/1";
+  // The batches, and the pipelines that it built.
   [[nodiscard]] virtual std::int64_t submits() const noexcept = 0;
   [[nodiscard]] virtual std::int64_t pipelines() const noexcept = 0;
 
@@ -164,6 +171,7 @@ struct TensorMapRequest {
   std::int64_t row_bytes = 0, rows = 0, pitch = 0, box_bytes = 0, box_rows = 0, swizzle = 0;
 };
 
+/// Maps for a copy engine, as Gpu::tensor_map hands them to raw kernels.
 class TensorMaps : public Extension {
  public:
   static constexpr char name[] = "tensor_maps/1";

@@ -10,6 +10,7 @@
 
 namespace giz::plugin {
 
+/// Decides what the core does next. It takes a kind that it does not know for `driver`.
 enum class FailureKind : std::uint32_t {
   memory,       ///< No room. The core frees what it can and tries again.
   driver,       ///< A driver call failed, and the device still works.
@@ -20,6 +21,7 @@ enum class FailureKind : std::uint32_t {
   fault,        ///< A kernel went wrong, and the device still works.
 };
 
+/// What went wrong. Its texts end in a zero.
 struct Failure {
   std::uint32_t size = sizeof(Failure);
   FailureKind kind = FailureKind::driver;
@@ -40,6 +42,7 @@ void set_text(char (&field)[Size], std::string_view text) noexcept {
   field[text.copy(field, Size - 1)] = '\0';
 }
 
+/// A failure, in this thread's one slot.
 inline Status fail(FailureKind kind, std::string_view message, std::string_view call = {},
                    std::int64_t code = 0) noexcept {
   thread_local Failure last;
@@ -74,6 +77,7 @@ struct Bytes {
 /// Where a plugin writes text or machine code for the core.
 class Sink {
  public:
+  /// Copies the bytes, after those so far.
   virtual void append(const char* data, std::uint64_t size) noexcept = 0;
 
  protected:

@@ -27,6 +27,7 @@ class Axis {
     requires(!std::same_as<T, bool>)
   Axis(T axis) : index_(std::cmp_less(+axis, INT64_MAX) ? static_cast<std::int64_t>(axis) : INT64_MAX) {}
 
+  /// As it was given, or nothing for every element.
   [[nodiscard]] std::optional<std::int64_t> index() const { return index_; }
 
  private:
@@ -49,6 +50,7 @@ class Array {
   [[nodiscard]] static Array empty(const Gpu& gpu, DType dtype, Shape shape);
   /// The start of `buffer`, as a dense array. No copy.
   [[nodiscard]] static Array wrap(const Gpu& gpu, const Buffer& buffer, DType dtype, Shape shape);
+  /// Every element is `value`, which must fit the dtype.
   [[nodiscard]] static Array full(const Gpu& gpu, DType dtype, Shape shape, Scalar value);
   /// 0, 1, ... count - 1.
   [[nodiscard]] static Array arange(const Gpu& gpu, DType dtype, std::int64_t count);
@@ -58,6 +60,7 @@ class Array {
   /// that adds to the counter gets new numbers at each replay.
   [[nodiscard]] static Array uniform(const Array& counter, Shape shape, std::uint64_t seed);
 
+  // Where it lies, and what it holds.
   [[nodiscard]] Gpu gpu() const;
   [[nodiscard]] DType dtype() const;
   [[nodiscard]] Shape shape() const;
@@ -65,12 +68,14 @@ class Array {
   [[nodiscard]] bool dense() const;
   /// Exactly a dense array's elements, for the caller's own kernels. Never a copy.
   [[nodiscard]] Buffer buffer() const;
+  /// False for an empty handle.
   explicit operator bool() const { return data_ != nullptr; }
   /// Drops this handle now. Using it afterwards is a usage error.
   void dispose() { data_.reset(); }
 
   /// Waits for the array's work, and downloads it.
   [[nodiscard]] Tensor to_tensor() const;
+  /// Starts that download, and returns at once.
   [[nodiscard]] Pending to_tensor_async() const;
   /// A copy on another device, or this array if it is there already.
   [[nodiscard]] Array on(const Gpu& gpu) const;
@@ -81,6 +86,7 @@ class Array {
   [[nodiscard]] Array reshape(Shape shape) const;
   /// Axis i of the result is axis order[i]. No order reverses the axes.
   [[nodiscard]] Array transpose(List<int> order = {}) const;
+  /// Repeats axes of size 1, and adds axes in front.
   [[nodiscard]] Array broadcast_to(Shape shape) const;
   /// From `begin` up to `end`, which are clamped to the shape. Axes that they leave out are whole.
   [[nodiscard]] Array slice(List<std::int64_t> begin, List<std::int64_t> end) const;
@@ -186,6 +192,7 @@ class Array {
   // Reductions of floats and integers. With `keep` the reduced axes stay, with size 1. Floats are added in f32, as a
   // tree that follows from the shape, the dtype and the Target. Integers wrap.
 
+  /// Over no elements it is 0.
   [[nodiscard]] Array sum(Axis axis = {}, bool keep = false) const;
   /// For floats. Over no elements it is NaN.
   [[nodiscard]] Array mean(Axis axis = {}, bool keep = false) const;
@@ -207,6 +214,7 @@ class Array {
 
   // For floats. The norms work along the last axis; `weight` and `bias` have its size and this array's dtype.
 
+  /// exp(x) over its sum along the axis.
   [[nodiscard]] Array softmax(int axis = -1) const;
   /// (x - mean) / sqrt(variance + eps) * weight + bias.
   [[nodiscard]] Array layer_norm(const std::optional<Array>& weight = {}, const std::optional<Array>& bias = {},
@@ -239,6 +247,7 @@ class Term {
   bool is_number_ = false;
 };
 
+// add, sub, mul, div and neg. Either side may be a number.
 [[nodiscard]] Array operator+(const Term& a, const Term& b);
 [[nodiscard]] Array operator-(const Term& a, const Term& b);
 [[nodiscard]] Array operator*(const Term& a, const Term& b);

@@ -36,7 +36,9 @@ class SafeTensors {
 
   /// Sorted.
   [[nodiscard]] std::vector<std::string> names() const;
+  /// Reads no data. Here and below, a name that it lacks is an error.
   [[nodiscard]] TensorInfo info(std::string_view name) const;
+  /// Reads one to the host.
   [[nodiscard]] Tensor tensor(std::string_view name) const;
   /// Reads the named tensors, or all, straight into one slab of device memory.
   [[nodiscard]] std::map<std::string, Array> load(const Gpu& gpu, List<std::string> names = {}) const;
@@ -44,6 +46,7 @@ class SafeTensors {
   /// `cast`, a few megabytes at a time.
   void load_into(const Array& target, std::string_view name) const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return contents_ != nullptr; }
 
  private:

@@ -29,8 +29,10 @@ class Fused {
   [[nodiscard]] Array operator()(const A&... inputs) const {
     return (*this)(List<Array>{inputs...});
   }
+  /// The same with a list of inputs.
   [[nodiscard]] Array operator()(List<Array> inputs) const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return body_ != nullptr; }
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <giz/array/linear.hpp>
+
 #include <memory>
 #include <optional>
 
@@ -11,6 +12,7 @@ namespace detail {
 struct QuantizedData;
 }
 
+/// How a weight is packed.
 struct Quantization {
   /// 4 or 8.
   int bits = 4;
@@ -34,11 +36,13 @@ class Quantized {
   /// fma(q, scale, bias) in f32, rounded to the scales' dtype.
   [[nodiscard]] Array dequantize() const;
 
+  // What it was made of. The arrays share its memory.
   [[nodiscard]] Shape shape() const;
   [[nodiscard]] Quantization quantization() const;
   [[nodiscard]] Array words() const;
   [[nodiscard]] Array scales() const;
   [[nodiscard]] std::optional<Array> biases() const;
+  /// False for an empty handle.
   explicit operator bool() const { return data_ != nullptr; }
 
  private:

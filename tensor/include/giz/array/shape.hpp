@@ -20,6 +20,7 @@ class Shape {
   using iterator = const_iterator;
   static constexpr std::size_t max_rank = 8;
 
+  /// Of rank 0, or with these sizes.
   Shape() = default;
   Shape(std::initializer_list<std::int64_t> sizes);
   Shape(const std::vector<std::int64_t>& sizes);
@@ -31,6 +32,7 @@ class Shape {
   /// The product of the sizes. A usage error if one is negative, or if it overflows.
   [[nodiscard]] std::int64_t elements() const;
 
+  // The sizes, as a vector gives them.
   [[nodiscard]] std::int64_t operator[](std::size_t axis) const& { return sizes_[checked(axis)]; }
   [[nodiscard]] std::int64_t& operator[](std::size_t axis) & { return sizes_[checked(axis)]; }
   [[nodiscard]] std::int64_t front() const { return (*this)[0]; }
@@ -39,6 +41,7 @@ class Shape {
   [[nodiscard]] const_iterator begin() const { return data(); }
   [[nodiscard]] const_iterator end() const { return data() + rank_; }
 
+  /// Adds an innermost axis.
   void push_back(std::int64_t size) {
     if (rank_ == max_rank) refuse_rank(rank_ + 1);
     sizes_[rank_++] = size;
@@ -60,6 +63,7 @@ class Shape {
   std::size_t rank_ = 0;
 };
 
+/// Prints to_string().
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace giz

@@ -5,8 +5,12 @@
 #include <giz/dtype.hpp>
 #include <giz/list.hpp>
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
+#include <vector>
 
 namespace giz {
 
@@ -34,8 +38,10 @@ class Tensor {
   /// Converts as Array::cast does, between all thirteen dtypes.
   [[nodiscard]] Tensor cast(DType dtype) const;
 
+  // What it holds.
   [[nodiscard]] DType dtype() const;
   [[nodiscard]] Shape shape() const;
+  /// The elements as they lie. A temporary gives a vector, so that nothing dangles.
   [[nodiscard]] std::span<const std::byte> bytes() const&;
   [[nodiscard]] std::vector<std::byte> bytes() &&;
   /// The elements of any dtype, converted as by cast().
@@ -45,6 +51,7 @@ class Tensor {
   /// A copy on the device. It waits for no kernel. A dtype that the device lacks is refused, never widened.
   [[nodiscard]] Array on(const Gpu& gpu) const;
 
+  /// False for an empty handle.
   explicit operator bool() const { return bytes_ != nullptr; }
 
  private:
@@ -66,6 +73,7 @@ class Pending {
   [[nodiscard]] bool ready() const;
   /// Waits, if it must. It may be called again.
   [[nodiscard]] Tensor get() const;
+  /// False for an empty handle.
   explicit operator bool() const { return state_ != nullptr; }
 
  private:

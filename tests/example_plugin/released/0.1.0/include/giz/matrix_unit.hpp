@@ -1,0 +1,76 @@
+// A device's matrix instructions, as plain data.
+#pragma once
+
+#include <giz/dtype.hpp>
+
+#include <cstdint>
+
+namespace giz {
+
+/// A place in a tile, or a step between two places.
+struct TilePosition {
+  std::int16_t row = 0, column = 0;
+  bool operator==(const TilePosition&) const = default;
+};
+
+/// Who holds what in one block of an accumulator. Element `e` of thread `t` lies at the sum of `thread_bits[b]` for
+/// each bit set in `t` and of `element_bits[b]` for each bit set in `e`.
+struct TileLayout {
+  TilePosition thread_bits[8] = {};
+  TilePosition element_bits[4] = {};
+  bool operator==(const TileLayout&) const = default;
+};
+
+/// One family of matrix instructions: `threads` consecutive threads add [rows, depth] x [depth, columns] to a block of
+/// f32 sums. An accumulator is a grid of such blocks, and each thread numbers its elements block by block, row-major.
+struct MatrixUnit {
+  /// The dtype of both operands.
+  DType input = DType::f16;
+  /// A left operand may come from registers, in the accumulator's layout.
+  bool chains = false;
+  /// The unit reads workgroup memory by itself while the threads go on. Its tiles must be swizzled and start at a
+  /// multiple of 8 stored rows, and what threads stored there needs `publish_shared` first.
+  bool reads_shared = false;
+  /// Always 0.
+  std::uint8_t reserved = 0;
+  /// The threads that work together, and the shape of one block.
+  std::int32_t threads = 0, rows = 0, columns = 0, depth = 0;
+  /// The widest accumulator.
+  std::int32_t max_columns = 0;
+  /// Which thread holds which sum.
+  TileLayout layout = {};
+
+  /// What one thread holds of one block.
+  [[nodiscard]] constexpr int elements() const { return rows * columns / threads; }
+
+  /// Where a thread's `element` lies in an accumulator that is `width` columns wide.
+  [[nodiscard]] constexpr TilePosition position(int thread, int element, int width) const {
+    const int block = element / elements(), blocks_across = width / columns;
+    int row = block / blocks_across * rows, column = block % blocks_across * columns;
+    const auto add_steps = [&](const TilePosition* steps, int bits) {
+      for (; bits != 0; bits >>= 1, ++steps) {
+        row += (bits & 1) * steps->row;
+        column += (bits & 1) * steps->column;
+      }
+    };
+    add_steps(layout.thread_bits, thread % threads);
+    add_steps(layout.element_bits, element % elements());
+    return {static_cast<std::int16_t>(row), static_cast<std::int16_t>(column)};
+  }
+
+  bool operator==(const MatrixUnit&) const = default;
+};
+
+/// The unit that any program may use, for f16 or bf16. It runs on matrix hardware with the same layout, and as plain
+/// arithmetic everywhere else.
+[[nodiscard]] constexpr MatrixUnit portable_matrix_unit(DType input) {
+  return {.input = input,
+          .threads = 32,
+          .rows = 16,
+          .columns = 8,
+          .depth = 16,
+          .max_columns = 256,
+          .layout = {.thread_bits = {{0, 2}, {0, 4}, {1, 0}, {2, 0}, {4, 0}}, .element_bits = {{0, 1}, {8, 0}}}};
+}
+
+}  // namespace giz

@@ -1,0 +1,142 @@
+// How the core enters a plugin, and what it lends it.
+#pragma once
+
+#include <giz/plugin/device.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+
+namespace giz::plugin {
+
+/// The core loads plugins of this version and of every earlier one. It also rises when DeviceInfo or ir::TargetInfo
+/// grows: a plugin writes those whole, into the core's memory, so an older core has to skip it.
+inline constexpr std::uint32_t interface_version = 1;
+
+/// GIZLANG_LOG decides which are shown.
+enum class LogLevel : std::uint32_t { debug, warning };
+
+/// A buffer parameter in host memory.
+struct HostRegion {
+  std::byte* data = nullptr;
+  std::int64_t bytes = 0;
+};
+
+/// One run of a program on the interpreter.
+struct Interpretation {
+  std::uint32_t size = sizeof(Interpretation);
+  std::int32_t subgroup_size = 1;
+  std::int64_t blocks = 0;
+  const ir::Program* program = nullptr;
+  ir::Table<HostRegion> buffers = {};
+  ir::Table<std::uint64_t> scalars = {};
+};
+
+/// The core's services. They last as long as the process, and any thread may call them.
+struct Host {
+  std::uint32_t size = sizeof(Host);
+  /// Writes one line to the library's log.
+  void (*log)(LogLevel level, const char* message) noexcept = nullptr;
+  /// Runs a program to its end. An access outside a buffer is a `fault`, and touches nothing.
+  Status (*interpret)(const Interpretation& run) noexcept = nullptr;
+};
+
+/// A plugin's own settings: "library" is `Options::plugin["NAME.library"]`, else GIZLANG_NAME_LIBRARY, else the
+/// settings file's. It lasts only for the call that it is passed to.
+class Settings {
+ public:
+  /// Null when it is not set.
+  [[nodiscard]] virtual const char* get(const char* key) const noexcept = 0;
+
+ protected:
+  ~Settings() = default;
+};
+
+/// Whether a device may be chosen without being named.
+enum class DeviceClass : std::uint32_t {
+  gpu,       ///< Real hardware: the only class that automatic choice takes.
+  software,  ///< A processor, an interpreter, or a driver that imitates a GPU.
+};
+
+/// What `open` tells of a device.
+struct DeviceInfo {
+  std::uint32_t size = sizeof(DeviceInfo);
+  DeviceClass device_class = DeviceClass::software;
+  /// The model. Devices of one name share their tunings.
+  char name[128] = {};
+  /// All that decides the machine code besides the program and the target: the versions of the plugin's printer, the
+  /// driver and the compiler. Empty keeps the device's kernels out of the disk cache.
+  char compiler[256] = {};
+  /// Memory that the core leaves to the driver and to other processes.
+  std::int64_t reserve_bytes = 0;
+};
+
+/// Which device to open. All that it points to, but for `borrowed`, lasts only for the call.
+struct OpenRequest {
+  std::uint32_t size = sizeof(OpenRequest);
+  /// Below the count of `count_devices`.
+  std::int32_t index = 0;
+  const Settings* settings = nullptr;
+  /// For a selection that names an architecture: the target to imitate. A device that cannot is `unavailable`.
+  const ir::TargetInfo* imitate = nullptr;
+  /// The user's own driver object, to be used and never destroyed. A plugin that takes none is `unavailable`.
+  void* borrowed = nullptr;
+};
+
+/// One for each plugin file. It is never destroyed, and any thread may call it.
+class Plugin {
+ public:
+  /// An architecture's target, with no driver; "" is the usual one. `unavailable` if it is not this plugin's.
+  virtual Status describe(const char* arch, ir::TargetInfo& target) noexcept = 0;
+  /// The source of a program that was lowered for `target`, with no driver.
+  virtual Status print(const ir::Program& program, const ir::TargetInfo& target, Sink& source) noexcept = 0;
+  /// The file extension of that source, such as "ptx".
+  [[nodiscard]] virtual const char* source_extension() const noexcept = 0;
+
+  /// At least 1, or else `unavailable` with the reason and the remedy.
+  virtual Status count_devices(const Settings& settings, std::int32_t& count) noexcept = 0;
+  /// Fills all three. `info` and `target` arrive with their defaults.
+  virtual Status open(const OpenRequest& request, DeviceInfo& info, ir::TargetInfo& target,
+                      Device*& device) noexcept = 0;
+
+  /// The extension of that name, or null.
+  virtual Extension* query(const char* name) noexcept = 0;
+
+ protected:
+  ~Plugin() = default;
+};
+
+/// The first three fields keep their place in every version.
+struct Entry {
+  std::uint32_t size = sizeof(Entry);
+  std::uint32_t built_for_interface = interface_version;
+  std::uint32_t built_for_ir = ir::version;
+  /// May be called more than once. It must not touch the driver.
+  Plugin* (*start)(const Host& host) noexcept = nullptr;
+};
+
+/// The C function that gives the Entry.
+inline constexpr char entry_symbol[] = "giz_plugin_entry";
+
+/// What GIZ_EXPORT_PLUGIN starts a plugin with. Null if its constructor throws, whose words go to the log.
+template <class PluginClass>
+static Plugin* start_once(const Host& host) noexcept {
+  try {
+    static auto* const instance = new PluginClass(host);
+    return instance;
+  } catch (const std::exception& error) {
+    host.log(LogLevel::warning, error.what());
+  } catch (...) {
+    host.log(LogLevel::warning, "the plugin threw something that is no std::exception");
+  }
+  return nullptr;
+}
+
+}  // namespace giz::plugin
+
+/// Defines a plugin's one exported symbol. `PluginClass` is constructed once, from the `Host`.
+#define GIZ_EXPORT_PLUGIN(PluginClass)                                                             \
+  extern "C" __attribute__((visibility("default"))) const giz::plugin::Entry* giz_plugin_entry() { \
+    static constexpr giz::plugin::Entry entry = {.start = giz::plugin::start_once<PluginClass>};   \
+    return &entry;                                                                                 \
+  }
