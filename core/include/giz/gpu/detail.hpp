@@ -20,7 +20,7 @@ class Callback<Result(Args...)> {
  public:
   template <class F>
   [[nodiscard]] static Callback of(F& callable) {
-    return Callback(std::addressof(callable), [](void* erased, Args... args) {
+    return Callback(static_cast<void*>(std::addressof(callable)), [](void* erased, Args... args) {
       return static_cast<Result>((*static_cast<F*>(erased))(args...));
     });
   }

@@ -93,7 +93,8 @@ class Plugin {
   /// The file extension of that source, such as "ptx".
   [[nodiscard]] virtual const char* source_extension() const noexcept = 0;
 
-  /// At least 1, or else `unavailable` with the reason and the remedy.
+  /// At least 1. With no driver or no device, `unavailable` with the reason and the remedy: automatic choice passes
+  /// over that quietly, and warns of any other failure.
   virtual Status count_devices(const Settings& settings, std::int32_t& count) noexcept = 0;
   /// Fills all three. `info` and `target` arrive with their defaults.
   virtual Status open(const OpenRequest& request, DeviceInfo& info, ir::TargetInfo& target,
