@@ -15,7 +15,7 @@ LOGS = TOOL_CACHE / "gizgpu-dev/ptxas"
 TUNED = ("giz.product.", "giz.sdpa.streamed")
 # ptxas only notes these: registers kept in memory, multiplies made serial, a register budget dropped.
 SLOW = re.compile(r"^.*(?:\b[1-9]\d* bytes spill|\bC75\d\d\b).*$", re.MULTILINE)
-# For the architectures that are printed nearly as another one is.
+# For the architectures that share most of their kernels with sm_80 or sm_90.
 SAMPLE = ("op/", "matrix/", "async/", "product/bf16/", "sdpa/f16/")
 
 
@@ -60,7 +60,7 @@ class Assemble(ProgramTest):
             self.fail(f"{len(problems)} problems in {len(kernels)} kernels:\n" + "\n".join(problems))
 
     def test_sm_75(self):
-        self.check("sm_75")
+        self.check("sm_75", SAMPLE)
 
     def test_sm_80(self):
         self.check("sm_80")
@@ -75,7 +75,7 @@ class Assemble(ProgramTest):
         self.check("sm_100", SAMPLE)
 
     def test_sm_120(self):
-        self.check("sm_120")
+        self.check("sm_120", SAMPLE)
 
 
 if __name__ == "__main__":

@@ -5,5 +5,6 @@ giz_add_script_test(project.headers headers.py Listed)
 giz_add_script_test(project.headers.alone headers.py Alone CONFIGURATIONS Full)
 giz_add_script_test(project.installed embedding.py Installed)
 giz_add_script_test(project.packaged embedding.py Packaged)
-giz_add_script_test(project.fetched embedding.py Fetched)
+# It builds the libraries again.
+giz_add_script_test(project.fetched embedding.py Fetched CONFIGURATIONS Full)
 set_tests_properties(project.fetched PROPERTIES PROCESSORS 2)
