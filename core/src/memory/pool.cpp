@@ -233,7 +233,9 @@ void Pool::refuse(std::int64_t bytes) {
   const std::int64_t left = room(), largest = backend_.target().max_buffer_bytes;
   std::string text = formatted("{} has no room for {}: {} are left", backend_.kind(), in_units(bytes), in_units(left));
   const Lock lock(mutex_);
-  append_formatted(text, ", and buffers use {}", in_units(figures_.usage.used));
+  // The two differ by scratch memory and by the gaps between buffers, either of which may be what fills the device.
+  append_formatted(text, ", and buffers use {} of the {} taken", in_units(figures_.usage.used),
+                   in_units(figures_.usage.taken));
   if (bytes > largest) append_formatted(text, "; its limit for one buffer is {}", in_units(largest));
   if (memory_limit_ != INT64_MAX) append_formatted(text, "; the memory limit is {}", in_units(memory_limit_));
   throw GpuError::out_of_memory(text, bytes, std::min(left, largest));

@@ -188,6 +188,10 @@ struct MockFence final : Tracked<plugin::Fence> {
 };
 
 struct MockQueue final : Tracked<plugin::CopyQueue> {
+  // A lost device leaves work that never runs, in which two streams may hold each other.
+  ~MockQueue() override {
+    for (Work& work : stream->pending) work.run = [] {};
+  }
   Status upload(const Region& to, const std::byte* from) noexcept override {
     return call("upload", [&] {
       Work work = {{}, {MockPinned::token_at(from, to.bytes)}};

@@ -81,11 +81,13 @@ void expect_different_jobs_to_work(const Gpu& gpu) {
     require_positive(gpu, 0);
     EXPECT_TRUE(throws(Kind::fault, {"not positive"}, [&] { gpu.sync(); }));
   };
+  // A tuning that began under no limit may hold twice the L2 cache.
+  const std::int64_t limit = 64 * mebibyte + 2 * gpu.target().l2_bytes * gpu.target().compute_units;
   const Job govern = [&](int round) {
     idle(gpu, 1);
     const std::shared_ptr<void> token = gpu.on_memory_pressure([] {});
     gpu.set_pool_limit(round % 2 == 0 ? 0 : -1);
-    gpu.set_memory_limit(round % 3 == 0 ? -1 : 64 * mebibyte);
+    gpu.set_memory_limit(round % 3 == 0 ? -1 : limit);
     EXPECT_FALSE(gpu.fits(INT64_MAX));
     const GpuUsage usage = gpu.usage();
     EXPECT_LE(usage.used, std::min(usage.peak, usage.taken));

@@ -76,6 +76,18 @@ TEST_F(Tuning, EachTrialStartsWithAColdCacheUnlessMemoryIsShort) {
   EXPECT_EQ(launches_to_tune("large cache"), warm);
 }
 
+TEST_F(Tuning, ARefusalShowsTheMemoryThatEmptiesTheCache) {
+  mock().l2_bytes = 2 * mebibyte / gpu.target().compute_units;
+  reopen();
+  const auto work = [&](std::int64_t) {
+    gpu.set_memory_limit(4 * mebibyte);
+    static_cast<void>(gpu.bytes(3 * mebibyte));
+  };
+  EXPECT_TRUE(throws(Kind::memory, {"buffers use 0 bytes of the 6291456 bytes (6.0 MiB) taken"},
+                     [&] { return gpu.tune("limited meanwhile", {1, 2}, work); }));
+  EXPECT_EQ(gpu.bytes(3 * mebibyte).bytes(), 3 * mebibyte);
+}
+
 TEST_F(Tuning, TimingColdCountsTheWorkAlone) {
   const std::vector<double> once = tooling::time_cold(gpu, 1, [&] { idle(gpu, 10); });
   ASSERT_EQ(once.size(), 1U);
