@@ -15,7 +15,7 @@ from programs import BUILD, SOURCE, TOOL_CACHE, ProgramTest, main
 
 LIBRARIES = ("codegen", "core", "tensor", "plugins")
 PROGRAMS = ("conformance", "cli", "examples")
-DEPENDENCIES = ("boost", "dlpack", "fmt", "nlohmann", "xxhash.h", "yaml-cpp")
+DEPENDENCIES = ("boost", "dlpack", "fmt", "nlohmann", "xxhash.h", "yaml-cpp", "curl", "pcre2.h", "utf8proc.h")
 PRECOMPILED = ("algorithm", "cmath", "filesystem", "functional", "memory", "mutex", "optional", "span", "string", "vector")
 C_HEADERS = {
     "arm64-apple-macos13": ["any-macos-any"],
@@ -33,6 +33,12 @@ NAMES_A_SYSTEM = re.compile(r"\b__(APPLE|linux|GLIBC)__\b")
 CALLS_A_SYSTEM = re.compile(r'#include <(sys/\w+|unistd|fcntl|pthread|sched|link)\.h>|"/(proc|sys)/')
 
 
+def installed_header(name):
+    """Debian keeps some in a folder for the architecture."""
+    root = Path("/usr/include")
+    return next(iter([*root.glob(name), *root.glob(f"*-linux-gnu/{name}")]), None)
+
+
 class CrossCompiling(ProgramTest):
     def setUp(self):
         super().setUp()
@@ -43,14 +49,13 @@ class CrossCompiling(ProgramTest):
         self.compilers = {MACOS: ([self.zig / "zig", "clang"], self.zig / "lib/include"),
                           LINUX: (["clang++-19"], resources / "include")}
         commands = BUILD / "compile_commands.json"
-        self.need(commands.exists() and all((Path("/usr/include") / name).exists() for name in DEPENDENCIES),
-                  "a build by ./dev with Debian's packages")
+        self.need(commands.exists() and all(map(installed_header, DEPENDENCIES)), "a build by ./dev with Debian's packages")
         self.commands = {Path(entry["file"]): entry["command"] for entry in json.loads(commands.read_text())}
         # The rest of /usr/include is this machine's, and must stay out of sight.
         self.headers = BUILD / "tests/portability/include"
         self.headers.mkdir(parents=True, exist_ok=True)
         for name in DEPENDENCIES:
-            subprocess.run(["ln", "-sfn", f"/usr/include/{name}", self.headers / name], check=True)
+            subprocess.run(["ln", "-sfn", installed_header(name), self.headers / name], check=True)
 
     def sources_in(self, *parts):
         return [file for file in self.commands if any(file.is_relative_to(SOURCE / part) for part in parts)]

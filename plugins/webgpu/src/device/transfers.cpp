@@ -52,7 +52,7 @@ wgpu::Buffer& Transfers::staging_for(std::int64_t bytes) {
 void Transfers::read(wgpu::Buffer& from, std::int64_t offset, std::span<std::byte> bytes) {
   constexpr std::int64_t most_at_once = 16 << 20;
   while (!bytes.empty()) {
-    const std::int64_t lead = offset % 4, count = std::min(std::ssize(bytes), most_at_once - lead);
+    const std::int64_t lead = offset % 4, count = std::min<std::int64_t>(std::ssize(bytes), most_at_once - lead);
     const std::int64_t copied = round_up(lead + count, 4);
     wgpu::Buffer& staging = staging_for(copied);
     queue_.copy({&from, &staging, offset - lead, copied});
