@@ -37,12 +37,14 @@ Problem check_tile(const Program& program, const MatrixUnit& unit, const TileOpe
   const Memory& memory = program.memories[tile.memory];
   if (memory.dtype != unit.input)
     return formatted("the tile holds {}, but the unit multiplies {}", name_of(memory.dtype), name_of(unit.input));
-  const std::int64_t pitch_bytes = tile.pitch * size_of(memory.dtype);
+  if (tile.pitch > memory.count || tile.panel_stride < 0 || tile.panel_stride > memory.count)
+    return "a tile's rows and panels must lie inside its memory";
+  const std::int64_t pitch = tile.pitch, pitch_bytes = pitch * size_of(memory.dtype);
   if (pitch_bytes <= 0 || pitch_bytes % 16 != 0)
     return formatted("the tile's rows are {} bytes apart, which is no multiple of 16", pitch_bytes);
   if (memory.swizzle != 0 && pitch_bytes != memory.swizzle) return "a swizzled tile's pitch must be its swizzle";
   if (unit.reads_shared && memory.swizzle == 0) return "this unit reads only tiles in swizzled memory";
-  if (stored_width > tile.pitch && (stored_width % tile.pitch != 0 || tile.panel_stride % (8 * tile.pitch) != 0))
+  if (stored_width > pitch && (stored_width % pitch != 0 || tile.panel_stride % (8 * pitch) != 0))
     return "a tile that is wider than its pitch must be whole panels, each a multiple of 8 rows";
   return {};
 }
@@ -50,6 +52,7 @@ Problem check_tile(const Program& program, const MatrixUnit& unit, const TileOpe
 Problem check_tables(const Program& program) {
   if (program.threads < 1 || program.cluster < 1 || program.resident_blocks < 0)
     return "the sizes of its workgroup and cluster must be positive";
+  if (program.shared_bytes < 0) return "the size of its workgroup memory is negative";
   if (!program.text.empty() && program.text[program.text.size() - 1] != '\0') return "its text does not end";
   Id parameter = 0;
   for (const Memory& memory : program.memories) {
@@ -76,6 +79,7 @@ Problem check_memory(const Memory& memory) {
   if (!dtypes::stored.has(memory.dtype)) return formatted("devices do not compute in {}", name_of(memory.dtype));
   if (!is_swizzle(memory.swizzle) || (memory.swizzle != 0 && memory.space != Space::shared))
     return "only workgroup memory is swizzled, by 32, 64 or 128 bytes";
+  if (memory.is_buffer() && (memory.count != 0 || memory.offset != 0)) return "a buffer has no count and no offset";
   if (!memory.is_buffer() && (memory.count < 1 || memory.count > most_shared_elements))
     return formatted("the count is {}, but must be from 1 to 2^40", memory.count);
   if (memory.space == Space::barriers && (memory.arrivals < 1 || memory.arrivals >= 1 << 20))
