@@ -149,13 +149,18 @@ Target cache_entry() {
   const auto cache = std::make_shared<core::DiskCache>(core::Settings({.cache = folder() / "cache"}));
   cache->store(digest, image);
   const fs::path file = core::list_cached_files(folder() / "cache").at(0).path;
-  const auto run = [cache, file](std::string_view input) {
+  const std::string entry = contents_of(file), header = entry.substr(0, entry.size() - image.size());
+  const auto run = [cache, file, header](std::string_view input) {
     saved(input, file);
     const std::optional<std::string> found = cache->load(digest);
-    require(found.value_or(image) == image, "only the image that was stored comes back");
-    return found ? Verdict::accepted : Verdict::refused;
+    if (!found) return Verdict::refused;
+    require(input.starts_with(header) == (*found == image), "a header vouches for one image");
+    // libFuzzer learns checksums from the comparisons that it sees, and so makes sound entries of other images.
+    cache->store(digest, *found);
+    require(contents_of(file) == input, "a hit is the very entry that storing its image writes");
+    return Verdict::accepted;
   };
-  return {"cache_entry", run, {contents_of(file)}};
+  return {"cache_entry", run, {entry}};
 }
 
 }  // namespace
