@@ -72,7 +72,9 @@ class Usage(ProgramTest):
 
 class Devices(ProgramTest):
     def test_each_plugin_has_devices_or_a_reason(self):
-        plugins = {plugin["name"]: plugin for plugin in self.report("devices")["plugins"]}
+        # An installed gizgpu adds a shadowed copy of each.
+        found = self.report("devices")["plugins"]
+        plugins = {plugin["name"]: plugin for plugin in found if plugin["state"] != "shadowed"}
         self.assertLessEqual({"check", "cpu", "cuda"}, plugins.keys())
         for plugin in plugins.values():
             self.assertNotEqual(bool(plugin["devices"]), bool(plugin["reason"]), plugin)
