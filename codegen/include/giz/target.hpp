@@ -48,6 +48,9 @@ struct Target {
   std::int64_t max_buffer_bytes = 0;
   /// Buffers have addresses, as `Buffer::address` and `Gpu::launch` need.
   bool has_addresses = false;
+  /// Memory takes 8- and 16-bit stores. Without them, one store to part of a word makes all of a kernel's accesses to
+  /// that buffer atomic, and slower.
+  bool has_narrow_stores = true;
   /// f32 arithmetic is IEEE's, subnormals and `fma` included, and so gives the same bits as on other such devices.
   bool exact_f32 = true;
 };

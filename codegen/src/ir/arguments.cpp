@@ -29,6 +29,7 @@ Target to_target(const TargetInfo& info, std::string_view kind) {
           .max_buffers = info.max_buffers,
           .max_buffer_bytes = std::min(info.max_buffer_bytes, info.has_i64 ? INT64_MAX : std::int64_t{1} << 31),
           .has_addresses = info.has_addresses,
+          .has_narrow_stores = info.has_narrow_types,
           .exact_f32 = info.exact_f32};
 }
 

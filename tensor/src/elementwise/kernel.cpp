@@ -73,7 +73,10 @@ KernelWriter::KernelWriter(const ElementwiseKernel& spec, const Target& target)
 Program KernelWriter::write() {
   k_.await_grid();
   switch (spec_.schedule) {
-    case Schedule::stream: write_stream(); break;
+    case Schedule::stream:
+      if (spec_.stretch != Stretch::tail) write_stream();
+      if (spec_.stretch != Stretch::vectors && spec_.may_have_tail()) write_stream_tail();
+      break;
     case Schedule::patch: write_patches(); break;
     case Schedule::sweep: write_sweep(); break;
   }
@@ -136,10 +139,8 @@ void KernelWriter::write_stream() {
     }
     for (const Loaded& loaded : in_hand) compute_and_store(loaded.inputs, loaded.at, spec_.width, loaded.inside);
   });
-  if (spec_.rank == 1 && spec_.width > 1) write_stream_tail();
 }
 
-/// The elements after the last whole vector. Only a walk of rank 1 has any.
 void KernelWriter::write_stream_tail() {
   k_.when(k_.block() == 0, [&] {
     const Value first = count_ * spec_.width;
@@ -278,12 +279,13 @@ void KernelWriter::write_sweep_row(Values at, const Value& end) {
 }  // namespace
 
 std::string ElementwiseKernel::key() const {
-  constexpr std::string_view schedules[] = {"stream", "patch", "sweep"};
+  constexpr std::string_view schedules[] = {"stream", "patch", "sweep"}, stretches[] = {"", ".vectors", ".tail"};
   std::string columns;
   for (std::size_t operand = 0; operand <= expression->inputs().size(); ++operand)
     columns += repeated.has(operand) ? '0' : strided.has(operand) ? 's' : '1';
-  return formatted("giz.{}.{}{}x{}.rank{}.{}.{}{}", expression->key(), schedules[static_cast<std::size_t>(schedule)],
-                   depth, width, rank, columns, name_of(index), accuracy == Accuracy::fast ? ".fast" : "");
+  return formatted("giz.{}.{}{}x{}{}.rank{}.{}.{}{}", expression->key(), schedules[static_cast<std::size_t>(schedule)],
+                   depth, width, stretches[static_cast<std::size_t>(stretch)], rank, columns, name_of(index),
+                   accuracy == Accuracy::fast ? ".fast" : "");
 }
 
 Program ElementwiseKernel::build(const Target& target) const { return KernelWriter(*this, target).write(); }

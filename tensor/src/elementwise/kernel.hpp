@@ -16,6 +16,9 @@ enum class Schedule : std::uint8_t {
   sweep,
 };
 
+/// What a kernel covers of a `stream` of rank 1, whose tail is the elements after the last whole vector.
+enum class Stretch : std::uint8_t { all, vectors, tail };
+
 /// A set of the operands of a Walk.
 struct Operands {
   std::uint64_t bits = 0;
@@ -40,6 +43,7 @@ struct ElementwiseKernel {
 
   const Expression* expression = nullptr;
   Schedule schedule = Schedule::stream;
+  Stretch stretch = Stretch::all;
   Accuracy accuracy = Accuracy::exact;
   DType index = DType::i32;
   std::size_t rank = 1;
@@ -53,6 +57,7 @@ struct ElementwiseKernel {
 
   auto operator<=>(const ElementwiseKernel&) const = default;
   [[nodiscard]] static int threads(const Target& target) { return is_processor(target) ? 1 : group_size; }
+  [[nodiscard]] bool may_have_tail() const { return schedule == Schedule::stream && rank == 1 && width > 1; }
   [[nodiscard]] std::string key() const;
   [[nodiscard]] Program build(const Target& target) const;
 };

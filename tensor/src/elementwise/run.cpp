@@ -198,8 +198,15 @@ void run_elementwise(const Expression& expression, const ArrayData& result, List
   for (std::size_t operand = 0; operand < walk.operands(); ++operand) buffers.push_back(walk.operand(operand).buffer);
   Scalars scalars(parameters.begin(), parameters.end());
   const std::int64_t blocks = blocks_for(target, append_layout(scalars, spec, walk, tile));
-  gpu.run(find_kernel(gpu, spec), blocks, ElementwiseKernel::threads(target), std::span(buffers.data(), buffers.size()),
-          std::span(scalars.data(), scalars.size()));
+  const auto run = [&](Stretch stretch) {
+    spec.stretch = stretch;
+    gpu.run(find_kernel(gpu, spec), stretch == Stretch::tail ? 1 : blocks, ElementwiseKernel::threads(target),
+            std::span(buffers.data(), buffers.size()), std::span(scalars.data(), scalars.size()));
+  };
+  if (target.has_narrow_stores || size_of(result.dtype) >= 4 || !spec.may_have_tail()) return run(Stretch::all);
+  // The tail stores parts of words, which in one kernel would halve the speed of the vectors.
+  if (walk.size(0) >= spec.width) run(Stretch::vectors);
+  if (walk.size(0) % spec.width != 0) run(Stretch::tail);
 }
 
 void copy_elements(const ArrayData& target, const ArrayData& source) {
