@@ -1,8 +1,5 @@
 // Finding the library and an adapter, the settings, and a device of the user's own.
 #include <array>
-#include <cmath>
-#include <fstream>
-#include <sstream>
 
 #include "plugins/webgpu/src/device/memory.hpp"
 #include "plugins/webgpu/src/target.hpp"
@@ -112,22 +109,6 @@ TEST(WebGpuTarget, TakesBuffersAsLargeAsTheAdapterBinds) {
   };
   EXPECT_EQ(largest(1 << 30, 640'000'000), 640'000'000);
   EXPECT_EQ(largest(UINT32_MAX, UINT64_MAX), (std::int64_t{1} << 31) - 256);
-}
-
-TEST_F(WebGpuOpening, ConvertsHalvesInHardwareUnlessToldNotTo) {
-  const auto uses_hardware = [](const char* f16) {
-    const TemporaryFolder sources;
-    Options options = webgpu_options({{"f16", f16}});
-    options.sources = sources.path();
-    const Array x = Tensor::from({1, 0x1p-24F, 65504, -2.5}).cast(DType::f16).on(open_or_cpu(options));
-    EXPECT_EQ((x + x).to_tensor().floats(), (std::vector<float>{2, 0x1p-23F, INFINITY, -5}));
-    std::stringstream text;
-    for (const auto& file : std::filesystem::recursive_directory_iterator(sources.path()))
-      if (file.is_regular_file()) text << std::ifstream(file.path()).rdbuf();
-    return text.str().find("pack2x16float") != std::string::npos;
-  };
-  EXPECT_TRUE(uses_hardware("on"));
-  EXPECT_FALSE(uses_hardware("off"));
 }
 
 /// A program that has a device of its own.

@@ -4,6 +4,7 @@
 #include "codegen/src/support/fail.hpp"
 #include "plugins/webgpu/src/wgsl/arguments.hpp"
 #include "plugins/webgpu/src/wgsl/arithmetic.hpp"
+#include "plugins/webgpu/src/wgsl/barriers.hpp"
 #include "plugins/webgpu/src/wgsl/memory.hpp"
 
 namespace giz::webgpu::wgsl {
@@ -16,7 +17,10 @@ using source::Elements;
 class Wgsl final : public source::Dialect {
  public:
   Wgsl(const ir::Program& program, const Storage& storage, int subgroup_size)
-      : storage_(storage), special_(program), subgroup_size_(subgroup_size) {}
+      : storage_(storage),
+        buffer_barriers_(buffer_barriers(program, storage)),
+        special_(program),
+        subgroup_size_(subgroup_size) {}
 
   [[nodiscard]] std::string_view type_name(DType dtype) const override {
     return dtype == DType::boolean ? "bool" : name_of(dtype == DType::f16 ? DType::f32 : dtype);
@@ -45,10 +49,7 @@ class Wgsl final : public source::Dialect {
       case Op::block: return {body.define(dtype, "i32(block)")};
       case Op::blocks: return {body.define(dtype, "i32(arguments.blocks)")};
       case Op::bitcast: return print_pair(body, body.elements(in[0]));
-      case Op::barrier:
-        if (storage_.orders_buffers(body.current())) body.line("storageBarrier();");
-        body.line("workgroupBarrier();");
-        return {};
+      case Op::barrier: print_barrier(body); return {};
       // The hardware's subgroup may hold several of the target's.
       case Op::shuffle:
         return {body.define(dtype, formatted("subgroupShuffle({0}, (lane & ~{2}u) | (u32({1}) & {2}u))",
@@ -63,6 +64,18 @@ class Wgsl final : public source::Dialect {
   }
 
  private:
+  void print_barrier(Body& body) const {
+    if (const auto found = buffer_barriers_.find(body.current()); found != buffer_barriers_.end()) {
+      if (const std::optional<ir::Id> loop = found->second.except_entering) {
+        const ir::Id start = body.program().operands_of(body.program().instructions[*loop])[0];
+        body.line("if ({} != {}) {{ storageBarrier(); }}", body.single(*loop), body.single(start));
+      } else {
+        body.line("storageBarrier();");
+      }
+    }
+    body.line("workgroupBarrier();");
+  }
+
   /// A word as two f16, or the other way.
   static Elements print_pair(Body& body, const Elements& from) {
     if (from.size() == 2) return {body.define(DType::u32, formatted("pack2x16float(vec2({})) ^ zero", joined(from)))};
@@ -71,6 +84,7 @@ class Wgsl final : public source::Dialect {
   }
 
   const Storage& storage_;
+  std::map<ir::Id, BufferBarrier> buffer_barriers_;
   SpecialPatterns special_;
   int subgroup_size_;
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "codegen/src/ir/blocks.hpp"
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 
@@ -20,23 +19,6 @@ std::string element_type(const Array& array) {
   return std::string(name_of(array.word));
 }
 
-struct Stretch {
-  ir::Id first, last;
-};
-
-/// For each instruction: its outermost loop, or else itself.
-std::vector<Stretch> stretches_of(const ir::Program& program) {
-  std::vector<Stretch> stretches;
-  int depth = 0;
-  for (ir::Id id = 0; id < program.instructions.size(); ++id) {
-    const Op op = program.instructions[id].op;
-    if (ir::opens_loop(op)) ++depth;
-    if (ir::closes_loop(op)) --depth;
-    if (depth == 0) stretches.resize(id + 1, {static_cast<ir::Id>(stretches.size()), id});
-  }
-  return stretches;
-}
-
 }  // namespace
 
 Sharing no_sharing(const ir::Program& program) {
@@ -44,6 +26,8 @@ Sharing no_sharing(const ir::Program& program) {
   std::iota(sharing.begin(), sharing.end(), 0);
   return sharing;
 }
+
+bool is_access(Op op) { return ir::info_of(op).operands.starts_with('M'); }
 
 int words_at_once(const ir::Program& program, const ir::Instruction& access) {
   const ir::Table<ir::Id> operands = program.operands_of(access);
@@ -73,13 +57,9 @@ Storage::Storage(const ir::Program& program, const Sharing& sharing)
 }
 
 void Storage::note_accesses() {
-  const std::vector<Stretch> stretches = stretches_of(program_);
-  for (ir::Id id = 0; id < program_.instructions.size(); ++id) {
-    const ir::Instruction& instruction = program_.instructions[id];
-    if (!ir::info_of(instruction.op).operands.starts_with('M')) continue;
+  for (const ir::Instruction& instruction : program_.instructions) {
+    if (!is_access(instruction.op)) continue;
     Array& array = arrays_[owners_[program_.operands_of(instruction)[0]]];
-    array.first_use = std::min(array.first_use, stretches[id].first);
-    array.last_use = stretches[id].last;
     array.is_atomic |= !is_transfer(instruction.op);
     array.width = array.is_atomic ? 1 : std::max(array.width, words_at_once(program_, instruction));
     if (array.is_atomic && array.word == DType::f32) array.word = DType::u32;
@@ -101,15 +81,6 @@ std::string Storage::declarations() const {
     }
   }
   return text;
-}
-
-bool Storage::orders_buffers(ir::Id barrier) const {
-  for (ir::Id row = 0; row < program_.memories.size(); ++row) {
-    const Array& array = array_of(row);
-    if (program_.memories[row].is_buffer() && array.is_written && array.first_use < barrier && barrier < array.last_use)
-      return true;
-  }
-  return false;
 }
 
 }  // namespace giz::webgpu::wgsl

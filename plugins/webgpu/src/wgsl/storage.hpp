@@ -25,8 +25,6 @@ struct Array {
   /// Words in an element: 1, 2 or 4.
   int width = 1;
   bool is_atomic = false, is_written = false;
-  /// The first and last instruction that may run between two of its accesses.
-  ir::Id first_use = ir::no_id, last_use = 0;
 };
 
 class Storage {
@@ -35,8 +33,6 @@ class Storage {
 
   [[nodiscard]] const Array& array_of(ir::Id memory) const { return arrays_[owners_[memory]]; }
   [[nodiscard]] std::string declarations() const;
-  /// Whether a written buffer is reached on both sides of this barrier.
-  [[nodiscard]] bool orders_buffers(ir::Id barrier) const;
 
  private:
   void note_accesses();
@@ -46,6 +42,7 @@ class Storage {
   std::vector<Array> arrays_;
 };
 
+[[nodiscard]] bool is_access(ir::Op op);
 /// The words that an access can move at once: more than one if it is aligned, and has one condition for all or none.
 [[nodiscard]] int words_at_once(const ir::Program& program, const ir::Instruction& access);
 

@@ -1,0 +1,121 @@
+// What the printed shaders have, where results alone would not show it.
+#include <cmath>
+#include <fstream>
+#include <sstream>
+#include <utility>
+
+#include "tests/webgpu/plugin/fixture.hpp"
+
+namespace giz::test {
+namespace {
+
+using enum DType;
+
+class WebGpuShaders : public OnLavapipe {
+ protected:
+  /// The text of all that `work` compiles.
+  static std::string shaders_of(const std::function<void(const Gpu&)>& work, Options options = webgpu_options()) {
+    const TemporaryFolder sources;
+    options.sources = sources.path();
+    work(open_or_cpu(options));
+    std::stringstream text;
+    for (const auto& file : std::filesystem::recursive_directory_iterator(sources.path()))
+      if (file.is_regular_file()) text << std::ifstream(file.path()).rdbuf();
+    return text.str();
+  }
+
+  /// A letter for each barrier: 'b' if it orders buffers too, 'l' if only in a loop's later rounds, and else 'w'.
+  static std::string barriers_of(const std::function<void(Builder&, const std::function<void()>&)>& body) {
+    std::istringstream lines(shaders_of([&](const Gpu& gpu) {
+      static_cast<void>(gpu.compile("barriers", [&] {
+        Builder k("barriers", 4);
+        const Memory out = k.output(i32);
+        body(k, [&] { out.store(k.thread(), 1); });
+        return k.finish();
+      }));
+    }));
+    std::string letters;
+    char letter = 'w';
+    for (std::string line; std::getline(lines, line);) {
+      if (line.ends_with("{ storageBarrier(); }")) letter = 'l';
+      if (line.ends_with("storageBarrier();")) letter = 'b';
+      if (line.ends_with("workgroupBarrier();")) letters += std::exchange(letter, 'w');
+    }
+    return letters;
+  }
+};
+
+TEST_F(WebGpuShaders, ConvertHalvesInHardwareUnlessToldNotTo) {
+  const auto uses_hardware = [](const char* setting) {
+    const auto add = [](const Gpu& gpu) {
+      const Array x = Tensor::from({1, 0x1p-24F, 65504, -2.5}).cast(f16).on(gpu);
+      EXPECT_EQ((x + x).to_tensor().floats(), (std::vector<float>{2, 0x1p-23F, INFINITY, -5}));
+    };
+    return shaders_of(add, webgpu_options({{"f16", setting}})).find("pack2x16float") != std::string::npos;
+  };
+  EXPECT_TRUE(uses_hardware("on"));
+  EXPECT_FALSE(uses_hardware("off"));
+}
+
+TEST_F(WebGpuShaders, StoreWholeVectorsOfNarrowElementsWithoutAtomics) {
+  const auto uses_atomics = [](std::size_t count) {
+    const auto add = [&](const Gpu& gpu) {
+      const Array x = Tensor::from(std::vector<float>(count, 2)).cast(bf16).on(gpu);
+      EXPECT_EQ((x + 1).to_tensor().floats(), std::vector<float>(count, 3));
+    };
+    return shaders_of(add).find("atomic") != std::string::npos;
+  };
+  EXPECT_FALSE(uses_atomics(64));
+  EXPECT_TRUE(uses_atomics(67));
+}
+
+TEST_F(WebGpuShaders, OrderBuffersOnceBetweenTwoAccesses) {
+  EXPECT_EQ(barriers_of([](Builder& k, const auto& store) {
+              k.barrier();
+              store();
+              k.barrier();
+              k.barrier();
+              k.when(k.thread() == 0, store);
+              k.barrier();
+              store();
+              k.barrier();
+            }),
+            "wbwbw");
+}
+
+TEST_F(WebGpuShaders, OrderBuffersAroundALoopAndPastABranch) {
+  EXPECT_EQ(barriers_of([](Builder& k, const auto& store) {
+              k.barrier();
+              k.loop(0, k.blocks(), 1, [&](const Value&) {
+                k.barrier();
+                k.barrier();
+                store();
+              });
+              k.when(k.block() == 0, [&] { k.barrier(); });
+              k.barrier();
+              store();
+            }),
+            "wlwbb");
+}
+
+TEST_F(WebGpuShaders, OrderBuffersInAFirstRoundThatMayFollowAnAccess) {
+  const auto rounds = [](Builder& k, const std::function<void()>& store) {
+    k.loop(0, k.blocks(), 1, [&](const Value&) {
+      k.barrier();
+      store();
+    });
+  };
+  EXPECT_EQ(barriers_of(rounds), "l");
+  EXPECT_EQ(barriers_of([&](Builder& k, const auto& store) {
+              store();
+              rounds(k, store);
+            }),
+            "b");
+  EXPECT_EQ(barriers_of([&](Builder& k, const auto& store) {
+              k.loop(0, k.blocks(), 1, [&](const Value&) { rounds(k, store); });
+            }),
+            "b");
+}
+
+}  // namespace
+}  // namespace giz::test
