@@ -46,7 +46,7 @@ class MemoryAccess : public Site {
     return emit(op, type, operands);
   }
 
-  void prefetch() const { emit(Op::prefetch, {}, {row_, index_}); }
+  void prefetch(CacheLevel level) const { emit(Op::prefetch, {}, {row_, index_}, static_cast<std::int64_t>(level)); }
 
  private:
   [[nodiscard]] ir::Type stored_type(int elements) const {
@@ -103,7 +103,7 @@ void Memory::store_vector(Operand index, Operand value, Operand when, Alignment 
   MemoryAccess("store_vector", *this, index).store(value, &when, alignment);
 }
 
-void Memory::prefetch(Operand index) const { MemoryAccess("prefetch", *this, index).prefetch(); }
+void Memory::prefetch(Operand index, CacheLevel level) const { MemoryAccess("prefetch", *this, index).prefetch(level); }
 
 Value Memory::atomic_add(Operand index, Operand value) const {
   return MemoryAccess("atomic_add", *this, index).atomic(Op::atomic_add, {&value});

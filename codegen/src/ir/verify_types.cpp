@@ -149,7 +149,9 @@ class TypeRules {
       case Op::load_if: return check_access(result_, false);
       case Op::store:
       case Op::store_if: return check_access(type(2), true);
-      case Op::prefetch: return check_memory_use(memory(0), memory(0).dtype, false);
+      case Op::prefetch:
+        if (Problem problem = immediate_within(0, 1)) return problem;
+        return check_memory_use(memory(0), memory(0).dtype, false);
       case Op::atomic_add:
       case Op::atomic_min:
       case Op::atomic_max:

@@ -119,7 +119,7 @@ class NarrowTypes {
 
   Value access(const Instruction& instruction) {
     if (instruction.op == Op::prefetch) {
-      memory().prefetch(place(0).word);
+      memory().prefetch(place(0).word, static_cast<CacheLevel>(instruction.immediate));
       return {};
     }
     const bool loads = instruction.op == Op::load || instruction.op == Op::load_if;

@@ -106,7 +106,7 @@ void index_types(Trial& trial) {
     const Value short_of = k.global_index(dtype) - probe.scalar(dtype, 100);
     probe.result(formatted("a buffer at an {} index", name_of(dtype)), in.load(short_of + 105));
     probe.result(formatted("workgroup memory at an {} index", name_of(dtype)), shared.load(short_of + 105));
-    in.prefetch(short_of * 1'000'003);
+    for (const CacheLevel level : {CacheLevel::first, CacheLevel::second}) in.prefetch(short_of * 1'000'003, level);
   }
   probe.result("one element in all threads", in.load(k.block()) + shared.load(7));
   probe.result("elements in falling order", in.load(199 - k.thread()));

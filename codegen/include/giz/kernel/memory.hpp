@@ -14,6 +14,9 @@ enum class Alignment : std::uint8_t {
 /// Spreads the rows of a tile over the banks of workgroup memory. The number is a row's size. No result depends on it.
 enum class Swizzle : std::uint8_t { none = 0, bytes32 = 32, bytes64 = 64, bytes128 = 128 };
 
+/// How near a prefetch brings memory. A processor has room for more requests to its second cache. A GPU uses that one.
+enum class CacheLevel : std::uint8_t { first, second };
+
 /// A buffer parameter, or a piece of workgroup memory. An index is i32, u32 or i64 and counts elements.
 class Memory {
  public:
@@ -36,7 +39,7 @@ class Memory {
   void store_vector(Operand index, Operand value, Operand when, Alignment alignment = Alignment::vector) const;
 
   /// A hint that the element will be read soon. The index may lie outside the memory.
-  void prefetch(Operand index) const;
+  void prefetch(Operand index, CacheLevel level = CacheLevel::first) const;
 
   // Each gives the old value and orders no other access. They take i32 and u32, and atomic_add also i64 and f32.
   Value atomic_add(Operand index, Operand value) const;

@@ -215,9 +215,10 @@ void MemoryAccess::store(Id id) {
 void MemoryAccess::prefetch(Id id) {
   const ir::Table<Id> operands = subgroup_.operands_of(id);
   if (!subgroup_.facts[operands[1]].stride) return;
-  const Value for_reading = constant_i32(0), into_nearest_cache = constant_i32(3), as_data = constant_i32(1);
+  const Value for_reading = constant_i32(0), as_data = constant_i32(1);
+  const Value locality = constant_i32(subgroup_.program.instructions[id].immediate == 0 ? 3 : 2);
   out_.call(std::nullopt, "llvm.prefetch.p0",
-            {first_address(operands[0], operands[1]), for_reading, into_nearest_cache, as_data});
+            {first_address(operands[0], operands[1]), for_reading, locality, as_data});
 }
 
 // One lane's atomic. Gives the old value.

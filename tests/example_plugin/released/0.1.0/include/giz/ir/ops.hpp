@@ -140,7 +140,7 @@ inline constexpr DTypes any = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f
   X(load_if,             plain,    reads,   stored,   "Mxtv")                                                          \
   X(store,               plain,    writes,  stored,   "Mxv")                                                           \
   X(store_if,            plain,    writes,  stored,   "Mxvv")                                                          \
-  /* A hint that the element will be read. Any index is allowed. */                                                    \
+  /* A hint that the element will be read. Any index is allowed. `immediate` is 0 for the first cache, or 1. */        \
   X(prefetch,            optional, writes,  none,     "Mx")                                                            \
   /* One element; each gives the old value and orders no other access. compare_exchange takes (expected, desired). */  \
   /* An f32 sum may count subnormals as zero. */                                                                       \
