@@ -83,8 +83,8 @@ void Part::for_each_loaded_step(const Memory& lines, Scalar fill,
 }
 
 void Part::for_each_step_in_any_order(const std::function<void(const Step&)>& body) const {
-  if (schedule_.threads > 1 || schedule_.columns || schedule_.single_step) return for_each_step(body);
-  // A core reads memory faster from two places than from one, if each goes on for some pages.
+  if (!schedule_.two_streams) return for_each_step(body);
+  // Each stream must go on for some pages.
   constexpr int long_part = 4096;
   const int step = schedule_.step();
   const Value tail = count_ & -step, is_long = tail >= long_part, apart = select(is_long, tail, step) / 2;

@@ -87,6 +87,8 @@ Cut schedule_for_wide_vectors(LineSchedule& schedule, const ArrayData& lines, Li
   const bool reduces = work == LineWork::reduce;
   schedule.width = std::max(2, lines.gpu.target().vector_bytes / 4);
   schedule.depth = 4;
+  // A core with narrow vectors reads faster so. One with wide vectors gains little, or loses half.
+  schedule.two_streams = !schedule.columns && schedule.width < 16;
   if (!schedule.columns) return {tasks, 256, reduces ? 256 : 4096};
 
   const bool is_broad = lines.size(2) >= 4 * schedule.width;

@@ -24,6 +24,8 @@ struct LineSchedule {
   int threads = 1, team = 1, width = 1, depth = 1;
   /// One step covers a line, which can then stay in registers.
   bool single_step = false;
+  /// A long row is read from two places at once.
+  bool two_streams = false;
   // These two change how memory is reached, and no result.
   /// Each vector is aligned, and lies all inside or all outside the array.
   bool whole_vectors = false;

@@ -75,7 +75,8 @@ Program build(const Target& target, const Form& form, const Tiling& tiling, cons
 
 /// Enough tiles that the threads end together, and no more, since each tile copies the left operand.
 Candidates dot_candidates(const Target& target, const Form& form, const Sizes& sizes) {
-  constexpr int depth = 8192, narrowest = 32, lines = 4;
+  constexpr int depth = 8192, narrowest = 32;
+  const int lines = wide::fills_cache_line(wide::block_side(target)) ? 8 : 4;  // They share each read of the left row.
   const int widest = form.right == Major::depth ? 512 : 1024, tiles_for_each = form.right == Major::depth ? 8 : 1;
   Tiling tiling = {most_dot_rows, widest, depth, 1, lines};
   while (tiling.columns > narrowest && count_tiles(form, tiling, sizes) < tiles_for_each * target.compute_units)
@@ -103,7 +104,7 @@ const Family wide_vector_family = {.name = "wide",
                                    .build = build};
 
 const Family wide_dot_family = {.name = "dots",
-                                .revision = 1,
+                                .revision = 2,
                                 .exact = false,
                                 .needs = Needs::nothing,
                                 .persistent = false,

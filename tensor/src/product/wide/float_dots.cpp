@@ -8,9 +8,6 @@
 namespace giz::tensor::product::wide {
 namespace {
 
-/// How far along its lines the right operand is asked for ahead of its use.
-constexpr int prefetched_elements = 256;
-
 class FloatDots final : public DotProducts {
  public:
   explicit FloatDots(const DotFrame& dots)
@@ -18,6 +15,7 @@ class FloatDots final : public DotProducts {
         k_(dots.k),
         right_(dots.frame.right),
         side_(dots.side),
+        ahead_(fills_cache_line(side_) ? Lookahead{.first = 128, .second = 2048} : Lookahead{.first = 512}),
         in_pairs_(dots.form.dtype == DType::bf16 && !dots.frame.is_packed(right_)),
         zeros_(splat(k_.constant(DType::f32, 0), side_)) {
     if (right_.major == Major::outer) chains_ = k_.shared(DType::f32, dots.tiling.rows * run() * dots.tiling.columns);
@@ -63,7 +61,7 @@ class FloatDots final : public DotProducts {
           if (dots_.frame.is_packed(right_))
             return dots_.frame.load(right_, step.first, columns[line], step.start + at, run());
           if (!is_whole) return load_up_to(k_, right_.memory, index, run(), step.depth - at);
-          right_.memory.prefetch(index + prefetched_elements);
+          ahead_.prefetch(right_.memory, index);
           return right_.memory.load_vector(index, run(), Alignment::element);
         };
         for (int part = 0; const Value& weights : vectors_of(read())) {
@@ -127,6 +125,7 @@ class FloatDots final : public DotProducts {
   Builder& k_;
   const OperandParameters& right_;
   int side_;
+  Lookahead ahead_;
   bool in_pairs_;  // The first vector of a run has its even elements, and not its first half.
   Value zeros_;
   Memory chains_;

@@ -16,7 +16,6 @@ namespace {
 /// A field that starts no higher is masked where it lies, and the left element is scaled down to match. Even the least
 /// bf16 is still an f32 after that.
 constexpr int highest_unshifted = 16;
-constexpr int prefetched_groups = 128, prefetched_words = 128;
 
 class LevelDots final : public DotProducts {
  public:
@@ -29,6 +28,8 @@ class LevelDots final : public DotProducts {
         lanes_in_group_(std::min(packing_.group / packing_.in_word(), side_)),
         vectors_(packing_.bits == 8 && packing_.group >= 2 * side_ * packing_.in_word() ? 2 : 1),
         most_groups_(std::max(dots.tiling.depth / packing_.group, side_)),
+        words_ahead_(fills_cache_line(side_) ? Lookahead{.second = 256 * packing_.bits} : Lookahead{.first = 512}),
+        groups_ahead_(fills_cache_line(side_) ? Lookahead{.second = 128} : Lookahead{.first = 256}),
         left_sums_(k_.shared(DType::f32, dots.tiling.rows * most_groups_)),
         scales_(k_.shared(DType::f32, dots.tiling.part_columns * most_groups_)),
         zeros_(splat(k_.constant(DType::f32, 0), side_)) {}
@@ -89,7 +90,7 @@ class LevelDots final : public DotProducts {
         // Reading on into the next row is much cheaper than a masked load.
         const Value index = line.number * in_row + first + cast(group, DType::i64);
         const auto read = [&](const Memory& memory) {
-          memory.prefetch(index + prefetched_groups);
+          groups_ahead_.prefetch(memory, index);
           return select(inside, cast(load_up_to(k_, memory, index, side_, end - index), DType::f32), 0);
         };
         const Value scales = read(weights_.scales());
@@ -115,7 +116,7 @@ class LevelDots final : public DotProducts {
   [[nodiscard]] Value read_words(const DotStep& step, const Line& line, const Value& word, bool is_whole) const {
     const Memory& memory = weights_.words();
     const Value index = line.number * in_words(dots_.frame.depth) + in_words(step.start) + word;
-    memory.prefetch(index + prefetched_words);
+    words_ahead_.prefetch(memory, index);
     const Value words = is_whole ? memory.load_vector(index, side_, Alignment::element)
                                  : load_up_to(k_, memory, index, side_, in_words(step.depth) - word);
     return packing_.affine ? words : words ^ (packing_.bits == 4 ? 0x88888888 : 0x80808080);
@@ -161,6 +162,7 @@ class LevelDots final : public DotProducts {
   int side_, lanes_in_group_;
   int vectors_;  // Of words in a run. Two share the cost of their scale.
   int most_groups_;
+  Lookahead words_ahead_, groups_ahead_;
   Memory left_sums_, scales_;  // For each group of the step: of each left row, and of each line in hand.
   Value zeros_;
 };

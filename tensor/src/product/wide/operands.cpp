@@ -10,8 +10,6 @@ namespace {
 constexpr int cache_line_bytes = 64;
 /// Processors shuffle fastest inside groups of this many f32.
 constexpr int group = 4;
-/// How far along its lines the right operand is asked for ahead of its use.
-constexpr int prefetch_bytes = 256;
 
 int line_elements(DType dtype) { return static_cast<int>(cache_line_bytes / size_of(dtype)); }
 
@@ -123,8 +121,13 @@ Value LeftStrip::at(const Value& row, int more_rows, const Value& depth, int mor
   return copy_.load(row * row_stride_ + depth * depth_stride_ + (more_rows * row_stride_ + more_depth * depth_stride_));
 }
 
-RightBlocks::RightBlocks(Builder& k, const Frame& frame, const Tile& tile, int side)
-    : k_(k), frame_(frame), left_column_(tile.corner.column), side_(side), edge_(k.shared(DType::f32, side * side)) {}
+RightBlocks::RightBlocks(Builder& k, const Frame& frame, const Tile& tile, int side, Lookahead ahead)
+    : k_(k),
+      frame_(frame),
+      left_column_(tile.corner.column),
+      side_(side),
+      ahead_(ahead),
+      edge_(k.shared(DType::f32, side * side)) {}
 
 std::vector<Value> RightBlocks::read(const Value& first, const Value& column, const Value& depth) const {
   const OperandParameters& right = frame_.right;
@@ -143,7 +146,7 @@ std::vector<Value> RightBlocks::read(const Value& first, const Value& column, co
     Value index = right.index(first, outer, depth);
     for (const Variable& line : lines) {
       line.set(cast(right.memory.load_vector(index, side_, Alignment::element), DType::f32));
-      right.memory.prefetch(index + prefetch_bytes / size_of(right.memory.dtype()));
+      ahead_.prefetch(right.memory, index);
       index = index + right.pitch;
     }
   };

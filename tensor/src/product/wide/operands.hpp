@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tensor/src/product/frame.hpp"
+#include "tensor/src/product/wide/lookahead.hpp"
 
 namespace giz::tensor::product::wide {
 
@@ -67,7 +68,7 @@ class LeftStrip {
 /// Reads the right operand in square blocks.
 class RightBlocks {
  public:
-  RightBlocks(Builder& k, const Frame& frame, const Tile& tile, int side);
+  RightBlocks(Builder& k, const Frame& frame, const Tile& tile, int side, Lookahead ahead);
 
   /// One vector of consecutive columns for each K from `depth` on, with zeros past the edges. `column` is the tile's.
   [[nodiscard]] std::vector<Value> read(const Value& first, const Value& column, const Value& depth) const;
@@ -77,6 +78,7 @@ class RightBlocks {
   const Frame& frame_;
   Value left_column_;
   int side_;
+  Lookahead ahead_;
   Memory edge_;
 };
 

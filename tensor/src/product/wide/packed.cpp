@@ -25,7 +25,7 @@ class PackedKernel {
         panels_(k.shared(DType::f32, chunk_depth * tiling.columns)),
         totals_(k.shared(DType::f32, giz::round_up(tiling.rows, tiling.part_rows) * tiling.columns)),
         left_(k, frame_, tile_, tiling.part_rows, chunk_depth, side_),
-        right_(k, frame_, tile_, side_) {}
+        right_(k, frame_, tile_, side_, {.first = 256}) {}
 
   void record() {
     k_.await_grid();
