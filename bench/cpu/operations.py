@@ -1,16 +1,17 @@
 """Single operations and kernels beside their peers. Each group yields its rows with their names."""
 
-import ctypes
+import os
 import statistics
 import subprocess
+import sys
 import time
 from functools import cache, partial
-from pathlib import Path
 
 import numpy
 
 from bench.cpu import goals
-from bench.cpu.timing import repeating, time_in_turn
+from bench.cpu.openblas import OpenBlas
+from bench.cpu.timing import arguments_for, repeating, time_in_turn
 from bench.results import Row, run_program
 
 
@@ -19,35 +20,13 @@ def random(*shape, seed=0):
     return numpy.random.default_rng([seed, *shape]).random(shape, dtype=numpy.float32) * 2 - 1
 
 
-@cache
-def _openblas():
-    library = ctypes.CDLL("libopenblas.so.0")
-    library.openblas_get_config.restype = library.openblas_get_corename.restype = ctypes.c_char_p
-    return library
-
-
-def _openblas_product(left, right, out, transposed):
-    """One row goes to sgemv, which is the faster for it."""
-    row_major, plain, turned = 101, 111, 112
-    (m, k), n, pitch = left.shape, out.shape[1], right.shape[1]
-    a, b, c = (ctypes.c_void_p(array.ctypes.data) for array in (left, right, out))
-    one, zero = ctypes.c_float(1), ctypes.c_float(0)
-    if m == 1:
-        return partial(_openblas().cblas_sgemv, row_major, plain if transposed else turned, *right.shape, one, b, pitch, a, 1,
-                       zero, c, 1)
-    return partial(_openblas().cblas_sgemm, row_major, plain, turned if transposed else plain, m, n, k, one, a, k, b, pitch,
-                   zero, c, n)
-
-
 def products(bench):
-    library = _openblas()
-    library.openblas_set_num_threads(bench.threads)
-    version = library.openblas_get_config().decode().split()[1]
-    bench.machine[goals.OPENBLAS] = f"{version} ({library.openblas_get_corename().decode()} kernels)"
+    library = OpenBlas(bench.threads)
+    bench.machine[goals.OPENBLAS] = library.version
     for name, (work, m, n, k) in goals.PRODUCTS.items():
         left, right = random(m, k), random(n, k, seed=1) if work == "linear" else random(k, n, seed=1)
         out = numpy.empty((m, n), numpy.float32)
-        peer = _openblas_product(left, right, out, work == "linear")
+        peer = library.product(left, right, out, work == "linear")
         peer()
         yield name, bench.compare(work, (left, right), goals.OPENBLAS, repeating(peer), out, flops=2 * m * n * k,
                                   bytes=4 * (m * k + n * k + m * n))
@@ -103,32 +82,15 @@ def attention(bench):
 
 
 def kernels(bench):
-    import pyopencl as cl
-
-    platform = next(each for each in cl.get_platforms() if "Portable" in each.name)
-    device = platform.get_devices(cl.device_type.CPU)[0]
-    if device.max_compute_units > bench.threads:
-        device = device.create_sub_devices([cl.device_partition_property.EQUALLY, bench.threads])[0]
-    bench.machine[goals.POCL] = platform.version.split()[3].split("+")[0]
-    context = cl.Context([device])
-    queue, program = cl.CommandQueue(context), cl.Program(context, Path(__file__).with_name("kernels.cl").read_text()).build()
-
-    def compare(work, inputs, arguments, grid, workgroup, **amounts):
-        """The last array among the arguments is the result."""
-        flags, kernel = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, cl.Kernel(program, work)
-        buffers = [cl.Buffer(context, flags, hostbuf=array) for array in arguments if array.ndim]
-        kernel.set_args(*buffers, *(scalar for scalar in arguments if not scalar.ndim))
-        peer = repeating(lambda: cl.enqueue_nd_range_kernel(queue, kernel, grid, workgroup), queue.finish)
-        peer(1)
-        expected = numpy.empty_like(inputs[0])
-        cl.enqueue_copy(queue, expected, buffers[-1])
-        return work, bench.compare(work, inputs, goals.POCL, peer, expected, **amounts)
+    def compare(work, inputs, **amounts):
+        pocl = [sys.executable, "-m", "bench.cpu.pocl_side"]
+        with bench.side(pocl, work, inputs, os.environ | {"POCL_MAX_PTHREAD_COUNT": str(bench.threads)}) as peer:
+            bench.machine[goals.POCL] = peer.name
+            return work, bench.compare(work, inputs, goals.POCL, peer, peer.result, **amounts)
 
     count, side = 1 << 22, 512
-    x, y, a, b = random(count), random(count, seed=1), random(side, side), random(side, side, seed=1)
-    yield compare("saxpy", (x, y), (x, y, numpy.float32(0.5), numpy.int32(count)), (count,), (256,), bytes=3 * x.nbytes)
-    yield compare("tiled_product", (a, b), (a, b, numpy.empty_like(a), numpy.int32(side)), (side, side), (16, 16),
-                  flops=2 * side**3)
+    yield compare("saxpy", (random(count), random(count, seed=1)), bytes=3 * 4 * count)
+    yield compare("tiled_product", (random(side, side), random(side, side, seed=1)), flops=2 * side**3)
 
 
 def _start_seconds(command, environment):
@@ -140,7 +102,7 @@ def _start_seconds(command, environment):
 
 
 def runtime(bench):
-    command = bench.command("matmul", [random(64, 64)] * 2, bench.scratch)
+    command = [bench.program, *arguments_for("matmul", [random(64, 64)] * 2, bench.scratch)]
     run_program(*command, stdin=subprocess.DEVNULL, env=bench.environment)
     yield "start", Row(statistics.median(_start_seconds(command, bench.environment) for _ in range(9)))
 

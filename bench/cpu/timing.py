@@ -20,11 +20,11 @@ PAUSE_SECONDS = 0.003
 
 
 class Side:
-    """A bench_cpu process that has done its work once. Calling it gives the seconds of so many more."""
+    """A process such as bench_cpu that has done its work once. Calling it gives the seconds of so many more."""
 
     def __init__(self, process, result_file):
         self.process = process
-        self.device = self.answer()
+        self.name = self.answer()
         self.result = numpy.load(result_file)
 
     def ask(self, calls):
@@ -33,11 +33,19 @@ class Side:
     def answer(self):
         if line := self.process.stdout.readline():
             return line.strip()
-        raise BenchError(f"bench_cpu ended with status {self.process.wait()}")
+        raise BenchError(f"{self.process.args[0]} ended with status {self.process.wait()}")
 
     def __call__(self, calls):
         self.ask(calls)
         return float(self.answer())
+
+
+def arguments_for(work, inputs, folder):
+    """Saves a side's inputs in the folder, where its result will be result.npy."""
+    files = [folder / f"{number}.npy" for number in range(len(inputs))]
+    for file, array in zip(files, inputs):
+        numpy.save(file, array)
+    return [work, folder / "result.npy", *files]
 
 
 def repeating(work, finish=lambda: None):
@@ -86,21 +94,22 @@ class Bench:
     def environment(self):
         return os.environ | {"GIZLANG_CPU_THREADS": str(self.threads)}
 
-    def command(self, work, inputs, folder):
-        """Saves the inputs in the folder, where the result will be result.npy."""
-        files = [folder / f"{number}.npy" for number in range(len(inputs))]
-        for file, array in zip(files, inputs):
-            numpy.save(file, array)
-        return [self.programs / "bench_cpu", work, folder / "result.npy", *files]
+    @property
+    def program(self):
+        return self.programs / "bench_cpu"
+
+    @contextmanager
+    def side(self, program, work, inputs, environment):
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            with subprocess.Popen([*program, *arguments_for(work, inputs, Path(folder))], stdin=subprocess.PIPE,
+                                  stdout=subprocess.PIPE, text=True, env=environment) as process:
+                yield Side(process, Path(folder) / "result.npy")
 
     @contextmanager
     def ours(self, work, *inputs):
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            with subprocess.Popen(self.command(work, inputs, Path(folder)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                  text=True, env=self.environment) as process:
-                side = Side(process, Path(folder) / "result.npy")
-                self.machine["device"] = side.device
-                yield side
+        with self.side([self.program], work, inputs, self.environment) as side:
+            self.machine["device"] = side.name
+            yield side
 
     def check(self, work, inputs, got, expected, tolerance):
         """Holds a result to the peer's, and to the bits that it had on another number of threads."""

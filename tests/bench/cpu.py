@@ -1,4 +1,4 @@
-"""The script that publishes the cpu device's figures."""
+"""The scripts that measure the cpu device and publish its figures."""
 
 import json
 import shutil
@@ -41,6 +41,19 @@ class Report(ProgramTest):
         del self.results["rows"]["all/embed"]
         self.assertIn("lacks all/embed", self.publish(status=1).stderr)
         self.assertEqual(self.changed(), [])
+
+
+class Peers(ProgramTest):
+    def check_kernels(self, kernels, flags, status):
+        code = f"from bench.cpu.openblas import check_kernels; check_kernels({kernels!r}, {flags.split()})"
+        return self.run_program(sys.executable, "-B", "-c", code, status=status, PYTHONPATH=SOURCE).stderr
+
+    def test_openblas_is_refused_on_kernels_for_an_older_processor(self):
+        self.assertIn("OPENBLAS_CORETYPE=SkylakeX", self.check_kernels("Prescott", "avx2 avx512bw", status=1))
+        self.assertIn("OPENBLAS_CORETYPE=SkylakeX", self.check_kernels("Zen", "avx2 avx512bw", status=1))
+        self.assertIn("OPENBLAS_CORETYPE=Haswell", self.check_kernels("Prescott", "avx2", status=1))
+        for kernels, flags in (("Zen", "avx2"), ("COOPERLAKE", "avx2 avx512bw"), ("neoversen1", "asimd")):
+            self.check_kernels(kernels, flags, status=0)
 
 
 if __name__ == "__main__":

@@ -101,8 +101,8 @@ Benchmark benchmark_of(const Gpu& gpu, const SpeedCase& c, const std::function<A
           .dtype = c.dtype};
 }
 
-/// Empty if the library is not installed.
-Work openblas_peer(const SpeedCase& c, const Array& x, const Array& w) {
+/// The name tells which kernels OpenBLAS took: on a processor newer than itself they are several times too slow.
+void add_openblas_peer(Benchmark& benchmark, const SpeedCase& c, const Array& x, const Array& w) {
   using Sgemm = void(int, int, int, int, int, int, float, const float*, int, const float*, int, float, float*, int);
   constexpr int row_major = 101, plain = 111, transposed = 112;
   // It is never closed, since its threads outlive every call.
@@ -112,10 +112,15 @@ Work openblas_peer(const SpeedCase& c, const Array& x, const Array& w) {
     opened->load("libopenblas.so.0", boost::dll::load_mode::search_system_folders, missing);
     return opened;
   }();
-  if (!library->is_loaded() || !library->has("cblas_sgemm")) return {};
+  if (!library->is_loaded() || !library->has("cblas_sgemm") || !library->has("openblas_get_corename")) {
+    benchmark.peer_name = "OpenBLAS is not installed";
+    return;
+  }
+  benchmark.peer_name = formatted("OpenBLAS ({})", library->get<char*()>("openblas_get_corename")());
   const int m = static_cast<int>(c.m), n = static_cast<int>(c.n), k = static_cast<int>(c.k);
-  return [=, sgemm = &library->get<Sgemm>("cblas_sgemm"), left = x.to_tensor().floats(), right = w.to_tensor().floats(),
-          out = std::vector<float>(static_cast<std::size_t>(c.m * c.n))]() mutable {
+  benchmark.peer = [=, sgemm = &library->get<Sgemm>("cblas_sgemm"), left = x.to_tensor().floats(),
+                    right = w.to_tensor().floats(),
+                    out = std::vector<float>(static_cast<std::size_t>(c.m * c.n))]() mutable {
     sgemm(row_major, plain, transposed, m, n, k, 1, left.data(), k, right.data(), k, 0, out.data(), n);
   };
 }
@@ -127,8 +132,7 @@ void time_product(Trial& trial, const SpeedCase& c) {
   check_sample(trial, x, w, linear(x, w));
   Benchmark benchmark = benchmark_of(gpu, c, [&] { return linear(x, w); });
   if (is_processor(trial.target()) && c.dtype == DType::f32) {
-    benchmark.peer = openblas_peer(c, x, w);
-    benchmark.peer_name = benchmark.peer ? "OpenBLAS" : "OpenBLAS is not installed";
+    add_openblas_peer(benchmark, c, x, w);
   } else if (!is_processor(trial.target())) {
     add_vendor_peer(benchmark, c, x, w, "nt");
   }
