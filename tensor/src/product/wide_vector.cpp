@@ -75,13 +75,17 @@ Program build(const Target& target, const Form& form, const Tiling& tiling, cons
 
 /// Enough tiles that the threads end together, and no more, since each tile copies the left operand.
 Candidates dot_candidates(const Target& target, const Form& form, const Sizes& sizes) {
-  constexpr int depth = 8192, narrowest = 32;
-  const int lines = wide::fills_cache_line(wide::block_side(target)) ? 8 : 4;  // They share each read of the left row.
+  constexpr int depth = 8192, narrowest = 32, lines = 4;
   const int widest = form.right == Major::depth ? 512 : 1024, tiles_for_each = form.right == Major::depth ? 8 : 1;
   Tiling tiling = {most_dot_rows, widest, depth, 1, lines};
   while (tiling.columns > narrowest && count_tiles(form, tiling, sizes) < tiles_for_each * target.compute_units)
     tiling.columns /= 2;
-  return {{tiling}, 1};
+  if (target.vector_bytes < 64) return {{tiling}, 1};
+  Tiling sparing = tiling;
+  sparing.stages = 2;
+  sparing.part_columns = 2 * lines;
+  // A timing would find the weights in a cache, and so cannot choose between the two.
+  return {wide::crowds_first_cache(target) ? std::vector{sparing, tiling} : std::vector{tiling, sparing}, 1};
 }
 
 bool suits_dots(const Target& target, DType dtype) { return dtype != DType::f32 && suits(target, dtype); }

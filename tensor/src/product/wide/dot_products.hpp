@@ -23,6 +23,7 @@ struct DotFrame {
   /// [rows, depth] of f32, arranged as the way likes, and [rows, columns].
   Memory left, totals;
 
+  [[nodiscard]] bool spares_first_cache() const { return tiling.stages == 2; }
   void add_to_total(const DotStep& step, const Value& row, const Value& column, const Value& sums) const;
   /// Adds to the totals what `multiply(row, columns)` gives: a vector of partial sums for each of a few columns of the
   /// right operand. They lie far apart, so that each goes on in memory where it stopped. Any past the edge repeat the

@@ -8,9 +8,9 @@
 namespace giz::tensor::product::wide {
 namespace {
 
-Lookahead lookahead_for(const Form& form, const Tiling& tiling, int side) {
+Lookahead lookahead_for(const Target& target, const Form& form, const Tiling& tiling) {
   const bool only_streams = tiling.rows == 1 && form.right == Major::outer;
-  return only_streams && fills_cache_line(side) ? Lookahead{.second = 512} : Lookahead{.first = 256};
+  return only_streams && crowds_first_cache(target) ? Lookahead{.second = 512} : Lookahead{.first = 256};
 }
 
 class FewRowsKernel {
@@ -24,7 +24,7 @@ class FewRowsKernel {
         sums_(k.shared(DType::f32, tiling.rows * tiling.columns)),
         totals_(k.shared(DType::f32, tiling.rows * tiling.columns)),
         left_(k, frame_, tile_, tiling.rows, tiling.depth, side_),
-        right_(k, frame_, tile_, side_, lookahead_for(form, tiling, side_)),
+        right_(k, frame_, tile_, side_, lookahead_for(target, form, tiling)),
         rows_(tiling.rows == 1 ? k.constant(DType::i32, 1) : round_up(tile_.rows, tiling.part_rows)),
         zeros_(splat(k.constant(DType::f32, 0), side_)) {}
 

@@ -15,7 +15,7 @@ class FloatDots final : public DotProducts {
         k_(dots.k),
         right_(dots.frame.right),
         side_(dots.side),
-        ahead_(fills_cache_line(side_) ? Lookahead{.first = 128, .second = 2048} : Lookahead{.first = 512}),
+        ahead_(dots.spares_first_cache() ? Lookahead{.first = 128, .second = 2048} : Lookahead{.first = 512}),
         in_pairs_(dots.form.dtype == DType::bf16 && !dots.frame.is_packed(right_)),
         zeros_(splat(k_.constant(DType::f32, 0), side_)) {
     if (right_.major == Major::outer) chains_ = k_.shared(DType::f32, dots.tiling.rows * run() * dots.tiling.columns);

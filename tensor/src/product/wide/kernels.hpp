@@ -13,6 +13,7 @@ void record_packed(Builder& k, const Target& target, const Form& form, const Til
 void record_few_rows(Builder& k, const Target& target, const Form& form, const Tiling& tiling);
 
 /// For a few rows of 16-bit floats: `part_columns` dot products at a time. `depth` is a power of two, and decides bits.
+/// With two `stages`, weights that are far ahead wait in the second cache.
 void record_dots(Builder& k, const Target& target, const Form& form, const Tiling& tiling);
 
 }  // namespace giz::tensor::product::wide

@@ -28,8 +28,8 @@ class LevelDots final : public DotProducts {
         lanes_in_group_(std::min(packing_.group / packing_.in_word(), side_)),
         vectors_(packing_.bits == 8 && packing_.group >= 2 * side_ * packing_.in_word() ? 2 : 1),
         most_groups_(std::max(dots.tiling.depth / packing_.group, side_)),
-        words_ahead_(fills_cache_line(side_) ? Lookahead{.second = 256 * packing_.bits} : Lookahead{.first = 512}),
-        groups_ahead_(fills_cache_line(side_) ? Lookahead{.second = 128} : Lookahead{.first = 256}),
+        words_ahead_(dots.spares_first_cache() ? Lookahead{.second = 256 * packing_.bits} : Lookahead{.first = 512}),
+        groups_ahead_(dots.spares_first_cache() ? Lookahead{.second = 128} : Lookahead{.first = 256}),
         left_sums_(k_.shared(DType::f32, dots.tiling.rows * most_groups_)),
         scales_(k_.shared(DType::f32, dots.tiling.part_columns * most_groups_)),
         zeros_(splat(k_.constant(DType::f32, 0), side_)) {}

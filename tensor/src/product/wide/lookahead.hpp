@@ -2,6 +2,7 @@
 #pragma once
 
 #include <giz/kernel/memory.hpp>
+#include <giz/target.hpp>
 
 namespace giz::tensor::product::wide {
 
@@ -16,8 +17,10 @@ struct Lookahead {
   }
 };
 
-/// Whether a vector of `side` f32 fills a cache line. Weights then pass through the first cache so fast that they push
-/// the left row out, so those that are far ahead wait in the second.
-[[nodiscard]] constexpr bool fills_cache_line(int side) { return side >= 16; }
+/// Whether weights pass through the first cache so fast, for its size, that they push the left row out. Those that are
+/// far ahead had then better wait in the second.
+[[nodiscard]] inline bool crowds_first_cache(const Target& target) {
+  return target.vector_bytes >= 64 && target.l1_bytes <= 32 << 10;
+}
 
 }  // namespace giz::tensor::product::wide
