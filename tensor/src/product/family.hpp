@@ -64,7 +64,7 @@ struct Tiling {
   int depth = 0;
   /// The sums of one thread, or of one matrix unit.
   int part_rows = 0, part_columns = 0;
-  /// Steps that are in workgroup memory at once. On a processor, the caches that an operand is brought through.
+  /// Steps that are in workgroup memory at once. For a processor's dot products, in a cache.
   int stages = 1;
   /// Workgroups, one below another, that share their right operand.
   int cluster = 1;

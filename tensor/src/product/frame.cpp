@@ -182,10 +182,19 @@ Value Frame::finish(const Value& row, const Value& column, List<Value> sums) con
   return finish(read_inputs(row, column, {TilePosition{}}, sums[0].elements()).front(), sums);
 }
 
-void Frame::store(const Value& batch, const Value& row, const Value& column, const Value& outputs) const {
+Value Frame::output_index(const Value& batch, const Value& row, const Value& column) const {
   const Value batch_start = wide(batch) * output_batch_stride;
-  const Value row_start = batch_start + wide(row) * output_row_stride, index = row_start + wide(column);
+  const Value row_start = batch_start + wide(row) * output_row_stride;
+  return row_start + wide(column);
+}
+
+void Frame::store(const Value& batch, const Value& row, const Value& column, const Value& outputs) const {
+  const Value index = output_index(batch, row, column);
   output.store_vector(index, outputs, inside(row < m, column, outputs.elements()), alignment(outputs.elements()));
+}
+
+void Frame::prefetch_output(const Value& batch, const Value& row, const Value& column) const {
+  output.prefetch(output_index(batch, row, column), CacheLevel::second);
 }
 
 void Frame::finish_and_store(const Value& batch, const std::vector<Run>& runs) const {

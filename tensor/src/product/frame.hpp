@@ -82,6 +82,8 @@ class Frame {
   [[nodiscard]] std::size_t input_count() const { return inputs_.size(); }
   /// Stores what `finish` gave, less what lies past the edges.
   void store(const Value& batch, const Value& row, const Value& column, const Value& outputs) const;
+  /// Asks the second cache for an output's place, ahead of its store.
+  void prefetch_output(const Value& batch, const Value& row, const Value& column) const;
 
   /// The arguments of `finish`.
   struct Run {
@@ -105,6 +107,7 @@ class Frame {
   };
 
   [[nodiscard]] OperandParameters declare_operand(Major major, bool packed, Reading reading) const;
+  [[nodiscard]] Value output_index(const Value& batch, const Value& row, const Value& column) const;
   [[nodiscard]] Alignment alignment(int elements) const;
   [[nodiscard]] Value inside(const Value& row_is_inside, const Value& column, int elements) const;
   [[nodiscard]] Value load_run(const Memory& memory, const Value& row_start, const Value& row_is_inside,

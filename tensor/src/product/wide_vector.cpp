@@ -11,17 +11,19 @@ namespace giz::tensor::product {
 namespace {
 
 constexpr int few_rows = 16;
-constexpr std::int64_t least_shared_bytes = std::int64_t{3} << 20;
+constexpr std::int64_t least_shared_bytes = std::int64_t{4} << 20;
 
 /// Three quarters of the registers hold sums, two to a row. The panels take up to all of the second-level cache.
 std::vector<Tiling> packed_tilings(const Target& target) {
   const int part_rows = target.vector_registers / 8 * 3, part_columns = std::max(target.vector_bytes / 2, 8);
   const auto fitting = static_cast<unsigned>(target.l2_bytes / (chunk_depth * size_of(DType::f32)));
   const int widest = std::clamp(static_cast<int>(std::bit_floor(fitting)), 256, 512);
+  // Two chunks in a pass halve the trips to the totals, where the caches have room for a strip and panels so deep.
+  const int stages = target.l1_bytes >= 48 << 10 && target.l2_bytes >= 2 << 20 ? 2 : 1;
   std::vector<Tiling> tilings;
   for (const int rows : {1024, 256, 64})
     for (int columns = widest; columns >= 64; columns /= 2)
-      tilings.push_back({rows, columns, chunk_depth, part_rows, part_columns});
+      tilings.push_back({rows, columns, chunk_depth, part_rows, part_columns, stages});
   return tilings;
 }
 
@@ -56,6 +58,8 @@ Candidates candidates(const Target& target, const Form& form, const Sizes& sizes
   std::ranges::sort(tilings, {},
                     [&](const Tiling& tiling) { return std::tuple(cost(tiling), -tiling.rows, -tiling.columns); });
   tilings.resize(3);
+  // The last is never timed, and lets tests reach the passes that suit other processors.
+  if (sizes.m > few_rows) tilings.back().stages = tilings.back().stages == 1 ? 2 : 1;
   // The runner-up is timed only where it may win, and where the product is long enough to repay a compilation.
   constexpr double long_enough = 1 << 27;
   const bool is_close = cost(tilings[0]) > long_enough && cost(tilings[1]) < 1.1 * cost(tilings[0]);
@@ -99,7 +103,7 @@ Program build_dots(const Target& target, const Form& form, const Tiling& tiling,
 }  // namespace
 
 const Family wide_vector_family = {.name = "wide",
-                                   .revision = 2,
+                                   .revision = 3,
                                    .exact = true,
                                    .needs = Needs::nothing,
                                    .persistent = false,

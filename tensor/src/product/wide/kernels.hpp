@@ -5,8 +5,8 @@
 
 namespace giz::tensor::product::wide {
 
-/// Packs the right operand and multiplies in blocks of registers. `part_rows` is a multiple of 3, and `depth` is one
-/// chunk.
+/// Packs the right operand and multiplies in blocks of registers. `part_rows` is a multiple of 3, `depth` is one
+/// chunk, and `stages` of them are packed at once.
 void record_packed(Builder& k, const Target& target, const Form& form, const Tiling& tiling);
 
 /// For a few rows: uses each block of the right operand as it is read. `depth` is whole chunks.

@@ -1,8 +1,9 @@
 // The product kernel for many rows.
 //
-// For each chunk of K, the tile's part of the right operand is packed into panels that stay in the second-level cache.
-// Strips of the left operand take turns in the first level, and each meets every panel in a block of registers.
+// A pass takes one or two chunks of K, and packs the tile's part of the right operand into panels that stay in the
+// second cache. Strips of the left operand take turns in the first, and each meets every panel in a block of registers.
 #include "codegen/src/support/integers.hpp"
+#include "tensor/src/kernels/coordinates.hpp"
 #include "tensor/src/product/wide/kernels.hpp"
 #include "tensor/src/product/wide/operands.hpp"
 
@@ -19,69 +20,79 @@ class PackedKernel {
   PackedKernel(Builder& k, const Target& target, const Form& form, const Tiling& tiling)
       : k_(k),
         tiling_(tiling),
+        pass_depth_(tiling.stages * chunk_depth),
         side_(block_side(target)),
         frame_(k, form, tiling),
         tile_(k, frame_, form, tiling),
-        panels_(k.shared(DType::f32, chunk_depth * tiling.columns)),
+        panels_(k.shared(DType::f32, pass_depth_ * tiling.columns)),
         totals_(k.shared(DType::f32, giz::round_up(tiling.rows, tiling.part_rows) * tiling.columns)),
-        left_(k, frame_, tile_, tiling.part_rows, chunk_depth, side_),
+        left_(k, frame_, tile_, tiling.part_rows, pass_depth_, side_),
         right_(k, frame_, tile_, side_, {.first = 256}) {}
 
   void record() {
     k_.await_grid();
-    const Value chunks = ceil_div(frame_.depth, chunk_depth);
-    k_.loop(0, chunks, 1, [&](const Value& index) {
-      const Value start = index * chunk_depth;
-      const Chunk chunk = {start, round_up(min(frame_.depth - start, chunk_depth), side_), index == 0};
-      pack_panels(chunk);
+    const Value passes = ceil_div(frame_.depth, pass_depth_);
+    k_.loop(0, passes, 1, [&](const Value& index) {
+      const Value start = index * pass_depth_;
+      const Pass pass = {start, round_up(min(frame_.depth - start, pass_depth_), side_), index == 0,
+                         index == passes - 1};
+      pack_panels(pass);
       k_.loop(0, tile_.rows, tiling_.part_rows, [&](const Value& row) {
-        // With one chunk nothing is carried, and all strips share the totals that are already in the cache.
+        // With one pass nothing is carried, and all strips share the totals that are already in the cache.
         const Strip strip = {row, min(tile_.rows - row, tiling_.part_rows),
-                             select(chunks > 1, row * tiling_.columns, 0)};
-        left_.copy(row, tiling_.part_rows, chunk.start, chunk.depth);
-        multiply_strip(chunk, strip);
-        k_.when(index == chunks - 1, [&] { store(strip); });
+                             select(passes > 1, row * tiling_.columns, 0)};
+        left_.copy(row, tiling_.part_rows, pass.start, pass.depth);
+        multiply_strip(pass, strip);
+        k_.when(pass.is_last, [&] { store(strip); });
       });
     });
   }
 
  private:
-  struct Chunk {
-    Value start, depth, is_first;
+  struct Pass {
+    Value start, depth, is_first, is_last;
   };
   struct Strip {
     Value row, rows, first_total;
   };
+  /// What the registers hold: some rows of a strip, and one panel's columns.
+  struct Block {
+    Value first_row;
+    int rows;
+    Value column, panel, total;
+  };
 
   /// A panel is [K, part_columns].
-  void pack_panels(const Chunk& chunk) const {
+  void pack_panels(const Pass& pass) const {
     const Value columns = round_up(tile_.columns, tiling_.part_columns);
     const bool along_depth = frame_.right.major == Major::depth;
     tile_.for_each_half([&](const Value& first, const Value& offset) {
-      k_.loop(0, along_depth ? columns : chunk.depth, side_, [&](const Value& line) {
-        k_.loop(0, along_depth ? chunk.depth : columns, side_, [&](const Value& along) {
+      k_.loop(0, along_depth ? columns : pass.depth, side_, [&](const Value& line) {
+        k_.loop(0, along_depth ? pass.depth : columns, side_, [&](const Value& along) {
           const Value column = along_depth ? line : along, depth = along_depth ? along : line;
           const Value in_panel = column & (tiling_.part_columns - 1);
-          const Value to = (offset + column - in_panel) * chunk_depth + depth * tiling_.part_columns + in_panel;
-          for (int at = 0; const Value& vector : right_.read(first, column, chunk.start + depth))
+          const Value to = (offset + column - in_panel) * pass_depth_ + depth * tiling_.part_columns + in_panel;
+          for (int at = 0; const Value& vector : right_.read(first, column, pass.start + depth))
             panels_.store_vector(to + at++ * tiling_.part_columns, vector);
         });
       });
     });
   }
 
-  void multiply_strip(const Chunk& chunk, const Strip& strip) const {
+  void multiply_strip(const Pass& pass, const Strip& strip) const {
     const int third = tiling_.part_rows / 3;
     tile_.for_each_half([&](const Value&, const Value& offset) {
       k_.loop(0, tile_.columns, tiling_.part_columns, [&](const Value& column) {
         const Value panel = column / tiling_.part_columns, zero = k_.constant(DType::i32, 0);
-        k_.when(panel < tiling_.part_rows, [&] { left_.prefetch(strip.row + tiling_.part_rows, chunk.start, panel); });
+        k_.when(panel < tiling_.part_rows, [&] { left_.prefetch(strip.row + tiling_.part_rows, pass.start, panel); });
+        const auto multiply_rows = [&](const Value& row, int rows) {
+          const Block block = {row, rows, column, offset + column, total_index(strip, row, offset + column)};
+          if (tiling_.stages == 1) return multiply(pass, strip, block, zero);
+          k_.loop(0, pass.depth, chunk_depth, [&](const Value& chunk) { multiply(pass, strip, block, chunk); });
+        };
         k_.when(
-            strip.rows > 2 * third, [&] { multiply(chunk, strip, zero, tiling_.part_rows, offset + column); },
-            [&] {
-              k_.loop(0, strip.rows, third,
-                      [&](const Value& row) { multiply(chunk, strip, row, third, offset + column); });
-            });
+            strip.rows > 2 * third, [&] { multiply_rows(zero, tiling_.part_rows); },
+            [&] { k_.loop(0, strip.rows, third, [&](const Value& row) { multiply_rows(row, third); }); });
       });
     });
   }
@@ -91,33 +102,48 @@ class PackedKernel {
     return strip.first_total + column * tiling_.part_rows + row * tiling_.part_columns;
   }
 
-  /// One block of registers: `rows` rows of the strip times one panel, added to their totals.
-  void multiply(const Chunk& chunk, const Strip& strip, const Value& first_row, int rows, const Value& column) const {
-    const int width = tiling_.part_columns;
-    const Value total = total_index(strip, first_row, column);
-    for (int at = 0; at < rows * width; at += floats_in_cache_line) totals_.prefetch(total + at);
+  /// A processor keeps up by itself with a block that is one cache line wide.
+  [[nodiscard]] bool is_broad() const { return tiling_.part_columns > floats_in_cache_line; }
+
+  /// Asks for the panel's next steps, and for one line each of the totals and the outputs: all at once, these would
+  /// hold up the panel. `round` counts the calls for a chunk.
+  void prefetch(const Pass& pass, const Strip& strip, const Block& block, const Value& from, const Value& round) const {
+    const int width = tiling_.part_columns, lines_in_row = width / floats_in_cache_line;
+    for (int at = 0; at < unrolled_depth * width; at += floats_in_cache_line)
+      panels_.prefetch(from + (prefetch_depth * width + at));
+    totals_.prefetch(block.total + round * floats_in_cache_line);
+    k_.when(pass.is_last && round < block.rows * lines_in_row, [&] {
+      const auto [row, line] = divide(round, lines_in_row);
+      const Corner& corner = tile_.corner;
+      frame_.prefetch_output(corner.batch, corner.row + strip.row + block.first_row + row,
+                             corner.column + block.column + line * floats_in_cache_line);
+    });
+  }
+
+  /// Adds the products of one chunk, which starts `chunk` into the pass, to the block's totals.
+  void multiply(const Pass& pass, const Strip& strip, const Block& block, const Value& chunk) const {
+    const int width = tiling_.part_columns, rows = block.rows;
+    for (int at = 0; !is_broad() && at < rows * width; at += floats_in_cache_line) totals_.prefetch(block.total + at);
     std::vector<Variable> sums;
     sums.reserve(rows);
     for (int row = 0; row < rows; ++row) sums.push_back(k_.variable(splat(k_.constant(DType::f32, 0), width)));
 
-    k_.loop(0, chunk.depth, unrolled_depth, [&](const Value& depth) {
-      const Value from = column * chunk_depth + depth * width;
-      // A processor keeps up with one cache line for each step by itself.
-      for (int at = 0; width > floats_in_cache_line && at < unrolled_depth * width; at += floats_in_cache_line)
-        panels_.prefetch(from + (prefetch_depth * width + at));
+    k_.loop(chunk, min(chunk + chunk_depth, pass.depth), unrolled_depth, [&](const Value& depth) {
+      const Value from = block.panel * pass_depth_ + depth * width;
+      if (is_broad()) prefetch(pass, strip, block, from, divide(depth - chunk, unrolled_depth).first);
       for (int step = 0; step < unrolled_depth; ++step) {
         const Value right = panels_.load_vector(from + step * width, width);
         for (int row = 0; row < rows; ++row)
-          sums[row].set(fma(left_.at(first_row, row, depth, step), right, sums[row]));
+          sums[row].set(fma(left_.at(block.first_row, row, depth, step), right, sums[row]));
       }
     });
 
     const auto add_to = [&](auto so_far) {
-      for (int row = 0; row < rows; ++row) totals_.store_vector(total + row * width, so_far(row) + sums[row]);
+      for (int row = 0; row < rows; ++row) totals_.store_vector(block.total + row * width, so_far(row) + sums[row]);
     };
     k_.when(
-        chunk.is_first, [&] { add_to([](int) { return 0.0F; }); },
-        [&] { add_to([&](int row) { return totals_.load_vector(total + row * width, width); }); });
+        pass.is_first && chunk == 0, [&] { add_to([](int) { return 0.0F; }); },
+        [&] { add_to([&](int row) { return totals_.load_vector(block.total + row * width, width); }); });
   }
 
   void store(const Strip& strip) const {
@@ -129,7 +155,7 @@ class PackedKernel {
 
   Builder& k_;
   Tiling tiling_;
-  int side_;
+  int pass_depth_, side_;
   Frame frame_;
   Tile tile_;
   Memory panels_, totals_;
