@@ -7,7 +7,7 @@ import statistics
 from bench.cpu import goals
 from bench.results import BenchError, Row, run_program
 
-PROMPT_TOKENS, NEW_TOKENS, SENTENCES, ROUNDS = 512, 32, 128, 3
+PROMPT_TOKENS, NEW_TOKENS, SENTENCES, ROUNDS, EMBED_TURNS = 512, 32, 128, 3, 5
 
 
 def _write_gguf(model, file):
@@ -85,4 +85,5 @@ def embed(bench, model):
     bench.machine[goals.SENTENCE_TRANSFORMERS] = sentence_transformers.__version__
     embedding = Embedding(bench.programs, "cpu", "f32", model, SENTENCES, bench.scratch)
     embedding.BATCH_SIZES = (16, 32)
-    yield "embed", embedding.measure(env=bench.environment)
+    rows = [embedding.measure(env=bench.environment) for _ in range(EMBED_TURNS)]
+    yield "embed", sorted(rows, key=lambda row: row.speedup(goals.SENTENCE_TRANSFORMERS))[EMBED_TURNS // 2]

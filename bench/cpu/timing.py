@@ -14,7 +14,7 @@ import numpy
 
 from bench.results import BenchError, Row
 
-BATCH_SECONDS, ROW_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 0.02, 0.6, 3, 15
+BATCH_SECONDS, ROW_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 0.02, 2.5, 15, 51
 # Lets the other side's threads stop spinning.
 PAUSE_SECONDS = 0.003
 
@@ -61,8 +61,10 @@ def repeating(work, finish=lambda: None):
     return seconds_of
 
 
-def time_in_turn(*sides):
-    """The median seconds of one call of each."""
+def time_in_turn(ours, peer):
+    """The seconds of one call of each. A shared host's speed changes between rounds, so the peer's are our median
+    times the median ratio within a round."""
+    sides = ours, peer
 
     def batch(side, calls):
         time.sleep(PAUSE_SECONDS)
@@ -77,7 +79,8 @@ def time_in_turn(*sides):
     sizes, rounds, deadline = [calls_of(side) for side in sides], [], time.monotonic() + ROW_SECONDS
     while len(rounds) < FEWEST_ROUNDS or (len(rounds) < MOST_ROUNDS and time.monotonic() < deadline):
         rounds.append([batch(side, calls) / calls for side, calls in zip(sides, sizes)])
-    return [statistics.median(samples) for samples in zip(*rounds)]
+    seconds = statistics.median(own for own, _ in rounds)
+    return seconds, seconds * statistics.median(other / own for own, other in rounds)
 
 
 @dataclass

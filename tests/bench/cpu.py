@@ -6,7 +6,7 @@ import sys
 
 from programs import SOURCE, ProgramTest, main
 
-PUBLISHED = ("README.md", "docs/performance.md", "bench/cpu/epyc.json")
+PUBLISHED = ("README.md", "docs/performance.md", "bench/cpu/xeon.json")
 
 
 class Report(ProgramTest):
@@ -15,7 +15,7 @@ class Report(ProgramTest):
         for folder in ("bench", "docs"):
             shutil.copytree(SOURCE / folder, self.folder / folder)
         shutil.copy(SOURCE / "README.md", self.folder)
-        self.results = json.loads((SOURCE / "bench/cpu/epyc.json").read_text())
+        self.results = json.loads((SOURCE / "bench/cpu/xeon.json").read_text())
 
     def publish(self, status=0):
         (self.folder / "new.json").write_text(json.dumps(self.results))
