@@ -75,7 +75,7 @@ TEST_F(WebGpuShaders, OrderBuffersOnceBetweenTwoAccesses) {
               store();
               k.barrier();
               k.barrier();
-              k.when(k.thread() == 0, store);
+              k.when(k.thread() == 0, [&] { store(); });
               k.barrier();
               store();
               k.barrier();
