@@ -265,7 +265,10 @@ Block& Pool::adopt(Owned<plugin::Buffer> memory, std::int64_t bytes, std::functi
 }
 
 void Pool::drop(Block& block) noexcept {
-  if (backend_.is_abandoned()) return;
+  if (backend_.is_abandoned()) {
+    if (block.segment == nullptr) drop_slowly(block);  // The heap does not hold it, so the queue must.
+    return;
+  }
   std::shared_ptr<Device> open;  // Destroyed last, since that may destroy this pool.
   const bool is_plain = block.segment != nullptr && !block.kept &&
                         queue_.copies().known_reached(block.last_copy.load(std::memory_order_relaxed));

@@ -69,7 +69,12 @@ void Queue::run(const std::function<void()>& finish) const noexcept {
 }
 
 void Queue::retire(LastUse last_use, std::function<void()> finish) noexcept {
-  if (backend_.is_abandoned()) return;
+  if (backend_.is_inherited()) return;  // A thread that stayed in the parent may hold the lock.
+  if (backend_.is_abandoned()) {
+    const std::lock_guard lock(retirees_mutex_);
+    left_at_exit_.push_back(std::move(finish));
+    return;
+  }
   reap();
   if (has_passed(last_use)) return run(finish);
   const std::lock_guard lock(retirees_mutex_);

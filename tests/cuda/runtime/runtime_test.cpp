@@ -250,11 +250,12 @@ TEST_F(CudaRuntime, AChildOfAParentThatUsedOrOnlyProbedTheGpuIsToldOfTheFork) {
 TEST_F(CudaRuntime, GlobalsMayOutliveTheDriver) {
   expect_quiet_exit("threadsafe", [] {
     static Gpu gpu;
-    static Buffer buffer;
+    static Buffer buffer, wrapped;
     static Pinned pinned;
     static Recording recording;
     gpu = open_cuda();
     buffer = gpu.upload({1});
+    wrapped = gpu.wrap(buffer.address(), 4);
     pinned = gpu.pinned(64);
     recording = gpu.record([] { launch(gpu, buffer, 0); });
     // The handler is the newest, so the driver stops before anything else is torn down.
