@@ -80,6 +80,12 @@ struct GraphExec {
   std::vector<Work> steps;
 };
 
+struct BlasHandle {
+  int card = 0;
+  cu::Stream stream = nullptr;
+  bool has_workspace = false, sums_in_f32 = false;
+};
+
 struct Context {
   int retains = 0;
   Result sticky = Result::success;
@@ -105,7 +111,7 @@ struct State {
   std::map<cu::Function, Function> functions;
   std::map<cu::Graph, Graph> graphs;
   std::map<cu::GraphExec, GraphExec> graph_execs;
-  int blas_handles = 0;
+  std::vector<std::shared_ptr<BlasHandle>> blas_handles;
 
   /// Each piece of work takes one.
   std::int64_t microseconds = 0;

@@ -8,11 +8,7 @@
 
 namespace giz::cuda::cublas {
 
-struct HandleObject {
-  int card = 0;
-  cu::Stream stream = nullptr;
-  bool has_workspace = false, sums_in_f32 = false;
-};
+struct HandleObject : stand_in::BlasHandle {};
 
 namespace {
 
@@ -81,15 +77,17 @@ GIZ_CUBLAS_CALLS(GIZ_DECLARE)
 
 Result cublasCreate_v2(Handle* handle) {
   return serve(__func__, [&] {
-    *handle = new HandleObject{.card = stand_in::current_card()};
-    ++stand_in::state().blas_handles;
+    const auto made = std::make_shared<HandleObject>();
+    made->card = stand_in::current_card();
+    stand_in::state().blas_handles.push_back(made);
+    *handle = made.get();
   });
 }
 
 Result cublasDestroy_v2(Handle handle) {
   return serve(__func__, [&] {
-    delete &usable(handle);
-    --stand_in::state().blas_handles;
+    const HandleObject* const ended = &usable(handle);
+    std::erase_if(stand_in::state().blas_handles, [&](const auto& held) { return held.get() == ended; });
   });
 }
 

@@ -175,7 +175,7 @@ std::vector<std::string> leaks() {
     note(count(now.modules), "modules");
     note(count(now.graphs), "graphs");
     note(count(now.graph_execs), "executable graphs");
-    if (card == 0) note(now.blas_handles, "cuBLAS handles");
+    if (card == 0) note(std::ssize(now.blas_handles), "cuBLAS handles");
   }
   return held;
 }
