@@ -113,6 +113,7 @@ Value Part::index_of(const Slot& slot, const Value& first, const Value& stride) 
 }
 
 Value Part::read_stored(const Memory& memory, const Value& index, const Slot& slot, Scalar fill) const {
+  schedule_.ahead.prefetch(memory, index);
   if (!slot.inside) return memory.load_vector(index, schedule_.width, alignment());
   return memory.load_vector(index, schedule_.width, *slot.inside, k_.constant(memory.dtype(), fill), alignment());
 }

@@ -89,6 +89,7 @@ Cut schedule_for_wide_vectors(LineSchedule& schedule, const ArrayData& lines, Li
   schedule.depth = 4;
   // A core with narrow vectors reads faster so. One with wide vectors gains little, or loses half.
   schedule.two_streams = !schedule.columns && schedule.width < 16;
+  if (reduces && !schedule.columns && wants_far_lookahead(lines.gpu.target())) schedule.ahead = {.first = 4096};
   if (!schedule.columns) return {tasks, 256, reduces ? 256 : 4096};
 
   const bool is_broad = lines.size(2) >= 4 * schedule.width;
@@ -122,8 +123,9 @@ ArrayData as_lines(std::string_view operation, const ArrayData& array, std::opti
 }
 
 std::string LineSchedule::key() const {
-  return formatted("{}.{}of{}.{}x{}{}{}.{}", columns ? "columns" : "rows", team, threads, depth, width,
-                   single_step ? ".single" : "", whole_vectors ? ".whole" : "", name_of(index));
+  return formatted("{}.{}of{}.{}x{}{}{}{}.{}", columns ? "columns" : "rows", team, threads, depth, width,
+                   single_step ? ".single" : "", whole_vectors ? ".whole" : "", ahead == Lookahead{} ? "" : ".ahead",
+                   name_of(index));
 }
 
 LinePlan::LinePlan(const ArrayData& lines, LineWork work) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "tensor/src/array/data.hpp"
+#include "tensor/src/kernels/lookahead.hpp"
 
 namespace giz::tensor {
 
@@ -26,7 +27,8 @@ struct LineSchedule {
   bool single_step = false;
   /// A long row is read from two places at once.
   bool two_streams = false;
-  // These two change how memory is reached, and no result.
+  // These three change how memory is reached, and no result.
+  Lookahead ahead;
   /// Each vector is aligned, and lies all inside or all outside the array.
   bool whole_vectors = false;
   DType index = DType::i32;

@@ -89,7 +89,7 @@ Candidates dot_candidates(const Target& target, const Form& form, const Sizes& s
   sparing.stages = 2;
   sparing.part_columns = 2 * lines;
   // A timing would find the weights in a cache, and so cannot choose between the two.
-  return {wide::crowds_first_cache(target) ? std::vector{sparing, tiling} : std::vector{tiling, sparing}, 1};
+  return {crowds_first_cache(target) ? std::vector{sparing, tiling} : std::vector{tiling, sparing}, 1};
 }
 
 bool suits_dots(const Target& target, DType dtype) { return dtype != DType::f32 && suits(target, dtype); }

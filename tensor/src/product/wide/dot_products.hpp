@@ -15,6 +15,7 @@ struct DotStep {
 /// What every way works with.
 struct DotFrame {
   Builder& k;
+  const Target& target;
   const Frame& frame;
   const Tile& tile;
   const Form& form;

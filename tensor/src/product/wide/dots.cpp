@@ -67,7 +67,7 @@ void record_dots(Builder& k, const Target& target, const Form& form, const Tilin
   const int side = block_side(target);
   const Memory left = k.shared(DType::f32, tiling.rows * tiling.depth);
   const Memory totals = k.shared(DType::f32, tiling.rows * tiling.columns);
-  const DotFrame dots = {k, frame, tile, form, tiling, side, left, totals};
+  const DotFrame dots = {k, target, frame, tile, form, tiling, side, left, totals};
   std::unique_ptr<DotProducts> products = level_dots(dots);
   if (!products) products = float_dots(dots);
 

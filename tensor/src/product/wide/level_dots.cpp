@@ -17,6 +17,12 @@ namespace {
 /// bf16 is still an f32 after that.
 constexpr int highest_unshifted = 16;
 
+Lookahead lookahead_for_words(const DotFrame& dots) {
+  const int far = 256 * dots.form.packing.bits;
+  if (dots.spares_first_cache()) return {.second = far};
+  return {.first = wants_far_lookahead(dots.target) ? far : 512};
+}
+
 class LevelDots final : public DotProducts {
  public:
   explicit LevelDots(const DotFrame& dots)
@@ -28,7 +34,7 @@ class LevelDots final : public DotProducts {
         lanes_in_group_(std::min(packing_.group / packing_.in_word(), side_)),
         vectors_(packing_.bits == 8 && packing_.group >= 2 * side_ * packing_.in_word() ? 2 : 1),
         most_groups_(std::max(dots.tiling.depth / packing_.group, side_)),
-        words_ahead_(dots.spares_first_cache() ? Lookahead{.second = 256 * packing_.bits} : Lookahead{.first = 512}),
+        words_ahead_(lookahead_for_words(dots)),
         groups_ahead_(dots.spares_first_cache() ? Lookahead{.second = 128} : Lookahead{.first = 256}),
         left_sums_(k_.shared(DType::f32, dots.tiling.rows * most_groups_)),
         scales_(k_.shared(DType::f32, dots.tiling.part_columns * most_groups_)),

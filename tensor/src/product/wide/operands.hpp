@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "tensor/src/kernels/lookahead.hpp"
 #include "tensor/src/product/frame.hpp"
-#include "tensor/src/product/wide/lookahead.hpp"
 
 namespace giz::tensor::product::wide {
 
