@@ -101,6 +101,7 @@ std::vector<AttentionCase> attention_cases() {
       {"widest", full, f32, {2, 2, 1, 11, 270, 255},
        {.causal = true, .mask = Mask::added, .lengths = {270, 5}, .layout = unaligned}},
       {"many_rows", full, f32, {1, 1, 1, 70, 600, 192}, {.causal = true}},
+      {"tall_masked", full, f32, {1, 2, 1, 301, 107, 24}, {.mask = Mask::boolean}},
       {"widest_few", full, f32, {1, 3, 1, 3, 45, 248}, {.causal = true, .mask = Mask::boolean}},
       {"no_keys", full, f32, {2, 1, 1, 1, 0, 8}, {.lengths = {0, 0}}},
   };

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "tensor/src/attention/frame.hpp"
+#include "tensor/src/kernels/lookahead.hpp"
 #include "tensor/src/kernels/variables.hpp"
 #include "tensor/src/kernels/vectors.hpp"
 
@@ -17,8 +18,10 @@ using enum DType;
 /// The lines of sums that a product keeps in registers.
 constexpr int sums_at_once = 6;
 
-/// Up to three quarters of the registers hold sums.
-int strip_rows(const Target& target) { return std::min(target.vector_bytes / 4 * (target.vector_registers / 8), 32); }
+/// Up to three quarters of the registers hold sums. A tile has four strips or more, so that few rows waste few lanes.
+int strip_rows(const Target& target, const Tiling& tiling) {
+  return std::min(target.vector_bytes / 4 * (target.vector_registers / 8), tiling.rows / 4);
+}
 
 /// Workgroup memory that has, for each strip, `count` lines of one f32 for each of its rows.
 class Lines {
@@ -51,7 +54,7 @@ class WideKernel {
       : k_(k),
         form_(form),
         tiling_(tiling),
-        strip_(strip_rows(target)),
+        strip_(strip_rows(target, tiling)),
         unrolled_(target.vector_bytes > 16 ? 4 : 1),
         frame_(k, form, tiling),
         queries_(k, strip_, tiling.rows, tiling.width),
@@ -231,9 +234,11 @@ class WideKernel {
   Value zeros_;
 };
 
-std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, const Problem& /*problem*/) {
-  const Tiling tiling = {1, 128, 16 * sums_at_once, widest_head};
-  const bool suits = strip_rows(target) > 0 && WideKernel::bytes(tiling) <= target.shared_bytes;
+std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, const Problem& problem) {
+  // Wider strips read each key half as often, which counts where the keys do not stay in the first cache.
+  const int rows = crowds_first_cache(target) && problem.rows() >= 512 ? 256 : 128;
+  const Tiling tiling = {1, rows, 16 * sums_at_once, widest_head};
+  const bool suits = strip_rows(target, tiling) > 0 && WideKernel::bytes(tiling) <= target.shared_bytes;
   return suits ? std::optional(tiling) : std::nullopt;
 }
 
