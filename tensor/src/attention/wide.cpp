@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "tensor/src/attention/frame.hpp"
-#include "tensor/src/kernels/lookahead.hpp"
+#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/kernels/variables.hpp"
 #include "tensor/src/kernels/vectors.hpp"
 

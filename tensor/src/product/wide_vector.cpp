@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "codegen/src/support/integers.hpp"
+#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/product/wide/kernels.hpp"
 #include "tensor/src/product/wide/operands.hpp"
 

@@ -2,6 +2,7 @@
 //
 // That operand is walked in its own order, a few long lines at a time. A block of it stays in registers while the rows'
 // sums pass by from the first-level cache.
+#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/product/wide/kernels.hpp"
 #include "tensor/src/product/wide/operands.hpp"
 

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 
+#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/kernels/vectors.hpp"
 #include "tensor/src/product/wide/dot_products.hpp"
 
