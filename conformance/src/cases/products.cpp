@@ -65,6 +65,8 @@ constexpr MatmulCase matmul_cases[] = {
     {264, 328, 200, "tn", Level::full},  //
     {264, 328, 200, "tt", Level::full},  //
     {1, 1000, 777, "nt", Level::full},   // One row.
+    {1, 29, 4608, "nt", Level::full},    // The same, in more whole chunks than a processor takes in a step.
+    {1, 40, 72, "nt", Level::full},      // The same, in less than a chunk.
     {3, 40, 520, "nn", Level::quick},    // Few rows, and a long K.
     {13, 72, 2312, "nt", Level::full},   // The shortest tiles, and more steps than their rings have stages.
     {24, 136, 600, "tn", Level::full},   //

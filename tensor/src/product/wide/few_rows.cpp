@@ -3,11 +3,14 @@
 // That operand is walked in its own order, a few long lines at a time. A block of it stays in registers while the rows'
 // sums pass by from the first-level cache.
 #include "tensor/src/kernels/processor.hpp"
+#include "tensor/src/kernels/variables.hpp"
 #include "tensor/src/product/wide/kernels.hpp"
 #include "tensor/src/product/wide/operands.hpp"
 
 namespace giz::tensor::product::wide {
 namespace {
+
+constexpr int lines_for_one_row = 16;
 
 Lookahead lookahead_for(const Target& target, const Form& form, const Tiling& tiling) {
   const bool only_streams = tiling.rows == 1 && form.right == Major::outer;
@@ -82,19 +85,37 @@ class FewRowsKernel {
     });
   }
 
-  // A single chain has no other to take turns with, so it cannot afford the trips to memory.
+  // A band of columns is one chain of multiply-adds. Narrow bands go in pairs, or memory would wait for the chain.
   void multiply_one_row(const Step& step) const {
-    const Value row = k_.constant(DType::i32, 0);
-    k_.loop(0, tile_.columns, side_, [&](const Value& column) {
-      k_.loop(0, step.depth, chunk_depth, [&](const Value& chunk) {
-        const Variable sums = k_.variable(zeros_);
-        k_.loop(chunk, min(chunk + chunk_depth, step.depth), side_, [&](const Value& depth) {
-          for (int at = 0; const Value& weights : right_.read(step.first, column, step.start + depth))
-            sums.set(fma(left_.at(row, 0, depth, at++), weights, sums));
-        });
-        const Value index = sum_index(row, step.offset + column);
-        totals_.store_vector(index, totals_.load_vector(index, side_) + sums);
+    const int bands = lines_for_one_row / side_;
+    const Memory chunk_sums = k_.shared(DType::f32, tiling_.depth / chunk_depth * lines_for_one_row);
+    const Value together = round_up(tile_.columns, side_) & -lines_for_one_row;
+    k_.loop(0, together, lines_for_one_row,
+            [&](const Value& column) { multiply_bands(step, column, bands, chunk_sums); });
+    if (bands > 1) k_.when(together < tile_.columns, [&] { multiply_bands(step, together, 1, chunk_sums); });
+  }
+
+  // The second band is a chunk ahead, and wraps round. In step, lines a page apart would overfill a set of the cache.
+  void multiply_bands(const Step& step, const Value& column, int bands, const Memory& chunk_sums) const {
+    const Value row = k_.constant(DType::i32, 0), whole = step.depth & -chunk_depth;
+    const auto place = [&](const Value& chunk, int band) { return (chunk / chunk_depth * bands + band) * side_; };
+    k_.loop(0, step.depth, chunk_depth, [&](const Value& chunk) {
+      const Value next = chunk + chunk_depth;
+      const Value chunks[] = {chunk, select(next < whole, next, select(next == whole, 0, chunk))};
+      const std::vector<Variable> sums = variables(k_, bands, zeros_);
+      k_.loop(0, min(step.depth - chunk, chunk_depth), side_, [&](const Value& in_chunk) {
+        for (int band = 0; band < bands; ++band) {
+          const Value depth = chunks[band] + in_chunk;
+          for (int at = 0; const Value& weights : right_.read(step.first, column + band * side_, step.start + depth))
+            sums[band].set(fma(left_.at(row, 0, depth, at++), weights, sums[band]));
+        }
       });
+      for (int band = 0; band < bands; ++band) chunk_sums.store_vector(place(chunks[band], band), sums[band]);
+    });
+    k_.loop(0, step.depth, chunk_depth, [&](const Value& chunk) {
+      for (int band = 0; band < bands; ++band)
+        add_to_totals(sum_index(row, step.offset + column + band * side_),
+                      chunk_sums.load_vector(place(chunk, band), side_));
     });
   }
 
@@ -112,9 +133,12 @@ class FewRowsKernel {
     });
   }
 
+  void add_to_totals(const Value& index, const Value& sums) const {
+    totals_.store_vector(index, totals_.load_vector(index, side_) + sums);
+  }
+
   void close_chunk(const Value& index) const {
-    const Value so_far = totals_.load_vector(index, side_);
-    totals_.store_vector(index, so_far + sums_.load_vector(index, side_));
+    add_to_totals(index, sums_.load_vector(index, side_));
     sums_.store_vector(index, zeros_);
   }
 
