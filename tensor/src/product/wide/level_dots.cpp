@@ -90,14 +90,15 @@ class LevelDots final : public DotProducts {
     const Value first = cast(divide(step.start, packing_.group).first, DType::i64);
     const Value groups = ceil_div(step.depth, packing_.group),
                 end = (step.first + cast(dots_.frame.n, DType::i64)) * in_row;
-    k_.loop(0, groups, side_, [&](const Value& group) {
+    const auto take = [&](const Value& group, bool is_whole) {
       const Value inside = iota(k_, side_) < groups - group;
       const Value left_sums = left_sums_.load_vector(row * most_groups_ + group, side_);
       for (int at = 0; const Line& line : lines) {
-        // Reading on into the next row is much cheaper than a masked load.
         const Value index = line.number * in_row + first + cast(group, DType::i64);
         const auto read = [&](const Memory& memory) {
           groups_ahead_.prefetch(memory, index);
+          if (is_whole) return cast(memory.load_vector(index, side_, Alignment::element), DType::f32);
+          // Reading on into the next row is much cheaper than a masked load.
           return select(inside, cast(load_up_to(k_, memory, index, side_, end - index), DType::f32), 0);
         };
         const Value scales = read(weights_.scales());
@@ -105,7 +106,10 @@ class LevelDots final : public DotProducts {
         const Value biases = packing_.affine ? read(weights_.biases()) : scales * -(1 << (packing_.bits - 1));
         line.sums.set(fma(biases, left_sums, line.sums));
       }
-    });
+    };
+    const Value whole = groups & -side_;
+    k_.loop(0, whole, side_, [&](const Value& group) { take(group, true); });
+    k_.when(whole < groups, [&] { take(whole, false); });
   }
 
   [[nodiscard]] Value scales_of(int line, const Value& at) const {
