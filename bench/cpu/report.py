@@ -1,5 +1,5 @@
 """Prints the cpu device's table of docs/performance.md from a file of bench.cpu.run. With --write it puts the table
-into that page and its headlines into the README, and keeps the file as bench/cpu/xeon.json."""
+into that page and its headlines into the README, and keeps the file as bench/cpu/epyc.json."""
 
 from statistics import geometric_mean
 
@@ -7,7 +7,7 @@ from bench.cpu.goals import GOALS, HEADLINES, LONGEST_START
 from bench.markdown import as_ratio, as_time, table, three_digits, with_block
 from bench.results import ROOT, BenchError, Results, reporting_options, run_main
 
-PUBLISHED, PAGE, README = ROOT / "bench/cpu/xeon.json", ROOT / "docs/performance.md", ROOT / "README.md"
+PUBLISHED, PAGE, README = ROOT / "bench/cpu/epyc.json", ROOT / "docs/performance.md", ROOT / "README.md"
 
 
 def speed_of(row):

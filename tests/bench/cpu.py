@@ -6,7 +6,7 @@ import sys
 
 from programs import SOURCE, ProgramTest, main
 
-PUBLISHED = ("README.md", "docs/performance.md", "bench/cpu/xeon.json")
+PUBLISHED = ("README.md", "docs/performance.md", "bench/cpu/epyc.json")
 
 
 class Report(ProgramTest):
@@ -15,7 +15,7 @@ class Report(ProgramTest):
         for folder in ("bench", "docs"):
             shutil.copytree(SOURCE / folder, self.folder / folder)
         shutil.copy(SOURCE / "README.md", self.folder)
-        self.results = json.loads((SOURCE / "bench/cpu/xeon.json").read_text())
+        self.results = json.loads((SOURCE / "bench/cpu/epyc.json").read_text())
 
     def publish(self, status=0):
         (self.folder / "new.json").write_text(json.dumps(self.results))
@@ -41,6 +41,33 @@ class Report(ProgramTest):
         del self.results["rows"]["all/embed"]
         self.assertIn("lacks all/embed", self.publish(status=1).stderr)
         self.assertEqual(self.changed(), [])
+
+
+class Median(ProgramTest):
+    def join(self, *runs, status=0):
+        names = [f"{number}.json" for number in range(len(runs))]
+        for name, (device, rows) in zip(names, runs):
+            (self.folder / name).write_text(json.dumps({"machine": {"device": device}, "rows": rows}))
+        return self.run_program(sys.executable, "-B", "-m", "bench.median", "--out", "all.json", *names, status=status,
+                                PYTHONPATH=SOURCE)
+
+    def test_each_row_is_that_of_the_middle_ratio_or_time(self):
+        def run(seconds, peer, start):
+            return "a", {"sum": {"seconds": seconds, "peers": {"P": peer}}, "start": {"seconds": start}}
+
+        self.join(run(1, 2, 9), run(2, 8, 7), run(3, 3, 5), run(4, 12, 6))
+        self.assertEqual(json.loads((self.folder / "all.json").read_text())["rows"], run(1, 2, 7)[1])
+
+    def test_runs_that_do_not_match_are_refused(self):
+        rows = {"start": {"seconds": 1}}
+        for other in (("b", rows), ("a", {})):
+            self.assertIn("1.json has another machine or other rows", self.join(("a", rows), other, status=1).stderr)
+        self.assertFalse((self.folder / "all.json").exists())
+
+    def test_a_file_is_not_overwritten(self):
+        (self.folder / "all.json").write_text("kept")
+        self.assertIn("all.json exists", self.join(("a", {}), status=1).stderr)
+        self.assertEqual((self.folder / "all.json").read_text(), "kept")
 
 
 class Peers(ProgramTest):
