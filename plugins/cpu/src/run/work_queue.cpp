@@ -28,7 +28,7 @@ std::int64_t frames_offset(const Task& task) { return round_up(task.shared_bytes
 
 }  // namespace
 
-WorkQueue::WorkQueue(int threads) : threads_(threads), jobs_(queue_depth) {
+WorkQueue::WorkQueue(int threads) : threads_(threads), jobs_(queue_depth), shares_(threads) {
   for (int seat = threads; seat-- > 0;) free_seats_.push_back(seat);
   try {
     while (std::ssize(workers_) < threads) workers_.emplace_back([this] { work(); });
@@ -80,7 +80,7 @@ void WorkQueue::submit(const Task& task, List<std::uint64_t> arguments) {
   job.task = task;
   job.scratch = scratch_;
   job.busy = {};
-  job.next_block = 0;
+  job.taken_blocks = 0;
 
   Lock lock = lock_soon();
   const bool is_head = submitted_++ == finished_;
@@ -161,7 +161,7 @@ int WorkQueue::width_of(const Task& task) const { return task.is_brief ? 1 : std
 bool WorkQueue::can_join(Role role) {
   if (finished_ == submitted_) return false;
   const Job& job = head();
-  if (job.runners >= width_of(job.task) || job.next_block >= job.task.blocks) return false;
+  if (job.runners >= width_of(job.task) || job.taken_blocks >= job.task.blocks) return false;
   return role == Role::worker ? !process_is_exiting() : !job.task.needs_worker || process_is_exiting();
 }
 
@@ -179,28 +179,30 @@ void WorkQueue::join(Lock& lock, int seat, Role role) {
   lock = lock_soon();
   job.busy += busy;
   if (--job.runners != 0) return;
-  if (job.next_block >= job.task.blocks) finish(job);
+  if (job.taken_blocks >= job.task.blocks) finish(job);
   ++changes_;
 }
 
 void WorkQueue::finish(Job& job) {
   if (job.task.history != nullptr && job.busy < brief_time) job.task.history->add(job.task.signature);
   job.scratch.reset();
+  shares_.clear(width_of(job.task));
   if (++finished_ < awaited_) return;
   awaited_ = UINT64_MAX;
   has_woken_waiter_ = true;
   position_reached_.notify_all();
 }
 
-void WorkQueue::run_blocks(Job& job, int seat, Role role) const {
+void WorkQueue::run_blocks(Job& job, int seat, Role role) {
   const Task& task = job.task;
   const int width = width_of(task);
   const std::int64_t piece = task.is_brief ? task.blocks : ceil_div(task.blocks, width * pieces_per_thread);
   std::byte* const memory = job.scratch->memory.get() + seat * job.scratch->seat_bytes;
+  int share = seat % width;
   while (role == Role::waiter || !process_is_exiting()) {
-    const std::int64_t first = job.next_block.fetch_add(piece),
+    if (job.taken_blocks.fetch_add(piece) >= task.blocks) return;
+    const std::int64_t first = piece * shares_.take(share, width, ceil_div(task.blocks, piece)),
                        end = std::min<std::int64_t>(first + piece, task.blocks);
-    if (first >= end) return;
     task.entry(job.arguments.data(), memory, memory + frames_offset(task), static_cast<std::int32_t>(first),
                static_cast<std::int32_t>(end));
   }

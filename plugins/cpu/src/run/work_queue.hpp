@@ -16,6 +16,7 @@
 #include "plugins/cpu/src/host/thread.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
 #include "plugins/cpu/src/run/brief_launches.hpp"
+#include "plugins/cpu/src/run/shares.hpp"
 
 namespace giz::cpu {
 
@@ -65,8 +66,8 @@ class WorkQueue {
     std::vector<std::uint64_t> arguments;
     std::shared_ptr<const Scratch> scratch;
     int runners = 0;
-    std::chrono::nanoseconds busy = {};  // The sum over its runners.
-    alignas(64) std::atomic<std::int64_t> next_block = 0;
+    std::chrono::nanoseconds busy = {};                      // The sum over its runners.
+    alignas(64) std::atomic<std::int64_t> taken_blocks = 0;  // Rounded up to whole pieces.
   };
 
   void check_process() const;
@@ -78,7 +79,7 @@ class WorkQueue {
   void serve(Lock& lock, Role role, std::uint64_t until);
   void join(Lock& lock, int seat, Role role);
   void finish(Job& job);
-  void run_blocks(Job& job, int seat, Role role) const;
+  void run_blocks(Job& job, int seat, Role role);
   [[nodiscard]] bool spin_for_change(Lock& lock);
   void work();
   void stop();
@@ -91,6 +92,7 @@ class WorkQueue {
   std::condition_variable work_arrived_, position_reached_;
   std::vector<Job> jobs_;  // A ring.
   std::vector<int> free_seats_;
+  Shares shares_;  // Of the job at the head.
   std::atomic<std::uint64_t> submitted_ = 0, finished_ = 0;
   std::atomic<std::uint64_t> changes_ = 0;  // What spinning threads watch.
   std::uint64_t awaited_ = UINT64_MAX;      // The earliest position that a sleeping thread waits for.
