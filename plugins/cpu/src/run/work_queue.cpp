@@ -197,11 +197,12 @@ void WorkQueue::run_blocks(Job& job, int seat, Role role) {
   const Task& task = job.task;
   const int width = width_of(task);
   const std::int64_t piece = task.is_brief ? task.blocks : ceil_div(task.blocks, width * pieces_per_thread);
+  const std::int64_t pieces = ceil_div(std::int64_t{task.blocks}, piece);
   std::byte* const memory = job.scratch->memory.get() + seat * job.scratch->seat_bytes;
   int share = seat % width;
   while (role == Role::waiter || !process_is_exiting()) {
     if (job.taken_blocks.fetch_add(piece) >= task.blocks) return;
-    const std::int64_t first = piece * shares_.take(share, width, ceil_div(task.blocks, piece)),
+    const std::int64_t first = piece * shares_.take(share, width, pieces),
                        end = std::min<std::int64_t>(first + piece, task.blocks);
     task.entry(job.arguments.data(), memory, memory + frames_offset(task), static_cast<std::int32_t>(first),
                static_cast<std::int32_t>(end));
