@@ -109,6 +109,13 @@ TEST(Arithmetic, Floats) {
   EXPECT_NEAR(apply<float>(f32, Floats{0.5F}, OF_ONE(fast_tanh(a)))[0], 0.4621172, 1e-6);
 }
 
+TEST(Arithmetic, BytesAndPairs) {
+  EXPECT_EQ(apply<unsigned>(u32, Words{0x0527, 0xFFFF'8ABC}, OF_ONE(permute_bytes(0x33221100, 0x77665544, a))),
+            (Words{0x00552277, 0x00223344}));
+  // 17 x 17 is 289, which rounds to 288 in bf16 unless the sum is fused.
+  EXPECT_EQ(apply<float>(f32, Floats{17}, OF_ONE(cast(fast_fma(cast(a, bf16), 17, -288), f32))), Floats{1});
+}
+
 TEST(Arithmetic, Casts) {
   const Floats x = {-1.9F, 3e9F, -infinity, nan, 1e19F};
   EXPECT_EQ(apply<int>(f32, x, OF_ONE(cast(a, i32))), (Ints{-1, highest, lowest, 0, highest}));

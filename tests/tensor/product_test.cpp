@@ -68,7 +68,7 @@ TEST_F(Products, ATargetThatFitsNoKernelIsRefused) {
   using namespace tensor::product;
   const Target tiny = {.max_threads = 256, .shared_bytes = 1024};
   const Sizes sizes = {1, 64, 64, 64};
-  EXPECT_ERROR(unavailable, ("1024 bytes"), shortlist(tiny, simt_family, {}, sizes, sizes));
+  EXPECT_ERROR(unavailable, ("1024 bytes"), shortlist(tiny, {&simt_family, {}, sizes, sizes}));
 }
 
 TEST_F(Products, QuantizedNamesWhatIsWrong) {

@@ -60,8 +60,10 @@ TEST_F(TileLayer, PartsThatDoNotGoTogetherAreRefused) {
   Builder& k = product.k;
   Tiling other = small_tiling;
   other.cluster = 2;
+  const Value two = k.constant(DType::i32, 2);
   const TileScheduler scheduler(k, small_tiling, product.extents), clustered(k, other, product.extents);
-  const SplitKScheduler split(scheduler, product.extents.k, k.constant(DType::i32, 2));
+  const SplitKScheduler split(scheduler, k.constant(DType::i32, 0), product.extents.k, two);
+  const StreamKScheduler streamed(k, small_tiling, product.extents, two);
   const TmaLoader left(k, product.x, small_tiling, Side::left), right(k, product.w, small_tiling, Side::right);
   const TmaLoader shared(k, product.w, other, Side::right);
   const DirectEpilogue epilogue(k, product.y);
@@ -71,6 +73,13 @@ TEST_F(TileLayer, PartsThatDoNotGoTogetherAreRefused) {
   EXPECT_USAGE(("PartialSums"), product.record({split, left, right, epilogue}));
   EXPECT_USAGE(("has 128 threads", "takes 256"), PlainProduct(gpu, 128).record({scheduler, left, right, epilogue}));
   EXPECT_USAGE(("DirectEpilogue"), TmaEpilogue(k, product.y, product.unit, small_tiling));
+  PlainProduct one_subgroup(gpu, 32);
+  const MatrixUnit& plain = *find_unit(product.target, DType::bf16, Units::plain);
+  EXPECT_USAGE(("persistent"), multistage(one_subgroup.k, plain, small_tiling, {streamed, left, right, epilogue}));
+  product.x.alignment = 2;
+  const DenseSource unaligned(k, product.x);
+  EXPECT_USAGE(("CopyLoader"), TmaLoader(k, product.x, small_tiling, Side::left));
+  EXPECT_USAGE(("RegisterLoader"), CopyLoader(k, unaligned, small_tiling, Side::left));
 }
 
 TEST_F(TileLayer, ATilingOrAnInterleaveThatCannotWorkIsRefused) {

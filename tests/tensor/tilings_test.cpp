@@ -1,4 +1,4 @@
-// Every tiling that the cost model can choose, whole and with a split K. Any one shape reaches only a few of them.
+// Every tiling that the cost model can choose, whole and with K cut. Any one shape reaches only a few of them.
 #include <random>
 #include <set>
 
@@ -11,23 +11,31 @@ namespace {
 
 using namespace tensor::product;
 
+using enum Decomposition;
+
 struct Variant {
   const char* name;
   DType dtype = DType::bf16;
   Major left = Major::k, right = Major::k;
-  bool gated = false, splits_k = false;
+  bool gated = false;
+  Decomposition decomposition = data_parallel;
   Quantization quantization = {.bits = 0};
+  /// What each size lacks of a multiple of 8, and so how the operands and the result are aligned.
+  int shortfall = 0;
 };
 
 constexpr Variant variants[] = {
     {.name = "plain"},
     {.name = "transposed", .dtype = DType::f16, .left = Major::mn, .right = Major::mn},
     {.name = "gated", .gated = true},
-    {.name = "split", .right = Major::mn, .splits_k = true},
-    {.name = "gated and split", .gated = true, .splits_k = true},
+    {.name = "split", .right = Major::mn, .decomposition = split_k},
+    {.name = "gated and split", .gated = true, .decomposition = split_k},
+    {.name = "gated and streamed", .gated = true, .decomposition = stream_k},
+    {.name = "even sizes", .left = Major::mn, .shortfall = 2},
+    {.name = "odd sizes, gated", .right = Major::mn, .gated = true, .shortfall = 1},
     {.name = "4 bits", .quantization = {4, 64, true}},
     {.name = "8 bits, gated", .dtype = DType::f16, .gated = true, .quantization = {8, 32, false}},
-    {.name = "4 bits in long groups, split", .splits_k = true, .quantization = {4, 256, false}},
+    {.name = "4 bits in long groups, streamed", .decomposition = stream_k, .quantization = {4, 256, false}},
 };
 
 /// Small whole numbers, so that every order of additions gives the same sums.
@@ -60,12 +68,12 @@ class Operands {
                        .sizes = sizes_,
                        .left = matrices(x_, sizes_.m),
                        .right = matrices(w_, sizes_.n),
-                       .epilogue = {.has_bias = true, .halves = halves_, .aligned = true},
+                       .epilogue = {.has_bias = true, .matrices = halves_, .aligned = sizes_.n % 8 == 0},
                        .inputs = {{bias_.buffer()}}};
     if (variant_.quantization.bits != 0)
       problem.right = {{}, {1, 1}, {}, sizes_.n, sizes_.k, 1, 1, &tensor::QuantizedData::of("linear", packed_)};
     problem.right.batch_sizes[1] = halves_;
-    problem.right.batch_strides[1] = sizes_.n * problem.right.outer_stride;
+    problem.right.batch_strides[1] = sizes_.n * problem.right.row_stride;
     if (variant_.gated)
       problem.epilogue.then = tensor::expression_of("linear", difference, {dtype_, dtype_}).expression;
     return problem;
@@ -101,25 +109,33 @@ class Operands {
 
 bool have_same_bytes(const Tensor& a, const Tensor& b) { return std::ranges::equal(a.bytes(), b.bytes()); }
 
-void expect_right_by_each_tiling(const Gpu& gpu, const Family& family, const Sizes& sizes) {
+Tensor product_by(const Schedule& schedule, const Problem& problem, const KernelSpec& spec) {
+  const Array y = Array::full(problem.gpu, spec.output(), {problem.sizes.m, problem.sizes.n}, -1);
+  Launcher(problem.gpu, spec, schedule).launch(problem, y.buffer());
+  return y.to_tensor();
+}
+
+void expect_right_by_each_tiling(const Gpu& gpu, const Family& family, const Sizes& whole) {
   for (const Variant& variant : variants) {
     const DType dtype = family.exact ? DType::f32 : variant.dtype;
+    const Sizes sizes = {1, whole.m - variant.shortfall, whole.n - variant.shortfall, whole.k - variant.shortfall};
     const Operands operands(gpu, variant, dtype, sizes);
     Problem problem = operands.problem();
-    const Form form = prepare_operands(problem, family);
-    const bool lacks_decoder = &family == &warp_specialized_family && form.packing.bits != 0 &&
-                               !decodes_in_registers(gpu.target(), dtype, form.packing);
+    const KernelSpec spec = prepare_operands(problem, family);
+    const bool lacks_decoder = &family == &warp_specialized_family && spec.format.bits != 0 &&
+                               !decodes_in_registers(gpu.target(), dtype, spec.format);
     if (lacks_decoder) continue;
-    const Tensor expected = operands.expected();
-    const std::vector<Tiling> tilings = family.tilings(gpu.target(), variant.splits_k ? form.split() : form);
+    const bool lacks_streams = variant.decomposition == stream_k && !family.persistent;
+    Schedule schedule = {&family, {}, lacks_streams ? split_k : variant.decomposition, k_chunk};
+    if (family.tilings(gpu.target(), schedule.spec_for(spec)).empty()) schedule.copies = {Major::k, Major::k};
+    const std::vector<Tiling> tilings = family.tilings(gpu.target(), schedule.spec_for(spec));
     ASSERT_FALSE(tilings.empty()) << variant.name;
+    const Tensor expected = operands.expected();
     std::set<std::int64_t> numbers;
     for (const Tiling& tiling : tilings) {
-      const Schedule schedule = {&family, tiling, variant.splits_k ? chunk_depth : 0};
+      schedule.tiling = tiling;
       EXPECT_TRUE(numbers.insert(schedule.number()).second) << schedule.number() << " names two tilings";
-      const Array y = Array::full(gpu, dtype, {sizes.m, sizes.n}, -1);
-      Launcher(gpu, form, schedule).launch(problem, y.buffer());
-      EXPECT_TRUE(have_same_bytes(y.to_tensor(), expected))
+      EXPECT_TRUE(have_same_bytes(product_by(schedule, problem, spec), expected))
           << family.name << ", " << variant.name << ": " << schedule.number();
     }
   }
@@ -135,6 +151,35 @@ TEST(Tilings, WarpSpecializedOnSubgroupUnits) {
 }
 TEST(Tilings, Multistage) { expect_right_on_check("check:sm_80", multistage_family, {1, 40, 72, 288}); }
 TEST(Tilings, Simt) { expect_right_on_check("check:sm_90", simt_family, {1, 24, 40, 288}); }
+TEST(Tilings, OrderedGemv) { expect_right_on_check("check:sm_90", ordered_gemv_family, {1, 8, 24, 288}); }
+
+TEST(Tilings, TheReferenceOrderSurvivesSlicesAndPasses) {
+  const Gpu gpu = open_device("check:sm_90");
+  const Operands operands(gpu, variants[2], DType::f32, {1, 3, 20, 5 * k_chunk + 7});
+  operands.make_inexact();
+  Problem problem = operands.problem();
+  const KernelSpec spec = prepare_operands(problem, simt_family);
+  const auto first_tiling = [&](Schedule schedule) {
+    schedule.tiling = schedule.family->tilings(gpu.target(), schedule.spec_for(spec)).front();
+    return product_by(schedule, problem, spec);
+  };
+  const Tensor whole = first_tiling({&simt_family, {}});
+  EXPECT_TRUE(have_same_bytes(first_tiling({&ordered_gemv_family, {}}), whole));
+  for (const std::int64_t in_workspace : {2, 5, 6})
+    EXPECT_TRUE(have_same_bytes(first_tiling({&ordered_gemv_family, {}, split_k, k_chunk, in_workspace}), whole));
+}
+
+TEST(Tilings, AShareOfStreamKMaySpanTiles) {
+  const Gpu gpu = open_device("check:sm_90");
+  const Sizes sizes = {1, 20, 64 * 71 - 8, 5 * 128 - 24};
+  const Operands operands(gpu, variants[0], DType::bf16, sizes);
+  Problem problem = operands.problem();
+  const KernelSpec spec = prepare_operands(problem, warp_specialized_family);
+  const Tiling tiling = {16, 64, 128, 16, 64, 3, 1, Side::right, false, true};
+  ASSERT_GT(Stream(gpu.target(), spec, tiling, sizes).steps_in_share, 5);
+  EXPECT_TRUE(
+      have_same_bytes(product_by({&warp_specialized_family, tiling, stream_k}, problem, spec), operands.expected()));
+}
 
 class GpuTilings : public OnRealGpu, public testing::WithParamInterface<int> {
  protected:
@@ -144,7 +189,7 @@ class GpuTilings : public OnRealGpu, public testing::WithParamInterface<int> {
       GTEST_SKIP() << "the device has no " << family().name << " family";
   }
   [[nodiscard]] static const Family& family() {
-    return *std::array{&warp_specialized_family, &multistage_family, &simt_family}[GetParam()];
+    return *std::array{&warp_specialized_family, &multistage_family, &simt_family, &ordered_gemv_family}[GetParam()];
   }
   static constexpr Sizes sizes = {1, 520, 1096, 1312};
 };
@@ -158,19 +203,17 @@ TEST_P(GpuTilings, AllGiveTheSameBits) {
     operands.make_inexact();
     Problem problem = operands.problem();
     problem.epilogue.then = tensor::expression_of("linear", unrounded, {dtype}).expression;
-    const Form form = prepare_operands(problem, family());
+    const KernelSpec spec = prepare_operands(problem, family());
     std::vector<Tensor> results;
-    for (const Tiling& tiling : family().tilings(gpu.target(), form)) {
-      const Array y = Array::full(gpu, DType::f32, {sizes.m, sizes.n}, -1);
+    for (const Tiling& tiling : family().tilings(gpu.target(), spec)) {
       const Schedule schedule = {&family(), tiling};
-      Launcher(gpu, form, schedule).launch(problem, y.buffer());
-      results.push_back(y.to_tensor());
+      results.push_back(product_by(schedule, problem, spec));
       EXPECT_TRUE(have_same_bytes(results.back(), results.front())) << schedule.number();
     }
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Gpu, GpuTilings, testing::Range(0, 3));
+INSTANTIATE_TEST_SUITE_P(Gpu, GpuTilings, testing::Range(0, 4));
 
 }  // namespace
 }  // namespace giz::test

@@ -24,14 +24,20 @@ DirectEpilogue::DirectEpilogue(Builder& k, Output output, std::reference_wrapper
     : k_(k), output_(std::move(output)), fusion_(fusion) {}
 
 Epilogue::Store DirectEpilogue::begin(const Work& work, const SumLayout& layout) const {
-  return [this, work, layout](List<Value> sums) {
-    // The inputs of so many runs are in flight together.
-    constexpr std::size_t together = 8;
+  // The inputs of so many runs are in flight together. Those of a single one are read before the multiplies.
+  constexpr std::size_t together = 8;
+  const std::vector<OutputRun> runs = output_runs(layout, output_.interleave);
+  const auto read = [=, this](std::span<const OutputRun> some) {
     const auto [row, column] = first_output(work, layout, output_.interleave);
-    const std::vector<OutputRun> runs = output_runs(layout, output_.interleave);
+    return fusion_.read(row, column, offsets_of(some), layout.run_length);
+  };
+  const std::vector<Fusion::Inputs> ahead = runs.size() == 1 ? read(runs) : std::vector<Fusion::Inputs>();
+
+  return [=, this](List<Value> sums) {
+    const auto [row, column] = first_output(work, layout, output_.interleave);
     for (std::size_t first = 0; first < runs.size(); first += together) {
       const auto some = std::span(runs).subspan(first, std::min(together, runs.size() - first));
-      const std::vector<Fusion::Inputs> inputs = fusion_.read(row, column, offsets_of(some), layout.run_length);
+      const std::vector<Fusion::Inputs> inputs = ahead.empty() ? read(some) : ahead;
       for (auto input = inputs.begin(); const OutputRun& run : some) {
         const Value outputs = fusion_.apply(*input++, run.sums(sums)), own_row = row + run.offset.row;
         output_.store(k_, work.batch, own_row, column + run.offset.column, outputs);

@@ -54,4 +54,11 @@ std::vector<Value> PartialSums::totals(const Value& splits, const Value& batch, 
   return values_of(totals);
 }
 
+void PartialSums::carry(const Value& splits, const Value& batch, const Value& row, const Value& column,
+                        int elements) const {
+  const Value first = k_.constant(DType::i32, 0);
+  for (int matrix = 0; const Value& total : totals(splits, batch, row, column, elements))
+    planes_.store(k_, plane(first, matrix++, batch), row, column, total);
+}
+
 }  // namespace giz::tiles

@@ -50,16 +50,72 @@ Work TileScheduler::work(const Value& index) const {
           .split = zero};
 }
 
-SplitKScheduler::SplitKScheduler(std::reference_wrapper<const Scheduler> tiles, Value k, const Value& steps)
-    : tiles_(tiles), k_(std::move(k)), range_(steps * tiles_.tiling().k) {}
+SplitKScheduler::SplitKScheduler(std::reference_wrapper<const Scheduler> tiles, Value k_begin, Value k_end,
+                                 const Value& steps)
+    : tiles_(tiles), k_begin_(std::move(k_begin)), k_end_(std::move(k_end)), range_(steps * tiles_.tiling().k) {}
 
-Value SplitKScheduler::count() const { return tiles_.count() * (quotient(k_ - 1, range_) + 1); }
+Value SplitKScheduler::count() const {
+  const Value splits = quotient(k_end_ - k_begin_ - 1, range_) + 1;
+  return tiles_.count() * splits;
+}
 
 /// The tiles of one range are neighbours, since those are what share operands.
 Work SplitKScheduler::work(const Value& index) const {
-  const Value tiles = tiles_.count(), split = quotient(index, tiles), begin = split * range_;
+  const Value tiles = tiles_.count(), split = quotient(index, tiles), begin = k_begin_ + split * range_;
   const Work whole = tiles_.work(index - split * tiles);
-  return {whole.batch, whole.row, whole.column, begin, begin + min(range_, k_ - begin), split};
+  return {whole.batch, whole.row, whole.column, begin, begin + min(range_, k_end_ - begin), split};
+}
+
+StreamKScheduler::StreamKScheduler(Builder& k, const Tiling& tiling, Extents extents, const Value& steps_in_share)
+    : k_(k),
+      tiling_(with_valid_parts("StreamKScheduler", tiling)),
+      extents_(std::move(extents)),
+      steps_{ceil_div(extents_.k, tiling.k), steps_in_share},
+      down_(ceil_div(extents_.m, tiling.rows)),
+      first_step_(k.block() * steps_in_share) {
+  expect_tiling("StreamKScheduler", tiling, tiling.cluster == 1 && !extents_.batches, "no clusters and no batches");
+  const Value steps = down_ * ceil_div(extents_.n, tiling.columns) * steps_.in_tile;
+  end_step_ = min(first_step_ + steps_in_share, steps);
+}
+
+Value StreamKScheduler::splits(const Steps& steps, const Value& row, const Value& column, const Value& down) {
+  const Value first = (column * down + row) * steps.in_tile, first_owner = quotient(first, steps.in_share);
+  return quotient(first + steps.in_tile - 1, steps.in_share) - first_owner + 1;
+}
+
+Value StreamKScheduler::count() const {
+  const Value first_tile = quotient(first_step_, steps_.in_tile), last_tile = quotient(end_step_ - 1, steps_.in_tile);
+  const Value tiles = select(first_step_ < end_step_, last_tile - first_tile + 1, 0);
+  return tiles * k_.blocks();
+}
+
+Work StreamKScheduler::work(const Value& index) const {
+  const Value turn = quotient(index, k_.blocks()), tile = quotient(first_step_, steps_.in_tile) + turn;
+  const Value column = quotient(tile, down_), tile_start = tile * steps_.in_tile;
+  const Value first_owner = quotient(tile_start, steps_.in_share);
+  return {.batch = k_.constant(DType::i32, 0),
+          .row = (tile - column * down_) * tiling_.rows,
+          .column = column * tiling_.columns,
+          .k_begin = max(first_step_ - tile_start, 0) * tiling_.k,
+          .k_end = min(min(end_step_ - tile_start, steps_.in_tile) * tiling_.k, extents_.k),
+          .split = k_.block() - first_owner};
+}
+
+ColumnScheduler::ColumnScheduler(Builder& k, const Tiling& tiling, std::optional<Value> m, Value n, Value k_size)
+    : k_(k), tiling_(with_valid_tile("ColumnScheduler", tiling)), n_(std::move(n)), k_size_(std::move(k_size)) {
+  expect_tiling("ColumnScheduler", tiling, tiling.cluster == 1, "no clusters");
+  if (m) down_ = ceil_div(*m, tiling.rows);
+}
+
+Value ColumnScheduler::count() const {
+  const Value across = ceil_div(n_, tiling_.columns);
+  return down_ ? across * *down_ : across;
+}
+
+Work ColumnScheduler::work(const Value& index) const {
+  const Value zero = k_.constant(DType::i32, 0), column = down_ ? quotient(index, *down_) : index;
+  const Value row = down_ ? (index - column * *down_) * tiling_.rows : zero;
+  return {zero, row, column * tiling_.columns, zero, k_size_, zero};
 }
 
 }  // namespace giz::tiles

@@ -1,4 +1,4 @@
-#include <bit>
+#include <algorithm>
 #include <giz/tile/loader.hpp>
 
 #include "codegen/src/support/fail.hpp"
@@ -7,6 +7,8 @@
 
 namespace giz::tiles {
 namespace {
+
+constexpr int least_copy_bytes = 4;
 
 /// Along the major axis.
 int line_length(const Source& source, const Tiling& tiling, Side side) {
@@ -22,26 +24,29 @@ ThreadLoader::ThreadLoader(Builder& k, const Source& source, const Tiling& tilin
               SharedStages::panel_for(source.dtype(), line_length(source, tiling, side))) {}
 
 int ThreadLoader::run_length() const {
-  constexpr int run_bytes = 16;
-  return static_cast<int>(run_bytes / size_of(source_.dtype()));
+  return std::max(source_.aligned_run(), static_cast<int>(least_copy_bytes / size_of(source_.dtype())));
 }
 
-/// Neighbouring threads take neighbouring runs of a line, and all go down the lines together.
+/// A few neighbouring threads share a line, and take its runs in turn. All go down the lines together.
 std::vector<ThreadLoader::Run> ThreadLoader::runs_of(const Work& work, const Producers& producers) const {
   const bool is_k_major = source_.major() == Major::k;
-  const int runs_in_line = line_length(source_, tiling(), side()) / run_length();
-  const int lines = is_k_major ? tiling().extent(side()) : tiling().k, lines_in_pass = producers.count / runs_in_line;
-  expect_tiling("loader", tiling(),
-                std::has_single_bit(static_cast<unsigned>(runs_in_line)) && lines_in_pass > 0 &&
-                    producers.count % runs_in_line == 0 && lines % lines_in_pass == 0,
-                "a step that its threads can share evenly, in runs of 16 bytes");
+  const int length = line_length(source_, tiling(), side()), lines = is_k_major ? tiling().extent(side()) : tiling().k;
+  // Each line costs a thread registers for its address, but each line in one access costs the cache a cycle.
+  const int bytes_for_thread = run_length() > source_.aligned_run() ? widest_alignment / 2 : widest_alignment;
+  const int abreast = static_cast<int>(length * size_of(source_.dtype()) / bytes_for_thread);
+  const int lines_in_pass = producers.count / abreast;
+  expect_tiling(
+      "loader", tiling(),
+      is_power_of_two(abreast) && lines_in_pass > 0 && producers.count % abreast == 0 && lines % lines_in_pass == 0,
+      "a step that its threads can share evenly, in runs of 16 bytes");
 
-  const auto [first_line, run] = divide(producers.thread, runs_in_line);
-  const Value along = run * run_length();
+  const auto [first_line, place] = divide(producers.thread, abreast);
   std::vector<Run> runs;
   for (int down = 0; down < lines; down += lines_in_pass) {
-    const Value line = first_line + down, &row = is_k_major ? line : along;
-    runs.push_back({source_.locate(work.batch, work.start(side()) + row), row, is_k_major ? along : line});
+    for (int first = 0; first < length; first += abreast * run_length()) {
+      const Value line = first_line + down, along = place * run_length() + first, &row = is_k_major ? line : along;
+      runs.push_back({source_.locate(work.batch, work.start(side()) + row), row, is_k_major ? along : line});
+    }
   }
   return runs;
 }
@@ -49,8 +54,8 @@ std::vector<ThreadLoader::Run> ThreadLoader::runs_of(const Work& work, const Pro
 CopyLoader::CopyLoader(Builder& k, std::reference_wrapper<const AddressedSource> source, const Tiling& tiling,
                        Side side)
     : ThreadLoader(k, source, tiling, side), k_(k), addressed_(source) {
-  if (addressed_.alignment() != Alignment::vector)
-    throw_usage("CopyLoader: the source is not aligned. Use a RegisterLoader.");
+  if (run_length() > addressed_.aligned_run())
+    throw_usage("CopyLoader: the source is not aligned to 4 bytes. Use a RegisterLoader.");
 }
 
 Loader::LoadStep CopyLoader::begin(const Work& work, const Producers& producers) const {

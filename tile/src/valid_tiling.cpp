@@ -1,17 +1,11 @@
 #include "tile/src/valid_tiling.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "codegen/src/build/writer.hpp"
 #include "codegen/src/support/fail.hpp"
 
 namespace giz::tiles {
-namespace {
-
-bool is_power_of_two(int number) { return number > 0 && std::has_single_bit(static_cast<unsigned>(number)); }
-
-}  // namespace
 
 void expect_tiling(std::string_view part, const Tiling& tiling, bool holds, std::string_view need) {
   if (holds) return;
@@ -44,19 +38,25 @@ Tiling with_valid_parts(std::string_view part, const Tiling& tiling) {
 }
 
 void expect_agreement(std::string_view mainloop, const Tiling& tiling, const Scheduler& scheduler,
-                      const Epilogue& epilogue) {
+                      const Epilogue& epilogue, Workgroups workgroups) {
+  if (scheduler.needs_persistence() && workgroups != Workgroups::persistent)
+    throw_usage("{}: the scheduler needs persistent workgroups. Use warp_specialized.", mainloop);
   if (scheduler.tiling() != tiling) throw_usage("{}: the scheduler was made for another tiling", mainloop);
   if (!epilogue.takes(tiling, false)) throw_usage("{}: the epilogue was made for another tiling", mainloop);
   if (!epilogue.takes(tiling, scheduler.splits_k()))
     throw_usage("{}: the scheduler splits K, but the epilogue stores whole sums. Use PartialSums.", mainloop);
 }
 
-void expect_agreement(std::string_view mainloop, const Tiling& tiling, const Product& product) {
-  expect_agreement(mainloop, tiling, product.scheduler, product.epilogue);
+void expect_agreement(std::string_view mainloop, const Tiling& tiling, const Product& product, Workgroups workgroups) {
+  expect_agreement(mainloop, tiling, product.scheduler, product.epilogue, workgroups);
   if (product.left.tiling() != tiling || product.right.tiling() != tiling)
     throw_usage("{}: a loader was made for another tiling", mainloop);
   if (product.left.side() != Side::left || product.right.side() != Side::right)
     throw_usage("{}: a loader was made for the other side", mainloop);
+}
+
+void expect_whole_k(std::string_view mainloop, const Scheduler& scheduler) {
+  if (scheduler.splits_k()) throw_usage("{}: the scheduler splits K, but a workgroup takes all of it", mainloop);
 }
 
 void expect_threads(std::string_view part, Builder& k, int threads) {

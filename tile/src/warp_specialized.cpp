@@ -16,9 +16,9 @@ constexpr std::string_view name = "warp_specialized";
 /// Commits the stages that threads fill, some steps after their copies began, so that no thread waits for its own.
 class CopiesInFlight {
  public:
-  /// Consumers hold two stages at a time, so no more than the others can be on their way.
+  /// Consumers hold two stages at a time, so no more than the others can be on their way. A few hide the wait.
   CopiesInFlight(Builder& k, const Pipeline& pipeline, int stages)
-      : k_(k), pipeline_(pipeline), lag_(stages - 2), oldest_(k, stages), count_(k.variable(0)) {}
+      : k_(k), pipeline_(pipeline), lag_(std::min(stages - 2, 4)), oldest_(k, stages), count_(k.variable(0)) {}
 
   void add_step() const {
     k_.commit_copies();
@@ -66,8 +66,9 @@ class WarpSpecialized {
   void record(const Target& target) const {
     // Three equal shares of the registers are too few for a large part, and far more than a producer needs.
     constexpr int all_registers = 504;
-    const bool moves_registers =
-        target.has_register_budgets && unit_.reads_shared && tiling_.consumers() == 2 && tiling_.resident == 1;
+    const bool has_large_parts = tiling_.part_rows * tiling_.part_columns > 64 * unit_.threads;
+    const bool moves_registers = target.has_register_budgets && unit_.reads_shared && tiling_.consumers() == 2 &&
+                                 tiling_.resident == 1 && (has_large_parts || !threads_load_);
     const int producer_registers = threads_load_ ? 72 : 40;
     const Value role = divide(k_.subgroup(), unit_.threads / target.subgroup_size).first;
     k_.await_grid();
@@ -150,7 +151,10 @@ class WarpSpecialized {
       if (tiling_.ping_pong) as_leader([&] { turns_.arrive(set ^ 1); });
       k_.await_multiplies();
       pipeline_.consumer_release(last_stage, thread_in_role());
-      store(mma.runs());
+      std::vector<Value> sums = mma.runs();
+      if (const float shrinkage = product_.right.shrinkage(); shrinkage != 1)
+        for (Value& run : sums) run = run * (1 / shrinkage);
+      store(sums);
     });
     product_.epilogue.end();
   }
@@ -217,7 +221,7 @@ int warp_specialized_threads(const MatrixUnit& unit, const Tiling& tiling) {
 void warp_specialized(Builder& k, const Target& target, const MatrixUnit& unit, const Tiling& tiling,
                       const Product& product) {
   expect_threads(name, k, warp_specialized_threads(unit, tiling));
-  expect_agreement(name, tiling, product);
+  expect_agreement(name, tiling, product, Workgroups::persistent);
   k.set_cluster(tiling.cluster);
   k.set_resident_blocks(tiling.resident);
   WarpSpecialized(k, unit, tiling, product).record(target);

@@ -179,11 +179,19 @@ Value mul_high(Operand a, Operand b) { return unwidened("mul_high", Op::mul_high
 Value leading_zeros(Operand a) { return unwidened("leading_zeros", Op::leading_zeros, ir::dtypes::words, {&a}); }
 Value popcount(Operand a) { return unwidened("popcount", Op::popcount, ir::dtypes::words, {&a}); }
 
+Value permute_bytes(Operand low, Operand high, Operand selector) {
+  return unwidened("permute_bytes", Op::permute_bytes, ir::dtypes::words, {&low, &high, &selector});
+}
+
 Value fast_exp2(Operand a) { return elementwise("fast_exp2", Op::fast_exp2, {&a}); }
 Value fast_log2(Operand a) { return elementwise("fast_log2", Op::fast_log2, {&a}); }
 Value fast_reciprocal(Operand a) { return elementwise("fast_reciprocal", Op::fast_reciprocal, {&a}); }
 Value fast_rsqrt(Operand a) { return elementwise("fast_rsqrt", Op::fast_rsqrt, {&a}); }
 Value fast_tanh(Operand a) { return elementwise("fast_tanh", Op::fast_tanh, {&a}); }
+
+Value fast_fma(Operand a, Operand b, Operand c) {
+  return unwidened("fast_fma", Op::fast_fma, ir::dtypes::halves, {&a, &b, &c});
+}
 
 Value subgroup_sum(Operand a) { return reduce_subgroup("subgroup_sum", Op::subgroup_sum, a); }
 Value subgroup_min(Operand a) { return reduce_subgroup("subgroup_min", Op::subgroup_min, a); }

@@ -85,6 +85,21 @@ Elementwise float_operation(Op op) {
   }
 }
 
+template <auto widen, auto narrow>
+Elementwise half_operation(Op op) {
+  using Half = std::uint16_t;
+  if (op != Op::fast_fma) return nullptr;
+  return ternary<Half, Half>([](Half a, Half b, Half c) { return narrow(std::fma(widen(a), widen(b), widen(c))); });
+}
+
+std::uint32_t permuted_bytes(std::uint32_t low, std::uint32_t high, std::uint32_t selector) {
+  const std::uint64_t both = std::uint64_t{high} << 32 | low;
+  std::uint32_t result = 0;
+  for (int byte = 0; byte < 4; ++byte)
+    result |= static_cast<std::uint32_t>(both >> 8 * (selector >> 4 * byte & 7) & 0xFF) << 8 * byte;
+  return result;
+}
+
 /// The operations whose bits do not depend on the sign, done unsigned so that they wrap.
 template <class U>
 Elementwise wrapping_operation(Op op) {
@@ -184,8 +199,14 @@ Elementwise elementwise(Op op, DType result, DType operand) {
   if (op == Op::select)
     return by_size(result,
                    []<class T>(T) { return ternary<Byte, T>([](Byte c, T a, T b) { return c != 0 ? a : b; }); });
+  if (op == Op::permute_bytes) {
+    using Word = std::uint32_t;
+    return ternary<Word, Word>([](Word low, Word high, Word selector) { return permuted_bytes(low, high, selector); });
+  }
   switch (operand) {
     case DType::boolean: return boolean_operation(op);
+    case DType::f16: return half_operation<f16_to_float, float_to_f16>(op);
+    case DType::bf16: return half_operation<bf16_to_float, float_to_bf16>(op);
     case DType::i32: return integer_operation<std::int32_t>(op);
     case DType::u32: return integer_operation<std::uint32_t>(op);
     case DType::i64: return integer_operation<std::int64_t>(op);

@@ -14,6 +14,8 @@ bool is_native(const Program& program, const Instruction& instruction, const Tar
   if (!target.ops.has(instruction.op)) return false;
   if (instruction.op == Op::copy_async)
     return target.has_narrow_types || size_of(program.memories[program.operands_of(instruction)[0]].dtype) >= 4;
+  if (instruction.op == Op::fast_fma)
+    return target.has_narrow_types && (instruction.type.dtype == DType::f16 ? target.has_f16 : target.has_bf16);
   return target.has_i64 || instruction.type.dtype != DType::i64;
 }
 
@@ -37,6 +39,8 @@ class PlainForms {
       case Op::fast_reciprocal: return 1 / argument();
       case Op::fast_rsqrt: return 1 / sqrt(argument());
       case Op::fast_tanh: return tanh(argument());
+      case Op::fast_fma: return fma(argument(), rewriter_.value(1), rewriter_.value(2));
+      case Op::permute_bytes: return permute();
       case Op::shuffle:
       case Op::shuffle_xor: return target_.subgroup_size == 1 ? std::optional(argument()) : std::nullopt;
       case Op::subgroup_sum: return reduce(&operator+);
@@ -67,6 +71,17 @@ class PlainForms {
       total = ragged ? select((builder().thread() ^ distance) < threads, both, total) : both;
     }
     return ragged ? shuffle(total, 0) : total;
+  }
+
+  [[nodiscard]] Value permute() const {
+    const auto byte = [&](int place) {
+      const Value number = rewriter_.value(2) >> 4 * place,
+                  word = select((number & 4) == 0, argument(), rewriter_.value(1));
+      return (word >> (number & 3) * 8 & 0xFF) << 8 * place;
+    };
+    Value result = byte(0);
+    for (const int place : {1, 2, 3}) result = result | byte(place);
+    return result;
   }
 
   void copy(std::int64_t bytes) {

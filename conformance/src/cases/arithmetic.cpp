@@ -86,7 +86,19 @@ void arithmetic(Trial& trial, DType dtype, int elements) {
     probe.keep("a product and a sum, rounded apart", b * c + a);
     probe.keep("a sum in the order written", (a + c) - a);
   }
+  if (takes(Op::permute_bytes, dtype)) probe.keep("permute_bytes", permute_bytes(a, b, c));
   probe.check(leeway(trial, dtype, operation_ulps));
+}
+
+/// As a decoder of quantized weights uses it. Each result is exact in f32, so one rounding gives what two do.
+void packed_fma(Trial& trial, DType dtype) {
+  Operations probe(trial, 3);
+  const Value word = probe.next_operand(u32);
+  const auto number = [&](int first_bit) { return cast(cast(word >> first_bit & 0xFF, f32) - 100, dtype); };
+  probe.keep("fast_fma", fast_fma(number(0), number(8), number(16)));
+  if (trial.target().exact_f32)
+    probe.keep("fast_fma of subnormals", fast_fma(bitcast(cast(word & 0xFF, u16), dtype), 0x1p15, 0));
+  probe.check();
 }
 
 /// Compilers treat constants, and values that all threads share, apart from the rest.
@@ -233,8 +245,9 @@ void add_arithmetic_cases(Suite& suite) {
       suite.add(formatted("op/known/{}", name), Level::quick, [=](Trial& trial) { known_operands(trial, dtype); });
     if (dtype != u16)
       suite.add(formatted("op/constants/{}", name), Level::quick, [=](Trial& trial) { constants(trial, dtype); });
-    if (dtype == f16 || dtype == bf16)
-      suite.add(formatted("op/every_value/{}", name), Level::full, [=](Trial& trial) { every_half(trial, dtype); });
+    if (dtype != f16 && dtype != bf16) continue;
+    suite.add(formatted("op/every_value/{}", name), Level::full, [=](Trial& trial) { every_half(trial, dtype); });
+    suite.add(formatted("op/approximate/{}", name), Level::quick, [=](Trial& trial) { packed_fma(trial, dtype); });
   }
   suite.add("op/scalars", Level::quick, mixed_scalars);
   suite.add("op/approximate/f32", Level::quick, [](Trial& trial) { approximate(trial, 1); });

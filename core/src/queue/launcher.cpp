@@ -67,7 +67,7 @@ void Launcher::launch(Turn& turn, const KernelCall& call, std::shared_ptr<Suspec
   const KernelState& kernel = *call.kernel;
   const StatusWord status = kernel.requirements ? faults_.word_of(suspect.get()) : StatusWord();
   plugin::Launch bound = call.bind(status, suspect.get());
-  if (mode.stopwatch != nullptr || is_profiling()) bound.may_start_early = false;
+  if (is_profiling()) bound.may_start_early = false;
   const auto submit = [&] { check(turn, backend_.device().launch(bound), suspect, mode); };
   if (kernel.is_counted && is_profiling()) {
     profile(turn, {kernel.serial, call.blocks}, kernel.key, submit);

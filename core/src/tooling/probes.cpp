@@ -30,7 +30,6 @@ std::vector<double> time_cold(const Gpu& gpu, int calls, const std::function<voi
   if (!can_time_cold(gpu)) throw_unavailable("time_cold: {} is no GPU with a clock of its own", gpu.kind());
   constexpr int cache_fills = 4;
   const core::ColdStart cold_start(device, cache_fills, least_cache_bytes);
-  // Plain stamps, since under a stopwatch no kernel starts early, and the call should run as it does in a program.
   const auto stamp = [&] {
     core::Turn turn(device.queue);
     return device.queue.stamp(turn);

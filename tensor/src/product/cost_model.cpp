@@ -8,43 +8,89 @@ namespace giz::tensor::product {
 namespace {
 
 /// In bytes a nanosecond, for each compute unit. Partial sums go to the workspace and back at the last.
-constexpr double memory_rate = 26, cache_rate = 138, workspace_rate = 18;
+constexpr double memory_rate = 26, cache_rate = 138, workspace_rate = 18, copy_rate = 10;
 /// In nanoseconds.
 constexpr double any_kernel = 4000, second_kernel = 2200, each_split = 22;
+/// What the cache keeps of an operand that workgroups read at different times, for each compute unit.
+constexpr double cached_bytes = 180'000;
 
 double real(std::int64_t number) { return static_cast<double>(number); }
 
-}  // namespace
+/// What a schedule gives the busiest compute unit.
+struct Load {
+  /// The length of K that it multiplies in all, and that one workgroup does.
+  double k = 0, k_in_turn = 0;
+  /// How many tiles it stores, one after another.
+  double tiles_in_turn = 0;
+  /// How many ranges of K an output has.
+  double splits = 1;
+};
 
-double bytes_per_k(const Form& form, double rows, double columns) {
-  const double element = real(size_of(form.dtype));
-  return rows * element + columns * (form.packing.bits != 0 ? form.packing.bits / 8.0 : element);
+Load load_of(const Target& target, const KernelSpec& spec, const Sizes& sizes, const Schedule& schedule, int resident) {
+  const Tiling& tiling = schedule.tiling;
+  if (schedule.decomposition == Decomposition::stream_k) {
+    const Stream stream(target, spec, tiling, sizes);
+    const double k = real(stream.steps_in_share * tiling.k),
+                 tiles = real(stream.steps_in_share) / real(stream.steps_in_tile);
+    return {k * tiling.resident, k, tiles + 1, 1 / tiles + 1};
+  }
+  const bool is_split = schedule.decomposition == Decomposition::split_k;
+  const double splits = is_split ? real(ceil_div(sizes.k, schedule.k_range)) : 1;
+  const double k = real(round_up(is_split ? schedule.k_range : sizes.k, tiling.k));
+  const double tiles = std::ceil(real(count_tiles(spec, tiling, sizes)) * splits / target.compute_units);
+  const double waves = std::ceil(tiles / resident);
+  return {tiles * k, waves * k, waves, splits};
 }
 
-double estimate_nanoseconds(const Target& target, const Form& form, const Sizes& sizes, const Schedule& schedule) {
+}  // namespace
+
+double bytes_per_k(const KernelSpec& spec, double rows, double columns) {
+  const double element = real(size_of(spec.dtype));
+  return rows * element + columns * (spec.format.bits != 0 ? spec.format.bits / 8.0 : element);
+}
+
+TileCost with_narrow_loads(TileCost cost, const KernelSpec& spec, const Tiling& tiling) {
+  double loading = 0;
+  for (const Side side : {Side::left, Side::right}) {
+    const Layout& layout = spec.layout(side);
+    if (layout.is_aligned()) continue;
+    loading += tiling.extent(side) / (8.0 * layout.alignment);
+    // Registers hold one step, so each waits for memory.
+    if (layout.alignment == size_of(spec.dtype)) cost.latency_per_k += 800.0 / tiling.k;
+  }
+  cost.per_k = std::max(cost.per_k, loading);
+  return cost;
+}
+
+double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const Sizes& sizes,
+                            const Schedule& schedule) {
   const Tiling& tiling = schedule.tiling;
-  const bool splits_k = schedule.k_range != 0;
-  const TileCost cost = schedule.family->cost(target, splits_k ? form.split() : form, tiling);
-  const double units = target.compute_units, splits = real(schedule.splits(sizes));
-  const double m = real(sizes.m), n = real(sizes.n) * form.epilogue.halves, outputs = real(sizes.batches) * m * n;
-  const double k = real(round_up(splits_k ? schedule.k_range : sizes.k, tiling.k));
-  const double for_one_unit = std::ceil(real(count_tiles(form, tiling, sizes)) * splits / units);
-  const double waves = std::ceil(for_one_unit / cost.resident);
+  const TileCost cost = schedule.family->cost(target, schedule.spec_for(spec), tiling);
+  const Load load = load_of(target, spec, sizes, schedule, cost.resident);
+  const double units = target.compute_units, all_of_k = real(sizes.batches) * real(sizes.k);
+  const double m = real(sizes.m), n = real(sizes.n) * spec.epilogue.matrices, outputs = real(sizes.batches) * m * n;
+  const double left = all_of_k * bytes_per_k(spec, m, 0), right = all_of_k * bytes_per_k(spec, 0, n);
 
   // Each cluster reads its operands from the cache, and the first to need them from memory.
   const double down = std::ceil(m / (tiling.rows * tiling.sharers(Side::right)));
   const double across = std::ceil(n / (tiling.columns * tiling.sharers(Side::left)));
-  const double all_of_k = real(sizes.batches) * real(sizes.k);
-  const double from_cache = all_of_k * bytes_per_k(form, m * across, n * down);
-  const double from_memory = all_of_k * bytes_per_k(form, m, n) + outputs * real(size_of(form.dtype));
+  const auto fetched = [&](double bytes, double readers) {
+    const bool is_out_of_step = schedule.decomposition == Decomposition::stream_k && bytes > cached_bytes * units;
+    return is_out_of_step ? bytes * readers : bytes;
+  };
+  const double from_cache = left * across + right * down;
+  const double from_memory = fetched(left, across) + fetched(right, down) + outputs * real(size_of(spec.dtype));
 
   // The four limits overlap, but not wholly.
-  const double computing = std::hypot(for_one_unit * k * cost.per_k, waves * k * cost.latency_per_k);
+  const double computing = std::hypot(load.k * cost.per_k, load.k_in_turn * cost.latency_per_k);
   const double moving = std::hypot(from_cache / cache_rate, from_memory / memory_rate) / units;
-  const double adding_splits =
-      second_kernel + splits * (each_split + outputs * real(size_of(DType::f32)) / (units * workspace_rate));
-  return any_kernel + cost.once + std::hypot(computing, moving) + waves * cost.per_tile +
-         (splits_k ? adding_splits : 0);
+  double nanoseconds = any_kernel + cost.once + std::hypot(computing, moving) + load.tiles_in_turn * cost.per_tile;
+
+  const double adding_one = each_split + outputs * real(size_of(DType::f32)) / (units * workspace_rate);
+  if (schedule.decomposition != Decomposition::data_parallel) nanoseconds += second_kernel + load.splits * adding_one;
+  if (schedule.copies.left) nanoseconds += second_kernel + left / (units * copy_rate);
+  if (schedule.copies.right) nanoseconds += second_kernel + right / (units * copy_rate);
+  return nanoseconds;
 }
 
 }  // namespace giz::tensor::product

@@ -5,11 +5,14 @@
 
 namespace giz::tensor::product {
 
-/// `form` is that of the whole product, split or not. The schedule's family must have a `cost`.
-[[nodiscard]] double estimate_nanoseconds(const Target& target, const Form& form, const Sizes& sizes,
+/// `spec` is that of the whole product, split or not. The schedule's family must have a `cost`.
+[[nodiscard]] double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const Sizes& sizes,
                                           const Schedule& schedule);
 
+/// A cost for aligned operands, with what it adds that threads bring the others in narrow runs.
+[[nodiscard]] TileCost with_narrow_loads(TileCost cost, const KernelSpec& spec, const Tiling& tiling);
+
 /// What a workgroup reads of both operands for each element of K.
-[[nodiscard]] double bytes_per_k(const Form& form, double rows, double columns);
+[[nodiscard]] double bytes_per_k(const KernelSpec& spec, double rows, double columns);
 
 }  // namespace giz::tensor::product

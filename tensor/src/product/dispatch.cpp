@@ -1,6 +1,8 @@
 // Choosing a product's schedule, by the rule and then by the tuner.
 #include <algorithm>
+#include <future>
 #include <optional>
+#include <tuple>
 
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
@@ -20,20 +22,11 @@ void launch(const std::optional<Launcher>& launcher, const Problem& problem, con
                             sizes.k, sizes.n, problem.left.major() == Major::mn, problem.right.major() == Major::k);
 }
 
-/// The products that share their shortlist.
-struct ProductClass {
-  const Family* family;
-  Form form;
-  Sizes sizes, by_shape;
-  bool vendor_may_run;
-  auto operator<=>(const ProductClass&) const = default;
-};
-
 /// Sizes in one bucket share a tuning, as long as the cost model leaves them the same choices.
-std::string tuning_key(const ProductClass& kind, const Shortlist& list) {
+std::string tuning_key(const ProductClass& kind, bool vendor_may_run, const Shortlist& list) {
   const Sizes buckets = buckets_of(kind.sizes);
-  std::string key = formatted("{} {}x{}x{}x{}{}", key_of(*kind.family, kind.form), buckets.batches, buckets.m,
-                              buckets.n, buckets.k, kind.vendor_may_run ? " vendor" : "");
+  std::string key = formatted("{} {}x{}x{}x{}{}", key_of(*kind.family, kind.spec), buckets.batches, buckets.m,
+                              buckets.n, buckets.k, vendor_may_run ? " vendor" : "");
   if (kind.family->cost == nullptr) return key;
   std::vector<std::int64_t> choices(list.promising);
   std::ranges::transform(std::span(list.schedules).first(list.promising), choices.begin(), &Schedule::number);
@@ -42,21 +35,33 @@ std::string tuning_key(const ProductClass& kind, const Shortlist& list) {
   return key;
 }
 
-std::optional<Launcher> tune(const ProductClass& kind, const Problem& problem, std::int64_t output_bytes) {
+/// So that the first call waits for one compilation. A failure shows again when that schedule is tried.
+void compile_together(const Gpu& gpu, const KernelSpec& spec, std::span<const Schedule> schedules) {
+  std::vector<std::future<Launcher>> launchers;
+  launchers.reserve(schedules.size());
+  for (const Schedule& schedule : schedules)
+    launchers.push_back(std::async([&gpu, &spec, &schedule] { return Launcher(gpu, spec, schedule); }));
+}
+
+std::optional<Launcher> tune(const ProductClass& kind, bool vendor_may_run, const Problem& problem,
+                             std::int64_t output_bytes) {
   const Gpu& gpu = problem.gpu;
-  Shortlist list = shortlist(gpu.target(), *kind.family, kind.form, kind.sizes, kind.by_shape);
+  Shortlist list = shortlist(gpu.target(), kind);
   if (!library::wants_every_choice(gpu)) list.schedules.resize(list.promising);
   std::vector<std::int64_t> choices(list.schedules.size());
   std::ranges::transform(list.schedules, choices.begin(), &Schedule::number);
-  if (kind.vendor_may_run) choices.push_back(vendor_choice);
+  if (vendor_may_run) choices.push_back(vendor_choice);
   const auto launcher_of = [&](std::int64_t choice) -> std::optional<Launcher> {
     if (choice == vendor_choice) return std::nullopt;
-    return Launcher(gpu, kind.form, *std::ranges::find(list.schedules, choice, &Schedule::number));
+    return Launcher(gpu, kind.spec, *std::ranges::find(list.schedules, choice, &Schedule::number));
   };
 
   Buffer scratch;
-  return launcher_of(library::tune(gpu, tuning_key(kind, list), choices, [&](std::int64_t choice) {
-    if (!scratch) scratch = library::scratch(gpu, output_bytes);
+  return launcher_of(library::tune(gpu, tuning_key(kind, vendor_may_run, list), choices, [&](std::int64_t choice) {
+    if (!scratch) {
+      if (kind.family->cost != nullptr) compile_together(gpu, kind.spec, list.schedules);
+      scratch = library::scratch(gpu, output_bytes);
+    }
     launch(launcher_of(choice), problem, scratch);
   }));
 }
@@ -75,13 +80,14 @@ bool vendor_may_run(const Problem& problem) {
 void run(Problem problem, const Buffer& output) {
   const Gpu& gpu = problem.gpu;
   const Family& family =
-      choose_family(gpu.target(), problem.dtype, gpu.exact(), problem.right_kind, problem.packing(), problem.by_shape);
-  const Form form = prepare_operands(problem, family);
-  const ProductClass kind = {&family, form, rounded_for(family, problem.sizes), rounded_for(family, problem.by_shape),
-                             vendor_may_run(problem)};
+      choose_family(gpu.target(), problem.dtype, gpu.exact(), problem.right_kind, problem.format(), problem.by_shape);
+  const KernelSpec spec = prepare_operands(problem, family);
+  const ProductClass kind = {&family, spec, rounded_for(family, problem.sizes), rounded_for(family, problem.by_shape),
+                             problem.right_kind};
+  const bool with_vendor = vendor_may_run(problem);
   // So a product of a known class makes no text.
-  launch(remembered_for_device(gpu, std::pair(library::tuning_epoch(gpu), kind),
-                               [&] { return tune(kind, problem, output.bytes()); }),
+  launch(remembered_for_device(gpu, std::tuple(library::tuning_epoch(gpu), kind, with_vendor),
+                               [&] { return tune(kind, with_vendor, problem, output.bytes()); }),
          problem, output);
 }
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tensor/src/product/form.hpp"
+#include "tensor/src/product/decomposition.hpp"
 
 namespace giz::tensor::product {
 
@@ -16,11 +16,11 @@ struct Candidates {
   std::size_t promising;
 };
 
-/// What a family needs of its operands. One that lacks it is copied first.
-enum class Needs : std::uint8_t {
-  nothing,
-  aligned_rows,   ///< Each row along the major axis starts at a multiple of 16 bytes.
-  whole_vectors,  ///< It also ends at one, or is filled up to there with zeros.
+/// How a family reads an operand. One that the last two find unaligned may be copied first, if that is faster.
+enum class Loading : std::uint8_t {
+  in_place,  ///< Whole vectors, or else single elements.
+  threads,   ///< The widest runs that the lines' starts and ends allow. A copy's lines end in zeros.
+  tma,       ///< TMA wherever the lines start at multiples of 16 bytes, and else as `threads`.
 };
 
 /// What one workgroup costs a compute unit, in nanoseconds as fitted to an H100. Only the ratios matter.
@@ -41,38 +41,34 @@ struct Family {
   int revision = 1;
   /// Whether it adds in the reference order.
   bool exact = false;
-  Needs needs = Needs::nothing;
+  Loading loading = Loading::in_place;
   /// Its workgroups loop over the tiles, so no more of them are started than run at once.
   bool persistent = false;
 
   bool (*suits)(const Target& target, DType dtype) = nullptr;
-  /// The kernel declares its parameters with a Frame, and has one workgroup for each tile unless it is persistent.
-  Program (*build)(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) = nullptr;
+  /// The kernel declares its parameters with KernelParameters, and has one workgroup for each tile unless it is
+  /// persistent.
+  Program (*build)(const Target& target, const KernelSpec& spec, const Tiling& tiling,
+                   const std::string& name) = nullptr;
 
   /// Either it ranks its own candidates, for sizes that are rounded up to their buckets,
-  Candidates (*candidates)(const Target& target, const Form& form, const Sizes& sizes) = nullptr;
+  Candidates (*candidates)(const Target& target, const KernelSpec& spec, const Sizes& sizes) = nullptr;
   /// or it gives all tilings that it can build, and the cost model does.
-  std::vector<Tiling> (*tilings)(const Target& target, const Form& form) = nullptr;
-  TileCost (*cost)(const Target& target, const Form& form, const Tiling& tiling) = nullptr;
+  std::vector<Tiling> (*tilings)(const Target& target, const KernelSpec& spec) = nullptr;
+  TileCost (*cost)(const Target& target, const KernelSpec& spec, const Tiling& tiling) = nullptr;
 };
 
-/// The tile layer's three mainloops. The last suits every target, and takes K = 0.
+/// The tile layer's mainloops for many rows. The last suits every target, and takes K = 0.
 extern const Family warp_specialized_family, multistage_family, simt_family;
 /// Whether the first of them decodes such a weight in registers.
-[[nodiscard]] bool decodes_in_registers(const Target& target, DType dtype, const Packing& packing);
+[[nodiscard]] bool decodes_in_registers(const Target& target, DType dtype, const BlockFormat& format);
 /// One thread multiplies in wide vector registers.
 extern const Family wide_vector_family;
 /// The same for 16-bit floats in tiles of `most_dot_rows` rows, with K across the vector.
 extern const Family wide_dot_family;
 inline constexpr int most_dot_rows = 4;
-/// A team of threads for each row of a weight, which meets a few rows of `x`.
-extern const Family matvec_family;
-/// A subgroup's matrix unit multiplies a quantized weight from the registers that it is loaded and unpacked in.
-extern const Family unpacking_family;
-
-/// The workgroups that cover the output once.
-[[nodiscard]] inline std::int64_t count_tiles(const Form& form, const Tiling& tiling, const Sizes& sizes) {
-  return tiles::TileScheduler::count_for(tiling, sizes.m, sizes.n * form.epilogue.halves, sizes.batches);
-}
+/// Its mainloops for a few rows. The second takes quantized weights alone. The last gives the bits of `simt_family`,
+/// among whose schedules it stands.
+extern const Family gemv_family, mma_gemv_family, ordered_gemv_family;
 
 }  // namespace giz::tensor::product

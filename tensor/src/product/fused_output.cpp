@@ -1,39 +1,38 @@
 #include "tensor/src/product/fused_output.hpp"
 
+#include <algorithm>
 #include <map>
 
-#include "tensor/src/product/problem.hpp"
 #include "tile/src/support/coordinates.hpp"
 
 namespace giz::tensor::product {
 
-FusedOutput::FusedOutput(Builder& k, const Epilogue& epilogue, DType dtype, DType stored)
-    : k_(k), epilogue_(epilogue), batches_(k.scalar(DType::i32)) {
-  matrix_ = {.memory = k.output(stored),
-             .m = k.scalar(DType::i32),
-             .n = k.scalar(DType::i32),
-             .pitch = k.scalar(DType::i64),
+FusedOutput::FusedOutput(Builder& k, ParameterList<Call>& list, const Epilogue& epilogue, DType dtype, DType stored)
+    : k_(k), epilogue_(epilogue) {
+  const auto size = [&](DType type, auto get) {
+    return list.scalar(k, type, [get](const Call& call) { return std::invoke(get, call.problem.sizes); });
+  };
+  batches_ = size(DType::i32, &Sizes::batches);
+  matrix_ = {.memory = list.output(k, stored, [](const Call& call) { return call.result; }),
+             .m = size(DType::i32, &Sizes::m),
+             .n = size(DType::i32, &Sizes::n),
+             .pitch = size(DType::i64, &Sizes::n),
              .alignment = epilogue.aligned ? Alignment::vector : Alignment::element,
-             .batches = tiles::Axis{batches_, k.scalar(DType::i64)}};
-  std::vector<DType> dtypes(epilogue.has_bias ? 1 : 0, dtype);
-  if (const Expression* then = epilogue.then)
-    dtypes.insert(dtypes.end(), then->inputs().begin() + epilogue.halves, then->inputs().end());
-  for (const DType input : dtypes) inputs_.push_back({k.input(input), k.scalar(DType::i64)});
-  if (const Expression* then = epilogue.then)
-    for (const DType parameter : then->parameters()) parameters_.push_back(k.scalar(parameter));
-}
+             .batches = tiles::Axis{batches_, size(DType::i64, [](const Sizes& sizes) { return sizes.m * sizes.n; })}};
 
-void FusedOutput::list_arguments(const Problem& problem, const Buffer& output, bool has_inputs, Arguments& arguments) {
-  auto& [buffers, scalars] = arguments;
-  const Sizes& sizes = problem.sizes;
-  buffers.push_back(output);
-  scalars.insert(scalars.end(), {sizes.batches, sizes.m, sizes.n, sizes.n, sizes.m * sizes.n});
-  if (!has_inputs) return;
-  for (const EpilogueInput& input : problem.inputs) {
-    buffers.push_back(input.buffer);
-    scalars.emplace_back(input.row_stride);
+  const auto add_input = [&](DType type) {
+    const std::size_t at = inputs_.size();
+    inputs_.push_back(
+        {list.input(k, type, [at](const Call& call) { return call.problem.inputs[at].buffer; }),
+         list.scalar(k, DType::i64, [at](const Call& call) { return call.problem.inputs[at].row_stride; })});
+  };
+  if (epilogue.has_bias) add_input(dtype);
+  if (epilogue.then == nullptr) return;
+  std::for_each(epilogue.then->inputs().begin() + epilogue.matrices, epilogue.then->inputs().end(), add_input);
+  for (const DType type : epilogue.then->parameters()) {
+    const std::size_t at = parameters_.size();
+    parameters_.push_back(list.scalar(k, type, [at](const Call& call) { return call.problem.parameters[at]; }));
   }
-  scalars.insert(scalars.end(), problem.parameters.begin(), problem.parameters.end());
 }
 
 Value FusedOutput::load_run(const Memory& memory, const Value& row_start, const Value& has_row, const Value& column,
@@ -52,7 +51,7 @@ std::vector<FusedOutput::Inputs> FusedOutput::read(const Value& row, const Value
     auto input = inputs_.begin();
     Inputs& biases = biases_of_column[across];
     if (epilogue_.has_bias) {
-      for (auto half = std::ssize(biases); half < epilogue_.halves; ++half)
+      for (auto half = std::ssize(biases); half < epilogue_.matrices; ++half)
         biases.push_back(load_run(input->memory, widened(matrix_.n) * half, always, column, across, elements));
       ++input;
     }

@@ -4,25 +4,15 @@
 #include <giz/gpu.hpp>
 #include <vector>
 
-#include "tensor/src/product/form.hpp"
+#include "tensor/src/product/call.hpp"
 
 namespace giz::tensor::product {
-
-struct Problem;
-
-/// The arguments of a run.
-struct Arguments {
-  std::vector<Buffer> buffers;
-  std::vector<Scalar> scalars;
-};
 
 /// Declares the sizes of the result, its buffer, and the epilogue's inputs.
 class FusedOutput final : public tiles::Fusion {
  public:
   /// `dtype` is the operands', and `stored` that of the buffer.
-  FusedOutput(Builder& k, const Epilogue& epilogue, DType dtype, DType stored);
-  /// Appends them in that order. The first kernel of a split product has no inputs.
-  static void list_arguments(const Problem& problem, const Buffer& output, bool has_inputs, Arguments& arguments);
+  FusedOutput(Builder& k, ParameterList<Call>& list, const Epilogue& epilogue, DType dtype, DType stored);
 
   [[nodiscard]] const tiles::Output& matrix() const { return matrix_; }
   /// i32.

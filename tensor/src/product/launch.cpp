@@ -5,113 +5,98 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
-#include "tensor/src/product/frame.hpp"
+#include "tensor/src/product/add_splits.hpp"
+#include "tensor/src/product/parameters.hpp"
 
 namespace giz::tensor::product {
-namespace {
 
-/// The second kernel of a split product. Each thread adds up a run of outputs, and takes it through the epilogue.
-struct AddSplitsKernel {
-  static constexpr int threads = 128;
-  DType dtype;
-  Epilogue epilogue;
-  int run_length;
-
-  auto operator<=>(const AddSplitsKernel&) const = default;
-  [[nodiscard]] std::string key() const {
-    return formatted("giz.product.add_splits.{}{}.x{}", name_of(dtype), epilogue.key(), run_length);
-  }
-
-  [[nodiscard]] Program build(const Target& target) const {
-    Builder k(key(), threads, target);
-    k.set_resident_blocks(4);  // Left to itself, a compiler spills a few registers to fit one more workgroup.
-    const FusedOutput output(k, epilogue, dtype, epilogue.result(dtype));
-    const Value &m = output.matrix().m, &n = output.matrix().n, splits = k.scalar(DType::i32);
-    const tiles::PartialSums sums(k, k.input(DType::f32), {m, n, {}, output.batches()}, {epilogue.halves - 1});
-    const Value runs_in_row = ceil_div(n, run_length), run = k.global_index();
-    const Value line = quotient(run, runs_in_row), batch = quotient(line, m);
-    const Value row = line - batch * m, column = (run - line * runs_in_row) * run_length;
-    k.await_grid();
-    k.when(batch < output.batches(),
-           [&] { output.finish_and_store(batch, row, column, sums.totals(splits, batch, row, column, run_length)); });
-    return k.finish();
-  }
-};
-
-void add_splits(const Problem& problem, const Buffer& workspace, std::int64_t splits, const Buffer& output) {
-  const Gpu& gpu = problem.gpu;
-  const Sizes& sizes = problem.sizes;
-  const auto blocks_for = [&](int run_length) {
-    return ceil_div(sizes.batches * sizes.m * ceil_div(sizes.n, run_length), AddSplitsKernel::threads);
-  };
-  // Vectors take fewer loads, and single outputs more of the device.
-  constexpr int vector = 4;
-  const int run_length = blocks_for(vector) >= gpu.target().compute_units ? vector : 1;
-  Arguments arguments;
-  FusedOutput::list_arguments(problem, output, true, arguments);
-  arguments.scalars.emplace_back(splits);
-  arguments.buffers.push_back(workspace);
-  gpu.run(find_kernel(gpu, AddSplitsKernel{problem.dtype, problem.epilogue, run_length}), blocks_for(run_length),
-          AddSplitsKernel::threads, arguments.buffers, arguments.scalars);
+std::string key_of(const Family& family, const KernelSpec& spec) {
+  return formatted("giz.product.{}{}.{}", family.name, family.revision, spec.key());
 }
 
-}  // namespace
-
-std::string key_of(const Family& family, const Form& form) {
-  return formatted("giz.product.{}{}.{}", family.name, family.revision, form.key());
-}
-
-Launcher::Launcher(const Gpu& gpu, const Form& form, const Schedule& schedule)
-    : form_(schedule.k_range != 0 ? form.split() : form),
+Launcher::Launcher(const Gpu& gpu, const KernelSpec& spec, const Schedule& schedule)
+    : spec_(schedule.spec_for(spec)),
       schedule_(schedule),
-      main_(remembered_for_device(gpu, std::tuple(schedule.family, form_, schedule.tiling),
-                                  [&] { return compile(gpu, *schedule.family, form_, schedule.tiling); })) {}
+      main_(remembered_for_device(gpu, std::tuple(schedule.family, spec_, schedule.tiling),
+                                  [&] { return compile(gpu, *schedule.family, spec_, schedule.tiling); })) {}
 
-Launcher::Compiled Launcher::compile(const Gpu& gpu, const Family& family, const Form& form, const Tiling& tiling) {
-  const std::string key = formatted("{}.{}x{}x{}.{}x{}.s{}c{}{}r{}{}{}", key_of(family, form), tiling.rows,
+Launcher::Compiled Launcher::compile(const Gpu& gpu, const Family& family, const KernelSpec& spec,
+                                     const Tiling& tiling) {
+  const std::string key = formatted("{}.{}x{}x{}.{}x{}.s{}c{}{}r{}{}{}", key_of(family, spec), tiling.rows,
                                     tiling.columns, tiling.k, tiling.part_rows, tiling.part_columns, tiling.stages,
                                     tiling.cluster, tiling.multicast == Side::left ? "a" : "b", tiling.resident,
                                     tiling.ping_pong ? ".ping_pong" : "", tiling.swapped ? ".swapped" : "");
   Program program;
-  const auto build = [&] { return program = family.build(gpu.target(), form, tiling, key); };
-  const Kernel kernel = library::compile(gpu, key, build);
+  const auto build = [&] { return program = family.build(gpu.target(), spec, tiling, key); };
+  Compiled compiled = {library::compile(gpu, key, build),
+                       std::make_shared<const ParameterList<Call>>(KernelParameters::list_for(spec, tiling))};
   if (!program) build();  // Another thread compiled it meanwhile.
-  if (!family.persistent) return {kernel, program.threads()};
-  const std::int64_t slots = gpu.slots(kernel, program.threads());
+  compiled.threads = program.threads();
+  if (!family.persistent) return compiled;
+  const std::int64_t slots = gpu.slots(compiled.kernel, compiled.threads);
   const std::int64_t clusters = (slots > 0 ? slots : gpu.target().compute_units) / tiling.cluster;
-  return {kernel, program.threads(), std::max<std::int64_t>(clusters, 1) * tiling.cluster};
+  compiled.most_blocks = std::max<std::int64_t>(clusters, 1) * tiling.cluster;
+  return compiled;
 }
 
 void Launcher::launch(const Problem& problem, const Buffer& output) const {
-  const Gpu& gpu = problem.gpu;
-  const Sizes& sizes = problem.sizes;
-  const std::int64_t splits = schedule_.splits(sizes), works = count_tiles(form_, schedule_.tiling, sizes) * splits;
-  if (works > largest_size)
-    throw_usage("matmul: the product has {} tiles, over {}. Split the operands.", works, largest_size);
-  const auto run = [&](const Buffer& result) {
-    const Arguments arguments = Frame::arguments_for(problem, result, schedule_.k_range / schedule_.tiling.k);
-    gpu.run(main_.kernel, std::min(works, main_.most_blocks), main_.threads, arguments.buffers, arguments.scalars);
-  };
-  if (!form_.splits_k) return run(output);
-  const Buffer workspace = library::result(
-      gpu, tiles::PartialSums::bytes_for(splits, sizes.m, sizes.n, sizes.batches, form_.epilogue.halves));
-  run(workspace);
-  add_splits(problem, workspace, splits, output);
+  const auto& [left, right] = schedule_.copies;
+  if (!left && !right) return multiply(problem, output);
+  Problem aligned = problem;
+  if (left) aligned.left = repack(problem.gpu, problem.left, problem.dtype, *left);
+  if (right) aligned.right = repack(problem.gpu, problem.right, problem.dtype, *right);
+  multiply(aligned, output);
 }
 
-Form prepare_operands(Problem& problem, const Family& family) {
-  bool aligned = true;
-  for (Matrices* operand : {&problem.left, &problem.right}) {
-    if (operand->packed != nullptr) continue;
-    settle_strides(*operand, problem.dtype);
-    if (!meets(family.needs, *operand, problem.dtype)) *operand = repack(problem.gpu, *operand, problem.dtype);
-    if (family.needs != Needs::nothing) continue;
-    aligned = aligned && meets(Needs::whole_vectors, *operand, problem.dtype);
-    // Only TMA needs a stride for an axis that broadcasts. Without one, a kernel may step along any axis.
-    for (const int axis : {0, 1})
-      if (operand->batch_sizes[axis] == 1) operand->batch_strides[axis] = 0;
+void Launcher::multiply(const Problem& problem, const Buffer& output) const {
+  switch (schedule_.decomposition) {
+    case Decomposition::data_parallel: return run({problem, output}, blocks_for(problem, 1));
+    case Decomposition::split_k: return split_k(problem, output);
+    case Decomposition::stream_k: return stream_k(problem, output);
   }
-  return {problem.dtype, problem.left.major(), problem.right.major(), aligned, problem.epilogue, problem.packing()};
+}
+
+/// Ranges that do not all fit the workspace go in passes. Each leaves its totals as the first range of the next.
+void Launcher::split_k(const Problem& problem, const Buffer& output) const {
+  const Sizes& sizes = problem.sizes;
+  const std::int64_t range = schedule_.k_range, range_bytes = bytes_of_sums(spec_, sizes);
+  const std::int64_t fitting = schedule_.ranges_in_workspace;
+  const std::int64_t splits = giz::ceil_div(sizes.k, range), carried = splits > fitting ? 1 : 0;
+  const std::int64_t in_pass = giz::ceil_div(splits, giz::ceil_div(splits, fitting - carried));
+  const Buffer workspace = library::result(problem.gpu, (carried + in_pass) * range_bytes);
+  for (std::int64_t first = 0; first < splits; first += in_pass) {
+    const std::int64_t own = std::min(in_pass, splits - first), before = first > 0 ? 1 : 0;
+    const Cuts cuts = {.steps = range / schedule_.tiling.k,
+                       .k_begin = first * range,
+                       .k_end = std::min((first + own) * range, sizes.k),
+                       .splits = before + own};
+    run({problem, workspace.view(before * range_bytes, own * range_bytes), {}, cuts}, blocks_for(problem, own));
+    if (first + own < splits) {
+      carry_splits({problem, workspace, {}, cuts});
+    } else {
+      add_splits({problem, output, {}, cuts, &workspace}, Decomposition::split_k);
+    }
+  }
+}
+
+void Launcher::stream_k(const Problem& problem, const Buffer& output) const {
+  const Stream stream(problem.gpu.target(), spec_, schedule_.tiling, problem.sizes);
+  const Buffer workspace = library::result(problem.gpu, stream.most_splits() * bytes_of_sums(spec_, problem.sizes));
+  const Cuts cuts = {.steps = stream.steps_in_share};
+  run({problem, workspace, {}, cuts}, stream.workgroups());
+  add_splits({problem, output, schedule_.tiling, cuts, &workspace}, Decomposition::stream_k);
+}
+
+void Launcher::run(const Call& call, std::int64_t blocks) const {
+  const Arguments arguments = main_.parameters->arguments_for(call);
+  call.problem.gpu.run(main_.kernel, blocks, main_.threads, arguments.buffers, arguments.scalars);
+}
+
+std::int64_t Launcher::blocks_for(const Problem& problem, std::int64_t splits) const {
+  const std::int64_t works = count_tiles(spec_, schedule_.tiling, problem.sizes) * splits;
+  if (works > largest_size)
+    throw_usage("matmul: the product has {} tiles, over {}. Split the operands.", works, largest_size);
+  return std::min(works, main_.most_blocks);
 }
 
 }  // namespace giz::tensor::product

@@ -1,37 +1,42 @@
 // Running a product by one schedule.
 #pragma once
 
-#include "tensor/src/product/problem.hpp"
+#include <memory>
+
+#include "tensor/src/product/call.hpp"
 
 namespace giz::tensor::product {
 
-/// A schedule's compiled kernels. It holds no Gpu, so a device can remember it.
+/// A schedule's compiled kernel. It holds no Gpu, so a device can remember it.
 class Launcher {
  public:
-  /// `form` is that of the whole product.
-  Launcher(const Gpu& gpu, const Form& form, const Schedule& schedule);
+  /// `spec` is that of the whole product, from `prepare_operands`.
+  Launcher(const Gpu& gpu, const KernelSpec& spec, const Schedule& schedule);
 
-  /// The operands must meet the family's needs.
   void launch(const Problem& problem, const Buffer& output) const;
 
  private:
   struct Compiled {
     Kernel kernel;
+    std::shared_ptr<const ParameterList<Call>> parameters;
     int threads = 0;
     std::int64_t most_blocks = INT64_MAX;
   };
 
-  [[nodiscard]] static Compiled compile(const Gpu& gpu, const Family& family, const Form& form, const Tiling& tiling);
+  [[nodiscard]] static Compiled compile(const Gpu& gpu, const Family& family, const KernelSpec& spec,
+                                        const Tiling& tiling);
+  void multiply(const Problem& problem, const Buffer& output) const;
+  void split_k(const Problem& problem, const Buffer& output) const;
+  void stream_k(const Problem& problem, const Buffer& output) const;
+  void run(const Call& call, std::int64_t blocks) const;
+  [[nodiscard]] std::int64_t blocks_for(const Problem& problem, std::int64_t splits) const;
 
-  Form form_;
+  KernelSpec spec_;
   Schedule schedule_;
   Compiled main_;
 };
 
-/// What a family's kernels and tunings for a form start with.
-[[nodiscard]] std::string key_of(const Family& family, const Form& form);
-
-/// Copies the operands that do not meet the family's needs, and gives the form that they then have.
-[[nodiscard]] Form prepare_operands(Problem& problem, const Family& family);
+/// What a family's kernels and tunings for a spec start with.
+[[nodiscard]] std::string key_of(const Family& family, const KernelSpec& spec);
 
 }  // namespace giz::tensor::product

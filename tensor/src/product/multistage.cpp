@@ -1,8 +1,8 @@
 // Products on matrix units that the threads feed: their tilings, and the parts that they are made of.
 #include <algorithm>
 
-#include "tensor/src/product/family.hpp"
-#include "tensor/src/product/frame.hpp"
+#include "tensor/src/product/cost_model.hpp"
+#include "tensor/src/product/parameters.hpp"
 
 namespace giz::tensor::product {
 namespace {
@@ -11,17 +11,16 @@ std::int64_t multistage_bytes(const Tiling& tiling) {
   return std::int64_t{2} * tiling.stages * tiling.k * (tiling.rows + tiling.columns);
 }
 
-std::vector<Tiling> multistage_tilings(const Target& target, const Form& form) {
-  const MatrixUnit* unit = tiles::find_unit(target, form.dtype, tiles::Units::plain);
+std::vector<Tiling> multistage_tilings(const Target& target, const KernelSpec& spec) {
+  const MatrixUnit* unit = tiles::find_unit(target, spec.dtype, tiles::Units::plain);
   if (unit == nullptr) return {};
-  std::vector<Tiling> tilings = {{128, 256, 64, 64, 64, 3},
-                                 {128, 128, 32, 64, 32, 4},
-
-                                 {64, 64, 64, 32, 32, 4},
-                                 {32, 64, 64, 16, 32, 4}};
+  // Without async copies, narrow runs would take more registers than there are.
+  if (!target.has_async_copy && !spec.is_aligned()) return {};
+  std::vector<Tiling> tilings = {
+      {128, 256, 64, 64, 64, 3}, {128, 128, 32, 64, 32, 4}, {64, 64, 64, 32, 32, 4}, {32, 64, 64, 16, 32, 4}};
   // Plain copies wait in registers, which the largest tile has none left for, and gain nothing from more stages.
-  if (!target.has_async_copy || form.packing.bits != 0) tilings.erase(tilings.begin());
-  if (target.has_async_copy && form.packing.bits == 0) tilings.push_back({64, 128, 64, 32, 64, 3});
+  if (!target.has_async_copy || spec.format.bits != 0 || !spec.is_aligned()) tilings.erase(tilings.begin());
+  if (target.has_async_copy && spec.format.bits == 0) tilings.push_back({64, 128, 64, 32, 64, 3});
   // A unit of 64 threads holds parts twice as large, which read workgroup memory less often.
   if (unit->threads >= 64) {
     tilings.front().part_columns = 64;
@@ -41,32 +40,33 @@ bool suits_multistage(const Target& target, DType dtype) {
   return !multistage_tilings(target, {.dtype = dtype}).empty();
 }
 
-TileCost multistage_cost(const Target& target, const Form& /*form*/, const Tiling& tiling) {
+TileCost multistage_cost(const Target& target, const KernelSpec& spec, const Tiling& tiling) {
   constexpr std::int64_t sums_in_registers = 32768;
   const int sums = tiling.rows * tiling.columns, read = tiling.parts() * (tiling.part_rows + tiling.part_columns);
   const std::int64_t fitting = std::min(target.shared_bytes / multistage_bytes(tiling), sums_in_registers / sums);
-  return {.per_k = std::max(sums / 1200.0, read / 90.0),
-          .latency_per_k = 1050.0 / (tiling.k * (tiling.stages - 1)),
-          .per_tile = 200 + sums / 31.0,
-          .resident = std::max(static_cast<int>(fitting), 1)};
+  const TileCost cost = {.per_k = std::max(sums / 1200.0, read / 90.0),
+                         .latency_per_k = 1050.0 / (tiling.k * (tiling.stages - 1)),
+                         .per_tile = 200 + sums / 31.0,
+                         .resident = std::max(static_cast<int>(fitting), 1)};
+  return with_narrow_loads(cost, spec, tiling);
 }
 
-Program build_multistage(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
-  const MatrixUnit& unit = *tiles::find_unit(target, form.dtype, tiles::Units::plain);
+Program build_multistage(const Target& target, const KernelSpec& spec, const Tiling& tiling, const std::string& name) {
+  const MatrixUnit& unit = *tiles::find_unit(target, spec.dtype, tiles::Units::plain);
   const int run = tiling.part_columns / 2;
   Builder k(name, tiles::multistage_threads(unit, tiling), target);
-  const Frame frame(k, form, tiling);
-  const tiles::DenseSource rows(k, frame.left);
-  const tiles::CopyLoader left(k, rows, tiling, Side::left);
+  const KernelParameters parameters(k, spec, tiling);
+  const tiles::DenseSource rows(k, parameters.left);
+  const std::unique_ptr<tiles::Loader> left = parameters.thread_loader(rows, Side::left);
   const auto multiply_by = [&](const tiles::Loader& right) {
-    tiles::multistage(k, unit, tiling, {frame.scheduler(), left, right, *frame.direct_epilogue(run)});
+    tiles::multistage(k, unit, tiling, {parameters.scheduler(), *left, right, *parameters.direct_epilogue(run)});
   };
-  if (frame.packed_weights()) {
-    const std::unique_ptr<tiles::Source> columns = frame.right_source(run);
+  if (parameters.packed_weights()) {
+    const std::unique_ptr<tiles::Source> columns = parameters.right_source(run);
     multiply_by(tiles::RegisterLoader(k, *columns, tiling, Side::right));
   } else {
-    const tiles::DenseSource columns(k, frame.right_in_runs(run));
-    multiply_by(tiles::CopyLoader(k, columns, tiling, Side::right));
+    const tiles::DenseSource columns(k, parameters.right_in_runs(run));
+    multiply_by(*parameters.thread_loader(columns, Side::right));
   }
   return k.finish();
 }
@@ -74,7 +74,7 @@ Program build_multistage(const Target& target, const Form& form, const Tiling& t
 }  // namespace
 
 const Family multistage_family = {.name = "multistage",
-                                  .needs = Needs::whole_vectors,
+                                  .loading = Loading::threads,
                                   .suits = suits_multistage,
                                   .build = build_multistage,
                                   .tilings = multistage_tilings,

@@ -1,58 +1,68 @@
-// Bringing an operand to a layout that a family takes.
+// How an operand lies, and copying it to a better layout.
 #include <algorithm>
+#include <numeric>
 
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
-#include "tensor/src/array/data.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/product/problem.hpp"
+#include "tile/src/support/vectors.hpp"
 
 namespace giz::tensor::product {
 namespace {
 
-int vector_length(DType dtype) { return static_cast<int>(widest_access / size_of(dtype)); }
+using tiles::widest_alignment;
 
-/// Each thread gathers one vector of the copy.
+int vector_length(DType dtype) { return static_cast<int>(widest_alignment / size_of(dtype)); }
+
+/// Each thread gathers the same vector of a few lines, so that it has enough loads in flight.
 struct RepackKernel {
-  static constexpr int threads = 128;
+  static constexpr int threads = 128, lines_for_thread = 4;
   DType dtype;
+  /// The elements of one load.
+  int run;
 
   auto operator<=>(const RepackKernel&) const = default;
-  [[nodiscard]] std::string key() const { return formatted("giz.product.repack.{}", name_of(dtype)); }
+  [[nodiscard]] std::string key() const { return formatted("giz.product.repack.{}.x{}", name_of(dtype), run); }
 
   [[nodiscard]] Program build(const Target& target) const {
     Builder k(key(), threads, target);
     const Memory to = k.output(dtype), from = k.input(dtype);
     const auto size = [&] { return k.scalar(DType::i64); };
-    const Value vectors = size(), vectors_in_row = size(), length = size(), rows = size(), inner_batches = size();
+    const Value items = size(), vectors_in_line = size(), length = size(), lines = size(), inner_batches = size();
     const Value step = size(), pitch = size(), inner_stride = size(), outer_stride = size();
-    const Value vector = k.global_index(DType::i64);
+    const Value item = k.global_index(DType::i64), bands = (lines + (lines_for_thread - 1)) / lines_for_thread;
+    const Value band = item / vectors_in_line, batch = band / bands, outer_batch = batch / inner_batches;
+    const Value outer_start = outer_batch * outer_stride;
+    const Value batch_start = outer_start + (batch - outer_batch * inner_batches) * inner_stride;
+    const Value first_line = (band - batch * bands) * lines_for_thread;
+    const Value first = (item - band * vectors_in_line) * vector_length(dtype);
     k.await_grid();
-    k.when(vector < vectors, [&] {
-      const Value row = vector / vectors_in_row, batch = row / rows, outer_batch = batch / inner_batches;
-      const Value batch_start = outer_batch * outer_stride + (batch - outer_batch * inner_batches) * inner_stride;
-      const Value row_start = batch_start + (row - batch * rows) * pitch;
-      const Value first = (vector - row * vectors_in_row) * vector_length(dtype);
-      std::vector<Value> elements(static_cast<std::size_t>(vector_length(dtype)));
-      for (int at = 0; Value & element : elements) {
-        const Value column = first + at++;
-        element = from.load(row_start + column * step, column < length, 0);
+    k.when(item < items, [&] {
+      std::vector<Value> vectors;
+      for (int down = 0; down < lines_for_thread; ++down) {
+        const Value line = first_line + down, line_start = batch_start + line * pitch, has_line = line < lines;
+        vectors.push_back(vector_of(vector_length(dtype) / run, [&](int piece) {
+          const Value column = first + piece * run, exists = has_line & (column < length);
+          return from.load_vector(line_start + column * step, run, exists, 0);
+        }));
       }
-      to.store(vector * vector_length(dtype), pack(elements));
+      for (int down = 0; const Value& vector : vectors) {
+        const Value line = first_line + down++, has_line = line < lines;
+        to.store_vector((batch * lines + line) * vectors_in_line * vector_length(dtype) + first, vector, has_line);
+      }
     });
     return k.finish();
   }
 };
 
-}  // namespace
-
+/// Gives the strides of axes of size 1, which mean nothing, values that every family takes.
 void settle_strides(Matrices& matrices, DType dtype) {
   const auto whole = [&](std::int64_t length) {
     return round_up(std::max<std::int64_t>(length, 1), vector_length(dtype));
   };
-  if (matrices.depth <= 1)
-    matrices.depth_stride = matrices.outer_stride == 1 && matrices.outer > 1 ? whole(matrices.outer) : 1;
-  if (matrices.outer <= 1) matrices.outer_stride = matrices.depth_stride == 1 ? whole(matrices.depth) : 1;
+  if (matrices.k <= 1) matrices.k_stride = matrices.row_stride == 1 && matrices.rows > 1 ? whole(matrices.rows) : 1;
+  if (matrices.rows <= 1) matrices.row_stride = matrices.k_stride == 1 ? whole(matrices.k) : 1;
   std::int64_t below = matrices.count() * matrices.pitch();
   for (const int axis : {1, 0}) {
     if (matrices.batch_strides[axis] == 0) matrices.batch_sizes[axis] = 1;
@@ -61,36 +71,63 @@ void settle_strides(Matrices& matrices, DType dtype) {
   }
 }
 
-bool meets(Needs needs, const Matrices& matrices, DType dtype) {
-  if (matrices.outer_stride != 1 && matrices.depth_stride != 1) return false;
-  if (needs == Needs::nothing) return true;
-  const auto whole = [&](std::int64_t elements) { return elements % vector_length(dtype) == 0; };
-  return library::alignment(matrices.buffer) >= widest_access && whole(matrices.pitch()) &&
-         matrices.pitch() >= matrices.length() && std::ranges::all_of(matrices.batch_strides, whole) &&
-         (needs == Needs::aligned_rows || whole(matrices.length()));
+bool has_major_axis(const Matrices& matrices) { return matrices.row_stride == 1 || matrices.k_stride == 1; }
+
+/// That of the lines' starts, in bytes.
+std::int64_t start_alignment(const Matrices& matrices, DType dtype) {
+  std::int64_t alignment = std::gcd(library::alignment(matrices.buffer), widest_alignment);
+  for (const std::int64_t stride : {matrices.pitch(), matrices.batch_strides[0], matrices.batch_strides[1]})
+    alignment = std::gcd(alignment, stride * size_of(dtype));
+  return alignment;
 }
 
-Matrices repack(const Gpu& gpu, const Matrices& matrices, DType dtype) {
-  // Lines across a few rows would be shorter than a cache line.
-  constexpr int few_rows = 48;
-  const bool along_depth = matrices.major() == Major::k || matrices.outer <= few_rows;
-  const std::int64_t length = along_depth ? matrices.depth : matrices.outer;
-  const std::int64_t lines = along_depth ? matrices.outer : matrices.depth;
-  const std::int64_t vectors_in_row = ceil_div(length, vector_length(dtype));
-  const std::int64_t pitch = vectors_in_row * vector_length(dtype);
-  const std::int64_t vectors = matrices.batch_sizes[0] * matrices.batch_sizes[1] * lines * vectors_in_row;
+int alignment_of(const Matrices& matrices, DType dtype) {
+  return static_cast<int>(std::gcd(start_alignment(matrices, dtype), matrices.length() * size_of(dtype)));
+}
+
+Layout layout_for(Loading loading, const Matrices& matrices, DType dtype) {
+  const int alignment = alignment_of(matrices, dtype);
+  if (loading == Loading::threads) return {matrices.major(), alignment};
+  // Fewer kinds of kernels.
+  if (loading == Loading::in_place) return {matrices.major(), alignment == widest_alignment ? alignment : 1};
+  // TMA minds no line's end, but takes no lines that overlap.
+  const bool suits_tma = start_alignment(matrices, dtype) == widest_alignment && matrices.pitch() >= matrices.length();
+  return {matrices.major(), suits_tma ? widest_alignment : std::min(alignment, widest_alignment / 2)};
+}
+
+}  // namespace
+
+KernelSpec prepare_operands(Problem& problem, const Family& family) {
+  const auto prepare = [&](Matrices& operand) -> Layout {
+    if (operand.packed != nullptr) return {};
+    settle_strides(operand, problem.dtype);
+    if (!has_major_axis(operand)) operand = repack(problem.gpu, operand, problem.dtype, Major::k);
+    return layout_for(family.loading, operand, problem.dtype);
+  };
+  return {problem.dtype, prepare(problem.left), prepare(problem.right), problem.epilogue, problem.format()};
+}
+
+Matrices repack(const Gpu& gpu, const Matrices& matrices, DType dtype, Major major) {
+  const bool along_k = major == Major::k;
+  const std::int64_t length = along_k ? matrices.k : matrices.rows, lines = along_k ? matrices.rows : matrices.k;
+  const std::int64_t step = along_k ? matrices.k_stride : matrices.row_stride;
+  const std::int64_t vectors_in_line = ceil_div(length, vector_length(dtype));
+  const std::int64_t pitch = vectors_in_line * vector_length(dtype);
+  const std::int64_t batches = matrices.batch_sizes[0] * matrices.batch_sizes[1];
+  const std::int64_t items = batches * ceil_div(lines, RepackKernel::lines_for_thread) * vectors_in_line;
+  const auto run =
+      static_cast<int>(step == 1 && major == matrices.major() ? alignment_of(matrices, dtype) / size_of(dtype) : 1);
 
   Matrices copy = matrices;
-  copy.buffer = gpu.bytes(vectors * widest_access);
-  copy.outer_stride = along_depth ? pitch : 1;
-  copy.depth_stride = along_depth ? 1 : pitch;
+  copy.buffer = library::result(gpu, batches * lines * vectors_in_line * widest_alignment);
+  copy.row_stride = along_k ? pitch : 1;
+  copy.k_stride = along_k ? 1 : pitch;
   copy.batch_strides[1] = lines * pitch;
   copy.batch_strides[0] = matrices.batch_sizes[1] * copy.batch_strides[1];
-  gpu.run(find_kernel(gpu, RepackKernel{dtype}), ceil_div(vectors, RepackKernel::threads), RepackKernel::threads,
+  gpu.run(find_kernel(gpu, RepackKernel{dtype, run}), ceil_div(items, RepackKernel::threads), RepackKernel::threads,
           {copy.buffer, matrices.buffer},
-          {vectors, vectors_in_row, length, lines, matrices.batch_sizes[1], along_depth ? matrices.depth_stride : 1,
-           along_depth ? matrices.outer_stride : matrices.depth_stride, matrices.batch_strides[1],
-           matrices.batch_strides[0]});
+          {items, vectors_in_line, length, lines, matrices.batch_sizes[1], step,
+           along_k ? matrices.row_stride : matrices.k_stride, matrices.batch_strides[1], matrices.batch_strides[0]});
   return copy;
 }
 

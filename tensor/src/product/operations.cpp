@@ -29,12 +29,12 @@ Shape followed_by(Shape shape, std::initializer_list<std::int64_t> sizes) {
   return shape;
 }
 
-Matrices matrices_of(const ArrayData& array, int outer_axis, int depth_axis) {
+Matrices matrices_of(const ArrayData& array, int row_axis, int k_axis) {
   return {.buffer = array.from_first(),
-          .outer = array.size(outer_axis),
-          .depth = array.size(depth_axis),
-          .outer_stride = array.stride(outer_axis),
-          .depth_stride = array.stride(depth_axis)};
+          .rows = array.size(row_axis),
+          .k = array.size(k_axis),
+          .row_stride = array.stride(row_axis),
+          .k_stride = array.stride(k_axis)};
 }
 
 /// All axes but the last as one: a view where the strides allow it, and otherwise a copy.
@@ -74,12 +74,12 @@ bool set_batches(Problem& problem, const Shape& batch, const ArrayData& a, const
 void fold_batches_into_rows(Problem& problem) {
   Matrices& left = problem.left;
   Sizes& sizes = problem.sizes;
-  const std::int64_t row_stride = sizes.m == 1 ? left.batch_strides[1] : left.outer_stride;
+  const std::int64_t row_stride = sizes.m == 1 ? left.batch_strides[1] : left.row_stride;
   if (sizes.batches == 1 || sizes.batches != problem.inner_batches || problem.right.batch_strides[1] != 0 ||
-      left.batch_strides[1] != sizes.m * row_stride || left.depth_stride != 1 || sizes.batches * sizes.m > largest_size)
+      left.batch_strides[1] != sizes.m * row_stride || left.k_stride != 1 || sizes.batches * sizes.m > largest_size)
     return;
-  left.outer = sizes.m *= sizes.batches;
-  left.outer_stride = row_stride;
+  left.rows = sizes.m *= sizes.batches;
+  left.row_stride = row_stride;
   sizes.batches = problem.inner_batches = left.batch_sizes[1] = problem.right.batch_sizes[1] = 1;
 }
 
@@ -138,9 +138,9 @@ void check_options(const Argument& x, const Shape& w, const Linear& options, con
 
 void set_epilogue(Problem& problem, const ArrayData& x, const Linear& options, std::int64_t columns) {
   Epilogue& epilogue = problem.epilogue;
-  epilogue = {.has_bias = options.bias.has_value(), .halves = options.gated ? 2 : 1, .aligned = columns % 8 == 0};
+  epilogue = {.has_bias = options.bias.has_value(), .matrices = options.gated ? 2 : 1, .aligned = columns % 8 == 0};
   if (!options.then) return;
-  std::vector<DType> dtypes(static_cast<std::size_t>(epilogue.halves), x.dtype);
+  std::vector<DType> dtypes(static_cast<std::size_t>(epilogue.matrices), x.dtype);
   for (const Array& with : options.with) dtypes.push_back(with.dtype());
   BoundExpression then = expression_of("linear", *options.then, dtypes);
   epilogue.then = then.expression;
@@ -174,9 +174,9 @@ Array multiply_by_weight(const Array& x_array, const Shape& w, Matrices weight, 
   check_sizes("linear", {1, sizes.m, w[0], sizes.k});
 
   problem.left = matrices_of(data_of(as_rows(x_array)), 0, 1);
-  problem.right.outer = columns;
-  problem.right.batch_sizes[1] = problem.epilogue.halves;
-  problem.right.batch_strides[1] = columns * problem.right.outer_stride;
+  problem.right.rows = columns;
+  problem.right.batch_sizes[1] = problem.epilogue.matrices;
+  problem.right.batch_strides[1] = columns * problem.right.row_stride;
   if (options.bias) add_input(problem, as_rows(*options.bias), false);
   for (int position = 0; const Array& with : options.with)
     problem.epilogue.row_values |= std::uint64_t{add_input(problem, as_rows(with.broadcast_to(shape)), true)}
@@ -231,7 +231,7 @@ Array linear(const Array& x_array, const Quantized& w, const Linear& options) {
   const Argument x("linear", "x", x_array);
   const QuantizedData& weight = QuantizedData::of("linear", w);
   x.expect_like(Argument("linear", "w.scales()", weight.scales));
-  const Matrices rows = {.depth = weight.shape[1], .outer_stride = 1, .depth_stride = 1, .packed = &weight};
+  const Matrices rows = {.k = weight.shape[1], .row_stride = 1, .k_stride = 1, .packed = &weight};
   return multiply_by_weight(x_array, weight.shape, rows, options);
 }
 

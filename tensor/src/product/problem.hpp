@@ -9,21 +9,21 @@
 
 namespace giz::tensor::product {
 
-/// An operand as [outer batch, inner batch, outer, K]. Strides are in elements.
+/// An operand as [outer batch, inner batch, rows, K]. Strides are in elements.
 struct Matrices {
   /// From the first element on.
   Buffer buffer = {};
   /// A batch axis of size 1 broadcasts.
   std::int64_t batch_sizes[2] = {1, 1}, batch_strides[2] = {};
-  std::int64_t outer = 0, depth = 0, outer_stride = 0, depth_stride = 0;
-  /// In place of `buffer`, for a quantized weight. Its batch stride counts rows, and it meets every need as it is.
+  std::int64_t rows = 0, k = 0, row_stride = 0, k_stride = 0;
+  /// In place of `buffer`, for a quantized weight. Its batch stride counts rows, and it is never copied.
   const QuantizedData* packed = nullptr;
 
-  [[nodiscard]] Major major() const { return outer_stride == 1 && depth_stride != 1 ? Major::mn : Major::k; }
-  /// The rows along the major axis: their length, their number, and the distance between them.
-  [[nodiscard]] std::int64_t length() const { return major() == Major::k ? depth : outer; }
-  [[nodiscard]] std::int64_t count() const { return major() == Major::k ? outer : depth; }
-  [[nodiscard]] std::int64_t pitch() const { return major() == Major::k ? outer_stride : depth_stride; }
+  [[nodiscard]] Major major() const { return row_stride == 1 && k_stride != 1 ? Major::mn : Major::k; }
+  /// The lines along the major axis: their length, their number, and the distance between them.
+  [[nodiscard]] std::int64_t length() const { return major() == Major::k ? k : rows; }
+  [[nodiscard]] std::int64_t count() const { return major() == Major::k ? rows : k; }
+  [[nodiscard]] std::int64_t pitch() const { return major() == Major::k ? row_stride : k_stride; }
 };
 
 /// An input of the epilogue, as rows that are dense or else one repeated value.
@@ -48,14 +48,16 @@ struct Problem {
   /// The numbers of `then`.
   std::vector<Scalar> parameters = {};
 
-  [[nodiscard]] Packing packing() const { return right.packed != nullptr ? Packing::of(*right.packed) : Packing(); }
+  [[nodiscard]] const Matrices& operand(Side side) const { return side == Side::left ? left : right; }
+  [[nodiscard]] BlockFormat format() const {
+    return right.packed != nullptr ? format_of(*right.packed) : BlockFormat();
+  }
 };
 
-/// Gives the strides of axes of size 1, which mean nothing, values that every family takes.
-void settle_strides(Matrices& matrices, DType dtype);
-[[nodiscard]] bool meets(Needs needs, const Matrices& matrices, DType dtype);
-/// A copy that meets every need: its rows are filled up with zeros to whole vectors.
-[[nodiscard]] Matrices repack(const Gpu& gpu, const Matrices& matrices, DType dtype);
+/// Settles the operands' strides, copies one that has no major axis, and gives what a kernel then depends on.
+[[nodiscard]] KernelSpec prepare_operands(Problem& problem, const Family& family);
+/// An aligned copy. Its lines are filled up with zeros to whole vectors.
+[[nodiscard]] Matrices repack(const Gpu& gpu, const Matrices& matrices, DType dtype, Major major);
 
 /// Queues the product into a dense [batches, m, n] buffer, which is not empty. It tunes first if it has to.
 void run(Problem problem, const Buffer& output);

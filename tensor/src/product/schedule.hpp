@@ -1,18 +1,29 @@
-// The rule that chooses a product's family and its split of K, and the schedules that are left to the tuner.
+// The rule that chooses a product's family and its cuts of K, and the schedules that are left to the tuner.
 #pragma once
+
+#include <optional>
 
 #include "tensor/src/product/family.hpp"
 
 namespace giz::tensor::product {
 
+/// The operands that are first copied to an aligned layout, with its major axis.
+struct Copies {
+  std::optional<Major> left = {}, right = {};
+  bool operator==(const Copies&) const = default;
+};
+
 struct Schedule {
   const Family* family = nullptr;
   Tiling tiling;
-  /// The length of each range of K, a multiple of `chunk_depth`; 0 if K is not split.
-  std::int64_t k_range = 0;
+  Decomposition decomposition = Decomposition::data_parallel;
+  /// For split-K: the length of each range, a multiple of `k_chunk`, and how many ranges' sums the workspace holds.
+  std::int64_t k_range = 0, ranges_in_workspace = INT64_MAX;
+  Copies copies = {};
 
-  [[nodiscard]] std::int64_t splits(const Sizes& sizes) const;
-  /// What the tuner knows it by. It is not 0, and tells a family's schedules for one product apart.
+  /// That of its main kernel, from that of the whole product.
+  [[nodiscard]] KernelSpec spec_for(const KernelSpec& whole) const;
+  /// What the tuner knows it by. It is not 0, and tells the schedules for one product apart.
   [[nodiscard]] std::int64_t number() const;
 };
 
@@ -21,12 +32,22 @@ enum class RightKind : std::uint8_t { matrix, weight };
 
 /// The first family that suits. It follows from shapes and never from strides, since families differ in their bits.
 [[nodiscard]] const Family& choose_family(const Target& target, DType dtype, bool exact, RightKind right,
-                                          const Packing& packing, const Sizes& sizes);
+                                          const BlockFormat& format, const Sizes& sizes);
 
 /// Sizes that are so near that they share their schedules, as the largest of them.
 [[nodiscard]] Sizes rounded_for(const Family& family, const Sizes& sizes);
 /// Each size as the next of 1, 2, 3, 4, 6, 8, 12, 16, 24, ...
 [[nodiscard]] Sizes buckets_of(const Sizes& sizes);
+
+/// The products that share their schedules. Both sizes are rounded.
+struct ProductClass {
+  const Family* family = nullptr;
+  KernelSpec spec = {};
+  /// `by_shape` are those that the operands would have if they were dense, and decide the cuts of K.
+  Sizes sizes = {}, by_shape = {};
+  RightKind right = RightKind::matrix;
+  auto operator<=>(const ProductClass&) const = default;
+};
 
 /// Schedules that all give the same bits.
 struct Shortlist {
@@ -36,8 +57,6 @@ struct Shortlist {
   std::size_t promising = 1;
 };
 
-/// Both sizes are rounded. `by_shape` are those that the operands would have if they were dense, and decide the split.
-[[nodiscard]] Shortlist shortlist(const Target& target, const Family& family, const Form& form, const Sizes& sizes,
-                                  const Sizes& by_shape);
+[[nodiscard]] Shortlist shortlist(const Target& target, const ProductClass& kind);
 
 }  // namespace giz::tensor::product

@@ -2,55 +2,56 @@
 #include <algorithm>
 
 #include "tensor/src/product/family.hpp"
-#include "tensor/src/product/frame.hpp"
+#include "tensor/src/product/parameters.hpp"
 
 namespace giz::tensor::product {
 namespace {
 
 /// As many as leave each thread the registers for its part, and for the step that is on its way.
-int fitting_workgroups(const Form& form, const Tiling& tiling) {
+int fitting_workgroups(const KernelSpec& spec, const Tiling& tiling) {
   constexpr int most = 8;
   const int part = tiling.part_rows * tiling.part_columns;
-  const bool is_heavy = part > 64 || form.packing.bits != 0 || (!form.aligned && tiling.k > 16);
-  const bool is_light = part <= 32 && form.splits_k && form.aligned && form.left == Major::k && form.right == Major::k;
+  const bool is_heavy = part > 64 || spec.format.bits != 0 || (!spec.is_aligned() && tiling.k > 16);
+  const bool is_light =
+      part <= 32 && spec.splits_k() && spec.is_aligned() && spec.left.major == Major::k && spec.right.major == Major::k;
   return std::min((is_heavy ? 256 : is_light ? 512 : 384) / tiling.parts(), most);
 }
 
-std::vector<Tiling> simt_tilings(const Target& target, const Form& form) {
+std::vector<Tiling> simt_tilings(const Target& target, const KernelSpec& spec) {
   std::vector<Tiling> tilings = {{128, 128, 16, 8, 8, 2}, {64, 128, 16, 8, 8, 2}, {128, 64, 16, 8, 8, 2},
                                  {64, 64, 16, 4, 8, 2},   {32, 128, 16, 4, 8, 2}, {16, 128, 32, 4, 4, 2},
                                  {32, 32, 32, 4, 4, 2},   {16, 32, 32, 4, 4, 2}};
-  if (form.epilogue.halves > 1) tilings.push_back({16, 64, 16, 4, 8, 2});
+  if (spec.epilogue.matrices > 1) tilings.push_back({16, 64, 16, 4, 8, 2});
   // Where several workgroups' totals fit workgroup memory, they leave their registers to larger parts and more threads.
   if (target.shared_bytes >= std::int64_t{162} * 1024) {
     tilings.front() = {128, 128, 8, 8, 16, 2};
-    for (Tiling& tiling : tilings) tiling.resident = fitting_workgroups(form, tiling);
+    for (Tiling& tiling : tilings) tiling.resident = fitting_workgroups(spec, tiling);
   }
   std::erase_if(tilings, [&](const Tiling& tiling) {
-    return tiling.parts() > target.max_threads || tiling.part_columns < 4 * form.epilogue.halves ||
-           tiles::simt_shared_bytes(tiling, !form.splits_k) > target.shared_bytes;
+    return tiling.parts() > target.max_threads || tiling.part_columns < 4 * spec.epilogue.matrices ||
+           tiles::simt_shared_bytes(tiling, !spec.splits_k()) > target.shared_bytes;
   });
   return tilings;
 }
 
-TileCost simt_cost(const Target& /*target*/, const Form& form, const Tiling& tiling) {
+TileCost simt_cost(const Target& /*target*/, const KernelSpec& spec, const Tiling& tiling) {
   const int sums = tiling.rows * tiling.columns, read = tiling.parts() * (tiling.part_rows + tiling.part_columns);
-  const double adding_chunks = form.splits_k ? 1 : 1.4;
+  const double adding_chunks = spec.splits_k() ? 1 : 1.4;
   return {.per_k = (sums / 810.0 + read / 101.0) * adding_chunks,
           .latency_per_k = 370.0 / tiling.k + 0.6 * tiling.part_rows * tiling.part_columns,
           .per_tile = 2300 + sums / 9.0,
-          .resident = fitting_workgroups(form, tiling)};
+          .resident = fitting_workgroups(spec, tiling)};
 }
 
-Program build_simt(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
+Program build_simt(const Target& target, const KernelSpec& spec, const Tiling& tiling, const std::string& name) {
   const int run = tiling.columns / 2;
   Builder k(name, tiling.parts(), target);
-  const Frame frame(k, form, tiling);
-  const tiles::DenseSource left(k, frame.left);
-  const std::unique_ptr<tiles::Source> right = frame.right_source(run);
+  const KernelParameters parameters(k, spec, tiling);
+  const tiles::DenseSource left(k, parameters.left);
+  const std::unique_ptr<tiles::Source> right = parameters.right_source(run);
   // A range of a split K is one chunk.
   tiles::simt(k, tiling,
-              {frame.scheduler(), left, *right, *frame.direct_epilogue(run), form.splits_k ? 0 : chunk_depth});
+              {parameters.scheduler(), left, *right, *parameters.direct_epilogue(run), spec.splits_k() ? 0 : k_chunk});
   return k.finish();
 }
 

@@ -1,10 +1,9 @@
 // Products of 16-bit floats where there is TMA: their tilings, and the parts that they are made of.
 #include <algorithm>
-#include <bit>
+#include <deque>
 
 #include "tensor/src/product/cost_model.hpp"
-#include "tensor/src/product/frame.hpp"
-#include "tensor/src/product/packed_operand.hpp"
+#include "tensor/src/product/parameters.hpp"
 #include "tile/src/support/fragments.hpp"
 
 namespace giz::tensor::product {
@@ -22,19 +21,19 @@ const MatrixUnit& unit_for(const Target& target, DType dtype, const Tiling& tili
   return *tiles::find_unit(target, dtype, is_short ? tiles::Units::plain : tiles::Units::all);
 }
 
-int run_of_halves(const Form& form, const Tiling& tiling) {
-  return form.packing.bits != 0 ? DecodingLoader::row_step : tiling.part_columns / 2;
+int interleaved_run(const KernelSpec& spec, const Tiling& tiling) {
+  return spec.format.bits != 0 ? tiles::DecodingLoader::row_step : tiling.part_columns / 2;
 }
 
-tiles::Interleave interleave_of(const Form& form, const Tiling& tiling) {
-  return {form.epilogue.halves > 1 ? run_of_halves(form, tiling) : 0};
+tiles::Interleave interleave_of(const KernelSpec& spec, const Tiling& tiling) {
+  return {spec.epilogue.matrices > 1 ? interleaved_run(spec, tiling) : 0};
 }
 
 /// 0 if threads store their own outputs.
-std::int64_t epilogue_bytes(const MatrixUnit& unit, const Form& form, const Tiling& tiling) {
+std::int64_t epilogue_bytes(const MatrixUnit& unit, const KernelSpec& spec, const Tiling& tiling) {
   constexpr int few_rows = 16;
-  if (!unit.reads_shared || !form.epilogue.aligned || size_of(form.output()) != 2 || tiling.rows <= few_rows) return 0;
-  return tiles::TmaEpilogue::shared_bytes(unit, tiling, interleave_of(form, tiling));
+  if (!unit.reads_shared || size_of(spec.output()) != 2 || tiling.rows <= few_rows) return 0;
+  return tiles::StagedEpilogue::shared_bytes(unit, tiling, interleave_of(spec, tiling));
 }
 
 Tiling plain(int rows, int columns, int part_rows = unit_rows) { return {rows, columns, step, part_rows, columns}; }
@@ -67,7 +66,7 @@ std::vector<Tiling> for_subgroup_units() {
 }
 
 /// Sides in fine steps let a product fill whole waves. A gated product's halves each need a block of the unit's rows.
-std::vector<Tiling> for_dense_weights(int halves) {
+std::vector<Tiling> for_dense_weights(int matrices) {
   using enum Side;
   Tiling ping_pong = plain(128, 128, 128);
   ping_pong.ping_pong = true;
@@ -89,13 +88,13 @@ std::vector<Tiling> for_dense_weights(int halves) {
                                  twice_resident(plain(64, 64))};
   for (const int columns : {256, 192, 128, 96, 64}) tilings.push_back(plain(64, columns));
   for (const int rows : {16, 32, 48}) {
-    const Tiling narrow = swapped(rows, unit_rows * halves, 2 * step, unit_rows * halves);
+    const Tiling narrow = swapped(rows, unit_rows * matrices, 2 * step, unit_rows * matrices);
     tilings.push_back(narrow);
     if (rows < 48) tilings.push_back(twice_resident(narrow));
   }
   tilings.insert(tilings.end(), {plain(128, 128), plain(128, 64), with_long_steps(plain(64, 64)),
                                  with_long_steps(plain(64, 128)), with_long_steps(plain(128, 64))});
-  if (halves > 1) return tilings;
+  if (matrices > 1) return tilings;
   for (const int rows : {16, 32}) tilings.push_back({rows, 32, 256, rows, 8});
   tilings.insert(tilings.end(),
                  {swapped(80, 128), swapped(96, 128), swapped(144, 128), sharing(right, swapped(192, 128))});
@@ -120,42 +119,56 @@ std::vector<Tiling> for_packed_weights() {
   return tilings;
 }
 
+/// A producer has the registers for a few dozen narrow runs, and fewer if large parts take the rest.
+bool threads_can_load(const KernelSpec& spec, const Tiling& tiling, Side side) {
+  constexpr int most_elements = 8192, most_sums = 64 * 128, least_stages = 3;
+  const bool has_large_parts = tiling.part_rows * tiling.part_columns > most_sums;
+  const auto in_registers = [&](Side each) {
+    return spec.layout(each).alignment == size_of(spec.dtype) ? tiling.extent(each) * tiling.k : 0;
+  };
+  return in_registers(Side::left) + in_registers(Side::right) <= most_elements &&
+         (tiling.swapped || tiling.part_rows >= unit_rows) && tiling.cluster == 1 && tiling.consumers() <= 2 &&
+         !has_large_parts && tiling.stages >= least_stages && is_power_of_two(tiling.extent(side)) &&
+         tiling.extent(side) * tiling.k <= most_elements && spec.format.bits == 0;
+}
+
 /// A narrow panel takes many boxes, each of which uses a part of its cache lines.
-bool loads_well(const Form& form, const Tiling& tiling, Side side) {
-  const Major major = side == Side::left ? form.left : form.right;
-  const tiles::Interleave interleave = side == Side::left ? tiles::Interleave() : interleave_of(form, tiling);
-  if (interleave.run != 0 && (interleave.run < 16 || !std::has_single_bit(static_cast<unsigned>(interleave.run))))
-    return false;
+bool loads_well(const KernelSpec& spec, const Tiling& tiling, Side side) {
+  const Major major = spec.layout(side).major;
+  const tiles::Interleave interleave = side == Side::left ? tiles::Interleave() : interleave_of(spec, tiling);
+  if (interleave.run != 0 && (interleave.run < 16 || !is_power_of_two(interleave.run))) return false;
+  if (!spec.layout(side).is_aligned()) return threads_can_load(spec, tiling, side);
   const int share = tiling.extent(side) / tiling.sharers(side);
-  return tiles::TmaLoader::fits(form.dtype, major, interleave, tiling, side) &&
+  return tiles::TmaLoader::fits(spec.dtype, major, interleave, tiling, side) &&
          (major == Major::k || share % panel_width == 0 || share <= panel_width / 2);
 }
 
-std::vector<Tiling> warp_specialized_tilings(const Target& target, const Form& form) {
+std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelSpec& spec) {
   constexpr int most_stages = 16, least_stages = 2, reserved_bytes = 1024;
-  const bool is_packed = form.packing.bits != 0, has_large_unit = tiles::find_unit(target, form.dtype)->reads_shared;
+  const bool is_packed = spec.format.bits != 0, has_large_unit = tiles::find_unit(target, spec.dtype)->reads_shared;
   std::vector<Tiling> tilings = is_packed        ? for_packed_weights()
-                                : has_large_unit ? for_dense_weights(form.epilogue.halves)
+                                : has_large_unit ? for_dense_weights(spec.epilogue.matrices)
                                                  : for_subgroup_units();
   for (Tiling& tiling : tilings) {
     tiling.stages = least_stages;
     const std::int64_t room = target.shared_bytes / tiling.resident - std::int64_t{reserved_bytes} * tiling.resident -
-                              epilogue_bytes(unit_for(target, form.dtype, tiling), form, tiling);
-    const double fitting = static_cast<double>(room) / (tiling.k * bytes_per_k(form, tiling.rows, tiling.columns));
+                              epilogue_bytes(unit_for(target, spec.dtype, tiling), spec, tiling);
+    const double fitting = static_cast<double>(room) / (tiling.k * bytes_per_k(spec, tiling.rows, tiling.columns));
     tiling.stages = std::min(static_cast<int>(fitting), most_stages);
   }
   std::erase_if(tilings, [&](const Tiling& tiling) {
     return tiling.stages < least_stages || tiling.cluster > target.max_cluster ||
-           !loads_well(form, tiling, Side::left) ||
-           !(is_packed ? DecodingLoader::fits(tiling, form.packing, form.epilogue.halves)
-                       : loads_well(form, tiling, Side::right));
+           (tiling.cluster > 1 && spec.decomposition == Decomposition::stream_k) ||
+           (!has_large_unit && !spec.is_aligned()) || !loads_well(spec, tiling, Side::left) ||
+           !(is_packed ? tiles::DecodingLoader::fits(tiling, spec.format, interleave_of(spec, tiling))
+                       : loads_well(spec, tiling, Side::right));
   });
   return tilings;
 }
 
-TileCost warp_specialized_cost(const Target& target, const Form& form, const Tiling& tiling) {
-  const MatrixUnit& unit = unit_for(target, form.dtype, tiling);
-  const bool is_packed = form.packing.bits != 0;
+TileCost warp_specialized_cost(const Target& target, const KernelSpec& spec, const Tiling& tiling) {
+  const MatrixUnit& unit = unit_for(target, spec.dtype, tiling);
+  const bool is_packed = spec.format.bits != 0;
   const double sums = tiling.rows * tiling.columns;
   // A unit reads its second operand from workgroup memory for each block of its first, and that too unless decoded.
   const int first = tiling.swapped ? tiling.columns : tiling.rows;
@@ -163,45 +176,54 @@ TileCost warp_specialized_cost(const Target& target, const Form& form, const Til
   const double multiplying =
       unit.reads_shared ? std::max(sums / 3300, read / 83)
                         : std::max(sums / 1200, tiling.parts() * (tiling.part_rows + tiling.part_columns) / 90.0);
-  const double storing = 400 + sums / (form.splits_k ? 15 : 31);
-  return {.per_k = multiplying + (is_packed ? tiling.columns / 27.0 : 0),
-          .latency_per_k = 156.0 / tiling.k,
-          .per_tile = tiling.ping_pong ? 0.75 * storing : storing,
-          .once = (tiling.ping_pong ? 0.25 * storing : 0) + (tiling.cluster > 1 ? 800 : 0),
-          .resident = tiling.resident};
+  const double storing = 400 + sums / (spec.splits_k() ? 15 : 31);
+  const TileCost cost = {.per_k = multiplying + (is_packed ? tiling.columns / 50.0 : 0),
+                         .latency_per_k = 156.0 / tiling.k,
+                         .per_tile = tiling.ping_pong ? 0.75 * storing : storing,
+                         .once = (tiling.ping_pong ? 0.25 * storing : 0) + (tiling.cluster > 1 ? 800 : 0),
+                         .resident = tiling.resident};
+  return with_narrow_loads(cost, spec, tiling);
 }
 
-Program build_warp_specialized(const Target& target, const Form& form, const Tiling& tiling, const std::string& name) {
-  const MatrixUnit& unit = unit_for(target, form.dtype, tiling);
-  const int run = run_of_halves(form, tiling);
+Program build_warp_specialized(const Target& target, const KernelSpec& spec, const Tiling& tiling,
+                               const std::string& name) {
+  const MatrixUnit& unit = unit_for(target, spec.dtype, tiling);
+  const int run = interleaved_run(spec, tiling);
   Builder k(name, tiles::warp_specialized_threads(unit, tiling), target);
-  const Frame frame(k, form, tiling);
-  const tiles::TmaLoader left(k, frame.left, tiling, Side::left);
-  const auto multiply_by = [&](const tiles::Loader& right) {
-    const std::unique_ptr<tiles::Epilogue> epilogue =
-        epilogue_bytes(unit, form, tiling) == 0
-            ? frame.direct_epilogue(run)
-            : std::make_unique<tiles::TmaEpilogue>(k, frame.output_in_runs(run), unit, tiling, frame.output);
-    tiles::warp_specialized(k, target, unit, tiling, {frame.scheduler(), left, right, *epilogue});
+  const KernelParameters parameters(k, spec, tiling);
+
+  std::deque<tiles::DenseSource> sources;
+  const auto dense = [&](const Matrix& matrix, Side side) -> std::unique_ptr<tiles::Loader> {
+    if (spec.layout(side).is_aligned()) return std::make_unique<tiles::TmaLoader>(k, matrix, tiling, side);
+    return parameters.thread_loader(sources.emplace_back(k, matrix), side);
   };
-  if (const std::optional<PackedWeights>& weights = frame.packed_weights()) {
-    multiply_by(
-        DecodingLoader(k, unit, tiling, form.packing, frame.right_in_runs(run), *weights, frame.packed_words()));
-  } else {
-    multiply_by(tiles::TmaLoader(k, frame.right_in_runs(run), tiling, Side::right));
-  }
+  const std::optional<BlockMatrix>& blocks = parameters.packed_weights();
+  const Matrix weights = parameters.right_in_runs(run);
+  const std::unique_ptr<tiles::Loader> left = dense(parameters.left, Side::left);
+  const std::unique_ptr<tiles::Loader> right =
+      blocks ? std::make_unique<tiles::DecodingLoader>(k, unit, tiling, tiles::BlockSource(weights, *blocks),
+                                                       parameters.packed_words())
+             : dense(weights, Side::right);
+
+  const auto make_epilogue = [&]() -> std::unique_ptr<tiles::Epilogue> {
+    if (epilogue_bytes(unit, spec, tiling) == 0) return parameters.direct_epilogue(run);
+    const tiles::Output output = parameters.output_in_runs(run);
+    if (spec.epilogue.aligned) return std::make_unique<tiles::TmaEpilogue>(k, output, unit, tiling, parameters.output);
+    return std::make_unique<tiles::StagedEpilogue>(k, output, unit, tiling, parameters.output);
+  };
+  tiles::warp_specialized(k, target, unit, tiling, {parameters.scheduler(), *left, *right, *make_epilogue()});
   return k.finish();
 }
 
 }  // namespace
 
-bool decodes_in_registers(const Target& target, DType dtype, const Packing& packing) {
+bool decodes_in_registers(const Target& target, DType dtype, const BlockFormat& format) {
   const MatrixUnit* unit = tiles::find_unit(target, dtype);
-  return unit != nullptr && unit->reads_shared && unit->chains && DecodingLoader::fits(swapped(64, 128), packing, 1);
+  return unit != nullptr && unit->reads_shared && unit->chains && tiles::DecodingLoader::fits(swapped(64, 128), format);
 }
 
 const Family warp_specialized_family = {.name = "warp_specialized",
-                                        .needs = Needs::aligned_rows,
+                                        .loading = Loading::tma,
                                         .persistent = true,
                                         .suits = suits_warp_specialized,
                                         .build = build_warp_specialized,

@@ -45,8 +45,6 @@ struct WeightShape {
   Value rows, columns;
 };
 
-int highest_level(const Packing& packing) { return (1 << (packing.affine ? packing.bits : packing.bits - 1)) - 1; }
-
 /// The f32 `number`, which is not negative, in `dtype` and then moved by `steps` of that dtype.
 Value stepped(const Value& number, DType dtype, const Value& steps) {
   const DType bits = dtype == DType::f32 ? DType::u32 : DType::u16;
@@ -68,14 +66,14 @@ Value overflows(const Value& level, const Value& scale, const Value& bias, DType
 /// One thread finds the scale and the bias of one group.
 struct SpanKernel {
   DType dtype;
-  Packing packing;
+  BlockFormat format;
 
   auto operator<=>(const SpanKernel&) const = default;
-  [[nodiscard]] std::string key() const { return formatted("giz.quantize.span.{}.{}", name_of(dtype), packing.key()); }
+  [[nodiscard]] std::string key() const { return formatted("giz.quantize.span.{}.{}", name_of(dtype), format.key()); }
 
   /// A number of `dtype` with which the levels reach from `bias` to `end`.
   [[nodiscard]] Value scale_between(Builder& k, const Target& target, const Value& bias, const Value& end) const {
-    const Value top = k.constant(DType::f32, highest_level(packing));
+    const Value top = k.constant(DType::f32, format.highest_level());
     const auto rounded = [&](const Value& number) { return cast(cast(number, dtype), DType::f32); };
     const auto reaching = [&](const Value& scale) {
       return stepped(scale, dtype, cast(fma(top, scale, bias) < end, DType::i32));
@@ -93,19 +91,18 @@ struct SpanKernel {
 
   [[nodiscard]] Program build(const Target& target) const {
     Builder k(key(), threads, target);
-    const Memory weight = k.input(dtype), scales = k.output(dtype),
-                 biases = packing.affine ? k.output(dtype) : Memory();
+    const Memory weight = k.input(dtype), scales = k.output(dtype), biases = format.affine ? k.output(dtype) : Memory();
     const WeightShape shape(k);
     for_each_item(k, [&](const Item& group) {
       const Variable lowest = k.variable(infinity), highest = k.variable(-infinity);
-      const Value start = shape.start_of(group.row), first = group.place * packing.group;
-      k.loop(first, first + min(shape.columns - first, packing.group), 1, [&](const Value& column) {
+      const Value start = shape.start_of(group.row), first = group.place * format.group;
+      k.loop(first, first + min(shape.columns - first, format.group), 1, [&](const Value& column) {
         const Value value = cast(weight.load(start + cast(column, DType::i64)), DType::f32);
         lowest.set(min(lowest, value));
         highest.set(max(highest, value));
       });
-      const Value bias = packing.affine ? lowest.get() : k.constant(DType::f32, 0);
-      const Value end = packing.affine ? highest.get() : max(abs(lowest), abs(highest));
+      const Value bias = format.affine ? lowest.get() : k.constant(DType::f32, 0);
+      const Value end = format.affine ? highest.get() : max(abs(lowest), abs(highest));
       scales.store(group.index, cast(scale_between(k, target, bias, end), dtype));
       if (biases) biases.store(group.index, cast(bias, dtype));
     });
@@ -116,32 +113,32 @@ struct SpanKernel {
 /// One thread packs one word.
 struct PackKernel {
   DType dtype;
-  Packing packing;
+  BlockFormat format;
 
   auto operator<=>(const PackKernel&) const = default;
-  [[nodiscard]] std::string key() const { return formatted("giz.quantize.pack.{}.{}", name_of(dtype), packing.key()); }
+  [[nodiscard]] std::string key() const { return formatted("giz.quantize.pack.{}.{}", name_of(dtype), format.key()); }
 
   [[nodiscard]] Program build(const Target& target) const {
     Builder k(key(), threads, target);
     const Memory words = k.output(DType::u32), weight = k.input(dtype), scales = k.input(dtype);
-    const Memory biases = packing.affine ? k.input(dtype) : Memory();
+    const Memory biases = format.affine ? k.input(dtype) : Memory();
     const WeightShape shape(k);
     for_each_item(k, [&](const Item& item) {
-      const Value first_group = item.row * cast(ceil_div(shape.columns, packing.group), DType::i64);
-      const int highest = highest_level(packing);
+      const Value first_group = item.row * cast(ceil_div(shape.columns, format.group), DType::i64);
+      const int highest = format.highest_level();
       const Variable word = k.variable(0);
-      k.loop(0, packing.in_word(), 1, [&](const Value& at) {
-        const Value column = item.place * packing.in_word() + at;
-        const Value group = first_group + cast(column / packing.group, DType::i64);
+      k.loop(0, format.in_word(), 1, [&](const Value& at) {
+        const Value column = item.place * format.in_word() + at;
+        const Value group = first_group + cast(column / format.group, DType::i64);
         const Value scale = cast(scales.load(group), DType::f32);
         const Value bias = biases ? cast(biases.load(group), DType::f32) : k.constant(DType::f32, 0);
         const Value value = cast(weight.load(shape.start_of(item.row) + cast(column, DType::i64)), DType::f32);
         const Value steps = round(select(scale == 0, 0, difference_over(value, bias, scale)));
-        const Value nearest = min(max(steps, packing.affine ? 0 : -highest - 1), highest);
+        const Value nearest = min(max(steps, -format.zero), highest);
         const Value inward = nearest - select(nearest < 0, -1.0F, 1.0F);
         const Value level = cast(select(overflows(nearest, scale, bias, dtype), inward, nearest), DType::i32);
-        const Value field = level & ((1 << packing.bits) - 1);
-        word.set(word | field << at * packing.bits);
+        const Value field = level & format.mask();
+        word.set(word | field << at * format.bits);
       });
       words.store(item.index, cast(word, DType::u32));
     });
@@ -152,25 +149,27 @@ struct PackKernel {
 /// One thread unpacks one word, of the row that its id names or else of every row in turn.
 struct UnpackKernel {
   DType dtype;
-  Packing packing;
+  BlockFormat format;
   bool has_ids;
 
   auto operator<=>(const UnpackKernel&) const = default;
   [[nodiscard]] std::string key() const {
-    return formatted("giz.{}.{}.{}", has_ids ? "embedding" : "dequantize", name_of(dtype), packing.key());
+    return formatted("giz.{}.{}.{}", has_ids ? "embedding" : "dequantize", name_of(dtype), format.key());
   }
 
   [[nodiscard]] Program build(const Target& target) const {
     Builder k(key(), threads, target);
     const Memory output = k.output(dtype), ids = has_ids ? k.input(DType::i32) : Memory();
+    const Memory words = k.input(DType::u32), scales = k.input(dtype);
+    const Memory biases = format.affine ? k.input(dtype) : Memory();
     const WeightShape shape(k);
-    const PackedWeights weights(k, packing, dtype, shape.columns);
+    const BlockMatrix weights(k, format, words, scales, biases, shape.columns);
     for_each_item(k, [&](const Item& item) {
       const Value row = ids ? cast(ids.load(item.row), DType::i64) : item.row;
       const Value not_negative = row >= 0, exists = not_negative && row < shape.rows;
       if (ids) k.require(exists, "embedding: an id lies outside the table's rows");
-      const Value values = weights.load(row, exists, item.place * packing.in_word(), packing.in_word());
-      output.store(item.index * packing.in_word(), values);
+      const Value values = weights.load(row, exists, item.place * format.in_word(), format.in_word());
+      output.store(item.index * format.in_word(), values);
     });
     return k.finish();
   }
@@ -179,14 +178,14 @@ struct UnpackKernel {
 }  // namespace
 
 void quantize(const ArrayData& weight, const QuantizedData& packed) {
-  const auto [bits, group, affine] = packed.quantization;
-  const Packing packing = {bits, group, affine, true};
+  BlockFormat format = format_of(packed);
+  format.aligned = true;  // These kernels are the same either way.
   const ArrayData &words = data_of(packed.words), &scales = data_of(packed.scales);
   std::vector<Buffer> buffers = {weight.from_first(), scales.buffer};
-  if (affine) buffers.push_back(data_of(packed.biases).buffer);
-  run_items(weight.gpu, SpanKernel{weight.dtype, packing}, buffers, weight.shape, scales.size(0), scales.size(1));
+  if (format.affine) buffers.push_back(data_of(packed.biases).buffer);
+  run_items(weight.gpu, SpanKernel{weight.dtype, format}, buffers, weight.shape, scales.size(0), scales.size(1));
   buffers.insert(buffers.begin(), words.buffer);
-  run_items(weight.gpu, PackKernel{weight.dtype, packing}, buffers, weight.shape, words.size(0), words.size(1));
+  run_items(weight.gpu, PackKernel{weight.dtype, format}, buffers, weight.shape, words.size(0), words.size(1));
 }
 
 Array dequantize_rows(std::string_view operation, const QuantizedData& weight, const Array& ids, const Shape& shape) {
@@ -195,8 +194,9 @@ Array dequantize_rows(std::string_view operation, const QuantizedData& weight, c
   std::vector<Buffer> buffers = {data_of(result).buffer};
   const bool has_ids = ids.has_value();
   if (has_ids) buffers.push_back(data_of(ids).from_first());
-  PackedWeights::list_buffers(weight, buffers);
-  run_items(scales.gpu, UnpackKernel{scales.dtype, Packing::of(weight), has_ids}, buffers, weight.shape,
+  for (const Array* part : {&weight.words, &weight.scales, &weight.biases})
+    if (part->has_value()) buffers.push_back(data_of(*part).from_first());
+  run_items(scales.gpu, UnpackKernel{scales.dtype, format_of(weight), has_ids}, buffers, weight.shape,
             has_ids ? data_of(ids).shape.elements() : shape[0], data_of(weight.words).size(1));
   return result;
 }

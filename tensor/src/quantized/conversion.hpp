@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tensor/src/array/data.hpp"
-#include "tensor/src/quantized/packed.hpp"
+#include "tensor/src/quantized/data.hpp"
 
 namespace giz::tensor {
 

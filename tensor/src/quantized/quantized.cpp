@@ -9,7 +9,7 @@ namespace {
 
 void check_layout(std::string_view operation, const Shape& shape, const Quantization& quantization) {
   constexpr std::int64_t longest_row = 1 << 30;
-  if (quantization.bits != 4 && quantization.bits != 8)
+  if (!tiles::find_block_format(quantization.bits, quantization.affine, quantization.group))
     throw_usage("{}: `bits` is {}, but must be 4 or 8.", operation, quantization.bits);
   if (quantization.group < 1 || quantization.group > longest_row)
     throw_usage("{}: `group` is {}, but must be from 1 to 2^30.", operation, quantization.group);
@@ -33,6 +33,13 @@ Array aligned(const Array& words) {
 }
 
 }  // namespace
+
+BlockFormat format_of(const QuantizedData& weight) {
+  const auto [bits, group, affine] = weight.quantization;
+  const bool aligned = weight.shape[1] % 32 == 0 && data_of(weight.words).alignment() >= widest_access;
+  return tiles::find_block_format(bits, affine, group, aligned).value_or(BlockFormat());
+}
+
 }  // namespace tensor
 
 using namespace tensor;

@@ -1,7 +1,9 @@
 // The tile layer: a product kernel as a scheduler, two loaders, a mainloop and an epilogue, each chosen apart.
 #pragma once
 
+#include <giz/tile/block_format.hpp>
 #include <giz/tile/epilogue.hpp>
+#include <giz/tile/gemv.hpp>
 #include <giz/tile/loader.hpp>
 #include <giz/tile/mainloop.hpp>
 #include <giz/tile/matrix.hpp>

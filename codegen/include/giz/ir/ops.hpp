@@ -41,13 +41,14 @@ struct DTypes {
   }
 };
 
-// Arithmetic exists in 32 and 64 bits only. Narrower values are loaded, stored, moved and cast; u16 is there to hold
+// Exact arithmetic is in 32 and 64 bits only. Narrower values are loaded, stored, moved and cast; u16 is there to hold
 // the bits of a 16-bit float. Booleans live in registers, and are u8 in memory.
 namespace dtypes {
 using enum DType;
 inline constexpr DTypes none = {};
 inline constexpr DTypes index = {i32};
 inline constexpr DTypes real = {f32};
+inline constexpr DTypes halves = {f16, bf16};
 inline constexpr DTypes words = {i32, u32};
 inline constexpr DTypes integers = {i32, u32, i64};
 inline constexpr DTypes logical = {boolean, i32, u32, i64};
@@ -212,7 +213,11 @@ inline constexpr DTypes any = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f
   /* A barrier among all threads of the cluster, whose workgroups are consecutive. */                                  \
   X(cluster_barrier,     async,    writes,  none,     "")                                                              \
   /* From here on each of these four subgroups keeps `immediate` registers a thread. */                                \
-  X(set_registers,       async,    writes,  none,     "")
+  X(set_registers,       async,    writes,  none,     "")                                                              \
+  /* fma of 16-bit floats, with subnormals. It may be rounded to f32 first. */                                         \
+  X(fast_fma,            optional, none,    halves,   "ttt")                                                           \
+  /* (low, high, selector): byte b is the one of their eight that bits 4b to 4b + 2 of the selector number. */         \
+  X(permute_bytes,       optional, none,    words,    "ttt")
 // clang-format on
 
 /// One for each row of the table above.

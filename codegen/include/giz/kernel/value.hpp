@@ -163,6 +163,8 @@ class Variable {
 [[nodiscard]] Value mul_high(Operand a, Operand b);
 [[nodiscard]] Value leading_zeros(Operand a);
 [[nodiscard]] Value popcount(Operand a);
+/// Byte b is the one of the eight in `low` and `high` that bits 4b to 4b + 2 of `selector` number (prmt, v_perm).
+[[nodiscard]] Value permute_bytes(Operand low, Operand high, Operand selector);
 
 // The hardware's approximations, for results that end in 16 bits. Their own bits differ between devices.
 [[nodiscard]] Value fast_exp2(Operand a);
@@ -170,6 +172,8 @@ class Variable {
 [[nodiscard]] Value fast_reciprocal(Operand a);
 [[nodiscard]] Value fast_rsqrt(Operand a);
 [[nodiscard]] Value fast_tanh(Operand a);
+/// `fma` for f16 and bf16, two elements at a time (HFMA2). Such hardware skips the rounding to f32.
+[[nodiscard]] Value fast_fma(Operand a, Operand b, Operand c);
 
 /// To a float: nearest even. Float to integer: toward zero, saturating, and NaN gives 0. Between integers: wraps. To
 /// boolean: whether it is not zero.

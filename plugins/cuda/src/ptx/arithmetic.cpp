@@ -45,6 +45,7 @@ constexpr Spelling spellings[] = {
     {Op::shift_right, {}, "shr"},
     {Op::leading_zeros, {}, "clz", true},
     {Op::popcount, {}, "popc", true},
+    {Op::permute_bytes, {}, "prmt", true},
     {Op::equal, "setp.eq", "setp.eq"},
     {Op::not_equal, "setp.neu", "setp.ne"},
     {Op::less, "setp.lt", "setp.lt"},
@@ -121,14 +122,26 @@ Register print_element(Emitter& out, const ir::Instruction& instruction, std::st
                        out.compute(dtype, spell(Op::mul, dtype), quotient, divisor));
   }
   if (op == Op::shift_left || op == Op::shift_right) in[1] = shift_count(out, dtype, in[1]);
+  // A selector's fourth bits would spread signs.
+  if (op == Op::permute_bytes) in[2] = out.word("and.b32", in[2], 0x7777);
   if ((op == Op::min || op == Op::max) && is_float(dtype) && out.dialect().capability < 80)
     return extreme_with_nan(out, op, in[0], in[1]);
   return out.compute(instruction.type.dtype, name, joined(in));
 }
 
+Registers print_packed_fma(Emitter& out, const ir::Instruction& instruction) {
+  const ir::Table<ir::Id> in = out.program().operands_of(instruction);
+  const std::string name = formatted("fma.rn.{}x2", name_of(instruction.type.dtype));
+  Registers result(out.registers(in[0]).size());
+  for (std::size_t at = 0; at < result.size(); ++at)
+    result[at] = out.word(name, out.registers(in[0])[at], out.registers(in[1])[at], out.registers(in[2])[at]);
+  return result;
+}
+
 }  // namespace
 
 Registers print_arithmetic(Emitter& out, const ir::Instruction& instruction) {
+  if (instruction.op == Op::fast_fma) return print_packed_fma(out, instruction);
   const ir::Type operand = out.program().type_of(out.program().operands_of(instruction)[0]);
   const std::string name = spell(instruction.op, operand.dtype);
   Registers result(instruction.type.elements);

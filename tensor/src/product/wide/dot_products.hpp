@@ -16,9 +16,9 @@ struct DotStep {
 struct DotFrame {
   Builder& k;
   const Target& target;
-  const Frame& frame;
+  const KernelParameters& parameters;
   const Tile& tile;
-  const Form& form;
+  const KernelSpec& spec;
   Tiling tiling;
   int side;
   /// [rows, depth] of f32, arranged as the way likes, and [rows, columns].

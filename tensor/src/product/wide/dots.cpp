@@ -9,9 +9,10 @@ namespace {
 
 void copy_left(const DotFrame& dots, const DotProducts& products, const Value& start, const Value& depth) {
   Builder& k = dots.k;
-  const Matrix& left = dots.frame.left;
+  const Matrix& left = dots.parameters.left;
   const Corner& corner = dots.tile.corner;
-  const Value batch_start = dots.frame.first_of(left, corner.batch), first = batch_start + left.row_offset(corner.row);
+  const Value batch_start = dots.parameters.first_of(left, corner.batch),
+              first = batch_start + left.row_offset(corner.row);
   const int length = products.run();
   const auto read = [&](const Value& row, const Value& at) {
     if (left.major == Major::k)
@@ -62,21 +63,21 @@ void DotFrame::for_each_lines(
   });
 }
 
-void record_dots(Builder& k, const Target& target, const Form& form, const Tiling& tiling) {
-  const Frame frame(k, form, tiling);
-  const Tile tile(k, frame, form, tiling);
+void record_dots(Builder& k, const Target& target, const KernelSpec& spec, const Tiling& tiling) {
+  const KernelParameters parameters(k, spec, tiling);
+  const Tile tile(k, parameters, spec, tiling);
   const int side = block_side(target);
   const Memory left = k.shared(DType::f32, tiling.rows * tiling.k);
   const Memory totals = k.shared(DType::f32, tiling.rows * tiling.columns);
-  const DotFrame dots = {k, target, frame, tile, form, tiling, side, left, totals};
+  const DotFrame dots = {k, target, parameters, tile, spec, tiling, side, left, totals};
   std::unique_ptr<DotProducts> products = level_dots(dots);
   if (!products) products = float_dots(dots);
 
   k.await_grid();
   k.loop(0, tile.rows * tiling.columns, side,
          [&](const Value& index) { totals.store_vector(index, splat(k.constant(DType::f32, 0), side)); });
-  k.loop(0, ceil_div(frame.depth, tiling.k), 1, [&](const Value& index) {
-    const Value start = index * tiling.k, depth = min(frame.depth - start, tiling.k);
+  k.loop(0, ceil_div(parameters.k, tiling.k), 1, [&](const Value& index) {
+    const Value start = index * tiling.k, depth = min(parameters.k - start, tiling.k);
     copy_left(dots, *products, start, depth);
     tile.for_each_half(
         [&](const Value& first, const Value& offset) { products->multiply({start, depth, first, offset}); });

@@ -12,23 +12,23 @@ namespace {
 
 constexpr int lines_for_one_row = 16;
 
-Lookahead lookahead_for(const Target& target, const Form& form, const Tiling& tiling) {
-  const bool only_streams = tiling.rows == 1 && form.right == Major::mn;
+Lookahead lookahead_for(const Target& target, const KernelSpec& spec, const Tiling& tiling) {
+  const bool only_streams = tiling.rows == 1 && spec.right.major == Major::mn;
   return only_streams && crowds_first_cache(target) ? Lookahead{.second = 512} : Lookahead{.first = 256};
 }
 
 class FewRowsKernel {
  public:
-  FewRowsKernel(Builder& k, const Target& target, const Form& form, const Tiling& tiling)
+  FewRowsKernel(Builder& k, const Target& target, const KernelSpec& spec, const Tiling& tiling)
       : k_(k),
         tiling_(tiling),
         side_(block_side(target)),
-        frame_(k, form, tiling),
-        tile_(k, frame_, form, tiling),
+        parameters_(k, spec, tiling),
+        tile_(k, parameters_, spec, tiling),
         sums_(k.shared(DType::f32, tiling.rows * tiling.columns)),
         totals_(k.shared(DType::f32, tiling.rows * tiling.columns)),
-        left_(k, frame_, tile_, tiling.rows, tiling.k, side_),
-        right_(k, frame_, tile_, side_, lookahead_for(target, form, tiling)),
+        left_(k, parameters_, tile_, tiling.rows, tiling.k, side_),
+        right_(k, parameters_, tile_, side_, lookahead_for(target, spec, tiling)),
         rows_(tiling.rows == 1 ? k.constant(DType::i32, 1) : round_up(tile_.rows, tiling.part_rows)),
         zeros_(splat(k.constant(DType::f32, 0), side_)) {}
 
@@ -41,8 +41,8 @@ class FewRowsKernel {
         totals_.store_vector(index, zeros_);
       });
     });
-    k_.loop(0, ceil_div(frame_.depth, tiling_.k), 1, [&](const Value& step) {
-      const Value start = step * tiling_.k, depth = round_up(min(frame_.depth - start, tiling_.k), side_);
+    k_.loop(0, ceil_div(parameters_.k, tiling_.k), 1, [&](const Value& step) {
+      const Value start = step * tiling_.k, depth = round_up(min(parameters_.k - start, tiling_.k), side_);
       left_.copy(zero, rows_, start, depth);
       tile_.for_each_half(
           [&](const Value& first, const Value& offset) { multiply_step({start, depth, first, offset}); });
@@ -71,11 +71,11 @@ class FewRowsKernel {
   }
 
   void multiply_step(const Step& step) const {
-    const bool along_depth = frame_.right.major == Major::k;
+    const bool along_depth = parameters_.right.major == Major::k;
     if (along_depth && tiling_.rows == 1) return multiply_one_row(step);
     k_.loop(0, tile_.columns, along_depth ? side_ : tile_.full_columns, [&](const Value& band) {
-      k_.loop(0, step.depth, chunk_depth, [&](const Value& chunk) {
-        k_.loop(chunk, min(chunk + chunk_depth, step.depth), side_, [&](const Value& depth) {
+      k_.loop(0, step.depth, k_chunk, [&](const Value& chunk) {
+        k_.loop(chunk, min(chunk + k_chunk, step.depth), side_, [&](const Value& depth) {
           if (along_depth) return multiply_block(step, band, depth);
           k_.loop(0, tile_.columns, side_, [&](const Value& column) { multiply_block(step, column, depth); });
         });
@@ -88,7 +88,7 @@ class FewRowsKernel {
   // A band of columns is one chain of multiply-adds. Narrow bands go in pairs, or memory would wait for the chain.
   void multiply_one_row(const Step& step) const {
     const int bands = lines_for_one_row / side_;
-    const Memory chunk_sums = k_.shared(DType::f32, tiling_.k / chunk_depth * lines_for_one_row);
+    const Memory chunk_sums = k_.shared(DType::f32, tiling_.k / k_chunk * lines_for_one_row);
     const Value together = round_up(tile_.columns, side_) & -lines_for_one_row;
     k_.loop(0, together, lines_for_one_row,
             [&](const Value& column) { multiply_bands(step, column, bands, chunk_sums); });
@@ -97,13 +97,13 @@ class FewRowsKernel {
 
   // The second band is a chunk ahead, and wraps round. In step, lines a page apart would overfill a set of the cache.
   void multiply_bands(const Step& step, const Value& column, int bands, const Memory& chunk_sums) const {
-    const Value row = k_.constant(DType::i32, 0), whole = step.depth & -chunk_depth;
-    const auto place = [&](const Value& chunk, int band) { return (chunk / chunk_depth * bands + band) * side_; };
-    k_.loop(0, step.depth, chunk_depth, [&](const Value& chunk) {
-      const Value next = chunk + chunk_depth;
+    const Value row = k_.constant(DType::i32, 0), whole = step.depth & -k_chunk;
+    const auto place = [&](const Value& chunk, int band) { return (chunk / k_chunk * bands + band) * side_; };
+    k_.loop(0, step.depth, k_chunk, [&](const Value& chunk) {
+      const Value next = chunk + k_chunk;
       const Value chunks[] = {chunk, select(next < whole, next, select(next == whole, 0, chunk))};
       const std::vector<Variable> sums = variables(k_, bands, zeros_);
-      k_.loop(0, min(step.depth - chunk, chunk_depth), side_, [&](const Value& in_chunk) {
+      k_.loop(0, min(step.depth - chunk, k_chunk), side_, [&](const Value& in_chunk) {
         for (int band = 0; band < bands; ++band) {
           const Value depth = chunks[band] + in_chunk;
           for (int at = 0; const Value& weights : right_.read(step.first, column + band * side_, step.start + depth))
@@ -112,7 +112,7 @@ class FewRowsKernel {
       });
       for (int band = 0; band < bands; ++band) chunk_sums.store_vector(place(chunks[band], band), sums[band]);
     });
-    k_.loop(0, step.depth, chunk_depth, [&](const Value& chunk) {
+    k_.loop(0, step.depth, k_chunk, [&](const Value& chunk) {
       for (int band = 0; band < bands; ++band)
         add_to_totals(sum_index(row, step.offset + column + band * side_),
                       chunk_sums.load_vector(place(chunk, band), side_));
@@ -145,7 +145,7 @@ class FewRowsKernel {
   Builder& k_;
   Tiling tiling_;
   int side_;
-  Frame frame_;
+  KernelParameters parameters_;
   Tile tile_;
   Memory sums_, totals_;  // Of the running chunk, and of those before it.
   LeftStrip left_;
@@ -155,8 +155,8 @@ class FewRowsKernel {
 
 }  // namespace
 
-void record_few_rows(Builder& k, const Target& target, const Form& form, const Tiling& tiling) {
-  FewRowsKernel(k, target, form, tiling).record();
+void record_few_rows(Builder& k, const Target& target, const KernelSpec& spec, const Tiling& tiling) {
+  FewRowsKernel(k, target, spec, tiling).record();
 }
 
 }  // namespace giz::tensor::product::wide

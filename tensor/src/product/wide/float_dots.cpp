@@ -13,10 +13,10 @@ class FloatDots final : public DotProducts {
   explicit FloatDots(const DotFrame& dots)
       : dots_(dots),
         k_(dots.k),
-        right_(dots.frame.right),
+        right_(dots.parameters.right),
         side_(dots.side),
         ahead_(dots.spares_first_cache() ? Lookahead{.first = 128, .second = 2048} : Lookahead{.first = 512}),
-        in_pairs_(dots.form.dtype == DType::bf16 && !dots.frame.is_packed(right_)),
+        in_pairs_(dots.spec.dtype == DType::bf16 && !dots.parameters.is_packed(right_)),
         zeros_(splat(k_.constant(DType::f32, 0), side_)) {
     if (right_.major == Major::mn) chains_ = k_.shared(DType::f32, dots.tiling.rows * run() * dots.tiling.columns);
   }
@@ -58,8 +58,8 @@ class FloatDots final : public DotProducts {
       for (int line = 0; line < lines; ++line) {
         const Value index = starts[line] + cast(at, DType::i64);
         const auto read = [&] {
-          if (dots_.frame.is_packed(right_))
-            return dots_.frame.load(right_, step.first, columns[line], step.start + at, run());
+          if (dots_.parameters.is_packed(right_))
+            return dots_.parameters.load(right_, step.first, columns[line], step.start + at, run());
           if (!is_whole) return load_up_to(k_, right_.memory, index, run(), step.depth - at);
           ahead_.prefetch(right_.memory, index);
           return right_.memory.load_vector(index, run(), Alignment::element);
@@ -101,7 +101,7 @@ class FloatDots final : public DotProducts {
           k_.loop(band + chain, min(band + links * run(), step.depth), run(), [&](const Value& at) {
             const Value from = right_.index(step.first, outer, step.start + at);
             right_.memory.prefetch(from + right_.pitch);
-            const Value weights = load_up_to(k_, right_.memory, from, side_, dots_.frame.n - outer);
+            const Value weights = load_up_to(k_, right_.memory, from, side_, dots_.parameters.n - outer);
             sum.set(fma(dots_.left.load(row * dots_.tiling.k + at), cast(weights, DType::f32), sum));
           });
           chains_.store_vector(index, sum);

@@ -19,7 +19,7 @@ namespace {
 constexpr int highest_unshifted = 16;
 
 Lookahead lookahead_for_words(const DotFrame& dots) {
-  const int far = 256 * dots.form.packing.bits;
+  const int far = 256 * dots.spec.format.bits;
   if (dots.spares_first_cache()) return {.second = far};
   return {.first = wants_far_lookahead(dots.target) ? far : 512};
 }
@@ -29,31 +29,31 @@ class LevelDots final : public DotProducts {
   explicit LevelDots(const DotFrame& dots)
       : dots_(dots),
         k_(dots.k),
-        weights_(*dots.frame.packed_weights()),
-        packing_(dots.form.packing),
+        weights_(*dots.parameters.packed_weights()),
+        format_(dots.spec.format),
         side_(dots.side),
-        lanes_in_group_(std::min(packing_.group / packing_.in_word(), side_)),
-        vectors_(packing_.bits == 8 && packing_.group >= 2 * side_ * packing_.in_word() ? 2 : 1),
-        most_groups_(std::max(dots.tiling.k / packing_.group, side_)),
+        lanes_in_group_(std::min(format_.group / format_.in_word(), side_)),
+        vectors_(format_.bits == 8 && format_.group >= 2 * side_ * format_.in_word() ? 2 : 1),
+        most_groups_(std::max(dots.tiling.k / format_.group, side_)),
         words_ahead_(lookahead_for_words(dots)),
         groups_ahead_(dots.spares_first_cache() ? Lookahead{.second = 128} : Lookahead{.first = 256}),
         left_sums_(k_.shared(DType::f32, dots.tiling.rows * most_groups_)),
         scales_(k_.shared(DType::f32, dots.tiling.part_columns * most_groups_)),
         zeros_(splat(k_.constant(DType::f32, 0), side_)) {}
 
-  [[nodiscard]] int run() const override { return vectors_ * side_ * packing_.in_word(); }
+  [[nodiscard]] int run() const override { return vectors_ * side_ * format_.in_word(); }
 
   void take_left(const Value& row, const Value& at, const Value& run) const override {
     Value sums = zeros_;
-    for (int part = 0; part < vectors_ * packing_.in_word(); ++part) {
-      const int field = part % packing_.in_word();
+    for (int part = 0; part < vectors_ * format_.in_word(); ++part) {
+      const int field = part % format_.in_word();
       const Value elements =
-          every(extract(run, (part - field) * side_, side_ * packing_.in_word()), packing_.in_word(), field);
+          every(extract(run, (part - field) * side_, side_ * format_.in_word()), format_.in_word(), field);
       sums = sums + elements;
-      const float factor = std::ldexp(1.0F, shift_of(field) - field * packing_.bits);
+      const float factor = std::ldexp(1.0F, shift_of(field) - field * format_.bits);
       dots_.left.store_vector(row * dots_.tiling.k + at + part * side_, elements * factor);
     }
-    const auto [group, within] = divide(at, packing_.group);
+    const auto [group, within] = divide(at, format_.group);
     const Value index = row * most_groups_ + group;
     k_.when(within == 0 && (group & (side_ - 1)) == 0, [&] { left_sums_.store_vector(index, zeros_); });
     for (int next = 0; next < side_ / lanes_in_group_; ++next) {
@@ -75,21 +75,21 @@ class LevelDots final : public DotProducts {
   };
 
   [[nodiscard]] int shift_of(int field) const {
-    if (field * packing_.bits <= highest_unshifted) return 0;
-    return field + 1 == packing_.in_word() ? field * packing_.bits : highest_unshifted;
+    if (field * format_.bits <= highest_unshifted) return 0;
+    return field + 1 == format_.in_word() ? field * format_.bits : highest_unshifted;
   }
 
   [[nodiscard]] Value levels_of(const Value& words, int field) const {
-    const std::uint32_t mask = ((1U << packing_.bits) - 1) << (field * packing_.bits - shift_of(field));
+    const std::uint32_t mask = ((1U << format_.bits) - 1) << (field * format_.bits - shift_of(field));
     return cast(bitcast(words >> shift_of(field) & mask, DType::i32), DType::f32);
   }
 
   /// Widens the step's scales, and adds its biases' share. A two's complement level will be read as q + half.
   void take_groups(const DotStep& step, const Value& row, const std::vector<Line>& lines) const {
-    const Value in_row = cast(ceil_div(dots_.frame.depth, packing_.group), DType::i64);
-    const Value first = cast(divide(step.start, packing_.group).first, DType::i64);
-    const Value groups = ceil_div(step.depth, packing_.group),
-                end = (step.first + cast(dots_.frame.n, DType::i64)) * in_row;
+    const Value in_row = cast(ceil_div(dots_.parameters.k, format_.group), DType::i64);
+    const Value first = cast(divide(step.start, format_.group).first, DType::i64);
+    const Value groups = ceil_div(step.depth, format_.group),
+                end = (step.first + cast(dots_.parameters.n, DType::i64)) * in_row;
     const auto take = [&](const Value& group, bool is_whole) {
       const Value inside = iota(k_, side_) < groups - group;
       const Value left_sums = left_sums_.load_vector(row * most_groups_ + group, side_);
@@ -103,7 +103,7 @@ class LevelDots final : public DotProducts {
         };
         const Value scales = read(weights_.scales());
         scales_.store_vector(at++ * most_groups_ + group, scales);
-        const Value biases = packing_.affine ? read(weights_.biases()) : scales * -(1 << (packing_.bits - 1));
+        const Value biases = format_.affine ? read(weights_.biases()) : scales * -(1 << (format_.bits - 1));
         line.sums.set(fma(biases, left_sums, line.sums));
       }
     };
@@ -113,7 +113,7 @@ class LevelDots final : public DotProducts {
   }
 
   [[nodiscard]] Value scales_of(int line, const Value& at) const {
-    const Value index = divide(at, packing_.group).first + line * most_groups_;
+    const Value index = divide(at, format_.group).first + line * most_groups_;
     if (lanes_in_group_ == side_) return scales_.load(index);
     const Value scales = scales_.load_vector(index, side_ / lanes_in_group_);
     return vector_of(side_, [&](int lane) { return extract(scales, lane / lanes_in_group_); });
@@ -121,25 +121,25 @@ class LevelDots final : public DotProducts {
 
   /// As i64.
   [[nodiscard]] Value in_words(const Value& elements) const {
-    return cast(divide(elements, packing_.in_word()).first, DType::i64);
+    return cast(divide(elements, format_.in_word()).first, DType::i64);
   }
 
   [[nodiscard]] Value read_words(const DotStep& step, const Line& line, const Value& word, bool is_whole) const {
     const Memory& memory = weights_.words();
-    const Value index = line.number * in_words(dots_.frame.depth) + in_words(step.start) + word;
+    const Value index = line.number * in_words(dots_.parameters.k) + in_words(step.start) + word;
     words_ahead_.prefetch(memory, index);
     const Value words = is_whole ? memory.load_vector(index, side_, Alignment::element)
                                  : load_up_to(k_, memory, index, side_, in_words(step.depth) - word);
-    return packing_.affine ? words : words ^ (packing_.bits == 4 ? 0x88888888 : 0x80808080);
+    return format_.affine ? words : words ^ (format_.bits == 4 ? 0x88888888 : 0x80808080);
   }
 
   /// The lines take turns, so that one's multiply-add need not wait for its last.
   void add_run(const DotStep& step, const Value& row, const std::vector<Line>& lines, const Value& word,
                bool is_whole) const {
-    const Value at = word * packing_.in_word(), from = cast(row * dots_.tiling.k, DType::i64) + at;
+    const Value at = word * format_.in_word(), from = cast(row * dots_.tiling.k, DType::i64) + at;
     std::vector<Value> words(lines.size()), sums(lines.size());
-    for (int part = 0; part < vectors_ * packing_.in_word(); ++part) {
-      const int vector = part / packing_.in_word(), field = part % packing_.in_word();
+    for (int part = 0; part < vectors_ * format_.in_word(); ++part) {
+      const int vector = part / format_.in_word(), field = part % format_.in_word();
       const Value left = dots_.left.load_vector(from + part * side_, side_);
       for (std::size_t line = 0; line < lines.size(); ++line) {
         if (field == 0) words[line] = read_words(step, lines[line], word + vector * side_, is_whole);
@@ -168,8 +168,8 @@ class LevelDots final : public DotProducts {
 
   const DotFrame& dots_;
   Builder& k_;
-  const PackedWeights& weights_;
-  Packing packing_;
+  const BlockMatrix& weights_;
+  BlockFormat format_;
   int side_, lanes_in_group_;
   int vectors_;  // Of words in a run. Two share the cost of their scale.
   int most_groups_;
@@ -181,9 +181,9 @@ class LevelDots final : public DotProducts {
 }  // namespace
 
 std::unique_ptr<DotProducts> level_dots(const DotFrame& dots) {
-  const Packing& packing = dots.form.packing;
-  const bool suits = packing.bits != 0 && std::has_single_bit(static_cast<unsigned>(packing.group)) &&
-                     packing.group >= packing.in_word() && packing.group <= dots.tiling.k;
+  const BlockFormat& format = dots.spec.format;
+  const bool suits = format.bits != 0 && std::has_single_bit(static_cast<unsigned>(format.group)) &&
+                     format.group >= format.in_word() && format.group <= dots.tiling.k;
   return suits ? std::make_unique<LevelDots>(dots) : nullptr;
 }
 

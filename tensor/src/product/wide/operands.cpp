@@ -14,9 +14,9 @@ constexpr int group = 4;
 int line_elements(DType dtype) { return static_cast<int>(cache_line_bytes / size_of(dtype)); }
 
 /// `length` elements of an operand from (outer, depth) along its major axis, as f32, with zeros past the edges.
-Value load_edge(Builder& k, const Frame& frame, const Matrix& operand, const Value& first, const Value& outer,
-                const Value& depth, int length) {
-  const Value outer_left = operand.rows - outer, depth_left = frame.depth - depth;
+Value load_edge(Builder& k, const KernelParameters& parameters, const Matrix& operand, const Value& first,
+                const Value& outer, const Value& depth, int length) {
+  const Value outer_left = operand.rows - outer, depth_left = parameters.k - depth;
   const Value left =
       operand.major == Major::k ? select(outer_left > 0, depth_left, 0) : select(depth_left > 0, outer_left, 0);
   const Value index = operand.index(first, outer, depth);
@@ -59,15 +59,16 @@ Value load_up_to(Builder& k, const Memory& memory, const Value& index, int lengt
   return loaded.get();
 }
 
-Tile::Tile(Builder& k, const Frame& frame, const Form& form, const Tiling& tiling)
-    : halves(form.epilogue.halves),
+Tile::Tile(Builder& k, const KernelParameters& parameters, const KernelSpec& spec, const Tiling& tiling)
+    : halves(spec.epilogue.matrices),
       full_columns(tiling.columns / halves),
-      corner(frame.corner(k.block())),
-      rows(min(frame.m - corner.row, tiling.rows)),
-      columns(min(frame.n - corner.column, full_columns)),
+      corner(parameters.corner(k.block())),
+      rows(min(parameters.m - corner.row, tiling.rows)),
+      columns(min(parameters.n - corner.column, full_columns)),
       k_(k),
-      frame_(frame) {
-  for (int half = 0; half < halves; ++half) firsts_.push_back(frame.first_of(frame.right, corner.batch, half));
+      parameters_(parameters) {
+  for (int half = 0; half < halves; ++half)
+    firsts_.push_back(parameters.first_of(parameters.right, corner.batch, half));
 }
 
 void Tile::for_each_half(const std::function<void(const Value&, const Value&)>& body) const {
@@ -82,16 +83,17 @@ void Tile::store(const Value& first_row, const Value& count, int side,
       std::vector<Value> of_halves(halves);
       for (int half = 0; Value & sum : of_halves) sum = sums(row, column + half++ * full_columns);
       const Value own_row = corner.row + first_row + row;
-      frame_.output.finish_and_store(corner.batch, own_row, corner.column + column, of_halves);
+      parameters_.output.finish_and_store(corner.batch, own_row, corner.column + column, of_halves);
     });
   });
 }
 
 // Rows along K are padded by a cache line, which keeps them out of each other's cache sets.
-LeftStrip::LeftStrip(Builder& k, const Frame& frame, const Tile& tile, int most_rows, int most_depth, int run)
+LeftStrip::LeftStrip(Builder& k, const KernelParameters& parameters, const Tile& tile, int most_rows, int most_depth,
+                     int run)
     : k_(k),
-      frame_(frame),
-      first_(frame.first_of(frame.left, tile.corner.batch)),
+      parameters_(parameters),
+      first_(parameters.first_of(parameters.left, tile.corner.batch)),
       top_(tile.corner.row),
       most_rows_(most_rows),
       most_depth_(most_depth),
@@ -103,14 +105,15 @@ LeftStrip::LeftStrip(Builder& k, const Frame& frame, const Tile& tile, int most_
 void LeftStrip::copy(const Value& first_row, Operand rows, const Value& first_depth, const Value& depth) const {
   k_.loop(0, rows, along_depth() ? 1 : run_, [&](const Value& row) {
     k_.loop(0, depth, along_depth() ? run_ : 1, [&](const Value& at) {
-      const Value run = load_edge(k_, frame_, frame_.left, first_, top_ + first_row + row, first_depth + at, run_);
+      const Value run =
+          load_edge(k_, parameters_, parameters_.left, first_, top_ + first_row + row, first_depth + at, run_);
       copy_.store_vector(row * row_stride_ + at * depth_stride_, run);
     });
   });
 }
 
 void LeftStrip::prefetch(const Value& first_row, const Value& first_depth, const Value& part) const {
-  const Matrix& left = frame_.left;
+  const Matrix& left = parameters_.left;
   const int lines_in_part = (most_depth_ + most_rows_ - 1) / most_rows_;
   const Value row = along_depth() ? top_ + first_row + part : top_ + first_row + (run_ - 1);
   const Value depth = along_depth() ? first_depth : first_depth + part * lines_in_part;
@@ -122,16 +125,16 @@ Value LeftStrip::at(const Value& row, int more_rows, const Value& depth, int mor
   return copy_.load(row * row_stride_ + depth * depth_stride_ + (more_rows * row_stride_ + more_depth * depth_stride_));
 }
 
-RightBlocks::RightBlocks(Builder& k, const Frame& frame, const Tile& tile, int side, Lookahead ahead)
+RightBlocks::RightBlocks(Builder& k, const KernelParameters& parameters, const Tile& tile, int side, Lookahead ahead)
     : k_(k),
-      frame_(frame),
+      parameters_(parameters),
       left_column_(tile.corner.column),
       side_(side),
       ahead_(ahead),
       edge_(k.shared(DType::f32, side * side)) {}
 
 std::vector<Value> RightBlocks::read(const Value& first, const Value& column, const Value& depth) const {
-  const Matrix& right = frame_.right;
+  const Matrix& right = parameters_.right;
   const bool along_depth = right.major == Major::k;
   const Value outer = left_column_ + column;
   // As variables, the rounds of the transpose stay apart, and each is one shuffle of two vectors.
@@ -141,7 +144,7 @@ std::vector<Value> RightBlocks::read(const Value& first, const Value& column, co
 
   const auto unpack = [&] {
     for (int line = 0; line < side_; ++line)
-      lines[line].set(cast(frame_.load(right, first, outer + line, depth, side_), DType::f32));
+      lines[line].set(cast(parameters_.load(right, first, outer + line, depth, side_), DType::f32));
   };
   const auto read_inside = [&] {
     Value index = right.index(first, outer, depth);
@@ -154,15 +157,15 @@ std::vector<Value> RightBlocks::read(const Value& first, const Value& column, co
   // A loop through workgroup memory keeps the rare case's code small.
   const auto read_at_edge = [&] {
     k_.loop(0, side_, 1, [&](const Value& line) {
-      edge_.store_vector(line * side_, load_edge(k_, frame_, right, first, along_depth ? outer + line : outer,
+      edge_.store_vector(line * side_, load_edge(k_, parameters_, right, first, along_depth ? outer + line : outer,
                                                  along_depth ? depth : depth + line, side_));
     });
     for (int line = 0; line < side_; ++line) lines[line].set(edge_.load_vector(line * side_, side_));
   };
-  if (frame_.is_packed(right))
+  if (parameters_.is_packed(right))
     unpack();
   else
-    k_.when(frame_.n - outer >= side_ && frame_.depth - depth >= side_, read_inside, read_at_edge);
+    k_.when(parameters_.n - outer >= side_ && parameters_.k - depth >= side_, read_inside, read_at_edge);
 
   for (int distance = side_ / 2; along_depth && distance > 0; distance /= 2) trade(lines, distance);
   std::vector<Value> vectors(lines.size());

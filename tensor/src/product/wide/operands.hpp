@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tensor/src/kernels/lookahead.hpp"
-#include "tensor/src/product/frame.hpp"
+#include "tensor/src/product/parameters.hpp"
 
 namespace giz::tensor::product::wide {
 
@@ -19,7 +19,7 @@ namespace giz::tensor::product::wide {
 /// A workgroup's tile, less what lies past the edges.
 class Tile {
  public:
-  Tile(Builder& k, const Frame& frame, const Form& form, const Tiling& tiling);
+  Tile(Builder& k, const KernelParameters& parameters, const KernelSpec& spec, const Tiling& tiling);
 
   /// Runs `body(first, offset)` for each half of a gated product: that half of the right operand starts at `first`, and
   /// its sums at `offset` among the tile's columns.
@@ -36,7 +36,7 @@ class Tile {
 
  private:
   Builder& k_;
-  const Frame& frame_;
+  const KernelParameters& parameters_;
   std::vector<Value> firsts_;
 };
 
@@ -45,7 +45,7 @@ class Tile {
 class LeftStrip {
  public:
   /// `run` is the length of the vectors that are copied along K.
-  LeftStrip(Builder& k, const Frame& frame, const Tile& tile, int most_rows, int most_depth, int run);
+  LeftStrip(Builder& k, const KernelParameters& parameters, const Tile& tile, int most_rows, int most_depth, int run);
 
   /// Copies from the tile's row `first_row` and from `first_depth`, with zeros past the edges. `depth` is whole runs.
   void copy(const Value& first_row, Operand rows, const Value& first_depth, const Value& depth) const;
@@ -55,10 +55,10 @@ class LeftStrip {
   [[nodiscard]] Value at(const Value& row, int more_rows, const Value& depth, int more_depth) const;
 
  private:
-  [[nodiscard]] bool along_depth() const { return frame_.left.major == Major::k; }
+  [[nodiscard]] bool along_depth() const { return parameters_.left.major == Major::k; }
 
   Builder& k_;
-  const Frame& frame_;
+  const KernelParameters& parameters_;
   Value first_, top_;
   int most_rows_, most_depth_;
   int run_, row_stride_, depth_stride_;
@@ -68,14 +68,14 @@ class LeftStrip {
 /// Reads the right operand in square blocks.
 class RightBlocks {
  public:
-  RightBlocks(Builder& k, const Frame& frame, const Tile& tile, int side, Lookahead ahead);
+  RightBlocks(Builder& k, const KernelParameters& parameters, const Tile& tile, int side, Lookahead ahead);
 
   /// One vector of consecutive columns for each K from `depth` on, with zeros past the edges. `column` is the tile's.
   [[nodiscard]] std::vector<Value> read(const Value& first, const Value& column, const Value& depth) const;
 
  private:
   Builder& k_;
-  const Frame& frame_;
+  const KernelParameters& parameters_;
   Value left_column_;
   int side_;
   Lookahead ahead_;

@@ -17,24 +17,24 @@ constexpr int floats_in_cache_line = 16;
 
 class PackedKernel {
  public:
-  PackedKernel(Builder& k, const Target& target, const Form& form, const Tiling& tiling)
+  PackedKernel(Builder& k, const Target& target, const KernelSpec& spec, const Tiling& tiling)
       : k_(k),
         tiling_(tiling),
-        pass_depth_(tiling.stages * chunk_depth),
+        pass_depth_(tiling.stages * k_chunk),
         side_(block_side(target)),
-        frame_(k, form, tiling),
-        tile_(k, frame_, form, tiling),
+        parameters_(k, spec, tiling),
+        tile_(k, parameters_, spec, tiling),
         panels_(k.shared(DType::f32, pass_depth_ * tiling.columns)),
         totals_(k.shared(DType::f32, giz::round_up(tiling.rows, tiling.part_rows) * tiling.columns)),
-        left_(k, frame_, tile_, tiling.part_rows, pass_depth_, side_),
-        right_(k, frame_, tile_, side_, {.first = 256}) {}
+        left_(k, parameters_, tile_, tiling.part_rows, pass_depth_, side_),
+        right_(k, parameters_, tile_, side_, {.first = 256}) {}
 
   void record() {
     k_.await_grid();
-    const Value passes = ceil_div(frame_.depth, pass_depth_);
+    const Value passes = ceil_div(parameters_.k, pass_depth_);
     k_.loop(0, passes, 1, [&](const Value& index) {
       const Value start = index * pass_depth_;
-      const Pass pass = {start, round_up(min(frame_.depth - start, pass_depth_), side_), index == 0,
+      const Pass pass = {start, round_up(min(parameters_.k - start, pass_depth_), side_), index == 0,
                          index == passes - 1};
       pack_panels(pass);
       k_.loop(0, tile_.rows, tiling_.part_rows, [&](const Value& row) {
@@ -65,7 +65,7 @@ class PackedKernel {
   /// A panel is [K, part_columns].
   void pack_panels(const Pass& pass) const {
     const Value columns = round_up(tile_.columns, tiling_.part_columns);
-    const bool along_depth = frame_.right.major == Major::k;
+    const bool along_depth = parameters_.right.major == Major::k;
     tile_.for_each_half([&](const Value& first, const Value& offset) {
       k_.loop(0, along_depth ? columns : pass.depth, side_, [&](const Value& line) {
         k_.loop(0, along_depth ? pass.depth : columns, side_, [&](const Value& along) {
@@ -88,7 +88,7 @@ class PackedKernel {
         const auto multiply_rows = [&](const Value& row, int rows) {
           const Block block = {row, rows, column, offset + column, total_index(strip, row, offset + column)};
           if (tiling_.stages == 1) return multiply(pass, strip, block, zero);
-          k_.loop(0, pass.depth, chunk_depth, [&](const Value& chunk) { multiply(pass, strip, block, chunk); });
+          k_.loop(0, pass.depth, k_chunk, [&](const Value& chunk) { multiply(pass, strip, block, chunk); });
         };
         k_.when(
             strip.rows > 2 * third, [&] { multiply_rows(zero, tiling_.part_rows); },
@@ -115,7 +115,7 @@ class PackedKernel {
     k_.when(pass.is_last && round < block.rows * lines_in_row, [&] {
       const auto [row, line] = divide(round, lines_in_row);
       const Corner& corner = tile_.corner;
-      const tiles::Output& output = frame_.output.matrix();
+      const tiles::Output& output = parameters_.output.matrix();
       const Value own_row = corner.row + strip.row + block.first_row + row;
       const Value column = corner.column + block.column + line * floats_in_cache_line;
       output.memory.prefetch(output.index(corner.batch, own_row, column), CacheLevel::second);
@@ -130,7 +130,7 @@ class PackedKernel {
     sums.reserve(rows);
     for (int row = 0; row < rows; ++row) sums.push_back(k_.variable(splat(k_.constant(DType::f32, 0), width)));
 
-    k_.loop(chunk, min(chunk + chunk_depth, pass.depth), unrolled_depth, [&](const Value& depth) {
+    k_.loop(chunk, min(chunk + k_chunk, pass.depth), unrolled_depth, [&](const Value& depth) {
       const Value from = block.panel * pass_depth_ + depth * width;
       if (is_broad()) prefetch(pass, strip, block, from, divide(depth - chunk, unrolled_depth).first);
       for (int step = 0; step < unrolled_depth; ++step) {
@@ -158,7 +158,7 @@ class PackedKernel {
   Builder& k_;
   Tiling tiling_;
   int pass_depth_, side_;
-  Frame frame_;
+  KernelParameters parameters_;
   Tile tile_;
   Memory panels_, totals_;
   LeftStrip left_;
@@ -167,8 +167,8 @@ class PackedKernel {
 
 }  // namespace
 
-void record_packed(Builder& k, const Target& target, const Form& form, const Tiling& tiling) {
-  PackedKernel(k, target, form, tiling).record();
+void record_packed(Builder& k, const Target& target, const KernelSpec& spec, const Tiling& tiling) {
+  PackedKernel(k, target, spec, tiling).record();
 }
 
 }  // namespace giz::tensor::product::wide

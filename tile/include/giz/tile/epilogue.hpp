@@ -62,34 +62,57 @@ class DirectEpilogue final : public Epilogue {
   const Fusion& fusion_;
 };
 
-/// Each consumer puts its outputs in workgroup memory, two boxes in turn, and TMA stores them as whole lines. It takes
-/// an aligned result of 16 bits, and the warp-specialised mainloop.
-class TmaEpilogue final : public Epilogue {
+/// Each consumer puts its outputs in workgroup memory, two boxes in turn, and its threads then store them row by row.
+/// That pays for a result that is not aligned. It takes 16 bits, and the warp-specialised mainloop.
+class StagedEpilogue : public Epilogue {
  public:
-  TmaEpilogue(Builder& k, Output output, const MatrixUnit& unit, const Tiling& tiling,
-              std::reference_wrapper<const Fusion> fusion = Fusion::none());
+  StagedEpilogue(Builder& k, Output output, const MatrixUnit& unit, const Tiling& tiling,
+                 std::reference_wrapper<const Fusion> fusion = Fusion::none());
   /// The workgroup memory that it takes, or 0 if a part cannot be cut into boxes.
   [[nodiscard]] static std::int64_t shared_bytes(const MatrixUnit& unit, const Tiling& tiling, Interleave interleave);
 
-  [[nodiscard]] bool takes(const Tiling& tiling, bool splits_k) const override {
-    return tiling == tiling_ && !splits_k;
-  }
-  [[nodiscard]] Store begin(const Work& work, const SumLayout& layout) const override;
-  void end() const override;
+  [[nodiscard]] bool takes(const Tiling& tiling, bool splits_k) const final { return tiling == tiling_ && !splits_k; }
+  [[nodiscard]] Store begin(const Work& work, const SumLayout& layout) const final;
+
+ protected:
+  /// A box that the consumer's threads have written, and where it goes.
+  struct FullBox {
+    Value first, batch, row, column;
+  };
+  struct Boxes {
+    Memory memory;
+    TilePosition shape;
+    /// Those of a consumer.
+    int threads = 0;
+  };
+
+  [[nodiscard]] const Boxes& boxes() const { return boxes_; }
+  /// When it returns, the box that was sent before can be written again.
+  virtual void send(const FullBox& box) const;
 
  private:
-  [[nodiscard]] Value is_leader() const;
-  void send(const Value& box, const Value& batch, const Value& row, const Value& column) const;
-
   Builder& k_;
   Output output_;
   const Fusion& fusion_;
   Tiling tiling_;
-  int threads_;
-  TilePosition box_;
+  Boxes boxes_;
   std::vector<TilePosition> corners_;  // Of the boxes in a part.
   Variable turn_;
-  Memory boxes_;
+};
+
+/// The same for an aligned result, whose boxes TMA stores while the threads go on.
+class TmaEpilogue final : public StagedEpilogue {
+ public:
+  TmaEpilogue(Builder& k, const Output& output, const MatrixUnit& unit, const Tiling& tiling,
+              std::reference_wrapper<const Fusion> fusion = Fusion::none());
+  void end() const override;
+
+ private:
+  void send(const FullBox& box) const override;
+  [[nodiscard]] Value is_leader() const;
+
+  Builder& k_;
+  bool has_batches_;
   TiledView view_;
 };
 
@@ -109,6 +132,8 @@ class PartialSums final : public Epilogue {
   /// inside the result, and its length is a power of two, up to 8, that divides the column.
   [[nodiscard]] std::vector<Value> totals(const Value& splits, const Value& batch, const Value& row,
                                           const Value& column, int elements) const;
+  /// Makes those totals the sums of the first range. So a long K can go through a small workspace, in passes.
+  void carry(const Value& splits, const Value& batch, const Value& row, const Value& column, int elements) const;
 
  private:
   [[nodiscard]] Value plane(const Value& split, int matrix, const Value& batch) const;

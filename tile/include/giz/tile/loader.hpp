@@ -39,6 +39,8 @@ class Loader {
   /// For a right operand that consumers decode into registers, with swapped operands; else empty. `row` is the first
   /// that the thread holds of the tile.
   [[nodiscard]] virtual ReadStep fragments(const Work& /*work*/, const Value& /*row*/) const { return {}; }
+  /// The power of two that those registers are multiplied by, and that the mainloop takes out of the sums.
+  [[nodiscard]] virtual float shrinkage() const { return 1; }
 
  protected:
   Loader(const Tiling& tiling, Side side) : tiling_(tiling), side_(side) {}
@@ -93,7 +95,7 @@ class TmaLoader final : public Loader {
   TiledView view_;
 };
 
-/// What the loaders share whose threads each move runs of 16 bytes.
+/// What the loaders share whose threads each move runs: the source's aligned ones, or else pairs.
 class ThreadLoader : public Loader {
  public:
   [[nodiscard]] Tile tile(const Value& stage) const override { return stages_.tile(stage); }
@@ -114,7 +116,7 @@ class ThreadLoader : public Loader {
   SharedStages stages_;
 };
 
-/// Loads by async copies (cp.async), which are plain ones where the target has none.
+/// Loads by async copies (cp.async), which are plain ones where the target has none. It needs an alignment of 4 bytes.
 class CopyLoader final : public ThreadLoader {
  public:
   CopyLoader(Builder& k, std::reference_wrapper<const AddressedSource> source, const Tiling& tiling, Side side);
@@ -125,7 +127,7 @@ class CopyLoader final : public ThreadLoader {
   const AddressedSource& addressed_;
 };
 
-/// Loads through registers, for a source that computes its elements.
+/// Loads through registers, for a source that computes its elements or has no alignment.
 class RegisterLoader final : public ThreadLoader {
  public:
   RegisterLoader(Builder& k, std::reference_wrapper<const Source> source, const Tiling& tiling, Side side);

@@ -9,6 +9,9 @@
 
 namespace giz::tiles {
 
+/// In bytes. TMA needs it, and no thread moves more at once.
+inline constexpr int widest_alignment = 16;
+
 /// Both operands are seen as [rows, K]. This tells which axis has stride 1.
 enum class Major : std::uint8_t { k, mn };
 
@@ -51,8 +54,8 @@ struct Matrix {
   /// The stride of the axis that is not the major one.
   Value pitch;
   Major major = Major::k;
-  /// `vector` promises that the major axis is whole runs of 16 bytes, which start at multiples of that.
-  Alignment alignment = Alignment::vector;
+  /// The major axis is whole runs of so many bytes, which start at multiples of that: a power of two, up to 16.
+  int alignment = widest_alignment;
   std::optional<Batches> batches = {};
   /// The two matrices are those of the inner batch axis, which it must then have.
   Interleave interleave = {};

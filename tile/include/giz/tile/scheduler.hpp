@@ -29,6 +29,8 @@ class Scheduler {
   /// What it was made for, and whether a tile may have several ranges of K.
   [[nodiscard]] virtual const Tiling& tiling() const = 0;
   [[nodiscard]] virtual bool splits_k() const { return false; }
+  /// Whether a workgroup must take its own number and each `blocks`-th after it, since `count` is then its own.
+  [[nodiscard]] virtual bool needs_persistence() const { return false; }
   /// Both take and give i32 values, which are the same in all threads.
   [[nodiscard]] virtual Value count() const = 0;
   [[nodiscard]] virtual Work work(const Value& index) const = 0;
@@ -61,8 +63,8 @@ class TileScheduler final : public Scheduler {
 /// Split-K: each of another scheduler's tiles, once for each range of K. It goes with the epilogue PartialSums.
 class SplitKScheduler final : public Scheduler {
  public:
-  /// `k` is the product's, and a range has so many `steps` of the tiling. Both are positive i32 values.
-  SplitKScheduler(std::reference_wrapper<const Scheduler> tiles, Value k, const Value& steps);
+  /// The ranges cover K from `k_begin` up to `k_end`, and each has so many `steps` of the tiling. All are i32.
+  SplitKScheduler(std::reference_wrapper<const Scheduler> tiles, Value k_begin, Value k_end, const Value& steps);
 
   [[nodiscard]] const Tiling& tiling() const override { return tiles_.tiling(); }
   [[nodiscard]] bool splits_k() const override { return true; }
@@ -71,7 +73,51 @@ class SplitKScheduler final : public Scheduler {
 
  private:
   const Scheduler& tiles_;
-  Value k_, range_;
+  Value k_begin_, k_end_, range_;
+};
+
+/// Stream-K: the steps of all tiles form one sequence, and each workgroup takes an equal share of it. So all end
+/// together, however many tiles there are. It goes with the epilogue PartialSums, and takes no batches or clusters.
+class StreamKScheduler final : public Scheduler {
+ public:
+  /// All i32: the steps of a tile, and those of a workgroup. Run just enough workgroups to cover them all.
+  struct Steps {
+    Value in_tile, in_share;
+  };
+  StreamKScheduler(Builder& k, const Tiling& tiling, Extents extents, const Value& steps_in_share);
+
+  /// How many ranges the tile in that row and column of tiles has, when `down` tiles lie in a column.
+  [[nodiscard]] static Value splits(const Steps& steps, const Value& row, const Value& column, const Value& down);
+
+  [[nodiscard]] const Tiling& tiling() const override { return tiling_; }
+  [[nodiscard]] bool splits_k() const override { return true; }
+  [[nodiscard]] bool needs_persistence() const override { return true; }
+  [[nodiscard]] Value count() const override;
+  [[nodiscard]] Work work(const Value& index) const override;
+
+ private:
+  Builder& k_;
+  Tiling tiling_;
+  Extents extents_;
+  Steps steps_;
+  Value down_, first_step_, end_step_;
+};
+
+/// Each tile of one product with all of K, down each column in turn: the cheapest order to compute, for a few rows.
+class ColumnScheduler final : public Scheduler {
+ public:
+  /// With no `m`, the rows fit one tile.
+  ColumnScheduler(Builder& k, const Tiling& tiling, std::optional<Value> m, Value n, Value k_size);
+
+  [[nodiscard]] const Tiling& tiling() const override { return tiling_; }
+  [[nodiscard]] Value count() const override;
+  [[nodiscard]] Work work(const Value& index) const override;
+
+ private:
+  Builder& k_;
+  Tiling tiling_;
+  std::optional<Value> down_;
+  Value n_, k_size_;
 };
 
 }  // namespace giz::tiles

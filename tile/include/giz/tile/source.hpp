@@ -1,4 +1,4 @@
-// Sources: an operand as threads read it. CopyLoader, RegisterLoader and the SIMT mainloop take one.
+// Sources: an operand as threads read it. CopyLoader, RegisterLoader and the mainloops without loaders take one.
 #pragma once
 
 #include <giz/tile/matrix.hpp>
@@ -15,31 +15,42 @@ class Source {
   [[nodiscard]] virtual Row locate(const Value& batch, const Value& row) const = 0;
   /// Elements along the major axis, with zeros past the edges. Their number is a power of two that divides the place.
   [[nodiscard]] virtual Value load(const Row& row, const Value& k_index, int count) const = 0;
+
+  /// `load` in two halves, for a mainloop that keeps what it has read in registers for a while.
+  [[nodiscard]] virtual std::vector<Value> fetch(const Row& row, const Value& k_index, int count) const {
+    return {load(row, k_index, count)};
+  }
+  [[nodiscard]] virtual Value decode(List<Value> fetched, const Value& /*k_index*/, int /*count*/) const {
+    return fetched[0];
+  }
+  /// The most elements that one access gives.
+  [[nodiscard]] virtual int aligned_run() const { return static_cast<int>(widest_alignment / size_of(dtype())); }
 };
 
 /// A source whose elements lie in a buffer as they are, and so can be copied. Gathered rows are one.
 class AddressedSource : public Source {
  public:
-  /// Where a run along the major axis starts, and whether it exists: one boolean, or if unaligned one for each element.
+  /// Where a run along the major axis starts, and whether it exists: one boolean, or one for each element if the run
+  /// is longer than `aligned_run`.
   struct Address {
     Value index, exists;
   };
   [[nodiscard]] virtual Address address(const Row& row, const Value& k_index, int count) const = 0;
 
   [[nodiscard]] const Memory& memory() const { return memory_; }
-  [[nodiscard]] Alignment alignment() const { return alignment_; }
+  [[nodiscard]] int aligned_run() const final;
   [[nodiscard]] DType dtype() const final { return memory_.dtype(); }
   [[nodiscard]] Major major() const final { return major_; }
   [[nodiscard]] Value load(const Row& row, const Value& k_index, int count) const final;
 
  protected:
-  explicit AddressedSource(Memory memory, Major major = Major::k, Alignment alignment = Alignment::vector)
-      : memory_(std::move(memory)), major_(major), alignment_(alignment) {}
+  /// `alignment` is as for a Matrix.
+  explicit AddressedSource(Memory memory, Major major = Major::k, int alignment = widest_alignment);
 
  private:
   Memory memory_;
   Major major_;
-  Alignment alignment_;
+  int alignment_;
 };
 
 /// A Matrix as a source.

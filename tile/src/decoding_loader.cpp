@@ -1,73 +1,85 @@
 // In a unit's left operand a quad of threads shares two rows, and takes pairs along them in turn. So all four read the
 // same words, and each decodes its own pair of every eight weights. They take turns to load the groups' scales.
-#include "tensor/src/product/packed_operand.hpp"
-
 #include <algorithm>
+#include <giz/tile/block_format.hpp>
+#include <memory>
 
 #include "tile/src/support/coordinates.hpp"
 #include "tile/src/support/variables.hpp"
+#include "tile/src/valid_tiling.hpp"
 
-namespace giz::tensor::product {
+namespace giz::tiles {
 namespace {
 
-constexpr int quad = 4, pair = 2, block = quad * pair, words_in_vector = 4;
+constexpr int quad = 4, pair = 2, block = quad * pair, words_in_vector = 4, byte = 8;
 
-Tiling in_words(Tiling tiling, const Packing& packing) {
-  tiling.k /= packing.in_word();
+/// For permute_bytes on a block's words: it puts the bytes with the thread's two fields in the halves of a word.
+Value selector_of_pair(Builder& k, const BlockFormat& format) {
+  constexpr int to_both_halves = 0x0101, to_upper_half = 0x0100;
+  const Value first = cast(k.lane() & (quad - 1), DType::u32) * (pair * format.bits / byte);
+  return first * to_both_halves + format.bits / byte * to_upper_half;
+}
+
+Tiling in_words(Tiling tiling, const BlockFormat& format) {
+  tiling.k /= format.in_word();
   return tiling;
 }
 
-/// In workgroup memory each half of a gated product is one box.
-tiles::Interleave halves_apart(const Tiling& tiling, int halves) { return {halves > 1 ? tiling.columns / 2 : 0}; }
+/// In workgroup memory each interleaved matrix is one box.
+Interleave matrices_apart(const Tiling& tiling, Interleave interleave) {
+  return {interleave.matrices() > 1 ? tiling.columns / 2 : 0};
+}
 
-Matrix with_interleave(Matrix matrix, tiles::Interleave interleave) {
+Matrix with_interleave(Matrix matrix, Interleave interleave) {
   matrix.interleave = interleave;
   return matrix;
 }
 
 }  // namespace
 
-DecodingLoader::DecodingLoader(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const Packing& packing,
-                               Matrix rows, const PackedWeights& weights, Matrix words)
+DecodingLoader::DecodingLoader(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const BlockSource& source,
+                               Matrix words)
     : Loader(tiling, Side::right),
       k_(k),
       unit_rows_(unit.rows),
-      packing_(packing),
-      rows_(std::move(rows)),
-      weights_(weights),
-      words_(k, with_interleave(std::move(words), halves_apart(tiling, rows_.interleave.matrices())),
-             in_words(tiling, packing), Side::right) {}
-
-bool DecodingLoader::fits(const Tiling& tiling, const Packing& packing, int halves) {
-  const auto [shorter, longer] = std::minmax(tiling.k, packing.group);
-  return packing.aligned && packing.group % (2 * block) == 0 && longer % shorter == 0 &&
-         tiles::TmaLoader::fits(DType::u32, Major::k, halves_apart(tiling, halves), in_words(tiling, packing),
-                                Side::right);
+      rows_(source.rows()),
+      blocks_(source.blocks()),
+      words_(k, with_interleave(std::move(words), matrices_apart(tiling, rows_.interleave)),
+             in_words(tiling, blocks_.format()), Side::right) {
+  expect_tiling("DecodingLoader", tiling, fits(tiling, blocks_.format(), rows_.interleave),
+                "an aligned matrix, whose groups are multiples of 16 and divide a step or are whole ones");
 }
 
-tiles::Loader::LoadStep DecodingLoader::begin(const tiles::Work& work, const tiles::Producers& producers) const {
+bool DecodingLoader::fits(const Tiling& tiling, const BlockFormat& format, Interleave interleave) {
+  const auto [shorter, longer] = std::minmax(tiling.k, format.group);
+  return format.aligned && format.group % (2 * block) == 0 && longer % shorter == 0 &&
+         TmaLoader::fits(DType::u32, Major::k, matrices_apart(tiling, interleave), in_words(tiling, format),
+                         Side::right);
+}
+
+Loader::LoadStep DecodingLoader::begin(const Work& work, const Producers& producers) const {
   return [this, load = words_.begin(work, producers)](const Value& k_index, const Value& stage) {
-    load(divide(k_index, packing_.in_word()).first, stage);
+    load(divide(k_index, blocks_.format().in_word()).first, stage);
   };
 }
 
 /// A chunk is a step, or more if that leaves threads of a quad without a group.
-int DecodingLoader::groups_in_chunk() const { return std::max(tiling().k / packing_.group, quad); }
+int DecodingLoader::groups_in_chunk() const { return std::max(tiling().k / blocks_.format().group, quad); }
 
 Value DecodingLoader::group_at(const Value& k_index) const {
-  return cast(cast(k_index, DType::u32) / packing_.group, DType::i32);
+  return cast(cast(k_index, DType::u32) / blocks_.format().group, DType::i32);
 }
 
 /// For each row in turn, the scale and the bias of every fourth of the chunk's groups.
-std::vector<Value> DecodingLoader::load_chunk(const std::vector<Row>& rows, const Value& first_group) const {
-  const Value in_row = ceil_div(rows_.k, packing_.group), own_first = first_group + (k_.lane() & (quad - 1));
+std::vector<Value> DecodingLoader::load_chunk(const std::vector<OwnRow>& rows, const Value& first_group) const {
+  const Value in_row = ceil_div(rows_.k, blocks_.format().group), own_first = first_group + (k_.lane() & (quad - 1));
   std::vector<Value> loaded;
-  for (const Row& row : rows) {
-    const Value start = row.in_weight.start * widened(in_row), has_row = row.in_weight.number < rows_.rows;
+  for (const OwnRow& row : rows) {
+    const Value start = row.in_matrix.start * widened(in_row), has_row = row.in_matrix.number < rows_.rows;
     for (int group = 0; group < groups_in_chunk(); group += quad) {
       const Value index = start + widened(own_first) + group, exists = has_row && own_first + group < in_row;
-      const Value scale = weights_.scales().load(index, exists, 0);
-      loaded.insert(loaded.end(), {scale, packing_.affine ? weights_.biases().load(index, exists, 0) : scale});
+      const Value scale = blocks_.scales().load(index, exists, 0);
+      loaded.insert(loaded.end(), {scale, blocks_.format().affine ? blocks_.biases().load(index, exists, 0) : scale});
     }
   }
   return loaded;
@@ -77,16 +89,16 @@ std::vector<Value> DecodingLoader::load_chunk(const std::vector<Row>& rows, cons
 class DecodingLoader::RowDecoder {
  public:
   /// `chunk` is the row's part of `load_chunk`, and the step starts in its group `first_group`.
-  RowDecoder(const DecodingLoader& loader, const Tile& words, const Row& row, List<Value> chunk, Value first_group)
+  RowDecoder(const DecodingLoader& loader, const Tile& words, const OwnRow& row, List<Value> chunk, Value first_group)
       : loader_(loader),
         tile_(words.slice(row.in_tile, 0, 1, words.columns())),
         chunk_(chunk.begin(), chunk.end()),
         first_group_(std::move(first_group)),
-        column_((loader.k_.lane() & (quad - 1)) * pair) {}
+        own_bytes_(selector_of_pair(loader.k_, loader.blocks_.format())) {}
 
   /// Reads the words before that place in the step.
   void read_up_to(int end) {
-    const auto wanted = static_cast<std::size_t>(std::min(end / loader_.packing_.in_word(), tile_.columns()));
+    const auto wanted = static_cast<std::size_t>(std::min(end / loader_.blocks_.format().in_word(), tile_.columns()));
     while (words_.size() < wanted) {
       const Value vector = tile_.memory().load_vector(tile_.index(0, static_cast<int>(words_.size())), words_in_vector);
       for (int at = 0; at < words_in_vector; ++at) words_.push_back(extract(vector, at));
@@ -95,12 +107,11 @@ class DecodingLoader::RowDecoder {
 
   /// The thread's pair of the block of eight that starts there. Blocks are taken in order.
   [[nodiscard]] Value decode(int first) {
-    const int in_word = loader_.packing_.in_word(), group = loader_.packing_.group;
-    if (first % group == 0) take_group(first / group);
-    const Value* const words = &words_[static_cast<std::size_t>(first / in_word)];
-    std::vector<Value> fetched = {in_word == block ? words[0] : select(column_ < in_word, words[0], words[1])};
-    fetched.insert(fetched.end(), group_.begin(), group_.end());
-    return cast(loader_.weights_.unpack(fetched, column_, pair), loader_.weights_.scales().dtype());
+    const BlockFormat& format = loader_.blocks_.format();
+    if (first % format.group == 0) take_group(first / format.group);
+    const auto word = [&](int place) { return words_[static_cast<std::size_t>(place / format.in_word())]; };
+    const Value own = permute_bytes(word(first), word(first + block - 1), own_bytes_);
+    return loader_.blocks_.decode_pair(own, {0, format.bits % byte}, group_);
   }
 
  private:
@@ -111,19 +122,19 @@ class DecodingLoader::RowDecoder {
     const Value owner = (loader_.k_.lane() & ~(quad - 1)) + first_group_ + in_step % quad;
     const Value both = bitcast(shuffle(own, owner), chunk_[at].dtype());
     group_ = {extract(both, 0)};
-    if (loader_.packing_.affine) group_.push_back(extract(both, 1));
+    if (loader_.blocks_.format().affine) group_.push_back(extract(both, 1));
   }
 
   const DecodingLoader& loader_;
   Tile tile_;
   std::vector<Value> chunk_;
-  Value first_group_, column_;
+  Value first_group_, own_bytes_;
   std::vector<Value> words_, group_;
 };
 
-tiles::Loader::ReadStep DecodingLoader::fragments(const tiles::Work& work, const Value& row) const {
-  const tiles::Interleave interleave = rows_.interleave;
-  std::vector<Row> rows;
+Loader::ReadStep DecodingLoader::fragments(const Work& work, const Value& row) const {
+  const Interleave interleave = rows_.interleave;
+  std::vector<OwnRow> rows;
   for (int first = 0; first < tiling().part_columns; first += unit_rows_) {
     for (const int step : {0, row_step}) {
       const Value own = row + (first + step), half_start = interleave.matrix(own) * (tiling().columns / 2);
@@ -167,4 +178,4 @@ tiles::Loader::ReadStep DecodingLoader::fragments(const tiles::Work& work, const
   };
 }
 
-}  // namespace giz::tensor::product
+}  // namespace giz::tiles

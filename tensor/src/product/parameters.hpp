@@ -15,30 +15,32 @@ struct Corner {
   Value batch, row, column;
 };
 
-class Frame {
- public:
-  Frame(Builder& k, const Form& form, const Tiling& tiling, Reading of_right = Reading::late);
-  // Its parts refer to each other.
-  Frame(const Frame&) = delete;
-  Frame& operator=(const Frame&) = delete;
-  ~Frame() = default;
+class KernelParameters {
+  ParameterList<Call> list_;
 
-  /// A run's arguments, in the order that the constructor declares them. For ranges of K that have so many
-  /// `split_steps`, `result` is the workspace.
-  [[nodiscard]] static Arguments arguments_for(const Problem& problem, const Buffer& result,
-                                               std::int64_t split_steps = 0);
+ public:
+  KernelParameters(Builder& builder, const KernelSpec& spec, const Tiling& tiling, Reading of_right = Reading::late);
+  // Its parts refer to each other.
+  KernelParameters(const KernelParameters&) = delete;
+  KernelParameters& operator=(const KernelParameters&) = delete;
+  ~KernelParameters() = default;
+
+  /// That of each kernel with this spec.
+  [[nodiscard]] static ParameterList<Call> list_for(const KernelSpec& spec, const Tiling& tiling);
 
   [[nodiscard]] const tiles::Scheduler& scheduler() const;
   /// The tile of that number, for a kernel that does not split K.
   [[nodiscard]] Corner corner(const Value& tile) const;
 
   /// For a gated product, its halves in runs of that many columns.
-  [[nodiscard]] tiles::Interleave interleave(int run) const { return {form_.epilogue.halves > 1 ? run : 0}; }
+  [[nodiscard]] tiles::Interleave interleave(int run) const { return {spec_.epilogue.matrices > 1 ? run : 0}; }
   /// The right operand and the result, with such runs.
   [[nodiscard]] Matrix right_in_runs(int run) const;
   [[nodiscard]] tiles::Output output_in_runs(int run) const;
   /// The same operand as threads read it, be it dense or quantized.
   [[nodiscard]] std::unique_ptr<tiles::Source> right_source(int run) const;
+  /// A loader in which threads bring a dense operand, by copies if its alignment allows.
+  [[nodiscard]] std::unique_ptr<tiles::Loader> thread_loader(const tiles::DenseSource& source, Side side) const;
   /// An epilogue in which each thread stores its own: outputs, or partial sums.
   [[nodiscard]] std::unique_ptr<tiles::Epilogue> direct_epilogue(int run) const;
 
@@ -47,7 +49,7 @@ class Frame {
   /// Whether the operand is a quantized weight, which only `load` can read.
   [[nodiscard]] bool is_packed(const Matrix& operand) const { return &operand == &right && packed_; }
   /// The right operand's, if it is one.
-  [[nodiscard]] const std::optional<PackedWeights>& packed_weights() const { return packed_; }
+  [[nodiscard]] const std::optional<BlockMatrix>& packed_weights() const { return packed_; }
   /// Its words, as a matrix of its own.
   [[nodiscard]] const Matrix& packed_words() const { return words_; }
 
@@ -55,25 +57,24 @@ class Frame {
   [[nodiscard]] int vector_length(const Matrix& operand) const;
   /// Elements along an operand's major axis from (row, k), with zeros past the edges. Their number is a power of two
   /// that divides the place, and at most `vector_length`.
-  [[nodiscard]] Value load(const Matrix& operand, const Value& first, const Value& row, const Value& k,
+  [[nodiscard]] Value load(const Matrix& operand, const Value& first, const Value& row, const Value& k_index,
                            int count) const;
-  /// Any power of two of elements along K, whichever way the operand lies, as single f32 values.
-  [[nodiscard]] std::vector<Value> load_terms(const Matrix& operand, const Value& first, const Value& row,
-                                              const Value& k, int count) const;
 
   FusedOutput output;
   /// i32.
-  Value m, n, depth;
+  Value m, n, k;
   Matrix left, right;
 
  private:
-  [[nodiscard]] Matrix declare_operand(Side side, const Value& inner_batches, Reading reading) const;
+  [[nodiscard]] Matrix declare_operand(Side side, const Value& inner_batches, Reading reading);
+  void declare_blocks(Reading reading);
+  void declare_cuts(const Tiling& tiling);
 
   Builder& k_;
-  Form form_;
+  KernelSpec spec_;
   tiles::TileScheduler tiles_;
-  std::optional<tiles::SplitKScheduler> splits_;
-  std::optional<PackedWeights> packed_;
+  std::unique_ptr<tiles::Scheduler> cuts_;
+  std::optional<BlockMatrix> packed_;
   Matrix words_;
 };
 

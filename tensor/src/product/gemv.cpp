@@ -1,0 +1,183 @@
+// A weight times a few rows, as in generating text: the tilings of its three mainloops, and their parts.
+#include <algorithm>
+#include <bit>
+
+#include "tensor/src/product/cost_model.hpp"
+#include "tensor/src/product/parameters.hpp"
+
+namespace giz::tensor::product {
+namespace {
+
+constexpr int lanes = 32, most_mma_rows = 8;
+
+int power_of_two_above(std::int64_t number) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(number))); }
+
+int power_of_two_within(std::int64_t wanted, int least, int most) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, least, most))));
+}
+
+/// The parts for `linear`, which has one batch. A kernel this short would notice the time of finding its batch.
+class WeightParts {
+ public:
+  WeightParts(Builder& k, const KernelSpec& spec, const Tiling& tiling)
+      : is_gated_(spec.epilogue.matrices > 1),
+        parameters_(k, spec, tiling, Reading::early),
+        scheduler_(k, tiling, tiling.rows < most_mma_rows ? std::nullopt : std::optional(parameters_.m),
+                   parameters_.n * spec.epilogue.matrices, parameters_.k),
+        left_(k, unbatched(parameters_.left)),
+        right_(unbatched(parameters_.right_in_runs(tiling.columns / 2))),
+        epilogue_(parameters_.direct_epilogue(tiling.columns / 2)) {}
+
+  [[nodiscard]] const Matrix& right() const { return right_; }
+  [[nodiscard]] const std::optional<BlockMatrix>& blocks() const { return parameters_.packed_weights(); }
+  template <class Right>
+  [[nodiscard]] tiles::GemvProduct<Right> with(const Right& right) const {
+    return {scheduler_, left_, right, *epilogue_, is_gated_};
+  }
+
+ private:
+  [[nodiscard]] static Matrix unbatched(Matrix matrix) {
+    if (matrix.interleave.matrices() == 1) matrix.batches.reset();
+    return matrix;
+  }
+
+  bool is_gated_;
+  KernelParameters parameters_;
+  tiles::ColumnScheduler scheduler_;
+  tiles::DenseSource left_;
+  Matrix right_;
+  std::unique_ptr<tiles::Epilogue> epilogue_;
+};
+
+// Fused multiply-adds.
+
+constexpr int least_gemv_threads = 128, most_gemv_threads = 256;
+
+/// What a thread takes from a row in one step: a vector of 128 bits.
+int terms_in_step(const KernelSpec& spec) { return 128 / (spec.format.bits != 0 ? spec.format.bits : 16); }
+
+bool suits_gemv(const Target& target, DType dtype) {
+  return size_of(dtype) == 2 && target.max_threads >= most_gemv_threads && target.shared_bytes >= 16384;
+}
+
+/// The size of a team decides the bits, so there is one candidate.
+Candidates gemv_candidates(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
+  constexpr int steps = 8, steps_in_flight = 4, most_subgroups = 32;
+  const int terms = terms_in_step(spec), rows = power_of_two_above(sizes.m);
+  const int largest_team = std::min(most_gemv_threads, most_subgroups * target.subgroup_size);
+  const int team = std::max(power_of_two_within(sizes.k / terms / steps, lanes, largest_team), target.subgroup_size);
+  const bool is_transposed = spec.right.major == Major::mn;
+  const int columns = is_transposed ? terms * spec.epilogue.matrices : 4;
+  const int stages = is_transposed || spec.format.bits != 0 ? 1 : rows > 2 ? steps_in_flight / 2 : steps_in_flight;
+  const int teams = is_transposed ? 1 : std::max(least_gemv_threads / team, 1);
+  return {{{rows, teams * columns, team * terms, rows, columns, stages}}, 1};
+}
+
+Program build_gemv(const Target& target, const KernelSpec& spec, const Tiling& tiling, const std::string& name) {
+  const int terms = terms_in_step(spec);
+  Builder k(name, tiles::gemv_threads(tiling, terms), target);
+  const WeightParts parts(k, spec, tiling);
+  const auto multiply_by = [&](const tiles::Source& right) {
+    tiles::gemv(k, target, tiling, terms, parts.with(right));
+  };
+  if (const std::optional<BlockMatrix>& blocks = parts.blocks()) {
+    multiply_by(tiles::BlockSource(parts.right(), *blocks));
+  } else {
+    multiply_by(tiles::DenseSource(k, parts.right()));
+  }
+  return k.finish();
+}
+
+// A matrix unit, for a quantized weight.
+
+constexpr int most_slices = 16;
+
+bool suits_mma_gemv(const Target& target, DType dtype) {
+  constexpr int most_shared_bytes = 80 * 1024;
+  const MatrixUnit* unit = tiles::find_unit(target, dtype, tiles::Units::plain);
+  return unit != nullptr && unit->chains && unit->layout == portable_matrix_unit(dtype).layout &&
+         target.subgroup_size == lanes && target.exact_f32 && target.max_threads >= most_slices * lanes &&
+         target.shared_bytes >= most_shared_bytes;
+}
+
+/// The slices decide the bits, so there is one candidate. It slices K until a large GPU has enough loads in flight.
+Candidates mma_gemv_candidates(const Target& /*target*/, const KernelSpec& spec, const Sizes& sizes) {
+  constexpr int columns = 16, enough_terms = 1 << 19, least_k = 512, most_rows_in_flight = 32;
+  const int slice = tiles::mma_gemv_slice(spec.format);
+  const int rows = power_of_two_above(std::min<std::int64_t>(sizes.m, most_mma_rows));
+  const std::int64_t workgroups = count_tiles(spec, {rows, columns}, sizes);
+  const int slices = power_of_two_within(std::min(enough_terms / workgroups, sizes.k) / slice, least_k / slice,
+                                         most_rows_in_flight / std::max(rows, 2));
+  return {{{rows, columns, slices * slice, rows, columns}}, 1};
+}
+
+Program build_mma_gemv(const Target& target, const KernelSpec& spec, const Tiling& tiling, const std::string& name) {
+  Builder k(name, tiles::mma_gemv_threads(tiling, spec.format), target);
+  const WeightParts parts(k, spec, tiling);
+  if (const std::optional<BlockMatrix>& blocks = parts.blocks()) {
+    tiles::mma_gemv(k, *tiles::find_unit(target, spec.dtype, tiles::Units::plain), tiling,
+                    parts.with(tiles::BlockSource(parts.right(), *blocks)));
+  }
+  return k.finish();
+}
+
+// The reference order.
+
+std::vector<Tiling> ordered_gemv_tilings(const Target& target, const KernelSpec& spec) {
+  std::vector<Tiling> tilings;
+  const auto add = [&](int rows, int columns, int chunks) {
+    Tiling& tiling = tilings.emplace_back(Tiling{rows, columns, chunks * k_chunk, std::min(rows, 4), 1});
+    // Single elements take more registers.
+    tiling.resident = (spec.is_aligned() && rows <= 8 ? 512 : 256) / tiles::ordered_gemv_threads(tiling);
+  };
+  for (const int rows : {1, 4}) {
+    add(rows, 8, 4);
+    add(rows, 8, 1);
+    add(rows, 16, 2);
+    add(rows, 32, 1);
+  }
+  add(8, 16, 2);
+  for (const int rows : {8, 16}) add(rows, 32, 1);
+  std::erase_if(tilings, [&](const Tiling& tiling) {
+    return tiles::ordered_gemv_threads(tiling) > target.max_threads || (spec.splits_k() && tiling.k != k_chunk) ||
+           tiles::ordered_gemv_shared_bytes(tiling, k_chunk) > target.shared_bytes;
+  });
+  return tilings;
+}
+
+TileCost ordered_gemv_cost(const Target& /*target*/, const KernelSpec& /*spec*/, const Tiling& tiling) {
+  const int read = tiling.parts() * (tiling.part_rows + 1), moved = tiling.rows + tiling.columns;
+  return {.per_k = read / 120.0 + moved / 25.0,
+          .latency_per_k = (900.0 + 100 * tiling.part_rows) / tiling.k,
+          .per_tile = 600,
+          .resident = tiling.resident};
+}
+
+Program build_ordered_gemv(const Target& target, const KernelSpec& spec, const Tiling& tiling,
+                           const std::string& name) {
+  const int run = tiling.columns / 2;
+  Builder k(name, tiles::ordered_gemv_threads(tiling), target);
+  const KernelParameters parameters(k, spec, tiling);
+  const tiles::DenseSource left(k, parameters.left);
+  const std::unique_ptr<tiles::Source> right = parameters.right_source(run);
+  tiles::ordered_gemv(
+      k, tiling, k_chunk,
+      {parameters.scheduler(), left, *right, *parameters.direct_epilogue(run), spec.epilogue.matrices > 1});
+  return k.finish();
+}
+
+}  // namespace
+
+const Family gemv_family = {.name = "gemv", .suits = suits_gemv, .build = build_gemv, .candidates = gemv_candidates};
+
+const Family mma_gemv_family = {
+    .name = "mma_gemv", .suits = suits_mma_gemv, .build = build_mma_gemv, .candidates = mma_gemv_candidates};
+
+const Family ordered_gemv_family = {.name = "ordered_gemv",
+                                    .exact = true,
+                                    .suits = [](const Target&, DType) { return true; },
+                                    .build = build_ordered_gemv,
+                                    .tilings = ordered_gemv_tilings,
+                                    .cost = ordered_gemv_cost};
+
+}  // namespace giz::tensor::product

@@ -1,0 +1,136 @@
+#include "tensor/src/product/parameters.hpp"
+
+#include <algorithm>
+
+#include "tensor/src/array/data.hpp"
+
+namespace giz::tensor::product {
+
+KernelParameters::KernelParameters(Builder& builder, const KernelSpec& spec, const Tiling& tiling, Reading of_right)
+    : output(builder, list_, spec.epilogue, spec.dtype, spec.output()),
+      m(output.matrix().m),
+      n(output.matrix().n),
+      k(list_.scalar(builder, DType::i32, [](const Call& call) { return call.problem.sizes.k; })),
+      k_(builder),
+      spec_(spec),
+      tiles_(builder, tiling, {m, n * spec.epilogue.matrices, k, output.batches()}) {
+  const Value inner_batches =
+      list_.scalar(builder, DType::i32, [](const Call& call) { return call.problem.inner_batches; });
+  left = declare_operand(Side::left, inner_batches, Reading::late);
+  right = declare_operand(Side::right, inner_batches, of_right);
+  if (spec.format.bits != 0) declare_blocks(of_right);
+  if (spec.splits_k()) declare_cuts(tiling);
+}
+
+ParameterList<Call> KernelParameters::list_for(const KernelSpec& spec, const Tiling& tiling) {
+  Builder unfinished("parameters", 1);
+  return KernelParameters(unfinished, spec, tiling).list_;
+}
+
+Matrix KernelParameters::declare_operand(Side side, const Value& inner_batches, Reading reading) {
+  const auto of_operand = [side](auto get) {
+    return [side, get](const Call& call) { return std::invoke(get, call.problem.operand(side)); };
+  };
+  const auto axis = [&](int at) {
+    const auto size = [at](const Matrices& operand) { return operand.batch_sizes[at]; };
+    const auto stride = [at](const Matrices& operand) { return operand.batch_strides[at]; };
+    return tiles::Axis{list_.scalar(k_, DType::i32, of_operand(size)),
+                       list_.scalar(k_, DType::i64, of_operand(stride))};
+  };
+  const bool is_dense = side == Side::left || spec_.format.bits == 0;
+  return {.memory = is_dense ? list_.input(k_, spec_.dtype, of_operand(&Matrices::buffer), reading) : Memory(),
+          .rows = side == Side::left ? m : n,
+          .k = k,
+          .pitch = list_.scalar(k_, DType::i64, of_operand(&Matrices::pitch)),
+          .major = spec_.layout(side).major,
+          .alignment = spec_.layout(side).alignment,
+          .batches = tiles::Batches{axis(0), axis(1), inner_batches}};
+}
+
+void KernelParameters::declare_blocks(Reading reading) {
+  const auto part = [&](DType dtype, Array QuantizedData::* array) {
+    const auto get = [array](const Call& call) { return data_of(call.problem.right.packed->*array).from_first(); };
+    return list_.input(k_, dtype, get, reading);
+  };
+  const Memory words = part(DType::u32, &QuantizedData::words), scales = part(spec_.dtype, &QuantizedData::scales);
+  packed_.emplace(k_, spec_.format, words, scales,
+                  spec_.format.affine ? part(spec_.dtype, &QuantizedData::biases) : Memory(), k);
+
+  const auto words_in_row = [in_word = spec_.format.in_word()](const Call& call) {
+    return call.problem.sizes.k / in_word;
+  };
+  const Value in_row = list_.scalar(k_, DType::i32, words_in_row);
+  const Value in_matrix =
+      list_.scalar(k_, DType::i64, [=](const Call& call) { return words_in_row(call) * call.problem.sizes.n; });
+  tiles::Batches batches = right.batches.value_or(tiles::Batches());
+  batches.outer.stride = batches.inner.stride = in_matrix;
+  words_ = {.memory = words, .rows = n, .k = in_row, .pitch = in_row, .batches = batches};
+}
+
+void KernelParameters::declare_cuts(const Tiling& tiling) {
+  const auto cut = [&](std::int64_t Cuts::* field) {
+    return list_.scalar(k_, DType::i32, [field](const Call& call) { return call.cuts.*field; });
+  };
+  const Value steps = cut(&Cuts::steps);
+  if (spec_.decomposition == Decomposition::stream_k) {
+    cuts_ =
+        std::make_unique<tiles::StreamKScheduler>(k_, tiling, tiles::Extents{m, n * spec_.epilogue.matrices, k}, steps);
+    return;
+  }
+  const Value k_begin = cut(&Cuts::k_begin);
+  cuts_ = std::make_unique<tiles::SplitKScheduler>(tiles_, k_begin, cut(&Cuts::k_end), steps);
+}
+
+const tiles::Scheduler& KernelParameters::scheduler() const {
+  if (cuts_) return *cuts_;
+  return tiles_;
+}
+
+Corner KernelParameters::corner(const Value& tile) const {
+  const tiles::Work work = tiles_.work(tile);
+  return {work.batch, work.row, divide(work.column, spec_.epilogue.matrices).first};
+}
+
+Matrix KernelParameters::right_in_runs(int run) const {
+  Matrix matrix = right;
+  matrix.interleave = interleave(run);
+  return matrix;
+}
+
+tiles::Output KernelParameters::output_in_runs(int run) const {
+  tiles::Output matrix = output.matrix();
+  matrix.interleave = interleave(run);
+  return matrix;
+}
+
+std::unique_ptr<tiles::Source> KernelParameters::right_source(int run) const {
+  if (packed_) return std::make_unique<tiles::BlockSource>(right_in_runs(run), *packed_);
+  return std::make_unique<tiles::DenseSource>(k_, right_in_runs(run));
+}
+
+std::unique_ptr<tiles::Loader> KernelParameters::thread_loader(const tiles::DenseSource& source, Side side) const {
+  if (source.aligned_run() > 1) return std::make_unique<tiles::CopyLoader>(k_, source, tiles_.tiling(), side);
+  return std::make_unique<tiles::RegisterLoader>(k_, source, tiles_.tiling(), side);
+}
+
+std::unique_ptr<tiles::Epilogue> KernelParameters::direct_epilogue(int run) const {
+  if (!spec_.splits_k()) return std::make_unique<tiles::DirectEpilogue>(k_, output_in_runs(run), output);
+  return std::make_unique<tiles::PartialSums>(k_, output.matrix().memory, tiles::Extents{m, n, k, output.batches()},
+                                              interleave(run));
+}
+
+Value KernelParameters::first_of(const Matrix& operand, const Value& batch, int half) const {
+  return (&operand == &right ? right_in_runs(1) : operand).first(batch, k_.constant(DType::i32, half));
+}
+
+int KernelParameters::vector_length(const Matrix& operand) const {
+  return static_cast<int>(is_packed(operand) ? 32 : 16 / size_of(spec_.dtype));
+}
+
+Value KernelParameters::load(const Matrix& operand, const Value& first, const Value& row, const Value& k_index,
+                             int count) const {
+  if (packed_ && &operand == &right) return packed_->load(first + widened(row), row < n, k_index, count);
+  return tiles::DenseSource(k_, operand).load({row, first + operand.row_offset(row)}, k_index, count);
+}
+
+}  // namespace giz::tensor::product
