@@ -102,9 +102,15 @@ Value BlockMatrix::unpack(List<Value> fetched, const Value& column, int count) c
   return format_.aligned ? values : select(column + iota(k_, count) < columns_, values, 0);
 }
 
+Value BlockMatrix::factors(List<Value> group) const {
+  const Value both = pack({group[0], format_.affine ? group[1] : k_.constant(dtype(), 0)});
+  const Value weights = pack({k_.constant(dtype(), 1), k_.constant(dtype(), shrinkage())});
+  return bitcast(format_.affine && shrinkage() != 1 ? fast_fma(both, weights, -0.0) : both, DType::u32);
+}
+
 /// Masked, a field is a float already: a subnormal bf16, or in the significand of 1024 an f16. One fma makes that its
 /// level, exactly, but no bf16 is large enough to bring a subnormal all the way up. A second fma scales it.
-Value BlockMatrix::decode_pair(const Value& word, std::array<int, 2> places, List<Value> group) const {
+Value BlockMatrix::decode_pair(const Value& word, std::array<int, 2> places, const Value& factors) const {
   constexpr std::uint32_t f16_of_1024 = 0x64006400;
   constexpr int highest_exponent = 127;
   const bool is_bf16 = dtype() == DType::bf16;
@@ -116,15 +122,14 @@ Value BlockMatrix::decode_pair(const Value& word, std::array<int, 2> places, Lis
   const std::uint32_t marks = in_places(static_cast<std::uint32_t>(format_.zero)) | (is_bf16 ? 0 : f16_of_1024);
   Value fields = word & in_places(format_.mask());
   if (marks != 0) fields = fields ^ unknown(k_.constant(DType::u32, marks));
-  const Value factors =
-      for_places([&](int place) { return std::ldexp(1.0, (is_bf16 ? highest_exponent : 0) - place); });
+  const Value powers = for_places([&](int place) { return std::ldexp(1.0, (is_bf16 ? highest_exponent : 0) - place); });
   const Value offsets = for_places(
       [&](int place) { return -shrinkage() * static_cast<float>(format_.zero + (is_bf16 ? 0 : 1024 >> place)); });
-  const Value shrunk_levels = fast_fma(bitcast(fields, dtype()), factors, offsets);
+  const Value shrunk_levels = fast_fma(bitcast(fields, dtype()), powers, offsets);
 
-  Value bias = splat(format_.affine ? group[1] : k_.constant(dtype(), 0), 2);
-  if (format_.affine && is_bf16) bias = fast_fma(bias, shrinkage(), 0);
-  return fast_fma(shrunk_levels, splat(group[0], 2), bias);
+  constexpr std::uint32_t lower_half_twice = 0x1010, upper_half_twice = 0x3232;
+  const auto factor = [&](std::uint32_t half) { return bitcast(permute_bytes(factors, factors, half), dtype()); };
+  return fast_fma(shrunk_levels, factor(lower_half_twice), factor(upper_half_twice));
 }
 
 Value BlockMatrix::load(const Value& row, const Value& row_exists, const Value& column, int count) const {

@@ -85,10 +85,16 @@ std::vector<Value> DecodingLoader::load_chunk(const std::vector<OwnRow>& rows, c
   return loaded;
 }
 
+std::vector<Value> DecodingLoader::factors_of(List<Value> chunk) const {
+  std::vector<Value> factors;
+  for (std::size_t at = 0; at < chunk.size(); at += 2) factors.push_back(blocks_.factors({chunk[at], chunk[at + 1]}));
+  return factors;
+}
+
 /// Goes along one of a thread's rows, through one step.
 class DecodingLoader::RowDecoder {
  public:
-  /// `chunk` is the row's part of `load_chunk`, and the step starts in its group `first_group`.
+  /// `chunk` is the row's part of `factors_of`, and the step starts in its group `first_group`.
   RowDecoder(const DecodingLoader& loader, const Tile& words, const OwnRow& row, List<Value> chunk, Value first_group)
       : loader_(loader),
         tile_(words.slice(row.in_tile, 0, 1, words.columns())),
@@ -111,25 +117,21 @@ class DecodingLoader::RowDecoder {
     if (first % format.group == 0) take_group(first / format.group);
     const auto word = [&](int place) { return words_[static_cast<std::size_t>(place / format.in_word())]; };
     const Value own = permute_bytes(word(first), word(first + block - 1), own_bytes_);
-    return loader_.blocks_.decode_pair(own, {0, format.bits % byte}, group_);
+    return loader_.blocks_.decode_pair(own, {0, format.bits % byte}, factors_);
   }
 
  private:
   /// From the thread of the quad that has loaded it.
   void take_group(int in_step) {
-    const auto at = static_cast<std::size_t>(in_step / quad) * 2;
-    const Value own = bitcast(pack({chunk_[at], chunk_[at + 1]}), DType::u32);
     const Value owner = (loader_.k_.lane() & ~(quad - 1)) + first_group_ + in_step % quad;
-    const Value both = bitcast(shuffle(own, owner), chunk_[at].dtype());
-    group_ = {extract(both, 0)};
-    if (loader_.blocks_.format().affine) group_.push_back(extract(both, 1));
+    factors_ = shuffle(chunk_[static_cast<std::size_t>(in_step / quad)], owner);
   }
 
   const DecodingLoader& loader_;
   Tile tile_;
   std::vector<Value> chunk_;
-  Value first_group_, own_bytes_;
-  std::vector<Value> words_, group_;
+  Value first_group_, own_bytes_, factors_;
+  std::vector<Value> words_;
 };
 
 Loader::ReadStep DecodingLoader::fragments(const Work& work, const Value& row) const {
@@ -141,21 +143,21 @@ Loader::ReadStep DecodingLoader::fragments(const Work& work, const Value& row) c
       rows.push_back({rows_.locate(work.batch, work.column + own), half_start + interleave.place(own)});
     }
   }
-  /// Each chunk is loaded during the one before it.
+  /// Each chunk is loaded during the one before it. No load goes straight to `current`, or its use would wait for all.
   struct Chunks {
     Variable first_group;
     std::vector<Variable> current, next;
   };
   const Value first_group = group_at(work.k_begin);
-  const auto chunks =
-      std::make_shared<const Chunks>(Chunks{k_.variable(first_group), hold(k_, load_chunk(rows, first_group)),
-                                            hold(k_, load_chunk(rows, first_group + groups_in_chunk()))});
+  const auto chunks = std::make_shared<const Chunks>(
+      Chunks{k_.variable(first_group), hold(k_, factors_of(load_chunk(rows, first_group))),
+             hold(k_, load_chunk(rows, first_group + groups_in_chunk()))});
 
   return [this, rows, chunks](const Value& k_index, const Value& stage) -> ReadSlice {
     const Value group = group_at(k_index), next_first = chunks->first_group + groups_in_chunk();
     k_.when(group >= next_first, [&] {
       chunks->first_group.set(next_first);
-      refill(chunks->current, values_of(chunks->next));
+      refill(chunks->current, factors_of(values_of(chunks->next)));
       refill(chunks->next, load_chunk(rows, next_first + groups_in_chunk()));
     });
     const std::vector<Value> chunk = values_of(chunks->current);

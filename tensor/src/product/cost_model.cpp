@@ -8,7 +8,7 @@ namespace giz::tensor::product {
 namespace {
 
 /// In bytes a nanosecond, for each compute unit. Partial sums go to the workspace and back at the last.
-constexpr double memory_rate = 26, cache_rate = 138, workspace_rate = 18, copy_rate = 10;
+constexpr double memory_rate = 26, cache_rate = 138, workspace_rate = 18, copy_rate = 20;
 /// In nanoseconds.
 constexpr double any_kernel = 4000, second_kernel = 2200, each_split = 22;
 /// What the cache keeps of an operand that workgroups read at different times, for each compute unit.
@@ -65,11 +65,12 @@ TileCost with_narrow_loads(TileCost cost, const KernelSpec& spec, const Tiling& 
 double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const Sizes& sizes,
                             const Schedule& schedule) {
   const Tiling& tiling = schedule.tiling;
-  const TileCost cost = schedule.family->cost(target, schedule.spec_for(spec), tiling);
+  const KernelSpec own = schedule.spec_for(spec);
+  const TileCost cost = schedule.family->cost(target, own, tiling);
   const Load load = load_of(target, spec, sizes, schedule, cost.resident);
   const double units = target.compute_units, all_of_k = real(sizes.batches) * real(sizes.k);
   const double m = real(sizes.m), n = real(sizes.n) * spec.epilogue.matrices, outputs = real(sizes.batches) * m * n;
-  const double left = all_of_k * bytes_per_k(spec, m, 0), right = all_of_k * bytes_per_k(spec, 0, n);
+  const double left = all_of_k * bytes_per_k(spec, m, 0), right = all_of_k * bytes_per_k(own, 0, n);
 
   // Each cluster reads its operands from the cache, and the first to need them from memory.
   const double down = std::ceil(m / (tiling.rows * tiling.sharers(Side::right)));
@@ -88,8 +89,9 @@ double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const 
 
   const double adding_one = each_split + outputs * real(size_of(DType::f32)) / (units * workspace_rate);
   if (schedule.decomposition != Decomposition::data_parallel) nanoseconds += second_kernel + load.splits * adding_one;
-  if (schedule.copies.left) nanoseconds += second_kernel + left / (units * copy_rate);
-  if (schedule.copies.right) nanoseconds += second_kernel + right / (units * copy_rate);
+  if (schedule.copies.left) nanoseconds += second_kernel + 2 * left / (units * copy_rate);
+  if (schedule.copies.right)
+    nanoseconds += second_kernel + (right + all_of_k * bytes_per_k(spec, 0, n)) / (units * copy_rate);
   return nanoseconds;
 }
 

@@ -15,13 +15,16 @@ namespace giz::tensor::product {
   return tiles::TileScheduler::count_for(tiling, sizes.m, sizes.n * spec.epilogue.matrices, sizes.batches);
 }
 
+[[nodiscard]] inline std::int64_t largest_workspace(const Target& target) {
+  return std::min<std::int64_t>(256 << 20, target.max_buffer_bytes);
+}
+
 /// What the sums of one range of K take, and how many of those a workspace may hold.
 [[nodiscard]] inline std::int64_t bytes_of_sums(const KernelSpec& spec, const Sizes& sizes) {
   return tiles::PartialSums::bytes_for(1, sizes.m, sizes.n, sizes.batches, spec.epilogue.matrices);
 }
 [[nodiscard]] inline std::int64_t sums_that_fit(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
-  constexpr std::int64_t most_workspace = 256 << 20;
-  return std::min(most_workspace, target.max_buffer_bytes) / bytes_of_sums(spec, sizes);
+  return largest_workspace(target) / bytes_of_sums(spec, sizes);
 }
 
 /// Equal shares for one wave of workgroups.

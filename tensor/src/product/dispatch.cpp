@@ -82,8 +82,8 @@ void run(Problem problem, const Buffer& output) {
   const Family& family =
       choose_family(gpu.target(), problem.dtype, gpu.exact(), problem.right_kind, problem.format(), problem.by_shape);
   const KernelSpec spec = prepare_operands(problem, family);
-  const ProductClass kind = {&family, spec, rounded_for(family, problem.sizes), rounded_for(family, problem.by_shape),
-                             problem.right_kind};
+  const ProductClass kind = {&family, spec, rounded_for(gpu.target(), problem.sizes),
+                             rounded_for(gpu.target(), problem.by_shape), problem.right_kind};
   const bool with_vendor = vendor_may_run(problem);
   // So a product of a known class makes no text.
   launch(remembered_for_device(gpu, std::tuple(library::tuning_epoch(gpu), kind, with_vendor),

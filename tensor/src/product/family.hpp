@@ -16,7 +16,7 @@ struct Candidates {
   std::size_t promising;
 };
 
-/// How a family reads an operand. One that the last two find unaligned may be copied first, if that is faster.
+/// How a family reads an operand. For a matrix unit, one that is unaligned may be copied first, if that is faster.
 enum class Loading : std::uint8_t {
   in_place,  ///< Whole vectors, or else single elements.
   threads,   ///< The widest runs that the lines' starts and ends allow. A copy's lines end in zeros.
@@ -51,7 +51,7 @@ struct Family {
   Program (*build)(const Target& target, const KernelSpec& spec, const Tiling& tiling,
                    const std::string& name) = nullptr;
 
-  /// Either it ranks its own candidates, for sizes that are rounded up to their buckets,
+  /// Either it ranks its own candidates, for sizes that are rounded up,
   Candidates (*candidates)(const Target& target, const KernelSpec& spec, const Sizes& sizes) = nullptr;
   /// or it gives all tilings that it can build, and the cost model does.
   std::vector<Tiling> (*tilings)(const Target& target, const KernelSpec& spec) = nullptr;

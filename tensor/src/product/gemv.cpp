@@ -100,15 +100,24 @@ bool suits_mma_gemv(const Target& target, DType dtype) {
          target.shared_bytes >= most_shared_bytes;
 }
 
-/// The slices decide the bits, so there is one candidate. It slices K until a large GPU has enough loads in flight.
-Candidates mma_gemv_candidates(const Target& /*target*/, const KernelSpec& spec, const Sizes& sizes) {
-  constexpr int columns = 16, enough_terms = 1 << 19, least_k = 512, most_rows_in_flight = 32;
-  const int slice = tiles::mma_gemv_slice(spec.format);
+/// The slices decide the bits, so there is one candidate. Each step waits for memory, so the best has the fewest steps
+/// in all of its waves.
+Candidates mma_gemv_candidates(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
+  constexpr int columns = 16, least_slices = 2;
+  constexpr double steps_to_start = 1.5;
   const int rows = power_of_two_above(std::min<std::int64_t>(sizes.m, most_mma_rows));
-  const std::int64_t workgroups = count_tiles(spec, {rows, columns}, sizes);
-  const int slices = power_of_two_within(std::min(enough_terms / workgroups, sizes.k) / slice, least_k / slice,
-                                         most_rows_in_flight / std::max(rows, 2));
-  return {{{rows, columns, slices * slice, rows, columns}}, 1};
+  const int slice = tiles::mma_gemv_slice(spec.format), resident_subgroups = rows <= 2 ? 22 : 16;
+  const auto steps_with = [&](int slices) {
+    const std::int64_t at_once = std::int64_t{resident_subgroups / slices} * target.compute_units;
+    const auto waves = static_cast<double>(giz::ceil_div(count_tiles(spec, {rows, columns}, sizes), at_once));
+    return waves * (static_cast<double>(giz::ceil_div(sizes.k, std::int64_t{slices} * slice)) + steps_to_start);
+  };
+  const int slices = std::ranges::min({least_slices, 4, 8, rows <= 4 ? most_slices : 8}, {}, steps_with);
+  Tiling tiling = {rows, columns, slices * slice, rows, columns};
+  // The plainest kernels have the registers for that many subgroups, but a compiler must be told.
+  if (rows >= 4 && spec.is_aligned() && spec.left.major == Major::k && spec.format.aligned && spec.format.group >= 64)
+    tiling.resident = resident_subgroups / slices;
+  return {{tiling}, 1};
 }
 
 Program build_mma_gemv(const Target& target, const KernelSpec& spec, const Tiling& tiling, const std::string& name) {
@@ -175,6 +184,7 @@ const Family mma_gemv_family = {
 
 const Family ordered_gemv_family = {.name = "ordered_gemv",
                                     .exact = true,
+                                    .loading = Loading::threads,
                                     .suits = [](const Target&, DType) { return true; },
                                     .build = build_ordered_gemv,
                                     .tilings = ordered_gemv_tilings,

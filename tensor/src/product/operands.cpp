@@ -6,6 +6,7 @@
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/product/problem.hpp"
+#include "tensor/src/quantized/conversion.hpp"
 #include "tile/src/support/vectors.hpp"
 
 namespace giz::tensor::product {
@@ -85,6 +86,16 @@ int alignment_of(const Matrices& matrices, DType dtype) {
   return static_cast<int>(std::gcd(start_alignment(matrices, dtype), matrices.length() * size_of(dtype)));
 }
 
+Matrices dequantized(const Matrices& weight, DType dtype) {
+  Matrices copy = weight;
+  copy.buffer = data_of(dequantize_rows("linear", *weight.packed, {}, weight.packed->shape)).buffer;
+  copy.packed = nullptr;
+  copy.row_stride = weight.k;
+  copy.batch_strides[1] *= weight.k;
+  settle_strides(copy, dtype);
+  return copy;
+}
+
 Layout layout_for(Loading loading, const Matrices& matrices, DType dtype) {
   const int alignment = alignment_of(matrices, dtype);
   if (loading == Loading::threads) return {matrices.major(), alignment};
@@ -108,6 +119,7 @@ KernelSpec prepare_operands(Problem& problem, const Family& family) {
 }
 
 Matrices repack(const Gpu& gpu, const Matrices& matrices, DType dtype, Major major) {
+  if (matrices.packed != nullptr) return dequantized(matrices, dtype);
   const bool along_k = major == Major::k;
   const std::int64_t length = along_k ? matrices.k : matrices.rows, lines = along_k ? matrices.rows : matrices.k;
   const std::int64_t step = along_k ? matrices.k_stride : matrices.row_stride;

@@ -76,6 +76,10 @@ Schedule choose_cuts(const Target& target, const ProductClass& kind) {
       if (schedule.k_range < sizes.k && splits <= fitting) estimates.add(schedule);
     }
   }
+  // Very many rows pay for a copy that needs no decoding. Its weights are rounded twice, so the rule decides this too.
+  if (plain.format.aligned &&
+      sizes.n * plain.epilogue.matrices * sizes.k * size_of(plain.dtype) <= largest_workspace(target))
+    estimates.add_tilings_of({.family = kind.family, .tiling = {}, .copies = {.right = Major::k}});
   // The cuts of stream-K follow the tiles, which strides may change for `matmul`.
   if (kind.family->persistent && kind.right == RightKind::weight) {
     for (const Schedule& schedule : estimates.tilings_of({kind.family, {}, stream_k})) {
@@ -105,7 +109,7 @@ void estimate_inexact(const Target& target, const ProductClass& kind, Estimates&
   Schedule chosen = choose_cuts(target, kind);
   const std::vector<Copies> choices = choices_of_copies(kind);
   for (const Copies& copies : choices) {
-    chosen.copies = copies;
+    chosen.copies = {copies.left, kind.spec.format.bits != 0 ? chosen.copies.right : copies.right};
     if (chosen.decomposition != stream_k) {
       estimates.add_tilings_of(chosen);
       continue;
@@ -134,7 +138,10 @@ void estimate_exact(const Target& target, const ProductClass& kind, Estimates& e
 KernelSpec Schedule::spec_for(const KernelSpec& whole) const {
   KernelSpec spec = whole;
   if (copies.left) spec.left = {*copies.left};
-  if (copies.right) spec.right = {*copies.right};
+  if (copies.right) {
+    spec.right = {*copies.right};
+    spec.format = {};
+  }
   spec.decomposition = decomposition;
   if (spec.splits_k()) spec.epilogue = {.matrices = whole.epilogue.matrices};
   return spec;
@@ -182,8 +189,8 @@ Sizes buckets_of(const Sizes& sizes) {
   return {bucket_of(sizes.batches), bucket_of(sizes.m), bucket_of(sizes.n), bucket_of(sizes.k)};
 }
 
-Sizes rounded_for(const Family& family, const Sizes& sizes) {
-  if (family.candidates != nullptr) return buckets_of(sizes);
+Sizes rounded_for(const Target& target, const Sizes& sizes) {
+  if (target.vector_bytes != 0) return buckets_of(sizes);
   constexpr int finest_side = 8, finest_step = 64;
   const std::int64_t m = sizes.m < finest_side ? sizes.m : round_up(sizes.m, finest_side);
   return {sizes.batches, m, round_up(sizes.n, finest_side), round_up(sizes.k, finest_step)};

@@ -7,7 +7,7 @@
 
 namespace giz::tensor::product {
 
-/// The operands that are first copied to an aligned layout, with its major axis.
+/// The operands that are first copied to an aligned layout, with its major axis. A quantized one is dequantized.
 struct Copies {
   std::optional<Major> left = {}, right = {};
   bool operator==(const Copies&) const = default;
@@ -35,7 +35,7 @@ enum class RightKind : std::uint8_t { matrix, weight };
                                           const BlockFormat& format, const Sizes& sizes);
 
 /// Sizes that are so near that they share their schedules, as the largest of them.
-[[nodiscard]] Sizes rounded_for(const Family& family, const Sizes& sizes);
+[[nodiscard]] Sizes rounded_for(const Target& target, const Sizes& sizes);
 /// Each size as the next of 1, 2, 3, 4, 6, 8, 12, 16, 24, ...
 [[nodiscard]] Sizes buckets_of(const Sizes& sizes);
 

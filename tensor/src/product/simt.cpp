@@ -59,6 +59,7 @@ Program build_simt(const Target& target, const KernelSpec& spec, const Tiling& t
 
 const Family simt_family = {.name = "simt",
                             .exact = true,
+                            .loading = Loading::threads,
                             .suits = [](const Target&, DType) { return true; },
                             .build = build_simt,
                             .tilings = simt_tilings,

@@ -115,6 +115,12 @@ std::vector<Tiling> for_packed_weights() {
                                  swapped(160, 128),
                                  sharing(Side::left, swapped(256, 128))};
   for (const int rows : {16, 48, 64}) tilings.push_back(swapped(rows, 128, 256));
+  for (const int rows : {176, 208, 224, 240}) tilings.push_back(sharing(Side::left, swapped(rows, 128)));
+  tilings.insert(tilings.end(),
+                 {swapped(256, 128), swapped(192, 128), swapped(192, 128, 128), swapped(64, 256, 128),
+                  swapped(64, 256, 256), swapped(80, 128, 256), swapped(96, 128, 256), swapped(112, 128, 128),
+                  swapped(128, 128, 256), swapped(80, 128, 128), swapped(32, 128, 256), swapped(48, 256, 256),
+                  sharing(Side::left, swapped(192, 128)), sharing(Side::left, swapped(256, 128, 128))});
   for (const int rows : {160, 192, 224}) tilings.push_back(sharing(Side::left, swapped(rows, 128, 128)));
   return tilings;
 }

@@ -126,7 +126,7 @@ class MmaGemv {
     const int in_group = format.affine ? 2 : 1,
               group = word * (static_cast<int>(run.size()) - 1) / in_group / words_in_run;
     return blocks_.decode_pair(extract(run.front(), word) >> bit / byte * byte, {bit % byte, bit % byte},
-                               std::span(run).subspan(1 + group * in_group, in_group));
+                               blocks_.factors(std::span(run).subspan(1 + group * in_group, in_group)));
   }
 
   void multiply(const Held& held, const LeftStep& left) const {

@@ -73,7 +73,7 @@ class Panel {
 /// One thread's chunk of its part.
 void add_chunk(Builder& k, const Tiling& tiling, int chunk, const Panel& left, const Panel& right,
                const SlicedSums& totals) {
-  constexpr int unrolled = 32;
+  const int unrolled = tiling.part_rows > 1 ? 16 : 32;
   const auto [line, in_line] = divide(k.thread(), tiling.columns);
   const auto [part, slice] = divide(line, tiling.k / chunk);
   const Value column = in_line, row = part * tiling.part_rows, start = slice * chunk;

@@ -76,13 +76,17 @@ Register Emitter::linear_address(const ir::Memory& memory, ir::Id index, std::in
   return word("mad.lo.s32", short_index, element_bytes, word("add.s32", shared_base, memory.offset));
 }
 
-std::string Emitter::shared_operand(const ir::Memory& memory, const Register& linear, std::int64_t constant) {
+std::string Emitter::shared_operand(const ir::Memory& memory, const Register& linear, std::int64_t constant,
+                                    bool starts_row) {
   if (memory.swizzle == 0) return formatted("[{}+{}]", linear, constant);
   // The swizzle xors address bits 4 and up with bits 7 and up, and so repeats every 8 rows.
   const std::int64_t within = constant % (8 * memory.swizzle);
-  const Register address = within == 0 ? linear : word("add.s32", linear, within);
+  // From a row's start, adding is xoring. So all of the row's accesses share its flips.
+  const std::int64_t in_row = starts_row ? within % memory.swizzle : 0;
+  const Register address = within == in_row ? linear : word("add.s32", linear, within - in_row);
   const Register flips = word("and.b32", word("shr.u32", address, 3), memory.swizzle - 16);
-  return formatted("[{}+{}]", word("xor.b32", address, flips), constant - within);
+  const Register flipped = word("xor.b32", address, flips);
+  return formatted("[{}+{}]", in_row == 0 ? flipped : word("xor.b32", flipped, in_row), constant - within);
 }
 
 std::string Emitter::body() const {

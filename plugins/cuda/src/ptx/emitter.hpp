@@ -78,8 +78,9 @@ class Emitter {
 
   /// The address in workgroup memory of a byte of `memory`, before any swizzle.
   [[nodiscard]] Register linear_address(const ir::Memory& memory, ir::Id index, std::int64_t element_bytes);
-  /// The operand, "[...]", for the byte that lies `constant` after a linear address.
-  [[nodiscard]] std::string shared_operand(const ir::Memory& memory, const Register& linear, std::int64_t constant);
+  /// The operand, "[...]", for the byte that lies `constant` after a linear address, which may start a swizzled row.
+  [[nodiscard]] std::string shared_operand(const ir::Memory& memory, const Register& linear, std::int64_t constant,
+                                           bool starts_row = false);
 
   /// The register declarations and all that was emitted.
   [[nodiscard]] std::string body() const;

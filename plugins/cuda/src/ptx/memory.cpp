@@ -1,6 +1,7 @@
 // Loads, stores, atomics and asynchronous copies.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "codegen/src/ir/split_index.hpp"
 #include "plugins/cuda/src/ptx/emitter.hpp"
@@ -10,6 +11,17 @@ namespace {
 
 using ir::Op;
 
+/// A power of two, up to 128, that divides an index whatever its value.
+std::int64_t known_factor(const ir::Program& program, ir::Id index, int depth = 8) {
+  constexpr std::int64_t largest = 128;
+  const ir::Instruction& source = program.instructions[index];
+  if (source.op == Op::constant) return std::gcd(source.immediate % largest, largest);
+  if (depth == 0 || (source.op != Op::add && source.op != Op::mul)) return 1;
+  const ir::Table<ir::Id> terms = program.operands_of(source);
+  const std::int64_t a = known_factor(program, terms[0], depth - 1), b = known_factor(program, terms[1], depth - 1);
+  return source.op == Op::add ? std::min(a, b) : std::min(a * b, largest);
+}
+
 /// The address of one indexed element, and of the bytes after it.
 class Address {
  public:
@@ -18,12 +30,13 @@ class Address {
     const std::int64_t size = size_of(memory_.dtype);
     base_ = memory_.is_buffer() ? in_buffer(parts.value, size) : out.linear_address(memory_, parts.value, size);
     constant_ = parts.constant * size;
+    starts_row_ = memory_.swizzle != 0 && known_factor(out.program(), parts.value) * size % memory_.swizzle == 0;
   }
 
   [[nodiscard]] std::string_view space() const { return memory_.is_buffer() ? "global" : "shared"; }
   [[nodiscard]] std::string operand(std::int64_t byte = 0) const {
     return memory_.is_buffer() ? formatted("[{}+{}]", base_, constant_ + byte)
-                               : out_.shared_operand(memory_, base_, constant_ + byte);
+                               : out_.shared_operand(memory_, base_, constant_ + byte, starts_row_);
   }
 
  private:
@@ -43,6 +56,7 @@ class Address {
   const ir::Memory& memory_;
   Register base_;
   std::int64_t constant_ = 0;
+  bool starts_row_ = false;
 };
 
 /// A load or store, cut into the pieces that single instructions move.

@@ -59,9 +59,11 @@ class BlockMatrix {
   /// The other half. It gives f32 values that have yet to be rounded to the dtype.
   [[nodiscard]] Value unpack(List<Value> fetched, const Value& column, int count) const;
 
+  /// A group's 16-bit scale and any bias as one u32, for `decode_pair`.
+  [[nodiscard]] Value factors(List<Value> group) const;
   /// Two 16-bit elements times `shrinkage`, in three instructions. Each half of the u32 `word` has one of their fields
-  /// in its low byte, so many `places` up. `group` is their scale and any bias. Needs Target::exact_f32.
-  [[nodiscard]] Value decode_pair(const Value& word, std::array<int, 2> places, List<Value> group) const;
+  /// in its low byte, so many `places` up. Needs Target::exact_f32.
+  [[nodiscard]] Value decode_pair(const Value& word, std::array<int, 2> places, const Value& factors) const;
   /// A power of two, so it changes no rounding short of an underflow.
   [[nodiscard]] float shrinkage() const { return dtype() == DType::bf16 ? 0x1p-6F : 1; }
 
@@ -132,6 +134,7 @@ class DecodingLoader final : public Loader {
 
   [[nodiscard]] int groups_in_chunk() const;
   [[nodiscard]] Value group_at(const Value& k_index) const;
+  [[nodiscard]] std::vector<Value> factors_of(List<Value> chunk) const;
   [[nodiscard]] std::vector<Value> load_chunk(const std::vector<OwnRow>& rows, const Value& first_group) const;
 
   Builder& k_;
