@@ -5,6 +5,7 @@
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/ir/verify.hpp"
 #include "codegen/src/lower/passes.hpp"
+#include "codegen/src/lower/rewriter.hpp"
 #include "codegen/src/support/fail.hpp"
 
 namespace giz::ir {
@@ -46,6 +47,13 @@ void check_fit(const Program& program, const TargetInfo& target) {
   }
 }
 
+/// Such a kernel can be launched early like any other, which costs a driver less too.
+Module awaiting_grid_first(const Module& module) {
+  Rewriter rewriter(module);
+  rewriter.builder().await_grid();
+  return rewriter.run([](const Instruction&) { return std::nullopt; });
+}
+
 }  // namespace
 
 void refuse(const Program& program, Id line, std::string_view problem) {
@@ -77,6 +85,7 @@ Lowered lower(const Module& source, const TargetInfo& target) {
   lower_narrow_types(lowered, target);
   module = lower_wide_integers(module, target);
   module = simplify(module);
+  if (target.ops.has(Op::await_grid) && !module.view().uses(Op::await_grid)) module = awaiting_grid_first(module);
   check_ops(module.view(), target, true);
   verify(module.view());
   return lowered;

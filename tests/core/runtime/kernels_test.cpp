@@ -181,7 +181,7 @@ TEST_F(Kernels, StartEarlyOnlyWhereNothingRunningWritesTheirEarlyInputs) {
     gpu.run(kernel, 1, 1, {c, b});
     gpu.run(kernel, 1, 1, {a, c});  // The last kernel writes its early input.
     affine(gpu, c, a, 1, 0);
-    idle(gpu, 1);  // It does not await the grid.
+    idle(gpu, 1);  // It has no await_grid, and so waits at its start.
     gpu.launch(raw_add({.after = true}), 1, 1, {&address, &address});
     gpu.run(kernel, 1, 1, {a, b});  // Nobody knows what a raw kernel writes.
   };
@@ -190,11 +190,11 @@ TEST_F(Kernels, StartEarlyOnlyWhereNothingRunningWritesTheirEarlyInputs) {
     work();
     return mock().early_starts;
   };
-  const std::vector<bool> expected = {false, true, false, true, false, true, false};
+  const std::vector<bool> expected = {false, true, false, true, true, true, false};
   EXPECT_EQ(starts_in(chain), expected);
   EXPECT_EQ(starts_in([&] { gpu.record(chain); }), expected);
-  EXPECT_EQ(std::ranges::count(starts_in([&] { gpu.tune("chain", {1}, [&](std::int64_t) { chain(); }, {c}); }), true),
-            0);
+  const std::vector<bool> tuned = starts_in([&] { gpu.tune("chain", {1}, [&](std::int64_t) { chain(); }, {c}); });
+  EXPECT_GT(std::ranges::count(tuned, true), 0);
   const std::vector<bool> benchmarked = starts_in([&] { static_cast<void>(tooling::time_cold(gpu, 1, chain)); });
   EXPECT_EQ(std::vector<bool>(benchmarked.end() - std::ssize(expected), benchmarked.end()), expected);
   gpu.start_profile();
