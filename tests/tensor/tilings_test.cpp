@@ -169,6 +169,22 @@ TEST(Tilings, TheReferenceOrderSurvivesSlicesAndPasses) {
     EXPECT_TRUE(have_same_bytes(first_tiling({&ordered_gemv_family, {}, split_k, k_chunk, in_workspace}), whole));
 }
 
+TEST(Tilings, SmallBatchesKeepTheReferenceOrder) {
+  const Gpu gpu = open_device("check:sm_90"), cpu = open_device("cpu");
+  for (const Major major : {Major::k, Major::mn}) {
+    const auto operand = [&](std::int64_t rows, int seed) {
+      const Array stored =
+          Array::normal(gpu, DType::f32, major == Major::k ? Shape{70, rows, 6} : Shape{70, 6, rows}, seed);
+      return major == Major::k ? stored : stored.transpose({0, 2, 1});
+    };
+    const Array a = operand(5, 1), b = operand(7, 2).transpose({0, 2, 1});
+    gpu.start_profile();
+    const Tensor product = a.matmul(b).to_tensor();
+    EXPECT_TRUE(gpu.profile().front().key.starts_with("giz.product.small_batched"));
+    EXPECT_TRUE(have_same_bytes(product, a.to_tensor().on(cpu).matmul(b.to_tensor().on(cpu)).to_tensor()));
+  }
+}
+
 TEST(Tilings, AShareOfStreamKMaySpanTiles) {
   const Gpu gpu = open_device("check:sm_90");
   const Sizes sizes = {1, 20, 64 * 71 - 8, 5 * 128 - 24};

@@ -91,8 +91,8 @@ void arithmetic(Trial& trial, DType dtype, int elements) {
 }
 
 /// As a decoder of quantized weights uses it. Each result is exact in f32, so one rounding gives what two do.
-void packed_fma(Trial& trial, DType dtype) {
-  Operations probe(trial, 3);
+void packed_fma(Trial& trial, DType dtype, int elements) {
+  Operations probe(trial, elements);
   const Value word = probe.next_operand(u32);
   const auto number = [&](int first_bit) { return cast(cast(word >> first_bit & 0xFF, f32) - 100, dtype); };
   probe.keep("fast_fma", fast_fma(number(0), number(8), number(16)));
@@ -247,7 +247,9 @@ void add_arithmetic_cases(Suite& suite) {
       suite.add(formatted("op/constants/{}", name), Level::quick, [=](Trial& trial) { constants(trial, dtype); });
     if (dtype != f16 && dtype != bf16) continue;
     suite.add(formatted("op/every_value/{}", name), Level::full, [=](Trial& trial) { every_half(trial, dtype); });
-    suite.add(formatted("op/approximate/{}", name), Level::quick, [=](Trial& trial) { packed_fma(trial, dtype); });
+    suite.add(formatted("op/approximate/{}", name), Level::quick, [=](Trial& trial) {
+      for (const int elements : {1, 3}) packed_fma(trial, dtype, elements);
+    });
   }
   suite.add("op/scalars", Level::quick, mixed_scalars);
   suite.add("op/approximate/f32", Level::quick, [](Trial& trial) { approximate(trial, 1); });

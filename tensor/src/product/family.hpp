@@ -44,6 +44,8 @@ struct Family {
   Loading loading = Loading::in_place;
   /// Its workgroups loop over the tiles, so no more of them are started than run at once.
   bool persistent = false;
+  /// How many tiles a workgroup takes at once.
+  int tiles_in_workgroup = 1;
 
   bool (*suits)(const Target& target, DType dtype) = nullptr;
   /// The kernel declares its parameters with KernelParameters, and has one workgroup for each tile unless it is
@@ -67,7 +69,9 @@ extern const Family wide_vector_family;
 /// The same for 16-bit floats in tiles of `most_dot_rows` rows, with K across the vector.
 extern const Family wide_dot_family;
 inline constexpr int most_dot_rows = 4;
-/// Its mainloops for a few rows. The second takes quantized weights alone. The last gives the bits of `simt_family`,
+/// It gives the bits of `simt_family` for a K of one chunk, and stands among its schedules.
+extern const Family small_batched_family;
+/// The mainloops for a few rows. The second takes quantized weights alone. The last gives the bits of `simt_family`,
 /// among whose schedules it stands.
 extern const Family gemv_family, mma_gemv_family, ordered_gemv_family;
 

@@ -96,7 +96,7 @@ std::int64_t Launcher::blocks_for(const Problem& problem, std::int64_t splits) c
   const std::int64_t works = count_tiles(spec_, schedule_.tiling, problem.sizes) * splits;
   if (works > largest_size)
     throw_usage("matmul: the product has {} tiles, over {}. Split the operands.", works, largest_size);
-  return std::min(works, main_.most_blocks);
+  return std::min(giz::ceil_div(works, schedule_.family->tiles_in_workgroup), main_.most_blocks);
 }
 
 }  // namespace giz::tensor::product

@@ -126,6 +126,7 @@ void estimate_exact(const Target& target, const ProductClass& kind, Estimates& e
   const std::int64_t chunks = giz::ceil_div(kind.sizes.k, k_chunk);
   const std::int64_t fitting = sums_that_fit(target, kind.spec, kind.sizes);
   const bool may_split = chunks > 1 && fitting >= std::min<std::int64_t>(chunks, least_in_pass);
+  if (kind.sizes.batches > 1 && chunks == 1) estimates.add_tilings_of({&small_batched_family, {}});
   for (const Family* family : {&simt_family, &ordered_gemv_family}) {
     if (family == &ordered_gemv_family && (kind.sizes.m > most_gemv_rows || chunks == 0)) continue;
     estimates.add_tilings_of({family, {}});
@@ -177,6 +178,11 @@ const Family& choose_family(const Target& target, DType dtype, bool exact, Right
       return mma_gemv_family;
     if (sizes.m <= most_gemv_rows && takes(gemv_family)) return gemv_family;
   }
+  // A matrix unit's smallest tile would be mostly empty.
+  constexpr int smallest_unit_work = 16 * 16 * 16;
+  const bool is_small =
+      std::max({sizes.m, sizes.n, sizes.k}) <= k_chunk && sizes.m * sizes.n * sizes.k <= smallest_unit_work;
+  if (sizes.batches > 1 && is_small) return simt_family;
   if (specializes) return warp_specialized_family;
   return takes(multistage_family) ? multistage_family : simt_family;
 }
@@ -192,8 +198,10 @@ Sizes buckets_of(const Sizes& sizes) {
 Sizes rounded_for(const Target& target, const Sizes& sizes) {
   if (target.vector_bytes != 0) return buckets_of(sizes);
   constexpr int finest_side = 8, finest_step = 64;
-  const std::int64_t m = sizes.m < finest_side ? sizes.m : round_up(sizes.m, finest_side);
-  return {sizes.batches, m, round_up(sizes.n, finest_side), round_up(sizes.k, finest_step)};
+  const auto rounded = [](std::int64_t size, int multiple) {
+    return size < multiple ? size : round_up(size, multiple);
+  };
+  return {sizes.batches, rounded(sizes.m, finest_side), rounded(sizes.n, finest_side), rounded(sizes.k, finest_step)};
 }
 
 Shortlist shortlist(const Target& target, const ProductClass& kind) {

@@ -55,7 +55,37 @@ Program build_simt(const Target& target, const KernelSpec& spec, const Tiling& t
   return k.finish();
 }
 
+constexpr int small_batched_threads = 128;
+
+std::vector<Tiling> small_batched_tilings(const Target& target, const KernelSpec& spec) {
+  if (spec.epilogue.matrices > 1 || target.max_threads < small_batched_threads) return {};
+  return {{1, 4, 4, 1, 4}, {4, 4, 4, 4, 4}};
+}
+
+TileCost small_batched_cost(const Target& /*target*/, const KernelSpec& /*spec*/, const Tiling& tiling) {
+  return {.per_k = (tiling.rows + tiling.columns) / 40.0, .latency_per_k = 150, .per_tile = 900, .resident = 1024};
+}
+
+Program build_small_batched(const Target& target, const KernelSpec& spec, const Tiling& tiling,
+                            const std::string& name) {
+  Builder k(name, small_batched_threads, target);
+  const KernelParameters parameters(k, spec, tiling);
+  const tiles::DenseSource left(k, parameters.left);
+  const std::unique_ptr<tiles::Source> right = parameters.right_source(0);
+  tiles::small_batched(k, tiling, {parameters.scheduler(), left, *right, *parameters.direct_epilogue(0)});
+  return k.finish();
+}
+
 }  // namespace
+
+const Family small_batched_family = {.name = "small_batched",
+                                     .exact = true,
+                                     .loading = Loading::threads,
+                                     .tiles_in_workgroup = small_batched_threads,
+                                     .suits = [](const Target&, DType) { return true; },
+                                     .build = build_small_batched,
+                                     .tilings = small_batched_tilings,
+                                     .cost = small_batched_cost};
 
 const Family simt_family = {.name = "simt",
                             .exact = true,

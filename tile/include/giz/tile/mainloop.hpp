@@ -45,4 +45,8 @@ void simt(Builder& k, const Tiling& tiling, const SimtProduct& product);
 /// The workgroup memory that it takes, with chunks or without.
 [[nodiscard]] std::int64_t simt_shared_bytes(const Tiling& tiling, bool has_chunks);
 
+/// Each thread has a piece of work to itself, so that a workgroup takes many small products. Run a thread for each. A
+/// sum is one chain, and there is no interleave.
+void small_batched(Builder& k, const Tiling& tiling, const SimtProduct& product);
+
 }  // namespace giz::tiles
