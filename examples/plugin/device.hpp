@@ -136,7 +136,7 @@ class Device : public plugin::Device {
     return plugin::guarded([&] {
       std::vector<plugin::HostRegion> buffers;
       for (const plugin::Region& region : launch.buffers) buffers.push_back({Buffer::start_of(region), region.bytes});
-      return host_.interpret({.blocks = launch.blocks,
+      return host_.interpret({.blocks = launch.grid.blocks(),
                               .program = &static_cast<Kernel*>(launch.kernel)->program(),
                               .buffers = {buffers.data(), launch.buffers.size()},
                               .scalars = launch.scalars});

@@ -125,8 +125,8 @@ TEST(Race, PlainLoadBesideAtomics) {
   });
 }
 
-TEST(Race, ATicketOrdersNothingBetweenWorkgroups) {
-  expect_planted({.threads = 1, .blocks = 2}, {"workgroup 1", "race: load", "workgroup 0", "not even an atomic"},
+TEST(Race, ARelaxedTicketOrdersNothingBetweenWorkgroups) {
+  expect_planted({.threads = 1, .blocks = 2}, {"workgroup 1", "race: load", "workgroup 0", "Nothing orders"},
                  [](Draft& d) {
                    d.fresh.store(d.blamed(d.k.block()), 1);
                    const Value ticket = d.out.atomic_add(0, 1);

@@ -72,6 +72,15 @@ TEST_F(Building, NumbersMustFitWhatTheyMeet) {
   EXPECT_EQ(k.variable(1.0).get().dtype(), DType::f32);
 }
 
+TEST_F(Building, AnOrderIsForWordsInABufferOnACapableTarget) {
+  constexpr MemoryOrder order = MemoryOrder::release;
+  EXPECT_REFUSED("has_ordered_atomics", k.output(DType::u32).atomic_add(0, 1, order));
+  Builder able("able", 1, {.max_threads = 1, .shared_bytes = 64, .has_ordered_atomics = true});
+  EXPECT_REFUSED("use a barrier", able.shared(DType::u32, 1).atomic_add(0, 1, order));
+  EXPECT_REFUSED("i32 or u32", able.output(DType::i64).atomic_add(0, 1, order));
+  EXPECT_REFUSED("from 0 to 3", able.output(DType::u32).atomic_add(0, 1, static_cast<MemoryOrder>(4)));
+}
+
 TEST_F(Building, RefusesWritesToAnInput) {
   EXPECT_REFUSED("is an input", in.store(i, x));
   EXPECT_REFUSED("is an input", in.atomic_add(i, x));

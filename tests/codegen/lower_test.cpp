@@ -120,6 +120,10 @@ TEST(Lowering, RefusesWhatTheTargetLacks) {
   roles.barrier_among(32);
   EXPECT_TRUE(refuses(roles, {"lower_test.cpp", "barrier_among"}));
 
+  Builder ordered("ordered", 1, {.max_threads = 1, .has_ordered_atomics = true});
+  ordered.output(DType::u32).atomic_add(0, 1, MemoryOrder::acquire);
+  EXPECT_TRUE(refuses(ordered, {"lower_test.cpp", "memory order"}));
+
   Builder tiles("tiles", 32, rich);
   const Tile tile(tiles.shared(DType::f16, 256), 0, 16, 16);
   tiles.accumulator(unit, 16, 16).multiply(tile, tile);

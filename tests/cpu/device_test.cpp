@@ -152,6 +152,20 @@ TEST_F(CpuCompiler, AnImageOutlivesItsDeviceAndDamageIsAnError) {
   EXPECT_EQ(data[0], 17U);
 }
 
+TEST_F(CpuCompiler, CompilesForAnyArchitectureWithNoDevice) {
+  Rig rig;
+  const std::string own = rig.image_for({.arch = rig.target.arch}, advance(false));
+  Words data = {5};
+  rig.launch(*rig.load(advance(false), &own), 1, {&data}, {2});
+  EXPECT_EQ(data[0], 17U);
+
+  // An ELF header names its machine at byte 18.
+  EXPECT_EQ(rig.image_for({.arch = "sse2"}, advance(false)).at(18), '\x3E');
+  EXPECT_EQ(rig.image_for({.arch = "neon"}, advance(false)).at(18), '\xB7');
+  EXPECT_TRUE(throws(Kind::unavailable, {"neon", "is off"},
+                     [&] { return rig.image_for({{{"library", "off"}}, "neon"}, advance(false)); }));
+}
+
 TEST_F(CpuCompiler, OneProgramMayBeLoadedTwiceAndAgainAfterwards) {
   Rig rig;
   Words data = {0};
@@ -191,7 +205,7 @@ TEST(CpuLaunch, ArgumentsMayComeByAddress) {
     const std::uint32_t* const address = &word;
     const std::uint32_t addend = 2;
     const void* const arguments[] = {static_cast<const void*>(&address), &addend};
-    must(rig.device->launch({.threads = 1, .blocks = 1, .kernel = kernel->loaded.get(), .raw_arguments = arguments}));
+    must(rig.device->launch({.threads = 1, .grid = {1}, .kernel = kernel->loaded.get(), .raw_arguments = arguments}));
     rig.sync();
     EXPECT_EQ(word, 17U);
   }

@@ -66,7 +66,7 @@ struct Sample {
     must(rig.plugin.describe(arch, rig.target));
     const cpu::Architecture& architecture = cpu::find_architecture(arch);
     const cpu::LlvmLibrary library(library_file);
-    cpu::ObjectCompiler compiler(library, {architecture.instruction_set, std::string(architecture.llvm_processor), ""});
+    cpu::ObjectCompiler compiler(library, cpu::Processor::any_of(architecture));
     const Program program = random_program(3, 48);
     return {architecture.instruction_set, cpu::KernelSymbols(rig.load(program)->program),
             compiler.compile(rig.source_of(program))};

@@ -95,6 +95,18 @@ std::string Rig::image_of(const std::string& source) const {
   return image.text;
 }
 
+std::string Rig::image_for(const Opening& absent, const Program& program) {
+  MapSettings settings;
+  settings.values = absent.settings;
+  ir::TargetInfo described;
+  must(plugin.describe(absent.arch.c_str(), described));
+  StringSink source, image;
+  must(plugin.print(ir::lower(ir::module_of(program), described).module.view(), described, source));
+  must(plugin::query<plugin::CrossCompiler>(plugin)->compile(settings, described,
+                                                             {source.text.c_str(), source.text.size()}, image));
+  return image.text;
+}
+
 std::unique_ptr<Rig::Kernel> Rig::load(const Program& program, const std::string* image) {
   auto kernel = std::make_unique<Kernel>();
   kernel->module = std::make_unique<ir::Module>(ir::lower(ir::module_of(program), target).module);
@@ -118,7 +130,7 @@ void Rig::launch(const Kernel& kernel, std::int64_t blocks, List<Words*> buffers
   for (const Words* words : buffers)
     regions.push_back({wrapped.emplace_back(wrap(words->data())).get(), 0, 4 * std::ssize(*words)});
   must(device->launch({.threads = kernel.program.threads,
-                       .blocks = blocks,
+                       .grid = {blocks},
                        .kernel = kernel.loaded.get(),
                        .buffers = {regions.data(), static_cast<std::uint32_t>(regions.size())},
                        .scalars = {scalars.data(), static_cast<std::uint32_t>(scalars.size())}}));

@@ -53,6 +53,8 @@ class Rig {
   [[nodiscard]] Owned<plugin::Device> open(const Opening& opening);
   [[nodiscard]] std::string source_of(const Program& program);
   [[nodiscard]] std::string image_of(const std::string& source) const;
+  /// By the CrossCompiler, with those settings in place of the device's.
+  [[nodiscard]] std::string image_for(const Opening& absent, const Program& program);
   /// `image` takes the place of what the compiler gives.
   [[nodiscard]] std::unique_ptr<Kernel> load(const Program& program, const std::string* image = nullptr);
   [[nodiscard]] Owned<plugin::Buffer> wrap(const void* data) const;

@@ -54,12 +54,12 @@ class WrongOperation final : public Device {
 struct OwnLaunch {
   explicit OwnLaunch(const plugin::Launch& launch)
       : kernel(launch.kernel),
-        blocks(launch.blocks),
+        blocks(launch.grid.blocks()),
         buffers(launch.buffers.begin(), launch.buffers.end()),
         scalars(launch.scalars.begin(), launch.scalars.end()) {}
 
   Status run_on(Device& device) const {
-    return device.Device::launch({.blocks = blocks,
+    return device.Device::launch({.grid = {blocks},
                                   .kernel = kernel,
                                   .buffers = {buffers.data(), static_cast<std::uint32_t>(buffers.size())},
                                   .scalars = {scalars.data(), static_cast<std::uint32_t>(scalars.size())}});
@@ -148,13 +148,16 @@ class BrokenPlugin final : public Plugin {
     const std::string_view fault = setting != nullptr ? setting : "";
     // No fault, but the least that a target may have: the core must lower every other type to words.
     if (fault == "only_words") {
-      target.has_i64 = target.has_f16 = target.has_bf16 = target.has_narrow_types = target.splits_allocations = false;
+      target.dtypes = {giz::DType::boolean, giz::DType::i32, giz::DType::u32, giz::DType::f32};
+      target.splits_allocations = false;
       return {};
     }
     if (fault.starts_with("target.")) {
       if (fault == "target.arch") std::ranges::fill(target.arch, 'x');
+      if (fault == "target.dtypes") target.dtypes = target.dtypes.without({giz::DType::u16});
+      if (fault == "target.exact_f32") target.has_fused_fma = false;
       if (fault == "target.subgroup_size") target.subgroup_size = 0;
-      if (fault == "target.matrix_unit_count") target.matrix_unit_count = 9;
+      if (fault == "target.matrix_unit_count") target.matrix_unit_count = 65;
       if (fault == "target.matrix_units") target.matrix_unit_count = 1;
       return {};
     }

@@ -63,7 +63,7 @@ class Broken(ProgramTest):
                 self.assertTrue(text.endswith("0 passed, 1 failed, 0 skipped\n"), text)
 
     def test_an_impossible_target_is_refused(self):
-        for field in ("arch", "subgroup_size", "matrix_unit_count", "matrix_units"):
+        for field in ("arch", "dtypes", "exact_f32", "subgroup_size", "matrix_unit_count", "matrix_units"):
             with self.subTest(field):
                 result = self.gizgpu("check", "--device", "broken", status=1, GIZLANG_PLUGIN_PATH=BROKEN,
                                      GIZLANG_BROKEN_FAULT=f"target.{field}")

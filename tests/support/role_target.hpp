@@ -24,7 +24,8 @@ constexpr ir::TargetInfo role_target() {
           .matrix_unit_count = 4,
           .matrix_units = {wide_unit(DType::f16), wide_unit(DType::bf16), portable_matrix_unit(DType::f16),
                            portable_matrix_unit(DType::bf16)},
-          .has_addresses = true};
+          .has_addresses = true,
+          .has_ordered_atomics = true};
 }
 
 }  // namespace giz::test

@@ -33,17 +33,10 @@ ir::TargetInfo target_without(int lacks) {
   ir::TargetInfo target;
   target.ops = target.ops.with(ir::Tier::subgroup).with(ir::Tier::optional);
   target.subgroup_size = subgroup_size;
-  target.has_i64 = (lacks & 1) == 0;
-  target.has_f16 = (lacks & 2) == 0;
-  target.has_bf16 = (lacks & 4) == 0;
-  target.has_narrow_types = (lacks & 8) == 0;
+  constexpr ir::DTypes groups[] = {{i64}, {f16}, {bf16}, {i8, u8, u16, f16, bf16}};
+  for (std::size_t bit = 0; bit < std::size(groups); ++bit)
+    if ((lacks >> bit & 1) != 0) target.dtypes = target.dtypes.without(groups[bit]);
   return target;
-}
-
-bool has(const ir::TargetInfo& target, DType dtype) {
-  if (dtype == boolean) return true;
-  if (size_of(dtype) < 4 && !target.has_narrow_types) return false;
-  return dtype == i64 ? target.has_i64 : dtype == f16 ? target.has_f16 : dtype != bf16 || target.has_bf16;
 }
 
 Bytes bytes_of(const Numbers& numbers, DType dtype) {
@@ -116,8 +109,8 @@ void expect_same_bytes(Builder& k, const Arguments& arguments) {
     const ir::TargetInfo target = target_without(lacks);
     const ir::Lowered lowered = ir::lower(source, target);
     ASSERT_TRUE(
-        std::ranges::all_of(lowered.module.instructions, [&](auto& row) { return has(target, row.type.dtype); }));
-    ASSERT_TRUE(std::ranges::all_of(lowered.module.memories, [&](auto& row) { return has(target, row.dtype); }));
+        std::ranges::all_of(lowered.module.instructions, [&](auto& row) { return target.dtypes.has(row.type.dtype); }));
+    ASSERT_TRUE(std::ranges::all_of(lowered.module.memories, [&](auto& row) { return target.dtypes.has(row.dtype); }));
     std::string identity = ir::fingerprint(lowered.module.view());
     if (std::ranges::count(tried, identity) != 0) continue;
     tried.push_back(std::move(identity));

@@ -10,6 +10,7 @@
 #include <giz/kernel/tile.hpp>
 #include <giz/kernel/value.hpp>
 #include <giz/list.hpp>
+#include <giz/memory_order.hpp>
 #include <giz/scalar.hpp>
 #include <giz/target.hpp>
 #include <giz/version.hpp>

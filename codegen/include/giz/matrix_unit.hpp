@@ -13,32 +13,76 @@ struct TilePosition {
   bool operator==(const TilePosition&) const = default;
 };
 
-/// Who holds what in one block of an accumulator. Element `e` of thread `t` lies at the sum of `thread_bits[b]` for
-/// each bit set in `t` and of `element_bits[b]` for each bit set in `e`.
+/// Who holds what in one block of a matrix. Element `e` of thread `t` lies at the sum of `thread_bits[b]` for each bit
+/// set in `t` and of `element_bits[b]` for each bit set in `e`.
 struct TileLayout {
   TilePosition thread_bits[8] = {};
-  TilePosition element_bits[4] = {};
+  TilePosition element_bits[8] = {};
   bool operator==(const TileLayout&) const = default;
 };
 
+/// Where a matrix may lie while a unit uses it.
+struct TilePlaces {
+  bool registers = false, shared = false, buffer = false;
+  /// The unit's own: NVIDIA's tensor memory, AMX's tile registers.
+  bool unit_memory = false;
+  bool operator==(const TilePlaces&) const = default;
+};
+
+/// How a unit takes its left or its right operand.
+struct MatrixOperand {
+  TilePlaces places = {.shared = true};
+  /// In memory its stored rows must run along K. Otherwise they may run either way.
+  bool is_k_major = false;
+  /// Above 1, each stored row holds that many steps of K in turn for each row or column of the result (VNNI's order).
+  std::uint8_t interleave = 1;
+  /// In `registers`: which thread holds which element of one block.
+  TileLayout layout = {};
+  bool operator==(const MatrixOperand&) const = default;
+};
+
+/// Factors that the unit applies to both operands by itself, as in the MX formats.
+struct BlockScales {
+  /// The run along K that shares a scale; 0 for a unit without scales.
+  std::uint8_t depth = 0;
+  DType dtype = DType::f32;
+  TilePlaces places = {};
+  bool operator==(const BlockScales&) const = default;
+};
+
 /// One family of matrix instructions: `threads` consecutive threads add [rows, depth] x [depth, columns] to a block of
-/// f32 sums. An accumulator is a grid of such blocks, and each thread numbers its elements block by block, row-major.
+/// sums. An accumulator is a grid of such blocks, and each thread numbers its elements block by block, row-major.
+///
+/// A Target lists only those that kernels can use: one float dtype, from workgroup memory either way round, into f32
+/// sums in registers of a known layout. Those are the defaults.
 struct MatrixUnit {
-  /// The dtype of both operands.
-  DType input = DType::f16;
+  /// The dtypes of the left operand, of the right one and of the sums.
+  DType input = DType::f16, right_input = input, sum = DType::f32;
+  /// The fraction bits that a running sum keeps, where they are fewer than its dtype's; else 0.
+  std::uint8_t sum_fraction_bits = 0;
   /// A left operand may come from registers, in the accumulator's layout.
   bool chains = false;
   /// The unit reads workgroup memory by itself while the threads go on. Its tiles must be swizzled and start at a
   /// multiple of 8 stored rows, and what threads stored there needs `publish_shared` first.
   bool reads_shared = false;
-  /// Always 0.
-  std::uint8_t reserved = 0;
+  /// One thread starts a multiply for all of them.
+  bool has_one_issuer = false;
+  /// No `layout` is known, so threads reach the sums only through memory.
+  bool hides_layout = false;
   /// The threads that work together, and the shape of one block.
   std::int32_t threads = 0, rows = 0, columns = 0, depth = 0;
   /// The widest accumulator.
   std::int32_t max_columns = 0;
-  /// Which thread holds which sum.
+  /// Which thread holds which sum, or gets it from the unit's memory.
   TileLayout layout = {};
+
+  TilePlaces sum_places = {.registers = true};
+  MatrixOperand left = {}, right = {};
+  BlockScales scales = {};
+  /// The workgroups of a cluster that multiply together, each for `rows` rows and with its share of the right operand.
+  std::int16_t cluster = 1;
+  /// The unit's own memory, for one compute unit.
+  std::int32_t memory_bytes = 0;
 
   /// What one thread holds of one block.
   [[nodiscard]] constexpr int elements() const { return rows * columns / threads; }

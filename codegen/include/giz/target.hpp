@@ -53,6 +53,13 @@ struct Target {
   bool has_narrow_stores = true;
   /// f32 arithmetic is IEEE's, subnormals and `fma` included, and so gives the same bits as on other such devices.
   bool exact_f32 = true;
+  /// `fma` rounds once. Without it the product is rounded before the sum, and `exact_f32` is false.
+  bool has_fused_fma = true;
+
+  /// Atomics take a MemoryOrder, with which one workgroup can hand its stores to another.
+  bool has_ordered_atomics = false;
+  /// The workgroups of a run of at most `Gpu::slots` all make progress, and so may wait for each other.
+  bool has_forward_progress = false;
 };
 
 }  // namespace giz

@@ -39,11 +39,12 @@ class MemoryAccess : public Site {
     emit(when != nullptr ? Op::store_if : Op::store, {}, operands, aligned_to(type, alignment));
   }
 
-  Value atomic(Op op, std::initializer_list<const Operand*> values) const {
+  Value atomic(Op op, std::initializer_list<const Operand*> values, MemoryOrder order) const {
+    if (order != MemoryOrder::relaxed) need(&Target::has_ordered_atomics, "has_ordered_atomics");
     const ir::Type type = {declared_, 1};
     std::vector<ir::Id> operands = {row_, index_};
     for (const Operand* operand : values) operands.push_back(id(value(*operand, type)));
-    return emit(op, type, operands);
+    return emit(op, type, operands, static_cast<std::int64_t>(order));
   }
 
   void prefetch(CacheLevel level) const { emit(Op::prefetch, {}, {row_, index_}, static_cast<std::int64_t>(level)); }
@@ -105,24 +106,24 @@ void Memory::store_vector(Operand index, Operand value, Operand when, Alignment 
 
 void Memory::prefetch(Operand index, CacheLevel level) const { MemoryAccess("prefetch", *this, index).prefetch(level); }
 
-Value Memory::atomic_add(Operand index, Operand value) const {
-  return MemoryAccess("atomic_add", *this, index).atomic(Op::atomic_add, {&value});
+Value Memory::atomic_add(Operand index, Operand value, MemoryOrder order) const {
+  return MemoryAccess("atomic_add", *this, index).atomic(Op::atomic_add, {&value}, order);
 }
 
-Value Memory::atomic_min(Operand index, Operand value) const {
-  return MemoryAccess("atomic_min", *this, index).atomic(Op::atomic_min, {&value});
+Value Memory::atomic_min(Operand index, Operand value, MemoryOrder order) const {
+  return MemoryAccess("atomic_min", *this, index).atomic(Op::atomic_min, {&value}, order);
 }
 
-Value Memory::atomic_max(Operand index, Operand value) const {
-  return MemoryAccess("atomic_max", *this, index).atomic(Op::atomic_max, {&value});
+Value Memory::atomic_max(Operand index, Operand value, MemoryOrder order) const {
+  return MemoryAccess("atomic_max", *this, index).atomic(Op::atomic_max, {&value}, order);
 }
 
-Value Memory::atomic_exchange(Operand index, Operand value) const {
-  return MemoryAccess("atomic_exchange", *this, index).atomic(Op::atomic_exchange, {&value});
+Value Memory::atomic_exchange(Operand index, Operand value, MemoryOrder order) const {
+  return MemoryAccess("atomic_exchange", *this, index).atomic(Op::atomic_exchange, {&value}, order);
 }
 
-Value Memory::compare_exchange(Operand index, Operand expected, Operand desired) const {
-  return MemoryAccess("compare_exchange", *this, index).atomic(Op::compare_exchange, {&expected, &desired});
+Value Memory::compare_exchange(Operand index, Operand expected, Operand desired, MemoryOrder order) const {
+  return MemoryAccess("compare_exchange", *this, index).atomic(Op::compare_exchange, {&expected, &desired}, order);
 }
 
 }  // namespace giz

@@ -67,22 +67,29 @@ void store(Workgroup& workgroup, Id id, ThreadRange threads) {
 }
 
 void update_atomically(Workgroup& workgroup, Id id, ThreadRange threads) {
-  const Op op = workgroup.program().instructions[id].op;
+  const Instruction& instruction = workgroup.program().instructions[id];
+  const Op op = instruction.op;
   const Table<Id> operands = workgroup.operands(id);
   const Step& step = workgroup.step(id);
+  const auto bytes = static_cast<std::int64_t>(step.bytes);
   for (int thread = threads.begin; thread < threads.end; ++thread) {
+    const Site site = workgroup.site(id, thread);
     const std::int64_t index = workgroup.integer(operands[1], thread);
-    std::byte* const place =
-        workgroup.touch(workgroup.site(id, thread), operands[0], index, static_cast<std::int64_t>(step.bytes), index);
+    std::byte* const place = workgroup.touch(site, operands[0], index, bytes, index);
     std::byte* const old = workgroup.value(id, thread);
     const std::byte* const inputs[] = {old, workgroup.value(operands[2], thread)};
     copy_bytes(old, place, step.bytes);
+    MemoryOrder order = instruction.order();
     if (op == Op::atomic_exchange)
       copy_bytes(place, inputs[1], step.bytes);
     else if (op != Op::compare_exchange)
       step.compute(place, inputs, 1);
     else if (std::memcmp(old, inputs[1], step.bytes) == 0)
       copy_bytes(place, workgroup.value(operands[3], thread), step.bytes);
+    else
+      order = acquires(order) ? MemoryOrder::acquire : MemoryOrder::relaxed;
+    if (order != MemoryOrder::relaxed && workgroup.observer() != nullptr)
+      workgroup.observer()->synchronize({site, operands[0], index, bytes, index, workgroup.rank()}, order);
   }
 }
 

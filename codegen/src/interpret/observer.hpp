@@ -40,6 +40,8 @@ class Observer {
   /// Some threads go round a loop, which is a chance to end a run that would never end.
   virtual void repeat_loop() = 0;
   virtual void access(const Access& access) = 0;
+  /// Follows the access of an atomic that is not relaxed. Where a compare_exchange failed, `order` has no release.
+  virtual void synchronize(const Access& access, MemoryOrder order) = 0;
   /// Threads run an instruction, before any of its accesses: a barrier or barrier_among (all who meet, in one call),
   /// tile_multiply or await_multiplies (one unit a call), commit_copies, await_copies, await_grid, publish_shared,
   /// tensor_store, await_tensor_stores, or a variable, get or set of an accumulator.

@@ -46,8 +46,6 @@ struct Plan {
   int max_loop_depth = 0;
 };
 
-[[nodiscard]] constexpr bool is_atomic(Op op) { return op >= Op::atomic_add && op <= Op::compare_exchange; }
-
 /// How many threads reach await_multiplies together: those of the program's smallest unit.
 [[nodiscard]] int multiply_team(const Program& program);
 

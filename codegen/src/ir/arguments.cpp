@@ -1,13 +1,18 @@
 // What crosses between the host and a program: its target, and the arguments of a run.
 #include <algorithm>
+#include <iterator>
 
 #include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/ir/verify.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/float_bits.hpp"
 
 namespace giz::ir {
 
 Target to_target(const TargetInfo& info, std::string_view kind) {
+  std::vector<MatrixUnit> units;
+  std::copy_if(info.matrix_units, info.matrix_units + info.matrix_unit_count, std::back_inserter(units), is_usable);
+  const std::int64_t indexed_bytes = info.dtypes.has(DType::i64) ? INT64_MAX : std::int64_t{1} << 31;
   return {.kind = std::string(kind),
           .arch = info.arch,
           .subgroup_size = info.subgroup_size,
@@ -19,7 +24,7 @@ Target to_target(const TargetInfo& info, std::string_view kind) {
           .has_register_budgets = info.ops.has(Op::set_registers),
           .has_early_start = info.ops.has(Op::await_grid),
           .max_cluster = info.max_cluster,
-          .matrix_units = {info.matrix_units, info.matrix_units + info.matrix_unit_count},
+          .matrix_units = std::move(units),
           .compute_units = info.compute_units,
           .vector_bytes = info.vector_bytes,
           .vector_registers = info.vector_registers,
@@ -27,10 +32,13 @@ Target to_target(const TargetInfo& info, std::string_view kind) {
           .l2_bytes = info.l2_bytes,
           .max_blocks = info.max_blocks,
           .max_buffers = info.max_buffers,
-          .max_buffer_bytes = std::min(info.max_buffer_bytes, info.has_i64 ? INT64_MAX : std::int64_t{1} << 31),
+          .max_buffer_bytes = std::min(info.max_buffer_bytes, indexed_bytes),
           .has_addresses = info.has_addresses,
-          .has_narrow_stores = info.has_narrow_types,
-          .exact_f32 = info.exact_f32};
+          .has_narrow_stores = info.has_narrow_types(),
+          .exact_f32 = info.exact_f32,
+          .has_fused_fma = info.has_fused_fma,
+          .has_ordered_atomics = info.has_ordered_atomics,
+          .has_forward_progress = info.has_forward_progress};
 }
 
 std::uint64_t encode_scalar(const ScalarParameter& parameter, const Scalar& number) {

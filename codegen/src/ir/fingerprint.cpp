@@ -35,8 +35,9 @@ class Fields {
   }
   void add_one(const Extent& extent) { add(extent.scalar, extent.constant); }
   void add_one(const TiledView& row) {
-    add(row.memory, row.rank, row.swizzle);
+    add(row.memory, row.rank, row.swizzle, row.mode);
     for (int axis = 0; axis < row.rank; ++axis) add(row.box[axis], row.sizes[axis], row.strides[axis]);
+    for (const PixelRange& range : row.pixels) add(range.lower, range.upper, range.step);
   }
   void add_one(const TileOperand& tile) { add(tile.memory, tile.pitch, tile.panel_stride, tile.transposed); }
   void add_one(const Product& row) { add(row.unit, row.rows, row.columns, row.depth, row.left, row.right); }
@@ -58,8 +59,7 @@ std::string fingerprint(const Program& program) {
 std::string fingerprint(const TargetInfo& target) {
   Fields fields;
   fields.add(std::string_view(target.arch), target.ops, target.subgroup_size, target.vector_bytes,
-             target.vector_registers, target.has_i64, target.has_f16, target.has_bf16, target.has_narrow_types,
-             target.converts_f16_pairs,
+             target.vector_registers, target.dtypes, target.converts_f16_pairs, target.has_fused_fma,
              Table<MatrixUnit>{target.matrix_units, static_cast<std::uint32_t>(target.matrix_unit_count)});
   return fields.take();
 }

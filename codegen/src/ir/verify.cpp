@@ -74,6 +74,17 @@ Problem check_tables(const Program& program) {
 
 }  // namespace
 
+bool is_usable(const MatrixUnit& unit) {
+  const auto takes_tiles = [](const MatrixOperand& operand) {
+    return operand.places.shared && !operand.is_k_major && operand.interleave == 1;
+  };
+  const bool has_plain_operands = is_float(unit.input) && unit.right_input == unit.input && unit.scales.depth == 0 &&
+                                  takes_tiles(unit.left) && takes_tiles(unit.right);
+  const bool has_plain_sums =
+      unit.sum == DType::f32 && unit.sum_fraction_bits == 0 && unit.sum_places.registers && !unit.hides_layout;
+  return has_plain_operands && has_plain_sums && unit.cluster == 1;
+}
+
 Problem check_memory(const Memory& memory) {
   if (memory.space > Space::barriers) return "no such kind of memory";
   if (!dtypes::stored.has(memory.dtype)) return formatted("devices do not compute in {}", name_of(memory.dtype));
@@ -90,6 +101,7 @@ Problem check_memory(const Memory& memory) {
 Problem check_view(const Program& program, const TiledView& view) {
   if (view.memory >= program.memories.size() || !program.memories[view.memory].is_buffer())
     return "a view must be of a buffer parameter";
+  if (view.mode != ViewMode::box) return "no operation takes a view of that mode";
   if (view.rank < 1 || view.rank > max_view_rank)
     return formatted("the rank is {}, but must be from 1 to 5", view.rank);
   for (int axis = 0; axis < view.rank; ++axis) {
@@ -109,6 +121,7 @@ Problem check_view(const Program& program, const TiledView& view) {
 
 Problem check_product(const Program& program, const Product& product) {
   const MatrixUnit& unit = product.unit;
+  if (!is_usable(unit)) return "no operation drives a matrix unit of that kind";
   const auto in_range = [](int size) { return size >= 1 && size <= 4096; };
   if (!in_range(unit.rows) || !in_range(unit.columns) || !in_range(unit.depth) || !is_power_of_two(unit.threads) ||
       unit.threads > 256 || !is_power_of_two(unit.elements()) || unit.elements() > 16)

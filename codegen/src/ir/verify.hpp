@@ -12,6 +12,9 @@ namespace giz::ir {
 /// What is wrong, or nothing.
 using Problem = std::optional<std::string>;
 
+/// Whether tile_multiply can drive the unit. A plugin may describe others.
+[[nodiscard]] bool is_usable(const MatrixUnit& unit);
+
 [[nodiscard]] Problem check_memory(const Memory& memory);
 [[nodiscard]] Problem check_view(const Program& program, const TiledView& view);
 [[nodiscard]] Problem check_product(const Program& program, const Product& product);

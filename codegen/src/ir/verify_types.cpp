@@ -97,12 +97,21 @@ class TypeRules {
     return expect(3, {DType::boolean, moved.elements});
   }
 
+  [[nodiscard]] Problem check_atomic() const {
+    if (Problem problem = single()) return problem;
+    if (Problem problem = check_memory_use(memory(0), result_.dtype, true)) return problem;
+    if (immediate_ == static_cast<std::int64_t>(MemoryOrder::relaxed)) return {};
+    if (Problem problem = immediate_within(0, static_cast<std::int64_t>(MemoryOrder::acquire_release))) return problem;
+    if (!memory(0).is_buffer()) return "only an atomic on a buffer takes an order. Within a workgroup, use a barrier";
+    return unless(dtypes::words.has(result_.dtype), "only an atomic on i32 or u32 takes an order");
+  }
+
   [[nodiscard]] Problem check_multiply() const {
     const Product& product = program_.products[operands_[0]];
     const auto share = [&](int columns) {
       return static_cast<std::uint16_t>(std::min(product.rows * columns / product.unit.threads, max_elements + 1));
     };
-    if (Problem problem = expect(1, {DType::f32, share(product.columns)})) return problem;
+    if (Problem problem = expect(1, {product.unit.sum, share(product.columns)})) return problem;
     return expect(2, product.left.memory == no_id ? Type{product.unit.input, share(product.depth)} : one_i32);
   }
 
@@ -156,8 +165,7 @@ class TypeRules {
       case Op::atomic_min:
       case Op::atomic_max:
       case Op::atomic_exchange:
-      case Op::compare_exchange:
-        return result_.elements == 1 ? check_memory_use(memory(0), result_.dtype, true) : single();
+      case Op::compare_exchange: return check_atomic();
       case Op::loop_begin:
       case Op::shuffle:
       case Op::subgroup_sum:

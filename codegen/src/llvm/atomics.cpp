@@ -14,17 +14,27 @@ std::string_view operation_of(Op op, DType dtype) {
   }
 }
 
+std::string_view ordering_of(MemoryOrder order) {
+  constexpr std::string_view names[] = {"monotonic", "acquire", "release", "acq_rel"};
+  return names[static_cast<std::size_t>(order)];
+}
+
 }  // namespace
 
-Value atomic(Writer& out, Op op, const Value& address, List<Value> operands, std::string_view scope) {
+Value atomic(Writer& out, const ir::Instruction& instruction, const Value& address, List<Value> operands,
+             std::string_view scope) {
+  const Op op = instruction.op;
+  const MemoryOrder order = instruction.order();
   const Type type = operands[0].type;
-  const std::string ordering = scope.empty() ? "monotonic" : formatted(R"(syncscope("{}") monotonic)", scope);
+  const std::string ordering =
+      scope.empty() ? std::string(ordering_of(order)) : formatted(R"(syncscope("{}") {})", scope, ordering_of(order));
   if (op != Op::compare_exchange) {
     return out.compute(type, "atomicrmw {} {}, {} {}", operation_of(op, type.dtype), address.typed(),
                        operands[0].typed(), ordering);
   }
-  const Value outcome = out.compute(type, "cmpxchg {}, {}, {} {} monotonic", address.typed(), operands[0].typed(),
-                                    operands[1].typed(), ordering);
+  const MemoryOrder on_failure = acquires(order) ? MemoryOrder::acquire : MemoryOrder::relaxed;
+  const Value outcome = out.compute(type, "cmpxchg {}, {}, {} {} {}", address.typed(), operands[0].typed(),
+                                    operands[1].typed(), ordering, ordering_of(on_failure));
   return out.compute(type, "extractvalue {{ {}, i1 }} {}, 0", type.text(), outcome.name);
 }
 

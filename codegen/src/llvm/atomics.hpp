@@ -9,8 +9,9 @@
 
 namespace giz::llvm_ir {
 
-/// Gives the old value, and orders no other access. `operands` are those after the index. `scope` is LLVM's name for
-/// the threads that may take part, or empty for all.
-Value atomic(Writer& out, ir::Op op, const Value& address, List<Value> operands, std::string_view scope = {});
+/// Gives the old value. `operands` are those after the index. `scope` is LLVM's name for the threads that may take
+/// part, or empty for all.
+Value atomic(Writer& out, const ir::Instruction& instruction, const Value& address, List<Value> operands,
+             std::string_view scope = {});
 
 }  // namespace giz::llvm_ir

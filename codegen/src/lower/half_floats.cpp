@@ -100,11 +100,7 @@ class HalfFloats {
 }  // namespace
 
 Module lower_half_floats(const Module& module, const TargetInfo& target) {
-  const bool has_f16 = target.has_f16 && target.has_narrow_types, has_bf16 = target.has_bf16 && target.has_narrow_types;
-  if (has_f16 && has_bf16) return module;
-  const DTypes missing = has_f16    ? DTypes{DType::bf16}
-                         : has_bf16 ? DTypes{DType::f16}
-                                    : DTypes{DType::f16, DType::bf16};
+  const DTypes missing = DTypes{DType::f16, DType::bf16}.without(target.dtypes);
   return uses_any(module, missing) ? HalfFloats(module, missing, target.converts_f16_pairs).run() : module;
 }
 

@@ -26,6 +26,8 @@ void check_ops(const Program& program, const TargetInfo& target, bool lowered) {
     const OpInfo& info = info_of(instruction.op);
     if (!target.ops.has(instruction.op) && (lowered || info.tier == Tier::async))
       refuse(program, instruction.line, formatted("uses `{}`, which {} lacks", info.name, target.arch));
+    if (instruction.order() != MemoryOrder::relaxed && !target.has_ordered_atomics)
+      refuse(program, instruction.line, formatted("uses an atomic with a memory order, which {} lacks", target.arch));
   }
 }
 

@@ -217,7 +217,7 @@ class NarrowTypes {
 }  // namespace
 
 void lower_narrow_types(Lowered& lowered, const TargetInfo& target) {
-  if (target.has_narrow_types || !uses_any(lowered.module, narrow)) return;
+  if (target.has_narrow_types() || !uses_any(lowered.module, narrow)) return;
   refuse_bulk_access(lowered.module.view(), narrow, target);
   lowered.module = NarrowTypes(lowered.module).run(lowered.word_buffers);
 }

@@ -13,10 +13,9 @@ namespace {
 bool is_native(const Program& program, const Instruction& instruction, const TargetInfo& target) {
   if (!target.ops.has(instruction.op)) return false;
   if (instruction.op == Op::copy_async)
-    return target.has_narrow_types || size_of(program.memories[program.operands_of(instruction)[0]].dtype) >= 4;
-  if (instruction.op == Op::fast_fma)
-    return target.has_narrow_types && (instruction.type.dtype == DType::f16 ? target.has_f16 : target.has_bf16);
-  return target.has_i64 || instruction.type.dtype != DType::i64;
+    return target.has_narrow_types() || size_of(program.memories[program.operands_of(instruction)[0]].dtype) >= 4;
+  if (instruction.op == Op::fast_fma) return target.dtypes.has(instruction.type.dtype);
+  return target.dtypes.has(DType::i64) || instruction.type.dtype != DType::i64;
 }
 
 class PlainForms {

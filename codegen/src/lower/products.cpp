@@ -2,6 +2,7 @@
 #include <map>
 #include <span>
 
+#include "codegen/src/ir/verify.hpp"
 #include "codegen/src/lower/passes.hpp"
 #include "codegen/src/lower/rewriter.hpp"
 
@@ -14,9 +15,9 @@ bool is_portable(const MatrixUnit& unit) { return unit == portable_matrix_unit(u
 const MatrixUnit* native_unit(const Product& product, const TargetInfo& target) {
   const MatrixUnit& wanted = product.unit;
   for (const MatrixUnit& unit : std::span(target.matrix_units, static_cast<std::size_t>(target.matrix_unit_count))) {
-    const bool stands_in = is_portable(wanted) && unit.input == wanted.input && unit.layout == wanted.layout &&
-                           unit.threads == wanted.threads && !unit.reads_shared && product.depth % unit.depth == 0 &&
-                           product.columns <= unit.max_columns;
+    const bool stands_in = is_portable(wanted) && is_usable(unit) && unit.input == wanted.input &&
+                           unit.layout == wanted.layout && unit.threads == wanted.threads && !unit.reads_shared &&
+                           product.depth % unit.depth == 0 && product.columns <= unit.max_columns;
     if (unit == wanted || stands_in) return &unit;
   }
   return nullptr;

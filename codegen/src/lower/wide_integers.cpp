@@ -240,7 +240,7 @@ class WideIntegers {
 }  // namespace
 
 Module lower_wide_integers(const Module& module, const TargetInfo& target) {
-  if (target.has_i64 || !uses_any(module, {DType::i64})) return module;
+  if (target.dtypes.has(DType::i64) || !uses_any(module, {DType::i64})) return module;
   refuse_bulk_access(module.view(), {DType::i64}, target);
   return WideIntegers(module, target).run();
 }

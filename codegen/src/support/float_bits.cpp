@@ -16,14 +16,7 @@ struct Format {
   [[nodiscard]] int lowest_exponent() const { return 2 - (1 << (exponent_bits - 1)) - fraction_bits; }
 };
 
-Format format_of(DType dtype) {
-  switch (dtype) {
-    case DType::f16: return {5, 10};
-    case DType::bf16: return {8, 7};
-    case DType::f32: return {8, 23};
-    default: return {11, 52};
-  }
-}
+Format format_of(DType dtype) { return {traits_of(dtype).exponent_bits, traits_of(dtype).fraction_bits}; }
 
 std::uint64_t shift_right_to_even(std::uint64_t value, int count) {
   if (count <= 0) return value << -count;

@@ -213,9 +213,56 @@ void old_wide_values(Trial& trial) {
   try {
     probe.check();
   } catch (const GpuError& error) {
-    trial.need(error.kind() != GpuError::Kind::unavailable, "64-bit integers (TargetInfo::has_i64)");
+    trial.need(error.kind() != GpuError::Kind::unavailable, "64-bit integers (TargetInfo::dtypes)");
     throw;
   }
+}
+
+void every_order(Trial& trial) {
+  trial.need(trial.target().has_ordered_atomics, "atomics with an order (Target::has_ordered_atomics)");
+  Probe probe(trial, threads, blocks);
+  const Memory out = probe.output("the memory", i32, probe.all_threads());
+  const Value mine = probe.builder().global_index();
+  for (const MemoryOrder order : {MemoryOrder::acquire, MemoryOrder::release, MemoryOrder::acquire_release}) {
+    const Value x = probe.operand(trial.random().bits(i32, probe.all_threads()));
+    probe.result(formatted("what atomics of order {} found", static_cast<int>(order)),
+                 pack({out.atomic_add(mine, x, order), out.atomic_min(mine, x, order), out.atomic_max(mine, ~x, order),
+                       out.atomic_exchange(mine, x, order), out.compare_exchange(mine, x + (x & 1), 7, order)}));
+  }
+  probe.check();
+}
+
+/// A split sum: of the teams that share a counter, the one that counts last adds all their parts. A team is a
+/// workgroup, or with `has_roles` each subgroup of one.
+void last_team_sums(Trial& trial, bool in_roles) {
+  const Target& target = trial.target();
+  trial.need(target.has_ordered_atomics, "atomics with an order (Target::has_ordered_atomics)");
+  trial.need(!in_roles || target.has_roles, "barrier_among (Target::has_roles)");
+  constexpr int parts = 6;
+  const int team = in_roles ? target.subgroup_size : threads, teams = in_roles ? 2 : 1;
+  const int sums = teams * (trial.thorough() ? 256 : 16);
+  Probe probe(trial, team * teams, std::int64_t{parts} * sums / teams);
+  Builder& k = probe.builder();
+  const Memory counters = probe.output("the counters", Data(u32, sums));
+  const Memory stored = probe.output("the parts", i32, probe.all_threads());
+  const Memory totals = probe.output("the sums", i32, std::int64_t{sums} * team), tickets = k.shared(u32, teams);
+  const auto meet = [&] { in_roles ? k.barrier_among(team) : k.barrier(); };
+  const Value member = k.thread() % team, own_team = k.thread() / team, sum = k.block() / parts * teams + own_team;
+
+  // The parts are interleaved, so reading one's own brings the others' into a cache, where they may go stale.
+  const Value first = (sum * team + member) * parts, mine = first + k.block() % parts;
+  const Value before = stored.load(mine);
+  stored.store(mine, before + probe.operand(trial.random().bits(i32, probe.all_threads())));
+  meet();
+  k.when(member == 0, [&] { tickets.store(own_team, counters.atomic_add(sum, 1, MemoryOrder::acquire_release)); });
+  meet();
+  k.when(tickets.load(own_team) == parts - 1, [&] {
+    const Variable total = k.variable(0);
+    k.loop(0, parts, 1, [&](Value part) { total.set(total * 31 + stored.load(first + part)); });
+    totals.store(sum * team + member, total);
+    k.when(member == 0, [&] { counters.store(sum, 0); });
+  });
+  probe.check();
 }
 
 }  // namespace
@@ -249,6 +296,9 @@ void add_memory_cases(Suite& suite) {
       suite.add(formatted("atomic/{}/{}", in_shared ? "shared" : "buffer", name_of(dtype)), Level::quick,
                 [=](Trial& trial) { atomics(trial, dtype, in_shared); });
   suite.add("atomic/old_values/i64", Level::quick, old_wide_values);
+  suite.add("atomic/order/each", Level::quick, every_order);
+  suite.add("atomic/order/last_workgroup", Level::quick, [](Trial& trial) { last_team_sums(trial, false); });
+  suite.add("atomic/order/last_role", Level::quick, [](Trial& trial) { last_team_sums(trial, true); });
 }
 
 }  // namespace giz::conformance

@@ -5,6 +5,7 @@
 #include "codegen/src/support/fail.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
+#include "core/src/system/process.hpp"
 #include "core/src/system/shared_objects.hpp"
 
 namespace giz::core {
@@ -19,9 +20,33 @@ std::string plugin_name_of(const fs::path& file) {
   return lower_case(name.substr(file_prefix.size(), name.size() - file_prefix.size() - file_suffix.size()));
 }
 
+using LinkedPlugins = std::vector<PluginFile>;
+
+LinkedPlugins linked_plugins() {
+  const std::lock_guard lock(process_mutex());
+  return process_table<LinkedPlugins>();
+}
+
 }  // namespace
 
+void add_linked_plugin(std::string_view name, const plugin::Entry& entry) {
+  const auto is_letter = [](char c) { return c >= 'a' && c <= 'z'; };
+  const auto is_allowed = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); };
+  if (name.empty() || !is_letter(name[0]) || !std::ranges::all_of(name, is_allowed) || name == "auto" || name == "gpu")
+    throw_usage(
+        "link_plugin: `name` is \"{}\", but must be lower-case letters and digits, a letter first, and neither auto "
+        "nor gpu",
+        name);
+  PluginFile plugin = {std::string(name), file_holding(reinterpret_cast<const void*>(entry.start)), entry};
+  const std::lock_guard lock(process_mutex());
+  auto& linked = process_table<LinkedPlugins>();
+  const auto known = std::ranges::find(linked, name, &PluginFile::name);
+  if (known == linked.end()) return linked.push_back(std::move(plugin));
+  if (known->linked->start != entry.start) throw_usage("link_plugin: another plugin is linked as {} already", name);
+}
+
 Catalog::Catalog(const Settings& settings) : names_{"hip", "cuda", "metal", "webgpu", "cpu", "check"} {
+  for (PluginFile& linked : linked_plugins()) add(std::move(linked));
   for (const fs::path& folder : settings.plugin_path) search(folder, Need::named);
   if (const fs::path& own = folder_of_core(); !own.empty()) {
     const fs::path prefix = own.parent_path();
@@ -36,6 +61,11 @@ Catalog::Catalog(const Settings& settings) : names_{"hip", "cuda", "metal", "web
   settings.warn_of_unknown_keys(names_);
 }
 
+void Catalog::add(PluginFile file) {
+  if (std::ranges::find(names_, file.name) == names_.end()) names_.push_back(file.name);
+  files_.push_back(std::move(file));
+}
+
 void Catalog::search(const fs::path& folder, Need need) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical(folder, error);
@@ -44,9 +74,7 @@ void Catalog::search(const fs::path& folder, Need need) {
   const std::size_t found_before = files_.size();
   for (const fs::path& file : list_folder(folder, error)) {
     const std::string name = plugin_name_of(file);
-    if (name.empty()) continue;
-    files_.push_back({name, file});
-    if (std::ranges::find(names_, name) == names_.end()) names_.push_back(name);
+    if (!name.empty()) add({name, file});
   }
 
   const bool absent = error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory;
@@ -63,15 +91,15 @@ std::vector<std::string> Catalog::gpu_names() const {
 }
 
 bool Catalog::has_file(const std::string& name) const {
-  return std::ranges::find(files_, name, &File::name) != files_.end();
+  return std::ranges::find(files_, name, &PluginFile::name) != files_.end();
 }
 
 LoadedPlugin& Catalog::load(const std::string& name) const {
   std::vector<std::string> skipped;
-  for (const File& file : files_) {
+  for (const PluginFile& file : files_) {
     if (file.name != name) continue;
     try {
-      LoadedPlugin& plugin = LoadedPlugin::load(name, file.path);
+      LoadedPlugin& plugin = LoadedPlugin::load(file);
       for (const std::string& reason : skipped) warn("{}", reason);
       return plugin;
     } catch (const GpuError& error) {

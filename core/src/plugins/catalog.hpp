@@ -1,4 +1,4 @@
-// The plugin files on the search path.
+// The plugins that are linked in, and the plugin files on the search path.
 #pragma once
 
 #include <filesystem>
@@ -12,19 +12,17 @@
 
 namespace giz::core {
 
+/// As giz::link_plugin.
+void add_linked_plugin(std::string_view name, const plugin::Entry& entry);
+
 class Catalog {
  public:
-  struct File {
-    std::string name;
-    std::filesystem::path path;
-  };
-
   /// Lists the folders, and opens no file.
   explicit Catalog(const Settings& settings);
 
   /// Both in the order searched.
   [[nodiscard]] const std::vector<tooling::FolderReport>& folders() const { return folders_; }
-  [[nodiscard]] const std::vector<File>& files() const { return files_; }
+  [[nodiscard]] const std::vector<PluginFile>& files() const { return files_; }
   /// The shipped plugins' names, found or not, and then those of all others.
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   /// Those that may have a GPU, in the order of preference.
@@ -36,12 +34,13 @@ class Catalog {
 
  private:
   enum class Need { named, optional };
+  void add(PluginFile file);
   void search(const std::filesystem::path& folder, Need need);
 
   std::vector<tooling::FolderReport> folders_;
   /// The same folders with their links followed, so that none is searched twice.
   std::set<std::filesystem::path> searched_;
-  std::vector<File> files_;
+  std::vector<PluginFile> files_;
   std::vector<std::string> names_;
 };
 

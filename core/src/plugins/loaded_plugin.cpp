@@ -43,12 +43,22 @@ void check(plugin::Status status) {
   if (!status.ok()) throw to_error(*status.failure);
 }
 
-/// The core indexes and divides by these.
+/// Whether the lowering can rewrite all others in these.
+bool suffice(ir::DTypes dtypes) {
+  using enum DType;
+  const auto has_all = [&](ir::DTypes wanted) { return wanted.without(dtypes) == ir::dtypes::none; };
+  const bool has_narrow = dtypes.without({i8, u8, u16, f16, bf16}) != dtypes;
+  return has_all({boolean, i32, u32, f32}) && (!has_narrow || has_all({i8, u8, u16}));
+}
+
+/// The core indexes, divides and lowers by these.
 void check_target(const ir::TargetInfo& target) {
   const auto require = [](bool holds, std::string_view field) {
     if (!holds) throw_unavailable("the target that it describes has an impossible `{}`", field);
   };
   require(text_of(target.arch).size() < sizeof(target.arch), "arch");
+  require(suffice(target.dtypes), "dtypes");
+  require(target.has_fused_fma || !target.exact_f32, "exact_f32");
   require(target.subgroup_size > 0, "subgroup_size");
   require(target.max_threads > 0, "max_threads");
   require(target.compute_units > 0, "compute_units");
@@ -98,17 +108,17 @@ std::string TextSink::take() {
   return std::move(text_);
 }
 
-LoadedPlugin& LoadedPlugin::load(const std::string& name, const fs::path& file) {
+LoadedPlugin& LoadedPlugin::load(PluginFile file) {
   using Table = std::map<std::pair<std::string, fs::path>, LoadedPlugin>;
   std::error_code error;
-  const fs::path real = fs::canonical(file, error);
+  if (!file.linked) file.path = fs::canonical(file.path, error);
   if (error) throw_unavailable("it cannot be read: {}", error.message());
   const std::lock_guard lock(process_mutex());
-  return process_table<Table>().try_emplace({name, real}, name, real).first->second;
+  return process_table<Table>().try_emplace({file.name, file.path}, file).first->second;
 }
 
-LoadedPlugin::LoadedPlugin(std::string name, const fs::path& file) : name_(std::move(name)) {
-  const plugin::Entry* const entry = load_plugin_entry(file);
+LoadedPlugin::LoadedPlugin(const PluginFile& file) : name_(file.name) {
+  const plugin::Entry* const entry = file.linked ? &*file.linked : load_plugin_entry(file.path);
   if (entry == nullptr) throw_unavailable("its entry is null");
   const auto require_version = [](std::string_view of, std::uint32_t theirs, std::uint32_t ours) {
     if (theirs != ours)
@@ -118,13 +128,18 @@ LoadedPlugin::LoadedPlugin(std::string name, const fs::path& file) : name_(std::
   require_version("plugin interface", entry->built_for_interface, plugin::interface_version);
   require_version("IR", entry->built_for_ir, ir::version);
   if (entry->size < sizeof(plugin::Entry) || entry->start == nullptr) throw_unavailable("its entry is incomplete");
+  if (entry->built_for_revision > plugin::interface_revision)
+    throw_unavailable(
+        "it was built for revision {} of the plugin interface, and this library has revision {}. Update gizgpu, or "
+        "rebuild the plugin.",
+        entry->built_for_revision, plugin::interface_revision);
   plugin_ = entry->start(host);
   if (plugin_ == nullptr) throw_unavailable("it did not start");
 
   std::error_code ignored;
-  build_ = formatted("{} {}", fs::file_size(file, ignored),
-                     static_cast<std::int64_t>(fs::last_write_time(file, ignored).time_since_epoch().count()));
-  log_debug("loaded the plugin {} from {}", name_, file.string());
+  build_ = formatted("{} {}", fs::file_size(file.path, ignored),
+                     static_cast<std::int64_t>(fs::last_write_time(file.path, ignored).time_since_epoch().count()));
+  log_debug("loaded the plugin {} from {}", name_, file.path.string());
 }
 
 std::string LoadedPlugin::source_extension() const { return to_identifier(plugin_->source_extension()); }

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "core/src/settings/settings.hpp"
@@ -43,12 +44,20 @@ class TextSink final : public plugin::Sink {
 
 class PluginSettings;
 
+/// Where a plugin comes from.
+struct PluginFile {
+  std::string name;
+  /// For one that is linked in, the program or library that holds it.
+  std::filesystem::path path;
+  std::optional<plugin::Entry> linked = {};
+};
+
 /// It is never unloaded. Its functions throw what the plugin fails with.
 class LoadedPlugin {
  public:
   /// The one plugin of that name and file. Throws `unavailable` with the reason if the file cannot be used.
-  [[nodiscard]] static LoadedPlugin& load(const std::string& name, const std::filesystem::path& file);
-  LoadedPlugin(std::string name, const std::filesystem::path& file);
+  [[nodiscard]] static LoadedPlugin& load(PluginFile file);
+  explicit LoadedPlugin(const PluginFile& file);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   /// Changes when the file is built again.

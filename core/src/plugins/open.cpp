@@ -10,6 +10,8 @@ using detail::Handles;
 
 bool Selection::required() const { return !detail.empty() || (!kind.empty() && kind != "auto" && kind != "cpu"); }
 
+void link_plugin(std::string_view name, const plugin::Entry& entry) { core::add_linked_plugin(name, entry); }
+
 Selection parse_selection(std::string_view text, const Options& options) {
   return core::Finder(options).parse(text, "the device");
 }

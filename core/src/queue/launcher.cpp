@@ -25,7 +25,7 @@ plugin::Launch KernelCall::bind(const StatusWord& status, const Suspect* suspect
     arguments.back() = &first_requirement;
   }
   return {.threads = threads,
-          .blocks = blocks,
+          .grid = {blocks},
           .kernel = kernel->loaded.get(),
           .buffers = {buffers.data(), static_cast<std::uint32_t>(buffers.size())},
           .scalars = {scalars.data(), static_cast<std::uint32_t>(scalars.size())},

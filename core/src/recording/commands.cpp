@@ -31,8 +31,11 @@ Owned<plugin::Recording> make_graph(Backend& backend, const Commands& commands, 
   std::vector<plugin::Command> table;
   for (const Command& command : commands) {
     const auto* const kernel = std::get_if<RecordedKernel>(&command);
-    if (kernel != nullptr) launches.push_back(kernel->call.bind(status, nullptr));
-    table.push_back({kernel != nullptr ? &launches.back() : nullptr, std::get_if<plugin::VendorProduct>(&command)});
+    if (kernel != nullptr) {
+      table.emplace_back(&launches.emplace_back(kernel->call.bind(status, nullptr)));
+    } else {
+      table.emplace_back(&std::get<plugin::VendorProduct>(command));
+    }
   }
   plugin::Recording* graph = nullptr;
   const plugin::Status made =

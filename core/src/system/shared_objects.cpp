@@ -50,22 +50,14 @@ void require_whole_library(const fs::path& file) {
 }
 
 /// For the program itself the loader knows only the name that it was started by, which may be anything.
-bool core_is_in_the_program() {
+bool is_in_the_program([[maybe_unused]] const void* code) {
 #ifdef __linux__
-  Dl_info core = {}, program = {};
-  return dladdr(reinterpret_cast<void*>(&core_is_in_the_program), &core) == 0 ||
-         dladdr(reinterpret_cast<void*>(getauxval(AT_PHDR)), &program) == 0 || core.dli_fbase == program.dli_fbase;
+  Dl_info holder = {}, program = {};
+  return dladdr(code, &holder) == 0 || dladdr(reinterpret_cast<void*>(getauxval(AT_PHDR)), &program) == 0 ||
+         holder.dli_fbase == program.dli_fbase;
 #else
   return false;
 #endif
-}
-
-fs::path find_folder_of_core() {
-  std::error_code error;
-  fs::path binary = core_is_in_the_program() ? boost::dll::program_location(error)
-                                             : boost::dll::symbol_location(find_folder_of_core, error);
-  if (!error) binary = fs::canonical(binary, error);
-  return error ? fs::path() : binary.parent_path();
 }
 
 // A library may have been loaded by a relative name, which means something only until the program changes folder.
@@ -87,8 +79,17 @@ const plugin::Entry* load_plugin_entry(const fs::path& file) {
   return entry();
 }
 
+fs::path file_holding(const void* code) {
+  std::error_code error;
+  fs::path binary =
+      is_in_the_program(code) ? boost::dll::program_location(error) : boost::dll::symbol_location_ptr(code, error);
+  if (!error) binary = fs::canonical(binary, error);
+  return error ? fs::path() : binary;
+}
+
 const fs::path& folder_of_core() {
-  static const auto* const folder = new fs::path(find_folder_of_core());
+  static const auto* const folder =
+      new fs::path(file_holding(reinterpret_cast<const void*>(&is_in_the_program)).parent_path());
   return *folder;
 }
 

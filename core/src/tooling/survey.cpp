@@ -25,10 +25,10 @@ DeviceReport report_device(core::LoadedPlugin& plugin, int index, const core::Se
   return report;
 }
 
-PluginReport report_plugin(const core::Catalog::File& file, const core::Settings& settings) {
+PluginReport report_plugin(const core::PluginFile& file, const core::Settings& settings) {
   PluginReport report = {.name = file.name, .file = file.path, .state = PluginReport::State::skipped};
   try {
-    core::LoadedPlugin& plugin = core::LoadedPlugin::load(file.name, file.path);
+    core::LoadedPlugin& plugin = core::LoadedPlugin::load(file);
     report.state = PluginReport::State::loaded;
     for (int index = 0, count = plugin.count_devices(settings); index < count; ++index)
       report.devices.push_back(report_device(plugin, index, settings));
@@ -44,7 +44,7 @@ Survey survey(const Options& options) {
   const core::Finder finder(options);
   Survey result = {.folders = finder.catalog().folders()};
   std::map<std::string, fs::path> winners;
-  for (const core::Catalog::File& file : finder.catalog().files()) {
+  for (const core::PluginFile& file : finder.catalog().files()) {
     if (const auto winner = winners.find(file.name); winner != winners.end()) {
       result.plugins.push_back({file.name, file.path, PluginReport::State::shadowed,
                                 formatted("{} comes first on the path", winner->second.string())});

@@ -22,10 +22,10 @@ struct Piece {
 };
 
 /// Before anything is written, so that a short file leaves the buffers as they were.
-void require_in_file(int fd, std::optional<std::int64_t> file_size, std::int64_t offset, std::int64_t size) {
+void require_in_file(NativeFile file, std::optional<std::int64_t> file_size, std::int64_t offset, std::int64_t size) {
   if (offset > file_size.value_or(INT64_MAX) - size)
-    throw_error(GpuError::Kind::file, "{} ends before the {} bytes from {} on: it has {}", core::name_of_file(fd), size,
-                offset, file_size.value_or(0));
+    throw_error(GpuError::Kind::file, "{} ends before the {} bytes from {} on: it has {}", core::name_of_file(file),
+                size, offset, file_size.value_or(0));
 }
 
 void add_pieces(std::vector<Piece>& pieces, const Place& to, std::int64_t offset) {
@@ -41,8 +41,8 @@ bool targets_overlap(const std::vector<Piece>& pieces) {
   return std::ranges::adjacent_find(ranges, &core::Range::overlaps) != ranges.end();
 }
 
-void read_piece(Device& device, int fd, const Piece& piece) {
-  auto fill = [&](std::span<std::byte> bytes) { core::read_exactly(fd, piece.offset, bytes); };
+void read_piece(Device& device, NativeFile file, const Piece& piece) {
+  auto fill = [&](std::span<std::byte> bytes) { core::read_exactly(file, piece.offset, bytes); };
   plugin::Mapping* const mapping = device.backend.extensions().mapping;
   const plugin::Region& to = piece.to.region;
   if (std::byte* const mapped = mapping != nullptr ? mapping->host_address(*to.buffer) : nullptr) {
@@ -53,45 +53,45 @@ void read_piece(Device& device, int fd, const Piece& piece) {
 }
 
 /// The copies go on the device's own queue, which orders them with all other work.
-void read_pieces(Device& device, int fd, const std::vector<Piece>& pieces) {
+void read_pieces(Device& device, NativeFile file, const std::vector<Piece>& pieces) {
   if (device.backend.extensions().mapping != nullptr) device.finish();
   std::int64_t bytes = 0;
   for (const Piece& piece : pieces) bytes += piece.to.bytes();
   // Where reads overlap, the later one must win.
   const std::int64_t readers = targets_overlap(pieces) ? 1 : bytes / Staging::chunk_bytes;
-  auto read = [&](std::int64_t at) { read_piece(device, fd, pieces[static_cast<std::size_t>(at)]); };
+  auto read = [&](std::int64_t at) { read_piece(device, file, pieces[static_cast<std::size_t>(at)]); };
   core::copy_pieces(device, std::ssize(pieces), readers, detail::Callback<void(std::int64_t)>::of(read));
   device.queue.relieve();
 }
 
 }  // namespace
 
-Buffer Gpu::upload_file(int fd, std::int64_t offset, std::int64_t size) const {
+Buffer Gpu::upload_file(NativeFile file, std::int64_t offset, std::int64_t size) const {
   Device& device = Handles::usable(*this, "upload_file");
   Argument{"upload_file", "offset"}.require_not_negative(offset);
   Argument{"upload_file", "size"}.require_not_negative(size);
-  require_in_file(fd, core::size_of_file(fd), offset, size);
+  require_in_file(file, core::size_of_file(file), offset, size);
   Buffer buffer = make_buffer(device, size, core::Purpose::upload);
   std::vector<Piece> pieces;
   add_pieces(pieces, Handles::place(buffer), offset);
-  read_pieces(device, fd, pieces);
+  read_pieces(device, file, pieces);
   return buffer;
 }
 
-void Gpu::read_files(int fd, List<FileRead> reads) const {
+void Gpu::read_files(NativeFile file, List<FileRead> reads) const {
   Device& device = Handles::unrecorded(*this, "read_files");
-  const std::optional<std::int64_t> file_size = core::size_of_file(fd);
+  const std::optional<std::int64_t> file_size = core::size_of_file(file);
   std::vector<Piece> pieces;
   for (std::int64_t position = 0; const FileRead& read : reads) {
     const Argument argument = {"read_files", "reads", position++};
     const Place whole = Handles::place(device, read.buffer, argument);
     argument.require_within(read.at, read.size, whole.bytes(), "bytes in its buffer");
     if (read.offset < 0) argument.refuse(formatted("has the offset {}, which cannot be negative", read.offset));
-    require_in_file(fd, file_size, read.offset, read.size);
+    require_in_file(file, file_size, read.offset, read.size);
     add_pieces(pieces, whole.part(read.at, read.size), read.offset);
   }
   for (const FileRead& read : reads) begin_write(device, read.buffer.view(read.at, read.size));
-  read_pieces(device, fd, pieces);
+  read_pieces(device, file, pieces);
 }
 
 }  // namespace giz

@@ -20,6 +20,7 @@ constexpr ir::TargetInfo own_target = {
     .matrix_unit_count = 2,
     .matrix_units = {portable_matrix_unit(DType::f16), portable_matrix_unit(DType::bf16)},
     .has_addresses = true,
+    .has_ordered_atomics = true,
 };
 
 }  // namespace
@@ -42,7 +43,8 @@ plugin::Device* CheckPlugin::device_for(const Opening& opening) {
 
   target = request.imitate != nullptr ? *request.imitate : own_target;
   // Reached in whole words, narrow elements would seem to race with their neighbours, and could overrun unseen.
-  target.has_narrow_types = true;
+  target.dtypes = target.dtypes.with({DType::i8, DType::u8, DType::u16});
+  target.has_forward_progress = false;  // Clusters run one after another.
   if (std::int64_t{target.max_threads} * target.max_cluster > most_marked_threads)
     throw_failed(FailureKind::unavailable, "{} has clusters of more than {} threads, which check cannot tell apart",
                  target.arch, most_marked_threads);

@@ -38,6 +38,18 @@ Status ShippedPlugin::open(const plugin::OpenRequest& request, plugin::DeviceInf
   return while_opening([&] { device = device_for({request, {name_, request.settings}, info, target}); });
 }
 
+plugin::Extension* ShippedPlugin::query(const char* extension) noexcept {
+  return std::string_view(extension) == CrossCompiler::name ? static_cast<CrossCompiler*>(this) : nullptr;
+}
+
+Status ShippedPlugin::compile(const plugin::Settings& settings, const ir::TargetInfo& target, plugin::Bytes source,
+                              plugin::Sink& image) noexcept {
+  return as_status([&] {
+    const std::string bytes = image_of(source.view(), target, {name_, &settings});
+    image.append(bytes.data(), bytes.size());
+  });
+}
+
 void ShippedPlugin::log_debug(std::string_view message) const {
   host_.log(plugin::LogLevel::debug, formatted("{}: {}", name_, message).c_str());
 }

@@ -11,8 +11,8 @@
 
 namespace giz {
 
-/// A plugin answers the four private questions with a value or an exception, and this turns those into statuses.
-class ShippedPlugin : public plugin::Plugin {
+/// A plugin answers the private questions with a value or an exception, and this turns those into statuses.
+class ShippedPlugin : public plugin::Plugin, private plugin::CrossCompiler {
  public:
   Status describe(const char* arch, ir::TargetInfo& target) noexcept final;
   Status print(const ir::Program& program, const ir::TargetInfo& target, plugin::Sink& source) noexcept final;
@@ -20,7 +20,7 @@ class ShippedPlugin : public plugin::Plugin {
   Status count_devices(const plugin::Settings& settings, std::int32_t& count) noexcept final;
   Status open(const plugin::OpenRequest& request, plugin::DeviceInfo& info, ir::TargetInfo& target,
               plugin::Device*& device) noexcept final;
-  plugin::Extension* query(const char* /*name*/) noexcept final { return nullptr; }
+  plugin::Extension* query(const char* extension) noexcept final;
 
  protected:
   /// A request to open a device, and the facts about that device that the plugin fills in.
@@ -31,8 +31,8 @@ class ShippedPlugin : public plugin::Plugin {
     ir::TargetInfo& target;
   };
 
-  ShippedPlugin(const plugin::Host& host, const char* name, const char* extension)
-      : host_(host), name_(name), extension_(extension) {}
+  ShippedPlugin(const plugin::Host& host, const char* own_name, const char* extension)
+      : host_(host), name_(own_name), extension_(extension) {}
   ~ShippedPlugin() = default;
 
   [[nodiscard]] const plugin::Host& host() const { return host_; }
@@ -40,9 +40,17 @@ class ShippedPlugin : public plugin::Plugin {
   void log_debug(std::string_view message) const;
 
  private:
+  Status compile(const plugin::Settings& settings, const ir::TargetInfo& target, plugin::Bytes source,
+                 plugin::Sink& image) noexcept final;
+
   /// An empty `arch` is the usual one.
   [[nodiscard]] virtual ir::TargetInfo target_named(std::string_view arch) const = 0;
   [[nodiscard]] virtual std::string source_of(const ir::Program& program, const ir::TargetInfo& target) const = 0;
+  /// With no device. Most drivers take the source itself.
+  [[nodiscard]] virtual std::string image_of(std::string_view source, const ir::TargetInfo& /*target*/,
+                                             const OwnSettings& /*settings*/) const {
+    return std::string(source);
+  }
   [[nodiscard]] virtual int number_of_devices(const OwnSettings& /*settings*/) { return 1; }
   [[nodiscard]] virtual plugin::Device* device_for(const Opening& opening) = 0;
 

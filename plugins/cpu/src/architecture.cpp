@@ -65,9 +65,9 @@ ir::TargetInfo target_of(const Architecture& architecture, int threads) {
   target.l1_bytes = caches.l1_bytes;
   target.l2_bytes = caches.l2_bytes;
   // LLVM would convert these by calling functions that the C library may lack.
-  target.has_f16 = architecture.converts_f16;
-  target.has_bf16 = false;
-  target.has_addresses = true;
+  target.dtypes = target.dtypes.without({DType::bf16});
+  if (!architecture.converts_f16) target.dtypes = target.dtypes.without({DType::f16});
+  target.has_addresses = target.has_ordered_atomics = true;
   return target;
 }
 

@@ -26,6 +26,23 @@ const Architecture& architecture_for(const plugin::OpenRequest& request) {
   return architecture;
 }
 
+bool is_llvm_off(const OwnSettings& settings) { return settings.word("library") == "off"; }
+
+std::optional<LlvmLibrary> find_llvm(const OwnSettings& settings) {
+  if (is_llvm_off(settings)) return std::nullopt;
+  const std::string file = settings.text("library");
+  try {
+    return file.empty() ? LlvmLibrary::find() : LlvmLibrary(file);
+  } catch (const GpuError& error) {
+    throw_unavailable("{} cannot be used: {}. Name a libLLVM, or \"off\"", settings.name_of("library"), error.what());
+  }
+}
+
+std::string_view why_no_llvm(const OwnSettings& settings) {
+  return is_llvm_off(settings) ? "`cpu.library` is off"
+                               : "no libLLVM 15 or later was found; install one, or name it in GIZLANG_CPU_LIBRARY";
+}
+
 }  // namespace
 
 ir::TargetInfo CpuPlugin::target_named(std::string_view arch) const {
@@ -36,24 +53,21 @@ std::string CpuPlugin::source_of(const ir::Program& program, const ir::TargetInf
   return print_program(program, find_architecture(target.arch));
 }
 
-std::optional<LlvmLibrary> CpuPlugin::load_llvm(const OwnSettings& settings) {
-  const std::string file = settings.text("library");
-  const bool is_off = settings.word("library") == "off";
-  std::optional<LlvmLibrary> library;
-  try {
-    if (!is_off) library = file.empty() ? LlvmLibrary::find() : LlvmLibrary(file);
-  } catch (const GpuError& error) {
-    throw_unavailable("{} cannot be used: {}. Name a libLLVM, or \"off\"", settings.name_of("library"), error.what());
-  }
+std::string CpuPlugin::image_of(std::string_view source, const ir::TargetInfo& target,
+                                const OwnSettings& settings) const {
+  const Architecture& architecture = find_architecture(target.arch);
+  const std::optional<LlvmLibrary> library = find_llvm(settings);
+  if (!library) throw_unavailable("nothing compiles for {}: {}", architecture.name, why_no_llvm(settings));
+  return ObjectCompiler(*library, Processor::any_of(architecture)).compile(source);
+}
 
+std::optional<LlvmLibrary> CpuPlugin::load_llvm(const OwnSettings& settings) {
+  std::optional<LlvmLibrary> library = find_llvm(settings);
   if (library) {
     log_debug(formatted("LLVM {} from {}", library->version(), library->path()));
   } else if (!has_warned_.exchange(true)) {
-    const std::string_view cause =
-        is_off ? "`cpu.library` is off"
-               : "no libLLVM 15 or later was found; install one, or name it in GIZLANG_CPU_LIBRARY";
     host().log(plugin::LogLevel::warning,
-               formatted("the cpu device interprets its kernels, which is slow: {}", cause).c_str());
+               formatted("the cpu device interprets its kernels, which is slow: {}", why_no_llvm(settings)).c_str());
   }
   return library;
 }

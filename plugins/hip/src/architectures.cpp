@@ -87,7 +87,7 @@ ir::TargetInfo Architecture::target(int rocm_release) const {
   info.max_buffers = 256;  // Half of the 4 KiB that a kernel's parameters may take.
   info.shared_bytes = 64 << 10;
   info.compute_units = compute_units;
-  info.has_addresses = true;
+  info.has_addresses = info.has_ordered_atomics = info.has_forward_progress = true;
   if (matrix_core == MatrixCore::none) return info;
 
   info.ops = info.ops.with(ir::Tier::matrix);

@@ -51,6 +51,12 @@ std::string HipPlugin::source_of(const ir::Program& program, const ir::TargetInf
   return print_program(program, architecture_named(target.arch));
 }
 
+std::string HipPlugin::image_of(std::string_view source, const ir::TargetInfo& target,
+                                const OwnSettings& settings) const {
+  return HipCompiler(find_comgr(settings.text("compiler_library")), architecture_named(target.arch), target.arch)
+      .code_object_of(source);
+}
+
 int HipPlugin::number_of_devices(const OwnSettings& settings) {
   return Driver::start(settings.text("library")).device_count;
 }

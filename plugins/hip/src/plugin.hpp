@@ -12,6 +12,8 @@ class HipPlugin final : public ShippedPlugin {
  private:
   [[nodiscard]] ir::TargetInfo target_named(std::string_view arch) const override;
   [[nodiscard]] std::string source_of(const ir::Program& program, const ir::TargetInfo& target) const override;
+  [[nodiscard]] std::string image_of(std::string_view source, const ir::TargetInfo& target,
+                                     const OwnSettings& settings) const override;
   [[nodiscard]] int number_of_devices(const OwnSettings& settings) override;
   [[nodiscard]] plugin::Device* device_for(const Opening& opening) override;
 };

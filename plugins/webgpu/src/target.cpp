@@ -35,7 +35,7 @@ ir::TargetInfo baseline_target() {
   ir::TargetInfo target = {.max_threads = 256, .max_buffers = 8, .shared_bytes = 16384, .max_buffer_bytes = 128 << 20};
   plugin::set_text(target.arch, architecture);
   target.ops = target.ops.with({ir::Op::fast_exp2, ir::Op::fast_log2, ir::Op::fast_reciprocal, ir::Op::fast_rsqrt});
-  target.has_i64 = target.has_f16 = target.has_bf16 = target.has_narrow_types = false;
+  target.dtypes = {DType::boolean, DType::i32, DType::u32, DType::f32};
   target.splits_allocations = false;
   target.exact_f32 = false;
   return target;
@@ -53,6 +53,7 @@ ir::TargetInfo target_on(const Adapter& adapter, const wgpu::Limits& limits, con
     target.shared_bytes = std::min(target.shared_bytes, baseline.shared_bytes);
   }
   target.compute_units = likely_compute_units(adapter);
+  target.has_fused_fma = findings.fuses_fma;
   target.converts_f16_pairs = options.f16 && findings.converts_f16;
   if (options.subgroups && findings.subgroup_size > 1) {
     target.subgroup_size = dependable_subgroup_size(adapter, findings.subgroup_size);

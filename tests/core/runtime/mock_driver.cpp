@@ -221,7 +221,7 @@ struct MockQueue final : Tracked<plugin::CopyQueue> {
 
 Work work_of(const plugin::Launch& launch, std::int64_t& clock) {
   const auto& kernel = *static_cast<MockKernel*>(launch.kernel);
-  EXPECT_GT(launch.blocks, 0);
+  EXPECT_GT(launch.grid.blocks(), 0);
   mock().early_starts.push_back(launch.may_start_early);
   Work work = {{}, {kernel.token}};
   std::vector<plugin::HostRegion> buffers;
@@ -236,7 +236,7 @@ Work work_of(const plugin::Launch& launch, std::int64_t& clock) {
       scalars.push_back(value);
     }
   }
-  work.run = [buffers, scalars, &clock, program = kernel.program, blocks = launch.blocks] {
+  work.run = [buffers, scalars, &clock, program = kernel.program, blocks = launch.grid.blocks()] {
     clock += blocks * nanoseconds_per_block;
     if (program == nullptr) {
       *reinterpret_cast<std::uint32_t*>(buffers[0].data) += scalars[0];
@@ -363,8 +363,9 @@ class MockDevice final : public Tracked<plugin::Device>,
   Status record(ir::Table<plugin::Command> commands, plugin::Recording*& recording) noexcept override {
     return call("record", [&] {
       auto* const graph = make<MockGraph>(*queue_.stream);
-      for (const auto& [launch, product] : commands)
-        graph->steps.push_back(launch != nullptr ? work_of(*launch, queue_.clock) : work_of(*product));
+      for (const plugin::Command& step : commands)
+        graph->steps.push_back(step.launch() != nullptr ? work_of(*step.launch(), queue_.clock)
+                                                        : work_of(*step.product()));
       recording = graph;
     });
   }

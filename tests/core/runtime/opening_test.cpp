@@ -182,17 +182,20 @@ TEST_F(Opening, BadPluginFilesAreSkippedWithTheirReasons) {
   write_file(plugins / "libgiz_plugin_half.so", sound.substr(0, sound.size() / 2));
   fs::create_directory(plugins / "libgiz_plugin_folder.so");
   fs::create_symlink("nowhere", plugins / "libgiz_plugin_link.so");
-  for (const char* name : {"no_entry", "needs_library", "newer"}) install(name, name);
+  for (const char* name : {"no_entry", "needs_library", "newer", "older", "revised"}) install(name, name);
 
-  const std::pair<const char*, const char*> reasons[] = {{"empty", "empty"},
-                                                         {"text", "not a shared library"},
-                                                         {"stub", "cut off"},
-                                                         {"half", "cut off"},
-                                                         {"folder", "not a file"},
-                                                         {"link", "cannot be read"},
-                                                         {"no_entry", "giz_plugin_entry"},
-                                                         {"needs_library", "no_entry.so"},
-                                                         {"newer", "version 99, and this library has version 1"}};
+  const std::pair<const char*, const char*> reasons[] = {
+      {"empty", "empty"},
+      {"text", "not a shared library"},
+      {"stub", "cut off"},
+      {"half", "cut off"},
+      {"folder", "not a file"},
+      {"link", "cannot be read"},
+      {"no_entry", "giz_plugin_entry"},
+      {"needs_library", "no_entry.so"},
+      {"newer", "version 99, and this library has version 2"},
+      {"older", "interface version 1, and this library has version 2. Rebuild the plugin"},
+      {"revised", "Update gizgpu"}};
   for (const auto& bad : reasons) {
     const std::vector<tooling::PluginReport> reports = reports_of(bad.first, options());
     ASSERT_EQ(reports.size(), 1U) << bad.first;

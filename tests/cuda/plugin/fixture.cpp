@@ -30,7 +30,7 @@ const char* MapSettings::get(const char* key) const noexcept {
 
 plugin::Launch Call::launch() const {
   return {.threads = threads,
-          .blocks = blocks,
+          .grid = {blocks},
           .kernel = kernel,
           .buffers = table(buffers),
           .scalars = table(scalars),

@@ -86,7 +86,7 @@ TEST_F(CudaGraphs, EachReplayRunsTheKernelsInOrderWithTheirOwnArguments) {
 
 TEST_F(CudaGraphs, AnEmptyRecordingReplaysNothing) {
   const VendorProduct empty = {.k = 3};
-  must(record({{.product = &empty}}));
+  must(record({{&empty}}));
   EXPECT_TRUE(replay().empty());
 }
 
@@ -102,7 +102,7 @@ TEST_F(CudaGraphs, ProductsTakeTheirPlaceInTheChain) {
   const VendorProduct second = {.m = 2, .k = 4, .n = 1, .c = allocate(8), .a = first.c, .b = upload({1, 1, 1, 1})};
   const Call call = {load_raw(scale_add_ptx(true), "scale_add"), {allocate(4)}, {1, 1}, 1, 32, true};
   const plugin::Launch launch = call.launch();
-  must(record({{.product = &first}, {&launch}, {.product = &second}}));
+  must(record({{&first}, {&launch}, {&second}}));
   EXPECT_EQ(download(second.c), Floats({0, 0}));
 
   EXPECT_FALSE(replay().at(0).started_early);
@@ -117,8 +117,8 @@ TEST_F(CudaGraphs, ProductsTakeTheirPlaceInTheChain) {
 TEST_F(CudaGraphs, AProductThatFailsEndsItsCapture) {
   const VendorProduct product = small_product();
   stand_in::fail_call("cublasGemmEx", 13);
-  EXPECT_TRUE(fails(record({{.product = &product}}), FailureKind::driver, {"cublasGemmEx", "13"}));
-  must(record({{.product = &product}}));
+  EXPECT_TRUE(fails(record({{&product}}), FailureKind::driver, {"cublasGemmEx", "13"}));
+  must(record({{&product}}));
   replay();
   EXPECT_EQ(download(product.c), small_result);
 }

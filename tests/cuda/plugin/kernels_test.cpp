@@ -81,9 +81,20 @@ TEST_F(CudaKernels, ARawKernelTakesParametersOfAnySize) {
   plugin::Kernel* const kernel = load_raw(mixed_ptx, "mixed");
   EXPECT_EQ(sizes_of(kernel), Sizes({8, 1, 2, 20, 8}));
   const void* const arguments[] = {"address!", "a", "bb", "twenty bytes of text", "8 bytes."};
-  EXPECT_EQ(run({.threads = 1, .blocks = 1, .kernel = kernel, .raw_arguments = arguments}).arguments,
+  EXPECT_EQ(run({.threads = 1, .grid = {1}, .kernel = kernel, .raw_arguments = arguments}).arguments,
             Texts({"address!", "a", "bb", "twenty bytes of text", "8 bytes."}));
   EXPECT_TRUE(fails(device->launch(Call{kernel, {{}}, {1, 2, 3, 4}}.launch()), FailureKind::usage, {"launch()"}));
+}
+
+TEST_F(CudaKernels, ARawKernelSeesAGridsShapeAndAProgramOneRow) {
+  const auto shape_seen = [&](const Call& call) {
+    plugin::Launch launch = call.launch();
+    launch.grid = {2, 3, 5};
+    const RanKernel ran = run(launch);
+    return std::tuple(ran.blocks, ran.blocks_y, ran.blocks_z);
+  };
+  EXPECT_EQ(shape_seen({load_raw(scale_add_ptx(false), "scale_add"), {allocate(4)}, {1, 1}}), std::tuple(2U, 3U, 5U));
+  EXPECT_EQ(shape_seen({load(Builder("empty", 32).finish())}), std::tuple(30U, 1U, 1U));
 }
 
 TEST(CudaRawEntry, ReadsTheNamedSignatureWhateverSurroundsIt) {
@@ -205,7 +216,7 @@ TEST_F(CudaKernels, ARawLaunchOfAProgramGetsItsViewsToo) {
   const std::int32_t rows = 5, columns = 12;
   const void* const arguments[] = {&out, &in, &rows, &columns, &columns};
   const RanKernel ran =
-      run({.threads = 32, .blocks = 1, .kernel = load(tiled_copy(public_target())), .raw_arguments = arguments});
+      run({.threads = 32, .grid = {1}, .kernel = load(tiled_copy(public_target())), .raw_arguments = arguments});
   EXPECT_EQ(ran.argument<cu::Address>(0), out);
   EXPECT_EQ(ran.argument<TensorMapFields>(5).address, in);
   EXPECT_EQ(ran.argument<TensorMapFields>(5).pitches[0], 48U);

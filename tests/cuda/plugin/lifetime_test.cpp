@@ -30,8 +30,7 @@ class CudaLifetime : public OnStandIn {
 
     Held<plugin::Recording> recording;
     const plugin::VendorProduct product = {.m = 1, .k = 1, .n = 1, .c = region, .a = region, .b = region};
-    const std::vector<plugin::Command> commands = {
-        {&launches[0]}, {&launches[1]}, {&launches[2]}, {.product = &product}};
+    const std::vector<plugin::Command> commands = {{&launches[0]}, {&launches[1]}, {&launches[2]}, {&product}};
     must(make(recording, extension<plugin::Graphs>(), &plugin::Graphs::record, table(commands)));
     must(recording->replay());
     must(extension<plugin::VendorBlas>().multiply({.m = 1, .n = 1, .c = region}));

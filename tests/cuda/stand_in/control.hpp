@@ -49,6 +49,8 @@ struct RanKernel {
   unsigned blocks = 0, threads = 0, shared_bytes = 0, cluster = 1;
   bool started_early = false, in_graph = false;
   std::vector<std::string> arguments = {};
+  /// `blocks` is along x.
+  unsigned blocks_y = 1, blocks_z = 1;
 
   template <class T>
   [[nodiscard]] T argument(std::size_t at) const {

@@ -48,16 +48,21 @@ ir::Module decoded(std::string_view bytes) {
                [&](auto& field) { bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&field), sizeof field)); });
   module.lines.resize(64);
   for (ir::Memory& memory : module.memories) make_valid(memory.early);
-  for (ir::Product& product : module.products)
+  for (ir::Product& product : module.products) {
+    MatrixUnit& unit = product.unit;
     for (bool* flag :
-         {&product.unit.chains, &product.unit.reads_shared, &product.left.transposed, &product.right.transposed})
+         {&unit.chains, &unit.reads_shared, &unit.has_one_issuer, &unit.hides_layout, &unit.left.is_k_major,
+          &unit.right.is_k_major, &product.left.transposed, &product.right.transposed})
       make_valid(*flag);
+    for (TilePlaces* places : {&unit.sum_places, &unit.left.places, &unit.right.places, &unit.scales.places})
+      for (bool* flag : {&places->registers, &places->shared, &places->buffer, &places->unit_memory}) make_valid(*flag);
+  }
   return module;
 }
 
 ir::TargetInfo target_of_words() {
   ir::TargetInfo target;
-  target.has_i64 = target.has_f16 = target.has_bf16 = target.has_narrow_types = false;
+  target.dtypes = {boolean, i32, u32, f32};
   return target;
 }
 

@@ -61,6 +61,12 @@ TEST(HipPrinter, AProgramThatTheChipCannotRunIsACompileError) {
   EXPECT_TRUE(throws(Kind::compile, {"await_grid", "gfx942"}, [&] { return print(k.finish(), "gfx942"); }));
 }
 
+TEST(HipPrinter, AnOrderReachesTheWholeDevice) {
+  Builder k("ordered", 64, ir::to_target(chip("gfx942").target(), "hip"));
+  k.output(DType::u32).atomic_add(0, 1, MemoryOrder::acquire_release);
+  EXPECT_NE(print(k.finish(), "gfx942").find(R"(syncscope("agent") acq_rel)"), std::string::npos);
+}
+
 TEST(HipPrinter, AnIntrinsicMustBeTheChipsOwnAndHaveItsOperands) {
   llvm_ir::Writer out;
   const llvm_ir::Value halves = llvm_ir::poison(llvm_ir::halves(8)), sums = llvm_ir::poison({DType::f32, 8});

@@ -2,8 +2,10 @@
 #include <thread>
 
 #include "core/src/library.hpp"
+#include "core/src/plugins/loaded_plugin.hpp"
 #include "plugins/hip/src/compiler/comgr.hpp"
 #include "plugins/hip/src/kernel_abi.hpp"
+#include "plugins/hip/src/plugin.hpp"
 #include "tests/hip/stand_in/control.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/effort.hpp"
@@ -63,6 +65,23 @@ class HipRuntime : public testing::Test {
     return Comgr(comgr_path).compile(emit(scale_program(), "hip:" + target.substr(0, target.find(':'))), target);
   }
 };
+
+TEST_F(HipRuntime, CompilesForAChipThatIsAbsent) {
+  struct Named final : plugin::Settings {
+    [[nodiscard]] const char* get(const char* key) const noexcept override {
+      return std::string_view(key) == "compiler_library" ? comgr_path : nullptr;
+    }
+  } settings;
+  HipPlugin hip({});
+  ir::TargetInfo target;
+  ASSERT_TRUE(hip.describe("gfx1100", target).ok());
+  const std::string source = emit(scale_program(), "hip:gfx1100");
+  core::TextSink image;
+  ASSERT_TRUE(plugin::query<plugin::CrossCompiler>(hip)
+                  ->compile(settings, target, {source.c_str(), source.size()}, image)
+                  .ok());
+  EXPECT_EQ(image.take(), scale_object("gfx1100"));
+}
 
 TEST_F(HipRuntime, EachReleaseIsChosenByItselfAndReplaysInItsOwnWay) {
   for (const auto& [version, replay, graphs] :

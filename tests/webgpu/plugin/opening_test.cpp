@@ -89,6 +89,8 @@ TEST_F(WebGpuOpening, UsesTheAdaptersLimitsOrTheDefaultOnes) {
   EXPECT_GT(most.max_buffers, 8);
   EXPECT_GT(most.subgroup_size, 1);
   EXPECT_FALSE(most.exact_f32);
+  EXPECT_TRUE(most.has_fused_fma);
+  EXPECT_FALSE(most.has_ordered_atomics);
 
   Options baseline = webgpu_options();
   baseline.device = "webgpu:wgsl";

@@ -1,5 +1,6 @@
 // The table of operations. It drives the verifier, the rewriting passes, the interpreter, the printers' coverage and
-// the conformance cases. A row's position is its number, so new rows go at the end.
+// the conformance cases. A row's position is its number, so new rows go at the end. They are optional or async, and
+// a row never gains a dtype that plugins could list before.
 #pragma once
 
 #include <giz/dtype.hpp>
@@ -29,17 +30,33 @@ enum class Effect : std::uint8_t {
   control,  ///< It opens, divides or closes a block.
 };
 
-/// A set of dtypes.
+/// A set of dtypes, with room for those of later versions.
 struct DTypes {
-  std::uint16_t bits = 0;
+  static constexpr unsigned capacity = 64;
+  std::uint64_t bits = 0;
 
   constexpr DTypes(std::initializer_list<DType> dtypes) {
-    for (const DType dtype : dtypes) bits = static_cast<std::uint16_t>(bits | 1U << static_cast<unsigned>(dtype));
+    for (const DType dtype : dtypes) bits |= bit(dtype);
   }
-  [[nodiscard]] constexpr bool has(DType dtype) const {
-    return size_of(dtype) != 0 && (bits >> static_cast<unsigned>(dtype) & 1U) != 0;
+  [[nodiscard]] constexpr bool has(DType dtype) const { return (bits & bit(dtype)) != 0; }
+  // This set and those, and this set but for those.
+  [[nodiscard]] constexpr DTypes with(DTypes others) const {
+    others.bits |= bits;
+    return others;
+  }
+  [[nodiscard]] constexpr DTypes without(DTypes others) const {
+    others.bits = bits & ~others.bits;
+    return others;
+  }
+  bool operator==(const DTypes&) const = default;
+
+ private:
+  static constexpr std::uint64_t bit(DType dtype) {
+    const auto number = static_cast<unsigned>(dtype);
+    return number < capacity ? std::uint64_t{1} << number : 0;
   }
 };
+static_assert(std::size(dtype_table) <= DTypes::capacity);
 
 // Exact arithmetic is in 32 and 64 bits only. Narrower values are loaded, stored, moved and cast; u16 is there to hold
 // the bits of a 16-bit float. Booleans live in registers, and are u8 in memory.
@@ -143,8 +160,9 @@ inline constexpr DTypes any = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f
   X(store_if,            plain,    writes,  stored,   "Mxvv")                                                          \
   /* A hint that the element will be read. Any index is allowed. `immediate` is 0 for the first cache, or 1. */        \
   X(prefetch,            optional, writes,  none,     "Mx")                                                            \
-  /* One element; each gives the old value and orders no other access. compare_exchange takes (expected, desired). */  \
-  /* An f32 sum may count subnormals as zero. */                                                                       \
+  /* One element; each gives the old value. compare_exchange takes (expected, desired). An f32 sum may count */        \
+  /* subnormals as zero. `immediate` is a MemoryOrder: relaxed, but for i32 or u32 in a buffer on a target with */     \
+  /* `has_ordered_atomics`. A compare_exchange that fails releases nothing. */                                         \
   X(atomic_add,          plain,    writes,  numbers,  "Mxt")                                                           \
   X(atomic_min,          plain,    writes,  words,    "Mxt")                                                           \
   X(atomic_max,          plain,    writes,  words,    "Mxt")                                                           \
@@ -257,6 +275,9 @@ inline constexpr OpInfo op_table[] = {
 /// An operation's row.
 [[nodiscard]] constexpr const OpInfo& info_of(Op op) { return op_table[static_cast<std::size_t>(op)]; }
 
+/// Whether it is one of the rows from atomic_add to compare_exchange.
+[[nodiscard]] constexpr bool is_atomic(Op op) { return op >= Op::atomic_add && op <= Op::compare_exchange; }
+
 /// A set of operations, with room for those of later versions.
 struct OpSet {
   std::uint64_t words[4] = {};
@@ -267,6 +288,12 @@ struct OpSet {
     OpSet more = *this;
     for (const Op op : ops) more.words[word(op)] |= bit(op);
     return more;
+  }
+  /// This set but for those operations.
+  [[nodiscard]] constexpr OpSet without(std::initializer_list<Op> ops) const {
+    OpSet fewer = *this;
+    for (const Op op : ops) fewer.words[word(op)] &= ~bit(op);
+    return fewer;
   }
   /// This set and a whole tier, as far as these headers know it.
   [[nodiscard]] constexpr OpSet with(Tier tier) const {
@@ -280,5 +307,6 @@ struct OpSet {
   static constexpr std::size_t word(Op op) { return static_cast<std::size_t>(op) / 64; }
   static constexpr std::uint64_t bit(Op op) { return std::uint64_t{1} << (static_cast<std::size_t>(op) % 64); }
 };
+static_assert(std::size(op_table) <= 8 * sizeof(OpSet));
 
 }  // namespace giz::ir

@@ -4,6 +4,7 @@
 #include <giz/dtype.hpp>
 #include <giz/ir/ops.hpp>
 #include <giz/matrix_unit.hpp>
+#include <giz/memory_order.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +12,7 @@
 namespace giz::ir {
 
 /// Rises when a row type below changes. New operations do not raise it: a plugin lists the ones it knows.
-inline constexpr std::uint32_t version = 1;
+inline constexpr std::uint32_t version = 2;
 
 /// A row of one of a program's tables. A value is named by the row of the instruction that makes it.
 using Id = std::uint32_t;
@@ -43,7 +44,7 @@ struct Type {
   std::uint16_t elements = 0;
 
   /// Its size in memory.
-  [[nodiscard]] constexpr std::int64_t bytes() const { return size_of(dtype) * elements; }
+  [[nodiscard]] constexpr std::int64_t bytes() const { return (traits_of(dtype).bits * elements + 7) >> 3; }
   bool operator==(const Type&) const = default;
 };
 
@@ -61,6 +62,11 @@ struct Instruction {
   Id first_operand = 0;  ///< In Program::operands.
   Id line = 0;           ///< In Program::lines.
   std::int64_t immediate = 0;
+
+  /// An atomic's; `relaxed` for all else.
+  [[nodiscard]] constexpr MemoryOrder order() const {
+    return is_atomic(op) ? static_cast<MemoryOrder>(immediate) : MemoryOrder::relaxed;
+  }
 };
 
 /// Where a Memory lies.
@@ -105,6 +111,17 @@ struct Extent {
   std::int64_t constant = 0;
 };
 
+/// How a copy walks through a view. Each operation takes views of one mode.
+enum class ViewMode : std::uint8_t {
+  box,     ///< A box of `box` elements along each axis.
+  im2col,  ///< Of [images, pixel axes..., channels]: `box[0]` pixels in turn, each with `box[rank - 1]` channels.
+};
+
+/// The pixels that an im2col copy visits along one axis: from `lower` to the axis's last plus `upper`, by `step`.
+struct PixelRange {
+  Extent lower = {}, upper = {}, step = {};
+};
+
 /// A buffer seen as a strided array that is copied in boxes. Axes run from the outermost; the last one has stride 1.
 struct TiledView {
   Id memory = no_id;
@@ -113,6 +130,8 @@ struct TiledView {
   std::int32_t box[max_view_rank] = {};
   Extent sizes[max_view_rank] = {};
   Extent strides[max_view_rank] = {};  ///< In elements.
+  ViewMode mode = ViewMode::box;
+  PixelRange pixels[max_view_rank - 2] = {};  ///< For im2col: one for each pixel axis.
 };
 
 /// How a tile lies in workgroup memory: stored rows are cut into panels of `pitch` columns.

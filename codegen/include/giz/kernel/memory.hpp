@@ -2,6 +2,7 @@
 #pragma once
 
 #include <giz/kernel/value.hpp>
+#include <giz/memory_order.hpp>
 
 namespace giz {
 
@@ -43,12 +44,14 @@ class Memory {
   /// A hint that the element will be read soon. The index may lie outside the memory.
   void prefetch(Operand index, CacheLevel level = CacheLevel::first) const;
 
-  // Each gives the old value and orders no other access. They take i32 and u32, and atomic_add also i64 and f32.
-  Value atomic_add(Operand index, Operand value) const;
-  Value atomic_min(Operand index, Operand value) const;
-  Value atomic_max(Operand index, Operand value) const;
-  Value atomic_exchange(Operand index, Operand value) const;
-  Value compare_exchange(Operand index, Operand expected, Operand desired) const;
+  // Each gives the old value. They take i32 and u32, and atomic_add also i64 and f32. Any order but `relaxed` is for
+  // i32 or u32 in a buffer, and needs Target::has_ordered_atomics. A compare_exchange that fails releases nothing.
+  Value atomic_add(Operand index, Operand value, MemoryOrder order = MemoryOrder::relaxed) const;
+  Value atomic_min(Operand index, Operand value, MemoryOrder order = MemoryOrder::relaxed) const;
+  Value atomic_max(Operand index, Operand value, MemoryOrder order = MemoryOrder::relaxed) const;
+  Value atomic_exchange(Operand index, Operand value, MemoryOrder order = MemoryOrder::relaxed) const;
+  Value compare_exchange(Operand index, Operand expected, Operand desired,
+                         MemoryOrder order = MemoryOrder::relaxed) const;
 
   /// False for an empty handle.
   explicit operator bool() const { return handle_.writer != nullptr; }

@@ -32,6 +32,13 @@ struct DeviceMemory {
   std::int64_t free = 0, total = 0;
 };
 
+/// An open file, as the system names it: a HANDLE on Windows, and elsewhere a descriptor.
+#ifdef _WIN32
+using NativeFile = void*;
+#else
+using NativeFile = int;
+#endif
+
 /// `size` bytes of a file from `offset`, into `buffer` from byte `at`.
 struct FileRead {
   Buffer buffer = {};
@@ -136,8 +143,8 @@ class Gpu {
   [[nodiscard]] std::vector<std::byte> download_bytes(const Buffer& buffer, std::int64_t size = -1,
                                                       std::int64_t at = 0) const;
   /// Reads parts of an open file to the device, on several threads. The file's position does not move.
-  [[nodiscard]] Buffer upload_file(int fd, std::int64_t offset, std::int64_t size) const;
-  void read_files(int fd, List<FileRead> reads) const;
+  [[nodiscard]] Buffer upload_file(NativeFile file, std::int64_t offset, std::int64_t size) const;
+  void read_files(NativeFile file, List<FileRead> reads) const;
 
   /// Its contents are undefined.
   [[nodiscard]] Pinned pinned(std::int64_t size) const;

@@ -12,6 +12,10 @@
 
 namespace giz {
 
+namespace plugin {
+struct Entry;
+}
+
 /// The variable that chooses the device.
 inline constexpr std::string_view device_env = "GIZLANG_DEVICE";
 
@@ -42,8 +46,12 @@ struct Options {
   void* borrowed = nullptr;
 };
 
-/// Ignores letter case and outer spaces; empty is "auto". A name that is neither a shipped plugin's nor that of a
-/// plugin file on the path is a usage error.
+/// Adds a plugin whose code is part of this program, from `plugin::entry_of<PluginClass>()`. It comes before any file
+/// of that name. A usage error unless the name is a free one of lower-case letters and digits, a letter first.
+void link_plugin(std::string_view name, const plugin::Entry& entry);
+
+/// Ignores letter case and outer spaces; empty is "auto". A name that is not that of a shipped or linked plugin, or of
+/// a plugin file on the path, is a usage error.
 [[nodiscard]] Selection parse_selection(std::string_view text, const Options& options = {});
 
 /// The selected device, which is the same Gpu as long as it is open. "auto" and "gpu" try hip, cuda, metal, webgpu and

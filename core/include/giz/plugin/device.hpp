@@ -1,8 +1,8 @@
 // What every device implements.
 //
-// A device has one queue, whose work runs in order. The core makes one call at a time to the functions marked "Queued",
-// though not always from the same thread. It may call all others from any thread at any time. It checks every size and
-// offset first, and passes no empty copy or launch.
+// A device has a queue of its own, whose work runs in order. The core makes one call at a time to the functions marked
+// "Queued", though not always from the same thread. It may call all others from any thread at any time. It checks every
+// size and offset first, and passes no empty copy or launch.
 #pragma once
 
 #include <giz/ir/program.hpp>
@@ -71,6 +71,19 @@ class Fence : public Object {
   ~Fence() = default;
 };
 
+/// Work that runs in order (a stream). Extensions make queues, and say what each takes. The core makes one call at a
+/// time to each.
+class Queue : public Object {
+ public:
+  /// Later work of this queue starts after a fence of any queue. The host does not wait.
+  virtual Status wait_for(Fence& fence) noexcept = 0;
+  /// The fence is reached when this queue's work so far is done.
+  virtual Status signal(Fence*& fence) noexcept = 0;
+
+ protected:
+  ~Queue() = default;
+};
+
 /// What a kernel is loaded from.
 struct KernelImage {
   std::uint32_t size = sizeof(KernelImage);
@@ -84,11 +97,21 @@ struct KernelImage {
   std::int64_t shared_bytes = 0;
 };
 
+/// Workgroups along three axes. A raw kernel sees that shape. A program numbers them in one row, in which x runs
+/// fastest.
+struct Grid {
+  std::int64_t x = 0;
+  std::int32_t y = 1, z = 1;
+
+  /// All of them: at most TargetInfo::max_blocks.
+  [[nodiscard]] constexpr std::int64_t blocks() const { return x * y * z; }
+};
+
 /// One run of a kernel. All that it points to, but for the kernel and the allocations, lasts only for the call.
 struct Launch {
   std::uint32_t size = sizeof(Launch);
   std::int32_t threads = 0;
-  std::int64_t blocks = 0;
+  Grid grid = {};
   Kernel* kernel = nullptr;
   /// A program's arguments: one region for each buffer parameter and one slot for each scalar.
   ir::Table<Region> buffers = {};
@@ -100,12 +123,14 @@ struct Launch {
   bool may_start_early = false;
   /// Comes back with a fault of this launch; see the Checker extension.
   std::uint64_t owner = 0;
+  /// Null for the device's own. Any other comes from an extension whose queues take kernels.
+  Queue* queue = nullptr;
 
   /// The owner of the core's own copies, which may move memory that nothing has written and must run to their end.
   static constexpr std::uint64_t unowned = UINT64_MAX;
 };
 
-/// An open device, with its one queue.
+/// An open device, with its own queue.
 class Device : public Object {
  public:
   /// The driver's own figures, in bytes.

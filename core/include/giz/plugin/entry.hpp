@@ -10,7 +10,10 @@
 namespace giz::plugin {
 
 /// The core loads plugins of this version alone. It rises with any change that a built plugin would notice.
-inline constexpr std::uint32_t interface_version = 1;
+inline constexpr std::uint32_t interface_version = 2;
+/// Rises when a field is added at the end of a struct with a `size`, or a row at the end of a table. The core loads
+/// plugins of its own revision and of earlier ones, so a plugin finds every field that it knows.
+inline constexpr std::uint32_t interface_revision = 0;
 
 /// GIZLANG_LOG decides which are shown.
 enum class LogLevel : std::uint32_t { debug, warning };
@@ -82,12 +85,26 @@ struct OpenRequest {
   void* borrowed = nullptr;
 };
 
-/// One for each plugin file. It is never destroyed, and any thread may call it.
+/// Makes images with no device, for kernels that are shipped compiled. `Plugin::query` gives it.
+class CrossCompiler : public Extension {
+ public:
+  static constexpr char name[] = "cross_compiler/1";
+  /// From what `print` gave for a target of `describe`, an image that every device of that architecture loads.
+  /// `unavailable` where the compiler is not installed.
+  virtual Status compile(const Settings& settings, const ir::TargetInfo& target, Bytes source,
+                         Sink& image) noexcept = 0;
+
+ protected:
+  ~CrossCompiler() = default;
+};
+
+/// One for each plugin. It is never destroyed, and any thread may call it.
 class Plugin {
  public:
   /// An architecture's target, with no driver; "" is the usual one. `unavailable` if it is not this plugin's.
   virtual Status describe(const char* arch, ir::TargetInfo& target) noexcept = 0;
-  /// The source of a program that was lowered for `target`, with no driver.
+  /// The source of a program that was lowered for `target`, with no driver. That is a target of `describe` or `open`,
+  /// less any matrix units and operations that the core has turned off.
   virtual Status print(const ir::Program& program, const ir::TargetInfo& target, Sink& source) noexcept = 0;
   /// The file extension of that source, such as "ptx".
   [[nodiscard]] virtual const char* source_extension() const noexcept = 0;
@@ -111,6 +128,7 @@ struct Entry {
   std::uint32_t size = sizeof(Entry);
   std::uint32_t built_for_interface = interface_version;
   std::uint32_t built_for_ir = ir::version;
+  std::uint32_t built_for_revision = interface_revision;
   /// May be called more than once. It must not touch the driver.
   Plugin* (*start)(const Host& host) noexcept = nullptr;
 };
@@ -118,7 +136,7 @@ struct Entry {
 /// The C function that gives the Entry.
 inline constexpr char entry_symbol[] = "giz_plugin_entry";
 
-/// What GIZ_EXPORT_PLUGIN starts a plugin with. Null if its constructor throws, whose words go to the log.
+/// What an Entry starts a plugin with. Null if its constructor throws, whose words go to the log.
 template <class PluginClass>
 static Plugin* start_once(const Host& host) noexcept {
   try {
@@ -132,11 +150,23 @@ static Plugin* start_once(const Host& host) noexcept {
   return nullptr;
 }
 
+/// For GIZ_EXPORT_PLUGIN and giz::link_plugin. `PluginClass` is constructed once, from the `Host`.
+template <class PluginClass>
+static constexpr Entry entry_of() {
+  return {.start = start_once<PluginClass>};
+}
+
 }  // namespace giz::plugin
 
-/// Defines a plugin's one exported symbol. `PluginClass` is constructed once, from the `Host`.
-#define GIZ_EXPORT_PLUGIN(PluginClass)                                                             \
-  extern "C" __attribute__((visibility("default"))) const giz::plugin::Entry* giz_plugin_entry() { \
-    static constexpr giz::plugin::Entry entry = {.start = giz::plugin::start_once<PluginClass>};   \
-    return &entry;                                                                                 \
+#ifdef _WIN32
+#define GIZ_PLUGIN_VISIBLE __declspec(dllexport)
+#else
+#define GIZ_PLUGIN_VISIBLE __attribute__((visibility("default")))
+#endif
+
+/// Defines a plugin file's one exported symbol.
+#define GIZ_EXPORT_PLUGIN(PluginClass)                                                \
+  extern "C" GIZ_PLUGIN_VISIBLE const giz::plugin::Entry* giz_plugin_entry() {        \
+    static constexpr giz::plugin::Entry entry = giz::plugin::entry_of<PluginClass>(); \
+    return &entry;                                                                    \
   }

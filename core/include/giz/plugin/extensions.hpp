@@ -1,5 +1,5 @@
 // What a device may add, each through `Device::query(name)`. The core does without any of them, or says what is
-// missing.
+// missing. An extension never changes: another form of it gets another name.
 #pragma once
 
 #include <giz/plugin/device.hpp>
@@ -32,17 +32,12 @@ class PinnedMemory : public Object {
   ~PinnedMemory() = default;
 };
 
-/// Copies that run in order and return at once. The host side lies in PinnedMemory, which stays until they are done.
-/// The core makes one call at a time to each queue.
-class CopyQueue : public Object {
+/// A queue of copies that return at once. The host side lies in PinnedMemory, which stays until they are done.
+class CopyQueue : public Queue {
  public:
   // From and to pinned memory.
   virtual Status upload(const Region& to, const std::byte* from) noexcept = 0;
   virtual Status download(const Region& from, std::byte* to) noexcept = 0;
-  /// Later work of this queue starts after a fence of any queue. The host does not wait.
-  virtual Status wait_for(Fence& fence) noexcept = 0;
-  /// The fence is reached when this queue's work so far is done.
-  virtual Status signal(Fence*& fence) noexcept = 0;
 
  protected:
   ~CopyQueue() = default;
@@ -96,10 +91,23 @@ class VendorBlas : public Extension {
   ~VendorBlas() = default;
 };
 
-/// One step of a recording: exactly one of the two.
+/// One step of a recording. A device is handed launches, and the kinds that belong to its own extensions.
 struct Command {
-  const Launch* launch = nullptr;
-  const VendorProduct* product = nullptr;
+  enum class Kind : std::uint32_t { launch, vendor_product };
+
+  Command(const Launch* step) : kind(Kind::launch), details(step) {}
+  Command(const VendorProduct* step) : kind(Kind::vendor_product), details(step) {}
+
+  // Each is null for another kind.
+  [[nodiscard]] const Launch* launch() const {
+    return kind == Kind::launch ? static_cast<const Launch*>(details) : nullptr;
+  }
+  [[nodiscard]] const VendorProduct* product() const {
+    return kind == Kind::vendor_product ? static_cast<const VendorProduct*>(details) : nullptr;
+  }
+
+  Kind kind;
+  const void* details;
 };
 
 /// Commands that the driver keeps.
@@ -196,10 +204,10 @@ class Checker : public Extension {
   ~Checker() = default;
 };
 
-/// A device's extension as its own type, or null.
-template <class E>
-[[nodiscard]] E* query(Device& device) noexcept {
-  return static_cast<E*>(device.query(E::name));
+/// A device's or a plugin's extension as its own type, or null.
+template <class E, class Owner>
+[[nodiscard]] E* query(Owner& owner) noexcept {
+  return static_cast<E*>(owner.query(E::name));
 }
 
 }  // namespace giz::plugin

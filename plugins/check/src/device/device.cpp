@@ -98,7 +98,7 @@ Status CheckDevice::launch(const plugin::Launch& launch) noexcept {
   return state_.locked([&] {
     const auto& kernel = *static_cast<const InterpretedKernel*>(launch.kernel);
     CheckedRun run = {.subgroup_size = target_.subgroup_size,
-                      .blocks = launch.blocks,
+                      .blocks = launch.grid.blocks(),
                       .starts_early = launch.may_start_early,
                       .previous_outputs = std::exchange(previous_outputs_, {}),
                       .may_read_unwritten = launch.owner == plugin::Launch::unowned};

@@ -103,6 +103,7 @@ void AccessHistory::refine(Page& page, int shift) {
 }
 
 bool AccessHistory::precedes(const Event& earlier, const Viewpoint& viewpoint) {
+  if (!viewpoint.bypasses_atomics) return ordering_.precedes(earlier.cluster, earlier.epoch, viewpoint.threads);
   return earlier.cluster == ordering_.cluster() && ordering_.known_to_all(viewpoint.threads, earlier.epoch);
 }
 
@@ -145,8 +146,9 @@ void AccessHistory::enter(Cell& cell, const Visit& visit) {
   if (cell.list != 0) {
     Mark& newest = links_[cell.list].mark;
     const Event earlier = event_of(newest);
-    // Nothing can come after an access of an earlier cluster, so that one already races with all that this one would.
-    if (earlier.use == visit.event.use && earlier.cluster != visit.event.cluster) return;
+    // Without releases nothing comes after an earlier cluster's access, which so races with all that this one would.
+    if (earlier.use == visit.event.use && earlier.cluster != visit.event.cluster && !ordering_.releases().may_occur())
+      return;
     if (is_superseded(earlier, visit)) {
       newest = visit.mark;
       return;

@@ -35,6 +35,8 @@ struct Viewpoint {
   ir::ThreadRange threads;
   /// The access sees what threads stored only once they have published it.
   bool needs_publishing = false;
+  /// The access is that of a tiled view to its buffer, which no atomic orders.
+  bool bypasses_atomics = false;
 };
 
 struct Hazard {

@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "plugins/check/src/inspect/release_set.hpp"
+
 namespace giz::check {
 
 using Time = std::uint32_t;
@@ -33,6 +35,8 @@ inline constexpr std::uint32_t track_count = 6;
 /// A vector clock: how far each agent is known to have come.
 struct Clock {
   std::vector<Time> times;
+  /// The releases that it comes after, whatever their cluster.
+  ReleaseSet acquired = {};
 };
 
 /// What one thread knows. Threads that have met share one clock, so a barrier costs one clock and not one a thread.
@@ -42,6 +46,8 @@ struct Knowledge {
   std::array<Time, track_count> own = {};
   Agent first_agent = 0;
   std::uint32_t tracks = 1;
+  /// What it has acquired since its last barrier.
+  ReleaseSet acquired = {};
 
   [[nodiscard]] Time& on(Track track) { return own[static_cast<std::size_t>(track)]; }
   [[nodiscard]] Time on(Track track) const { return own[static_cast<std::size_t>(track)]; }

@@ -64,6 +64,10 @@ class Inspector final : public ir::Observer {
     count_step();
   }
   void access(const ir::Access& access) override;
+  void synchronize(const ir::Access& access, MemoryOrder order) override {
+    Knowledge& thread = ordering_.thread(thread_in_cluster(program_, access.site));
+    ordering_.releases().synchronize(thread, ordering_.cluster(), address_of(access), order);
+  }
   void execute(ir::Id instruction, std::int64_t block, ir::ThreadRange threads) override {
     throw_if_race_is_held();
     async_.execute(instruction, block, threads);
@@ -106,6 +110,9 @@ class Inspector final : public ir::Observer {
 
   [[nodiscard]] Place place_of(const ir::Memory& memory) const;
   [[nodiscard]] std::uint64_t base_of(const ir::Access& access) const;
+  [[nodiscard]] std::uint64_t address_of(const ir::Access& access) const {
+    return base_of(access) + static_cast<std::uint64_t>(access.index * size_of(program_.memories[access.memory].dtype));
+  }
   [[nodiscard]] Viewpoint viewpoint_of(const ir::Instruction& instruction, const ir::Memory& memory, int thread) const;
   /// "load of index 7 of buffer 0 (...)".
   [[nodiscard]] std::string describe(const ir::Access& access, std::uint64_t address) const;
@@ -161,8 +168,9 @@ std::uint64_t Inspector::base_of(const ir::Access& access) const {
 }
 
 Viewpoint Inspector::viewpoint_of(const ir::Instruction& instruction, const ir::Memory& memory, int thread) const {
-  if (instruction.op != Op::tile_multiply)
-    return {{thread, thread + 1}, instruction.op == Op::tensor_store && !memory.is_buffer()};
+  if (instruction.op == Op::tensor_load || instruction.op == Op::tensor_store)
+    return {{thread, thread + 1}, instruction.op == Op::tensor_store && !memory.is_buffer(), memory.is_buffer()};
+  if (instruction.op != Op::tile_multiply) return {{thread, thread + 1}};
   const MatrixUnit& unit = program_.products[program_.operands_of(instruction)[0]].unit;
   return {{thread, thread + unit.threads}, unit.reads_shared};
 }
@@ -178,15 +186,14 @@ void Inspector::access(const ir::Access& access) {
   const ir::Instruction& instruction = program_.instructions[id];
   const ir::Memory& memory = program_.memories[access.memory];
   const Place& place = places_[access.memory];
-  const std::uint64_t base = base_of(access);
-  const std::uint64_t address = base + static_cast<std::uint64_t>(access.index * size_of(memory.dtype));
+  const std::uint64_t address = address_of(access);
   const AddressRange range = {address, address + static_cast<std::uint64_t>(access.bytes)};
   const int thread = thread_in_cluster(program_, access.site);
   const Use use = use_of(instruction.op, memory);
 
   if (held_race_) return watch_held_race(id, thread, range);
   count_step();
-  check_alignment(program_, access, base);
+  check_alignment(program_, access, base_of(access));
   if (memory.is_buffer()) check_earlier_work(access, range, thread);
 
   std::optional<std::uint64_t> unwritten;

@@ -12,7 +12,8 @@ bool has_async_work(const ir::Program& program) {
 }  // namespace
 
 Ordering::Ordering(const ir::Program& program)
-    : threads_(static_cast<std::size_t>(program.threads) * static_cast<std::size_t>(program.cluster)) {
+    : threads_(static_cast<std::size_t>(program.threads) * static_cast<std::size_t>(program.cluster)),
+      releases_(program) {
   const std::uint32_t tracks = has_async_work(program) ? track_count : 1;
   for (Knowledge& knowledge : threads_) {
     knowledge.first_agent = first_barrier_agent_;
@@ -32,6 +33,7 @@ void Ordering::begin_cluster(std::uint32_t cluster) {
   for (Knowledge& knowledge : threads_) {
     knowledge.common = start_;
     knowledge.own = {};
+    knowledge.acquired = {};
     knowledge.on(Track::run) = 1;
   }
   std::ranges::fill(barriers_, Barrier{});
@@ -49,12 +51,24 @@ bool Ordering::known_to_any(ir::ThreadRange threads, Epoch epoch) const {
   return false;
 }
 
+bool Ordering::precedes(std::uint32_t cluster, Epoch epoch, ir::ThreadRange threads) const {
+  for (int one = threads.begin; one < threads.end; ++one) {
+    const Knowledge& knowledge = thread(one);
+    if ((cluster != cluster_ || !knowledge.includes(epoch)) && !releases_.tell_of(knowledge, cluster, epoch))
+      return false;
+  }
+  return true;
+}
+
 void Ordering::meet(ir::ThreadRange threads) {
   const SharedClock& first = thread(threads.begin).common;
   Gathering all = {*first, first};
   for (int one = threads.begin; one < threads.end; ++one) release(thread(one), all);
   const SharedClock common = std::make_shared<Clock>(std::move(all.clock));
-  for (int one = threads.begin; one < threads.end; ++one) thread(one).common = common;
+  for (int one = threads.begin; one < threads.end; ++one) {
+    thread(one).common = common;
+    thread(one).acquired = {};
+  }
 }
 
 void Ordering::learn(ir::ThreadRange threads, Epoch epoch) {
@@ -117,6 +131,7 @@ void Ordering::pass(int thread, const ir::BarrierPhase& barrier) {
 
 void Ordering::join(Clock& into, const Clock& other) {
   std::ranges::transform(into.times, other.times, into.times.begin(), [](Time a, Time b) { return std::max(a, b); });
+  into.acquired.join(other.acquired);
 }
 
 void Ordering::release(Knowledge& thread, Gathering& into) {
@@ -124,6 +139,7 @@ void Ordering::release(Knowledge& thread, Gathering& into) {
     join(into.clock, *thread.common);
     into.last_added = thread.common;
   }
+  into.clock.acquired.join(thread.acquired);
   Time* const times = &into.clock.times[thread.first_agent];
   for (std::uint32_t track = 0; track < thread.tracks; ++track)
     times[track] = std::max(times[track], thread.own[track]);

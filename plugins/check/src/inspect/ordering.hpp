@@ -1,4 +1,4 @@
-// Happens-before within the running cluster.
+// Happens-before, as the threads of the running cluster know it.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 
 #include "codegen/src/interpret/observer.hpp"
 #include "plugins/check/src/inspect/clock.hpp"
+#include "plugins/check/src/inspect/releases.hpp"
 
 namespace giz::check {
 
@@ -24,6 +25,10 @@ class Ordering {
   /// Whether every one of the threads knows of the epoch.
   [[nodiscard]] bool known_to_all(ir::ThreadRange threads, Epoch epoch) const;
   [[nodiscard]] bool known_to_any(ir::ThreadRange threads, Epoch epoch) const;
+
+  [[nodiscard]] Releases& releases() { return releases_; }
+  /// Whether every one of the threads comes after that epoch of any cluster, by way of atomics or within this one.
+  [[nodiscard]] bool precedes(std::uint32_t cluster, Epoch epoch, ir::ThreadRange threads) const;
 
   /// A barrier: each of the threads learns what the others know.
   void meet(ir::ThreadRange threads);
@@ -67,6 +72,7 @@ class Ordering {
   std::uint32_t barriers_per_rank_ = 0;
   std::vector<std::uint32_t> first_barrier_by_memory_;
   std::vector<Barrier> barriers_;
+  Releases releases_;
 };
 
 }  // namespace giz::check

@@ -21,9 +21,14 @@ std::string_view remedy_for_race(const ir::Program& program, const ir::Memory& m
                                  const ir::Site& later) {
   const Op op = program.instructions[earlier.instruction].op;
   if (memory.is_buffer() && op == Op::tensor_store) return "Nothing in a kernel waits for a box to be written";
-  if (earlier.block / program.cluster != later.block / program.cluster)
-    return "Nothing orders these two workgroups, not even an atomic. Make both accesses atomic, as with atomic_add, or "
-           "put them in separate kernels";
+  if (earlier.block / program.cluster != later.block / program.cluster) {
+    const Op later_op = program.instructions[later.instruction].op;
+    if (later_op == Op::tensor_load || later_op == Op::tensor_store)
+      return "No atomic orders a box after another workgroup. Use plain loads and stores, or separate kernels";
+    return "Nothing orders these two workgroups. Make both accesses atomic, as with atomic_add, put them in separate "
+           "kernels, or follow the first with a release and precede the second with an acquire. Threads other than the "
+           "atomic's own need a barrier in between";
+  }
   if (is_plain_store(op) && earlier.instruction == later.instruction)
     return is_in_loop(program, later.instruction)
                ? "Let only one thread store there or use an atomic, or put a barrier between the loop's trips if the "

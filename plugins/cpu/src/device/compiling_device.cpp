@@ -45,7 +45,7 @@ class CompiledKernel final : public HostKernel {
 
  private:
   [[nodiscard]] Task task(const plugin::Launch& launch, List<std::uint64_t> arguments) {
-    const std::int64_t blocks = launch.blocks;
+    const std::int64_t blocks = launch.grid.blocks();
     const std::size_t first_scalar = 1 + program().buffer_count();
     const std::string_view scalars = {reinterpret_cast<const char*>(arguments.data() + first_scalar),
                                       (arguments.size() - first_scalar) * sizeof(std::uint64_t)};
@@ -146,7 +146,7 @@ Status CompilingDevice::read(const plugin::Region& from, std::byte* to) noexcept
 Status CompilingDevice::launch(const plugin::Launch& launch) noexcept {
   return as_status([&] {
     auto& kernel = *static_cast<CompiledKernel*>(launch.kernel);
-    arguments_ = {static_cast<std::uint64_t>(launch.blocks)};
+    arguments_ = {static_cast<std::uint64_t>(launch.grid.blocks())};
     kernel.append_arguments(launch, arguments_);
     kernel.submit(launch, arguments_);
   });

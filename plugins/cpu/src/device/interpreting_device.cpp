@@ -49,7 +49,7 @@ Status InterpretingDevice::launch(const plugin::Launch& launch) noexcept {
       buffers[at] = {reinterpret_cast<std::byte*>(slots[at]),
                      launch.raw_arguments != nullptr ? unknown_bytes : launch.buffers[at].bytes};
     return host_.interpret({.subgroup_size = subgroup_size,
-                            .blocks = launch.blocks,
+                            .blocks = launch.grid.blocks(),
                             .program = &program,
                             .buffers = {buffers.data(), program.buffer_count()},
                             .scalars = {slots.data() + buffers.size(), program.scalars.size()}});

@@ -56,8 +56,12 @@ struct ObjectCompiler::Compilation {
   }
 };
 
+Processor Processor::any_of(const Architecture& architecture) {
+  return {architecture.instruction_set, std::string(architecture.llvm_processor), ""};
+}
+
 Processor Processor::of_host(const LlvmLibrary& library, const Architecture& architecture) {
-  Processor processor = {architecture.instruction_set, std::string(architecture.llvm_processor), ""};
+  Processor processor = any_of(architecture);
   if (&architecture == &find_architecture("")) {
     processor.name = library.take(library.host_processor());
     processor.features = library.take(library.host_features());

@@ -15,6 +15,8 @@ struct Processor {
   InstructionSet instruction_set = InstructionSet::x86;
   std::string name, features;
 
+  /// With only the features that every processor of the architecture has.
+  [[nodiscard]] static Processor any_of(const Architecture& architecture);
   /// This machine's, with all its features if `architecture` is the best that it runs, and else with only those.
   [[nodiscard]] static Processor of_host(const LlvmLibrary& library, const Architecture& architecture);
 };

@@ -222,23 +222,23 @@ void MemoryAccess::prefetch(Id id) {
 }
 
 // One lane's atomic. Gives the old value.
-Value MemoryAccess::update(Op op, Id memory, const Value& index, const Parts& operands) {
+Value MemoryAccess::update(const ir::Instruction& instruction, Id memory, const Value& index, const Parts& operands) {
   const Type type = operands[0].type;
   const Value address = out_.offset(memories_[memory], type.dtype, as_offset(out_, index));
-  if (subgroup_.program.memories[memory].is_buffer()) return llvm_ir::atomic(out_, op, address, operands);
+  if (subgroup_.program.memories[memory].is_buffer()) return llvm_ir::atomic(out_, instruction, address, operands);
   // One thread of the processor runs the whole workgroup, so its memory needs no lock.
   Value old = out_.load(type, address);
-  out_.store(updated(out_, op, old, operands), address);
+  out_.store(updated(out_, instruction.op, old, operands), address);
   return old;
 }
 
 Parts MemoryAccess::atomic(Id id) {
-  const Op op = subgroup_.program.instructions[id].op;
+  const ir::Instruction& instruction = subgroup_.program.instructions[id];
   const ir::Table<Id> operands = subgroup_.operands_of(id);
   const Value indices = subgroup_.shaped_for(id, operands[1])[0];
   Parts values;
   for (std::size_t at = 2; at < operands.size(); ++at) values.push_back(subgroup_.shaped_for(id, operands[at])[0]);
-  if (subgroup_.facts[id].is_uniform()) return {update(op, operands[0], indices, values)};
+  if (subgroup_.facts[id].is_uniform()) return {update(instruction, operands[0], indices, values)};
 
   // The running lanes take turns, lowest first.
   const Mask running = subgroup_.running();
@@ -250,7 +250,7 @@ Parts MemoryAccess::atomic(Id id) {
   const Value bits = subgroup_.load(waiting)[0];
   const Value lane = out_.intrinsic("cttz", {bits, constant({DType::boolean}, 1)});
   for (Value& value : values) value = out_.extract(value, lane);
-  const Value old = update(op, operands[0], out_.extract(indices, lane), values);
+  const Value old = update(instruction, operands[0], out_.extract(indices, lane), values);
   subgroup_.store(old_values, {out_.insert(subgroup_.load(old_values)[0], old, lane)});
   const Value rest = out_.binary("and", bits, out_.binary("sub", bits, 1));
   subgroup_.store(waiting, {rest});

@@ -41,7 +41,7 @@ class MemoryAccess {
   Parts by_layout(const Access& access, const Spread& lanes, const std::function<Parts(const Value&)>& as_run,
                   const Arm& as_scattered);
   Mask run_mask(const Spread& lanes);
-  Value update(ir::Op op, ir::Id memory, const Value& index, const Parts& operands);
+  Value update(const ir::Instruction& instruction, ir::Id memory, const Value& index, const Parts& operands);
 
   Subgroup& subgroup_;
   llvm_ir::Writer& out_;

@@ -60,10 +60,10 @@ Status CudaGraphs::record(ir::Table<plugin::Command> commands, plugin::Recording
   return context_.run([&] {
     Chain chain(context_);
     for (const plugin::Command& command : commands) {
-      if (command.launch != nullptr) {
-        chain.append_launch(*command.launch);
-      } else if (command.product->m != 0 && command.product->n != 0) {
-        chain.append_child(blas_.capture(*command.product).get());
+      if (const plugin::Launch* const launch = command.launch()) {
+        chain.append_launch(*launch);
+      } else if (const plugin::VendorProduct& product = *command.product(); product.m != 0 && product.n != 0) {
+        chain.append_child(blas_.capture(product).get());
       }
     }
     Owned<cu::GraphExec> graph = chain.instantiate();

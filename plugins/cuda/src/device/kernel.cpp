@@ -66,6 +66,7 @@ CudaKernel* CudaKernel::load(DeviceContext& context, const plugin::KernelImage& 
     RawEntry entry = read_raw_entry(image.image.view(), image.entry);
     kernel.reset(new CudaKernel(context, std::move(module), image.entry,
                                 ArgumentBlock(std::move(entry.parameter_sizes)), entry.awaits_grid));
+    kernel->is_raw_ = true;
     kernel->reserve_shared(image.shared_bytes);
     if (context.chip().has_clusters)
       kernel->set_cluster(kernel->attribute(cu::FunctionAttribute::required_cluster_width));
@@ -116,7 +117,8 @@ void CudaKernel::set_cluster(int size) {
                    cu::FunctionAttribute::non_portable_cluster_size_allowed, 1);
 }
 
-cu::LaunchConfig CudaKernel::configure(std::int64_t blocks, std::int32_t threads) const {
+cu::LaunchConfig CudaKernel::configure(const plugin::Grid& grid, std::int32_t threads) const {
+  const auto [blocks, y, z] = is_raw_ ? grid : plugin::Grid{grid.blocks()};
   if (threads < 1 || threads > max_threads_) [[unlikely]]
     throw_failed(FailureKind::usage, "launch: `threads` is {}, but this kernel takes 1 to {}.", threads, max_threads_);
   if (blocks < 1 || blocks > most_blocks) [[unlikely]]
@@ -124,7 +126,7 @@ cu::LaunchConfig CudaKernel::configure(std::int64_t blocks, std::int32_t threads
   if (cluster_ > 1 && blocks % cluster_ != 0) [[unlikely]]
     throw_failed(FailureKind::usage, "launch: `blocks` is {}, but must be a multiple of the kernel's cluster of {}.",
                  blocks, cluster_);
-  return {.grid = {static_cast<unsigned>(blocks)},
+  return {.grid = {static_cast<unsigned>(blocks), static_cast<unsigned>(y), static_cast<unsigned>(z)},
           .block = {static_cast<unsigned>(threads)},
           .shared_bytes = shared_bytes_};
 }
@@ -136,7 +138,7 @@ cu::LaunchAttribute CudaKernel::cluster_attribute() const {
 Status CudaKernel::slots(std::int32_t threads, std::int64_t& count) noexcept {
   return context_.run([&] {
     const Driver& driver = context_.driver();
-    cu::LaunchConfig config = configure(cluster_, std::min(threads, max_threads_));
+    cu::LaunchConfig config = configure({cluster_}, std::min(threads, max_threads_));
     int resident = 0;
     if (threads > max_threads_) {
       count = 0;
@@ -156,11 +158,11 @@ Status CudaKernel::slots(std::int32_t threads, std::int64_t& count) noexcept {
 
 void CudaKernel::launch(const plugin::Launch& launch, cu::Stream stream) {
   const Driver& driver = context_.driver();
-  cu::LaunchConfig config = configure(launch.blocks, launch.threads);
+  cu::LaunchConfig config = configure(launch.grid, launch.threads);
   void** const arguments = arguments_.fill(context_, launch);
   if (cluster_ == 1 && !starts_early(launch)) {
-    context_.check(driver.launch, function_, config.grid.x, 1U, 1U, config.block.x, 1U, 1U, shared_bytes_, stream,
-                   arguments, nullptr);
+    context_.check(driver.launch, function_, config.grid.x, config.grid.y, config.grid.z, config.block.x, 1U, 1U,
+                   shared_bytes_, stream, arguments, nullptr);
     return;
   }
 
@@ -175,7 +177,7 @@ void CudaKernel::launch(const plugin::Launch& launch, cu::Stream stream) {
 
 cu::GraphNode CudaKernel::add_to(cu::Graph graph, List<cu::GraphNode> after, const plugin::Launch& launch) {
   const Driver& driver = context_.driver();
-  const cu::LaunchConfig config = configure(launch.blocks, launch.threads);
+  const cu::LaunchConfig config = configure(launch.grid, launch.threads);
   const cu::KernelNodeParameters parameters = {.function = function_,
                                                .grid = config.grid,
                                                .block = config.block,

@@ -30,14 +30,14 @@ class CudaKernel final : public plugin::Kernel {
   void reserve_shared(std::int64_t bytes);
   void set_cluster(int size);
   /// The shape of a launch, which must be one that the kernel can have.
-  [[nodiscard]] cu::LaunchConfig configure(std::int64_t blocks, std::int32_t threads) const;
+  [[nodiscard]] cu::LaunchConfig configure(const plugin::Grid& grid, std::int32_t threads) const;
   [[nodiscard]] cu::LaunchAttribute cluster_attribute() const;
 
   DeviceContext& context_;
   Owned<cu::Module> module_;
   cu::Function function_ = nullptr;
   ArgumentBlock arguments_;
-  bool awaits_grid_;
+  bool awaits_grid_, is_raw_ = false;
   int max_threads_ = 0;
   unsigned cluster_ = 1, shared_bytes_ = 0;
 };

@@ -73,6 +73,7 @@ class Transfer {
     piece_registers_ = static_cast<std::size_t>(std::max<std::int64_t>(piece_bytes_ / register_bytes(), 1));
   }
 
+  /// Never with `.nc`: even an input may overlap an output, and an acquire does not reach that cache.
   [[nodiscard]] Registers load() {
     // A piece that is masked off still needs its value, so the fallback goes in first.
     Registers loaded = guards_.empty() ? Registers(pieces() * piece_registers_) : out_.copy(type_.dtype, given());
@@ -137,13 +138,19 @@ std::string atomic_operation(Op op, DType dtype) {
   }
 }
 
+std::string_view semantics_of(MemoryOrder order) {
+  constexpr std::string_view names[] = {"", ".acquire.gpu", ".release.gpu", ".acq_rel.gpu"};
+  return names[static_cast<std::size_t>(order)];
+}
+
 Register atomic(Emitter& out, const ir::Instruction& instruction) {
   const ir::Table<ir::Id> operands = out.program().operands_of(instruction);
   const Address address(out, operands[0], operands[1]);
   Registers in = {address.operand()};
   for (std::size_t position = 2; position < operands.size(); ++position) in.push_back(out.single(operands[position]));
   const DType dtype = instruction.type.dtype;
-  return out.compute(dtype, formatted("atom.{}.{}", address.space(), atomic_operation(instruction.op, dtype)),
+  const std::string operation = atomic_operation(instruction.op, dtype);
+  return out.compute(dtype, formatted("atom{}.{}.{}", semantics_of(instruction.order()), address.space(), operation),
                      joined(in));
 }
 

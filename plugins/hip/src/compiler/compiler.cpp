@@ -43,16 +43,16 @@ std::string find_comgr(const std::string& choice, const std::string& runtime_pat
   for (const std::string& name : names)
     if (is_loaded(name)) return VendorLibrary({name}).path();
   std::vector<fs::path> folders = rocm_folders();
-  folders.insert(folders.begin(), fs::absolute(runtime_path).parent_path());
+  if (!runtime_path.empty()) folders.insert(folders.begin(), fs::absolute(runtime_path).parent_path());
   for (const fs::path& folder : folders)
     for (const std::string& name : names)
       if (is_file(folder / name)) return folder / name;
   const VendorLibrary elsewhere(names);
   if (elsewhere) return elsewhere.path();
   throw_failed(FailureKind::unavailable,
-               "AMD's compiler library, comgr, is neither beside {} nor elsewhere ({}). Install it, or name it in "
+               "AMD's compiler library, comgr, is neither {} nor elsewhere ({}). Install it, or name it in "
                "GIZLANG_HIP_COMPILER_LIBRARY.",
-               runtime_path, elsewhere.failure());
+               runtime_path.empty() ? "in ROCm's folders" : "beside " + runtime_path, elsewhere.failure());
 }
 
 HipCompiler::HipCompiler(std::string comgr_file, Architecture architecture, std::string target)
@@ -76,15 +76,19 @@ const Comgr& HipCompiler::comgr() {
   return *comgr_;
 }
 
+std::string HipCompiler::code_object_of(std::string_view source) {
+  if (is_code_object(source)) return std::string(source);
+  if (!was_printed_for(source, architecture_))
+    throw_failed(FailureKind::compile,
+                 "on hip a raw kernel is a whole code object, since comgr ends the process on some faults in LLVM "
+                 "IR. Make one with `hipcc --genco --no-gpu-bundle-output --offload-arch={}`.",
+                 architecture_.name);
+  return comgr().compile(source, target_);
+}
+
 Status HipCompiler::compile(plugin::Bytes source, plugin::Sink& image) noexcept {
   return as_status([&] {
-    if (is_code_object(source.view())) return image.append(source.data, source.size);
-    if (!was_printed_for(source.view(), architecture_))
-      throw_failed(FailureKind::compile,
-                   "on hip a raw kernel is a whole code object, since comgr ends the process on some faults in LLVM "
-                   "IR. Make one with `hipcc --genco --no-gpu-bundle-output --offload-arch={}`.",
-                   architecture_.name);
-    const std::string object = comgr().compile(source.view(), target_);
+    const std::string object = code_object_of(source.view());
     image.append(object.data(), object.size());
   });
 }

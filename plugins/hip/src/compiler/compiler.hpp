@@ -12,9 +12,9 @@
 
 namespace giz::hip {
 
-/// The file of the comgr to use: the user's `choice`, or else the one that goes with the HIP runtime at `runtime_path`.
+/// The file of the comgr to use: the user's `choice`, or else the one that goes with any HIP runtime at `runtime_path`.
 /// Throws `unavailable` if there is none. Only one that lies in none of the known folders has to be loaded to be found.
-[[nodiscard]] std::string find_comgr(const std::string& choice, const std::string& runtime_path);
+[[nodiscard]] std::string find_comgr(const std::string& choice, const std::string& runtime_path = {});
 
 /// comgr holds a whole LLVM, which can clash with a graphics driver's, so it is loaded only once it is needed.
 class HipCompiler final : public plugin::Compiler {
@@ -23,6 +23,7 @@ class HipCompiler final : public plugin::Compiler {
   HipCompiler(std::string comgr_file, Architecture architecture, std::string target);
 
   /// Takes the printer's text. A code object passes through.
+  [[nodiscard]] std::string code_object_of(std::string_view source);
   Status compile(plugin::Bytes source, plugin::Sink& image) noexcept override;
 
   /// Differs whenever the code objects might.

@@ -45,7 +45,7 @@ void** ArgumentBlock::fill(const plugin::Launch& launch) {
     for (std::uint32_t at = 0; at < passed_; ++at)
       std::memcpy(&bytes_[layout_.offsets[at]], launch.raw_arguments[at], layout_.sizes[at]);
   }
-  if (passed_ < layout_.sizes.size()) put(passed_, static_cast<std::uint64_t>(launch.blocks));
+  if (passed_ < layout_.sizes.size()) put(passed_, static_cast<std::uint64_t>(launch.grid.blocks()));
   extra_ = {as_pointer(abi::LaunchMark::arguments), bytes_.data(), as_pointer(abi::LaunchMark::argument_bytes), &size_,
             as_pointer(abi::LaunchMark::end)};
   return extra_.data();

@@ -51,7 +51,7 @@ class HipDevice final : public streams::Device<DeviceContext>, public plugin::Gr
       const Owned<abi::Graph> graph = make_owned(context(), driver.graph_create, driver.graph_destroy, 0U);
       abi::GraphNode last = nullptr;
       for (const plugin::Command& command : commands) {
-        const abi::KernelNodeParameters parameters = kernel_of(*command.launch).prepare(*command.launch);
+        const abi::KernelNodeParameters parameters = kernel_of(*command.launch()).prepare(*command.launch());
         const abi::GraphNode before = last;
         context().check(driver.graph_add_kernel, &last, graph.get(), before != nullptr ? &before : nullptr,
                         std::size_t{before != nullptr}, &parameters);

@@ -47,15 +47,16 @@ Status HipKernel::slots(std::int32_t threads, std::int64_t& count) noexcept {
 }
 
 abi::Dimensions HipKernel::grid_of(const plugin::Launch& launch) const {
+  const plugin::Grid& grid = launch.grid;
   if (!is_raw_) {
-    return {static_cast<std::uint32_t>(std::min(launch.blocks, blocks_in_row)),
-            static_cast<std::uint32_t>(ceil_div(launch.blocks, blocks_in_row))};
+    return {static_cast<std::uint32_t>(std::min(grid.blocks(), blocks_in_row)),
+            static_cast<std::uint32_t>(ceil_div(grid.blocks(), blocks_in_row))};
   }
-  if (launch.blocks * launch.threads > UINT32_MAX) [[unlikely]]
+  if (grid.x * launch.threads > UINT32_MAX) [[unlikely]]
     throw_failed(FailureKind::usage,
-                 "launch: {} blocks of {} threads are more than the 2^32 - 1 of a raw kernel on hip.", launch.blocks,
+                 "launch: {} blocks of {} threads are more than the 2^32 - 1 of a raw kernel on hip.", grid.x,
                  launch.threads);
-  return {static_cast<std::uint32_t>(launch.blocks)};
+  return {static_cast<std::uint32_t>(grid.x), static_cast<std::uint32_t>(grid.y), static_cast<std::uint32_t>(grid.z)};
 }
 
 abi::KernelNodeParameters HipKernel::prepare(const plugin::Launch& launch) {
@@ -72,7 +73,7 @@ abi::KernelNodeParameters HipKernel::prepare(const plugin::Launch& launch) {
 
 void HipKernel::launch(const plugin::Launch& launch, abi::Stream stream) {
   const abi::KernelNodeParameters run = prepare(launch);
-  context_.check(context_.driver().launch, run.function, run.grid.x, run.grid.y, 1U, run.block.x, 1U, 1U,
+  context_.check(context_.driver().launch, run.function, run.grid.x, run.grid.y, run.grid.z, run.block.x, 1U, 1U,
                  run.shared_bytes, stream, nullptr, run.extra);
 }
 

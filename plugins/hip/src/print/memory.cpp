@@ -134,7 +134,7 @@ Value print_atomic(Emitter& out, const ir::Instruction& instruction) {
   const Address address(out, operands[0], operands[1]);
   std::vector<Value> values;
   for (std::size_t at = 2; at < operands.size(); ++at) values.push_back(out.value(operands[at]));
-  return llvm_ir::atomic(out, instruction.op, address.pointer(), values,
+  return llvm_ir::atomic(out, instruction, address.pointer(), values,
                          address.memory().is_buffer() ? "agent" : "workgroup");
 }
 

@@ -59,11 +59,11 @@ void MetalKernel::launch(const plugin::Launch& launch, Queue& queue) {
   std::ranges::copy(launch.scalars, words_.begin() + 1);
   // Metal counts the threads along one axis of a grid in 32 bits.
   const std::int64_t most_blocks = std::int64_t{UINT32_MAX} / launch.threads;
-  for (std::int64_t first = 0; first < launch.blocks; first += most_blocks) {
-    const Grid grid = {static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(launch.blocks)};
+  for (std::int64_t first = 0; first < launch.grid.blocks(); first += most_blocks) {
+    const Grid grid = {static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(launch.grid.blocks())};
     words_[0] = std::bit_cast<std::uint64_t>(grid);
     queue.add({.pipeline = pipeline,
-               .blocks = std::min(launch.blocks - first, most_blocks),
+               .blocks = std::min(launch.grid.blocks() - first, most_blocks),
                .threads = launch.threads,
                .shared_bytes = program_.shared_bytes,
                .buffers = launch.buffers,

@@ -74,7 +74,7 @@ Status Device::launch(const plugin::Launch& launch) noexcept {
       buffers_.push_back(region.bytes > 0 ? &Memory::handle_of(*region.buffer) : none.get());
     }
     wgsl::encode_arguments(kernel.program(), launch, arguments_);
-    queue_.dispatch(kernel.pipeline_for(buffers_), buffers_, arguments_, launch.blocks, launch.threads);
+    queue_.dispatch(kernel.pipeline_for(buffers_), buffers_, arguments_, launch.grid.blocks(), launch.threads);
   });
 }
 

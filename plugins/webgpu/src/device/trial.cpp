@@ -12,9 +12,11 @@ namespace {
 
 constexpr std::size_t threads = 128;
 
-/// One for each thread. It replaces `single` with its f16, and `half` with its f32.
+/// One for each thread. It replaces `single` with its f16, `half` with its f32, and `addend` with the sum.
 struct Row {
   std::uint32_t single, half, subgroup_size, lane;
+  /// The square's last bit is lost if it is rounded before the sum.
+  float factor = 1 + 0x1p-12F, addend = -(1 + 0x1p-11F), unused[2] = {};
 };
 using Rows = std::array<Row, threads>;
 
@@ -25,8 +27,10 @@ std::string trial_source(bool has_subgroups) {
 
 @compute @workgroup_size({})
 fn main(@builtin(local_invocation_index) thread: u32{}) {{
-  let row = rows[thread];
-  rows[thread] = vec4(pack2x16float(vec2(bitcast<f32>(row.x), 0.0f)), bitcast<u32>(unpack2x16float(row.y).x), {});
+  let row = rows[2 * thread];
+  let terms = bitcast<vec4<f32>>(rows[2 * thread + 1]);
+  rows[2 * thread + 1].y = bitcast<u32>(fma(terms.x, terms.x, terms.y));
+  rows[2 * thread] = vec4(pack2x16float(vec2(bitcast<f32>(row.x), 0.0f)), bitcast<u32>(unpack2x16float(row.y).x), {});
 }})",
       threads, has_subgroups ? ", @builtin(subgroup_size) size: u32, @builtin(subgroup_invocation_id) lane: u32" : "",
       has_subgroups ? "size, lane" : "1u, 0u");
@@ -74,7 +78,7 @@ Findings try_out(Context& context, Pipelines& pipelines, Queue& queue, Transfers
   queue.dispatch(pipeline, buffers, {}, 1, threads);
   transfers.read(*buffer, 0, std::as_writable_bytes(std::span(got)));
   queue.forget(*buffer);
-  return {subgroup_size_in(got), std::ranges::equal(given, got, is_converted)};
+  return {subgroup_size_in(got), std::ranges::equal(given, got, is_converted), got[0].addend == 0x1p-24F};
 }
 
 }  // namespace giz::webgpu

@@ -10,6 +10,8 @@ struct Findings {
   int subgroup_size = 1;
   /// pack2x16float rounds to nearest even, and both it and its inverse keep subnormals, infinities and NaN.
   bool converts_f16 = false;
+  /// `fma` rounds once.
+  bool fuses_fma = true;
 };
 
 [[nodiscard]] Findings try_out(Context& context, Pipelines& pipelines, Queue& queue, Transfers& transfers);

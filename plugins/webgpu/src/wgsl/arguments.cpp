@@ -21,7 +21,7 @@ std::int64_t argument_bytes(const ir::Program& program) {
 }
 
 void encode_arguments(const ir::Program& program, const plugin::Launch& launch, Words& words) {
-  words.assign({static_cast<std::uint32_t>(launch.blocks), 0});
+  words.assign({static_cast<std::uint32_t>(launch.grid.blocks()), 0});
   for (const plugin::Region& region : launch.buffers) words.push_back(static_cast<std::uint32_t>(region.offset / 4));
   for (ir::Id row = 0; row < launch.scalars.size(); ++row) {
     const std::uint64_t slot = launch.scalars[row];

@@ -8,7 +8,8 @@ namespace {
 
 void require_shape(const Function& function, const cu::LaunchConfig& config) {
   const auto& [grid, block] = std::pair(config.grid, config.block);
-  require(grid.x >= 1 && grid.x <= INT32_MAX && grid.y == 1 && grid.z == 1, "the grid is empty, too large or not flat");
+  require(grid.x >= 1 && grid.x <= INT32_MAX && std::min(grid.y, grid.z) >= 1 && std::max(grid.y, grid.z) <= 65535,
+          "the grid is empty or too large");
   require(block.x >= 1 && block.x <= 1024 && block.y == 1 && block.z == 1, "the block is empty, too large or not flat");
   require(block.x <= function.max_threads, "the kernel cannot have so many threads", Result::launch_out_of_resources);
   require(function.required_threads == 0 || block.x == function.required_threads, "the block is not the .reqntid");
@@ -64,6 +65,8 @@ KernelRun prepare_kernel(cu::Function handle, const cu::LaunchConfig& config, vo
                      .blocks = config.grid.x,
                      .threads = config.block.x,
                      .shared_bytes = config.shared_bytes};
+  facts.blocks_y = config.grid.y;
+  facts.blocks_z = config.grid.z;
   for (const std::size_t bytes : function.parameter_sizes)
     facts.arguments.emplace_back(static_cast<const char*>(arguments[facts.arguments.size()]), bytes);
   return {handle, facts};
