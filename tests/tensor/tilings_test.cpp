@@ -174,7 +174,7 @@ TEST(Tilings, SmallBatchesKeepTheReferenceOrder) {
   for (const Major major : {Major::k, Major::mn}) {
     const auto operand = [&](std::int64_t rows, int seed) {
       const Array stored =
-          Array::normal(gpu, DType::f32, major == Major::k ? Shape{70, rows, 6} : Shape{70, 6, rows}, seed);
+          Array::normal(gpu, DType::f32, major == Major::k ? Shape{2000, rows, 6} : Shape{2000, 6, rows}, seed);
       return major == Major::k ? stored : stored.transpose({0, 2, 1});
     };
     const Array a = operand(5, 1), b = operand(7, 2).transpose({0, 2, 1});
