@@ -53,7 +53,9 @@ TEST_P(CpuProducts, EveryLayoutAndEdgeHasTheReferenceBits) {
     DType dtype;
     std::int64_t m, n, k;
   };
-  const Case cases[] = {{DType::f32, 1, 35, 4099}, {DType::bf16, 6, 35, 515}, {DType::f16, 19, 35, 259}};
+  // The last has aligned operands, whose edges still lie inside a vector.
+  const Case cases[] = {
+      {DType::f32, 1, 35, 4099}, {DType::bf16, 6, 35, 515}, {DType::f16, 19, 35, 259}, {DType::f32, 20, 36, 12}};
   for (const Case& c : cases) {
     for (const int layout : {0, 1, 2, 3}) {
       const Array x = matrix(gpu, c.dtype, c.m, c.k, layout < 2), w = matrix(gpu, c.dtype, c.n, c.k, layout % 2 == 0);

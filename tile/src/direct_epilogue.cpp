@@ -46,4 +46,9 @@ Epilogue::Store DirectEpilogue::begin(const Work& work, const SumLayout& layout)
   };
 }
 
+void DirectEpilogue::prefetch(const Work& work, const Value& row, const Value& column) const {
+  const Value place = output_.interleave.place(work.column + column);
+  output_.memory.prefetch(output_.index(work.batch, work.row + row, place), CacheLevel::second);
+}
+
 }  // namespace giz::tiles

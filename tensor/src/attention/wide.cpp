@@ -7,6 +7,7 @@
 
 #include "tensor/src/attention/frame.hpp"
 #include "tensor/src/kernels/processor.hpp"
+#include "tile/src/support/lookahead.hpp"
 #include "tile/src/support/variables.hpp"
 #include "tile/src/support/vectors.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "tensor/src/array/data.hpp"
-#include "tensor/src/kernels/lookahead.hpp"
+#include "tile/src/support/lookahead.hpp"
 
 namespace giz::tensor {
 

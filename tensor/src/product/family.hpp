@@ -64,11 +64,9 @@ struct Family {
 extern const Family warp_specialized_family, multistage_family, simt_family;
 /// Whether the first of them decodes such a weight in registers.
 [[nodiscard]] bool decodes_in_registers(const Target& target, DType dtype, const BlockFormat& format);
-/// One thread multiplies in wide vector registers.
-extern const Family wide_vector_family;
-/// The same for 16-bit floats in tiles of `most_dot_rows` rows, with K across the vector.
-extern const Family wide_dot_family;
-inline constexpr int most_dot_rows = 4;
+/// Its mainloops for processors: in the reference order, and for a few rows of 16-bit floats by dot products.
+extern const Family simd_family, simd_gemv_family;
+inline constexpr int most_simd_gemv_rows = 4;
 /// It gives the bits of `simt_family` for a K of one chunk, and stands among its schedules.
 extern const Family small_batched_family;
 /// The mainloops for a few rows. The second takes quantized weights alone. The last gives the bits of `simt_family`,

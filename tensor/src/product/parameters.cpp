@@ -86,11 +86,6 @@ const tiles::Scheduler& KernelParameters::scheduler() const {
   return tiles_;
 }
 
-Corner KernelParameters::corner(const Value& tile) const {
-  const tiles::Work work = tiles_.work(tile);
-  return {work.batch, work.row, divide(work.column, spec_.epilogue.matrices).first};
-}
-
 Matrix KernelParameters::right_in_runs(int run) const {
   Matrix matrix = right;
   matrix.interleave = interleave(run);
@@ -117,20 +112,6 @@ std::unique_ptr<tiles::Epilogue> KernelParameters::direct_epilogue(int run) cons
   if (!spec_.splits_k()) return std::make_unique<tiles::DirectEpilogue>(k_, output_in_runs(run), output);
   return std::make_unique<tiles::PartialSums>(k_, output.matrix().memory, tiles::Extents{m, n, k, output.batches()},
                                               interleave(run));
-}
-
-Value KernelParameters::first_of(const Matrix& operand, const Value& batch, int half) const {
-  return (&operand == &right ? right_in_runs(1) : operand).first(batch, k_.constant(DType::i32, half));
-}
-
-int KernelParameters::vector_length(const Matrix& operand) const {
-  return static_cast<int>(is_packed(operand) ? 32 : 16 / size_of(spec_.dtype));
-}
-
-Value KernelParameters::load(const Matrix& operand, const Value& first, const Value& row, const Value& k_index,
-                             int count) const {
-  if (packed_ && &operand == &right) return packed_->load(first + widened(row), row < n, k_index, count);
-  return tiles::DenseSource(k_, operand).load({row, first + operand.row_offset(row)}, k_index, count);
 }
 
 }  // namespace giz::tensor::product

@@ -10,11 +10,6 @@
 
 namespace giz::tensor::product {
 
-/// Where a tile lies. All are i32, and a gated product's column counts its outputs.
-struct Corner {
-  Value batch, row, column;
-};
-
 class KernelParameters {
   ParameterList<Call> list_;
 
@@ -29,8 +24,6 @@ class KernelParameters {
   [[nodiscard]] static ParameterList<Call> list_for(const KernelSpec& spec, const Tiling& tiling);
 
   [[nodiscard]] const tiles::Scheduler& scheduler() const;
-  /// The tile of that number, for a kernel that does not split K.
-  [[nodiscard]] Corner corner(const Value& tile) const;
 
   /// For a gated product, its halves in runs of that many columns.
   [[nodiscard]] tiles::Interleave interleave(int run) const { return {spec_.epilogue.matrices > 1 ? run : 0}; }
@@ -44,21 +37,10 @@ class KernelParameters {
   /// An epilogue in which each thread stores its own: outputs, or partial sums.
   [[nodiscard]] std::unique_ptr<tiles::Epilogue> direct_epilogue(int run) const;
 
-  /// The i64 index of a matrix's first element; for a quantized weight, of its first row.
-  [[nodiscard]] Value first_of(const Matrix& operand, const Value& batch, int half = 0) const;
-  /// Whether the operand is a quantized weight, which only `load` can read.
-  [[nodiscard]] bool is_packed(const Matrix& operand) const { return &operand == &right && packed_; }
-  /// The right operand's, if it is one.
+  /// The right operand, if it is a quantized weight.
   [[nodiscard]] const std::optional<BlockMatrix>& packed_weights() const { return packed_; }
   /// Its words, as a matrix of its own.
   [[nodiscard]] const Matrix& packed_words() const { return words_; }
-
-  /// The most elements of an operand that one access reads.
-  [[nodiscard]] int vector_length(const Matrix& operand) const;
-  /// Elements along an operand's major axis from (row, k), with zeros past the edges. Their number is a power of two
-  /// that divides the place, and at most `vector_length`.
-  [[nodiscard]] Value load(const Matrix& operand, const Value& first, const Value& row, const Value& k_index,
-                           int count) const;
 
   FusedOutput output;
   /// i32.

@@ -164,8 +164,8 @@ const Family& choose_family(const Target& target, DType dtype, bool exact, Right
                             const Sizes& sizes) {
   const auto takes = [&](const Family& family) { return (family.exact || !exact) && family.suits(target, dtype); };
   if (sizes.k == 0) return simt_family;
-  if (sizes.m <= most_dot_rows && takes(wide_dot_family)) return wide_dot_family;
-  if (takes(wide_vector_family)) return wide_vector_family;
+  if (sizes.m <= most_simd_gemv_rows && takes(simd_gemv_family)) return simd_gemv_family;
+  if (takes(simd_family)) return simd_family;
   const bool is_packed = format.bits != 0;
   const bool specializes =
       takes(warp_specialized_family) && (!is_packed || decodes_in_registers(target, dtype, format));

@@ -9,5 +9,6 @@
 #include <giz/tile/matrix.hpp>
 #include <giz/tile/pipeline.hpp>
 #include <giz/tile/scheduler.hpp>
+#include <giz/tile/simd.hpp>
 #include <giz/tile/source.hpp>
 #include <giz/tile/tiling.hpp>

@@ -48,6 +48,8 @@ class Epilogue {
   [[nodiscard]] virtual Store begin(const Work& work, const SumLayout& layout) const = 0;
   /// Each consumer calls it after its last store.
   virtual void end() const {}
+  /// For a processor: a hint that the sum at that place of the tile will be stored soon.
+  virtual void prefetch(const Work& /*work*/, const Value& /*row*/, const Value& /*column*/) const {}
 };
 
 /// Each thread stores its own outputs.
@@ -55,6 +57,7 @@ class DirectEpilogue final : public Epilogue {
  public:
   DirectEpilogue(Builder& k, Output output, std::reference_wrapper<const Fusion> fusion = Fusion::none());
   [[nodiscard]] Store begin(const Work& work, const SumLayout& layout) const override;
+  void prefetch(const Work& work, const Value& row, const Value& column) const override;
 
  private:
   Builder& k_;

@@ -58,6 +58,7 @@ class DenseSource final : public AddressedSource {
  public:
   DenseSource(Builder& k, Matrix matrix);
 
+  [[nodiscard]] const Matrix& matrix() const { return matrix_; }
   [[nodiscard]] Row locate(const Value& batch, const Value& row) const override { return matrix_.locate(batch, row); }
   [[nodiscard]] Address address(const Row& row, const Value& k_index, int count) const override;
 

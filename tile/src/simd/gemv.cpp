@@ -1,0 +1,80 @@
+#include "tile/src/simd/gemv.hpp"
+
+#include "tile/src/support/coordinates.hpp"
+#include "tile/src/valid_tiling.hpp"
+
+namespace giz::tiles::simd {
+
+Gemv::Gemv(const WorkTile& tile)
+    : tile_(tile),
+      k_(tile.k),
+      tiling_(tile.tiling),
+      lanes_(tile.lanes),
+      left_(k_.shared(DType::f32, tiling_.rows * tiling_.k)),
+      totals_(k_.shared(DType::f32, tiling_.rows * tiling_.columns)) {}
+
+void Gemv::record() const {
+  k_.loop(0, tile_.rows * tiling_.columns, lanes_, [&](const Value& index) { totals_.store(index, tile_.zeros); });
+  tile_.for_each_step(tiling_.k, [&](const Step& step) {
+    pack_left(step);
+    tile_.for_each_matrix([&](const Value& first) { multiply(step, first); });
+  });
+  tile_.store(tile_.zero, tile_.rows, lanes_, [&](const Value& row, const Value& column) {
+    return totals_.load_vector(row * tiling_.columns + column, lanes_);
+  });
+  tile_.product.epilogue.end();
+}
+
+void Gemv::pack_left(const Step& step) const {
+  const Source& source = tile_.product.left;
+  const int piece = source.major() == Major::k ? lanes_ : 1;
+  k_.loop(0, tile_.rows, 1, [&](const Value& row) {
+    const Row from = tile_.left_row(row);
+    for_each_run(k_, step.length, run(), [&](const Value& at, bool is_whole) {
+      const auto read = [&](Operand next) {
+        return cast(read_run(source, from, step, at + next, piece, is_whole), DType::f32);
+      };
+      if (is_whole && piece > 1)
+        return take_left(row, at, vector_of(run() / piece, [&](int next) { return read(next * piece); }));
+      // A loop through workgroup memory keeps the code of the other cases small.
+      const Value place = row * tiling_.k + at;
+      k_.loop(0, run(), piece, [&](const Value& next) { left_.store(place + next, read(next)); });
+      take_left(row, at, left_.load_vector(place, run()));
+    });
+  });
+}
+
+/// The lines lie far apart, so that each goes on in memory where it stopped. Any past the edge repeat the first.
+void Gemv::multiply(const Step& step, const Value& first) const {
+  const Value apart = ceil_div(tile_.columns, tiling_.part_columns);
+  k_.loop(0, apart, 1, [&](const Value& column) {
+    std::vector<Row> lines(tiling_.part_columns);
+    for (int line = 0; line < tiling_.part_columns; ++line) {
+      const Value own = column + apart * line;
+      lines[line] = tile_.right_row(first, first + select(own < tile_.columns, own, column));
+    }
+    k_.loop(0, tile_.rows, 1, [&](const Value& row) {
+      for (int at = 0; const Value& sums : dot(step, row, lines))
+        add_to_totals(row, first + column + apart * at++, folded(sums, operator+));
+    });
+  });
+}
+
+void Gemv::add_to_totals(const Value& row, const Value& column, const Value& sums) const {
+  const Value index = row * tiling_.columns + column;
+  totals_.store(index, totals_.load_vector(index, sums.elements()) + sums);
+}
+
+}  // namespace giz::tiles::simd
+
+void giz::tiles::simd_gemv(Builder& k, const Target& target, const Tiling& tiling, const SimdProduct& product) {
+  const simd::WorkTile tile = simd::WorkTile::begin("simd_gemv", k, target, tiling, product);
+  expect_tiling("simd_gemv", tiling, tiling.part_columns > 0 && tiling.columns / 2 % tiling.part_columns == 0,
+                "parts that divide half of the columns");
+  if (const auto* const source = dynamic_cast<const BlockSource*>(&product.right)) {
+    const BlockFormat& format = source->blocks().format();
+    if (is_power_of_two(format.group) && format.group >= format.in_word() && format.group <= tiling.k)
+      return simd::multiply_levels(tile, target, *source);
+  }
+  simd::multiply_floats(tile);
+}

@@ -1,0 +1,123 @@
+#include "tile/src/simd/operands.hpp"
+
+#include <numeric>
+
+#include "tile/src/support/coordinates.hpp"
+#include "tile/src/support/variables.hpp"
+#include "tile/src/support/vectors.hpp"
+
+namespace giz::tiles::simd {
+namespace {
+
+/// In each round, two lines that are `distance` apart trade half of their elements. Processors shuffle fastest inside
+/// groups of four, so whole groups move first, and two rounds of interleaving then turn each 4 x 4 square round. As
+/// variables, the rounds stay apart, and each is one shuffle of two vectors.
+void transpose(const std::vector<Variable>& lines) {
+  constexpr int group = 4;
+  const int side = static_cast<int>(lines.size());
+  for (int distance = side / 2; distance > 0; distance /= 2) {
+    for (int upper = 0; upper < side; ++upper) {
+      if ((upper & distance) != 0) continue;
+      const Value pair[] = {lines[upper].get(), lines[upper + distance].get()};
+      for (const int half : {0, 1}) {
+        lines[upper + half * distance].set(vector_of(side, [&](int at) {
+          return distance >= group ? extract(pair[at / distance % 2], (at & ~distance) + half * distance)
+                                   : extract(pair[at % 2], at - at % group + 2 * half + at % group / 2);
+        }));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+// Rows along K are padded by a cache line, which keeps them out of each other's cache sets.
+LeftStrip::LeftStrip(const WorkTile& tile, int rows, int longest_step)
+    : tile_(tile),
+      source_(tile.product.left),
+      rows_(rows),
+      longest_step_(longest_step),
+      row_stride_(is_k_major() ? longest_step + cache_line_bytes / 4 : 1),
+      k_stride_(is_k_major() ? 1 : rows),
+      packed_(tile.k.shared(DType::f32, is_k_major() ? rows * row_stride_ : longest_step * rows)) {}
+
+void LeftStrip::pack(const Value& first_row, Operand count, const Step& step) const {
+  Builder& k = tile_.k;
+  const auto copy = [&](const Row& from, const Value& at, int length, bool is_inside, const Value& to) {
+    packed_.store(to, cast(read_run(source_, from, step, at, length, is_inside), DType::f32));
+  };
+  if (is_k_major()) {
+    return k.loop(0, count, 1, [&](const Value& row) {
+      const Row from = tile_.left_row(min(first_row + row, tile_.rows - 1));
+      for_each_run(k, step.length, tile_.lanes, [&](const Value& at, bool is_whole) {
+        copy(from, at, tile_.lanes, is_whole, row * row_stride_ + at);
+      });
+    });
+  }
+  const int run = std::gcd(std::gcd(rows_, tile_.tiling.rows), tile_.lanes);
+  std::vector<Row> runs;
+  for (int row = 0; row < rows_; row += run) runs.push_back(tile_.left_row(first_row + row));
+  const auto copy_line = [&](const Value& at, bool is_inside) {
+    for (int row = 0; row < rows_; row += run) copy(runs[row / run], at, run, is_inside, at * k_stride_ + row);
+  };
+  const Value inside = select(tile_.rows - first_row >= rows_, step.length, 0);
+  k.loop(0, inside, 1, [&](const Value& at) { copy_line(at, true); });
+  k.loop(inside, padded_to(step.length, tile_.lanes), 1, [&](const Value& at) { copy_line(at, false); });
+}
+
+void LeftStrip::prefetch(const Value& first_row, const Step& step, const Value& part) const {
+  const Matrix* const matrix = matrix_of(source_);
+  if (matrix == nullptr) return;
+  const Row row = tile_.left_row(is_k_major() ? first_row + part : first_row + (rows_ - 1));
+  const auto ask = [&](const Value& at) { matrix->memory.prefetch(step.index(*matrix, row, at)); };
+  if (is_k_major()) return tile_.k.loop(0, longest_step_, cache_line_bytes / size_of(source_.dtype()), ask);
+  const int lines = ceil_div(longest_step_, rows_);
+  tile_.k.loop(part * lines, part * lines + lines, 1, ask);
+}
+
+Value LeftStrip::at(const Value& row, int more_rows, const Value& k, int more_k) const {
+  return packed_.load(row * row_stride_ + k * k_stride_ + (more_rows * row_stride_ + more_k * k_stride_));
+}
+
+RightBlocks::RightBlocks(const WorkTile& tile, Lookahead ahead)
+    : tile_(tile), ahead_(ahead), edge_(tile.k.shared(DType::f32, tile.lanes * tile.lanes)) {}
+
+std::vector<Value> RightBlocks::read(const Value& first, const Value& column, const Value& k_index) const {
+  const std::vector<Variable> lines = variables(tile_.k, tile_.lanes, tile_.zeros);
+  const Matrix* const matrix = matrix_of(tile_.product.right);
+  if (matrix != nullptr) read_matrix(*matrix, tile_.right_row(first, column), k_index, lines);
+  for (int line = 0; matrix == nullptr && line < tile_.lanes; ++line)
+    lines[line].set(read_line(tile_.right_row(first, is_k_major() ? column + line : column), k_index, line));
+  if (is_k_major()) transpose(lines);
+  return values_of(lines);
+}
+
+Value RightBlocks::read_line(const Row& row, const Value& k_index, Operand line) const {
+  return cast(tile_.product.right.load(row, is_k_major() ? k_index : k_index + line, tile_.lanes), DType::f32);
+}
+
+void RightBlocks::read_matrix(const Matrix& matrix, const Row& row, const Value& k_index,
+                              const std::vector<Variable>& lines) const {
+  const int side = tile_.lanes;
+  const auto read_inside = [&] {
+    Value index = row.start + matrix.k_offset(k_index);
+    for (const Variable& line : lines) {
+      line.set(cast(matrix.memory.load_vector(index, side, Alignment::element), DType::f32));
+      ahead_.prefetch(matrix.memory, index);
+      index = index + widened(matrix.pitch);
+    }
+  };
+  // A loop through workgroup memory keeps the rare case's code small.
+  const auto read_at_edge = [&] {
+    const Value present = min(is_k_major() ? matrix.rows - row.number : matrix.k - k_index, side);
+    for (int line = 0; line < side; ++line) edge_.store(line * side, tile_.zeros);
+    tile_.k.loop(0, present, 1, [&](const Value& line) {
+      const Row own = is_k_major() ? Row{row.number + line, row.start + matrix.row_offset(line)} : row;
+      edge_.store(line * side, read_line(own, k_index, line));
+    });
+    for (int line = 0; line < side; ++line) lines[line].set(edge_.load_vector(line * side, side));
+  };
+  tile_.k.when((row.number <= matrix.rows - side) & (k_index <= matrix.k - side), read_inside, read_at_edge);
+}
+
+}  // namespace giz::tiles::simd
