@@ -36,11 +36,11 @@ struct WorkTile {
   void for_each_step(int length, const std::function<void(const Step&)>& body) const;
   /// `body` takes a matrix's first column.
   void for_each_matrix(const Body& body) const {
-    product.interleave.run == 0 ? body(zero) : k.loop(0, tiling.columns, product.interleave.run, body);
+    product.interleave.run == 0 ? body(zero) : k.loop(0, tiling.columns, product.interleave.run, std::cref(body));
   }
   /// Every `stride`-th column of one, up to the edge.
   void for_each_column(const Value& first, int stride, const Body& body) const {
-    k.loop(first, first + columns, stride, body);
+    k.loop(first, first + columns, stride, std::cref(body));
   }
   /// Hands `count` rows to the epilogue. `sums(row, column)` gives `width` sums, and its row counts from `first_row`.
   void store(const Value& first_row, const Value& count, int width,
