@@ -99,6 +99,7 @@ Value RightBlocks::read_line(const Row& row, const Value& k_index, Operand line)
 void RightBlocks::read_matrix(const Matrix& matrix, const Row& row, const Value& k_index,
                               const std::vector<Variable>& lines) const {
   const int side = tile_.lanes;
+  const Value present = min(is_k_major() ? matrix.rows - row.number : matrix.k - k_index, side);
   const auto read_inside = [&] {
     Value index = row.start + matrix.k_offset(k_index);
     for (const Variable& line : lines) {
@@ -109,7 +110,6 @@ void RightBlocks::read_matrix(const Matrix& matrix, const Row& row, const Value&
   };
   // A loop through workgroup memory keeps the rare case's code small.
   const auto read_at_edge = [&] {
-    const Value present = min(is_k_major() ? matrix.rows - row.number : matrix.k - k_index, side);
     for (int line = 0; line < side; ++line) edge_.store(line * side, tile_.zeros);
     tile_.k.loop(0, present, 1, [&](const Value& line) {
       const Row own = is_k_major() ? Row{row.number + line, row.start + matrix.row_offset(line)} : row;
@@ -117,7 +117,9 @@ void RightBlocks::read_matrix(const Matrix& matrix, const Row& row, const Value&
     });
     for (int line = 0; line < side; ++line) lines[line].set(edge_.load_vector(line * side, side));
   };
-  tile_.k.when((row.number <= matrix.rows - side) & (k_index <= matrix.k - side), read_inside, read_at_edge);
+  // So a loop along the lines makes one comparison.
+  const Value last_inside = select(present == side, (is_k_major() ? matrix.k : matrix.rows) - side, -1);
+  tile_.k.when((is_k_major() ? k_index : row.number) <= last_inside, read_inside, read_at_edge);
 }
 
 }  // namespace giz::tiles::simd
