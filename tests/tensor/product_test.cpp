@@ -1,5 +1,5 @@
 // Products and quantized weights: what is refused, tuned and copied. Their values are checked in conformance/.
-#include "tensor/src/product/schedule.hpp"
+#include "tensor/src/product/shortlist.hpp"
 #include "tests/tensor/arrays.hpp"
 
 namespace giz::test {

@@ -1,5 +1,6 @@
 // The multistage mainloop. Every thread loads its share of a later step, and then helps to multiply the oldest. One
 // barrier a step serves both ends: the oldest step has arrived, and the one before it has been read.
+#include <algorithm>
 #include <giz/tile/mainloop.hpp>
 
 #include "codegen/src/support/fail.hpp"
@@ -25,26 +26,33 @@ void multistage(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const 
   const Producers producers = {k.thread(), threads};
   const Loader::LoadStep load_left = product.left.begin(work, producers);
   const Loader::LoadStep load_right = product.right.begin(work, producers);
-  // Past the last step the batch of copies is empty, so that the waits still count right.
-  const auto load = [&](const Value& k_index, const Value& stage) {
-    k.when(k_index < work.k_end, [&] {
-      load_left(k_index, stage);
-      load_right(k_index, stage);
-    });
-    k.commit_copies();
-  };
-  const TiledMma mma(k, unit, tiling, divide(k.thread(), unit.threads).first);
+  // Past the last step the loaders bring zeros. A branch would keep their work from overlapping the multiplies.
+  constexpr int past_any_k = INT32_MAX - 4096;
+  const auto within_work = [&](const Value& k_index) { return select(k_index < work.k_end, k_index, past_any_k); };
+  const TiledMma mma(k, unit, tiling, divide(k.thread(), unit.threads).first, TiledMma::Runs::widened);
   const Epilogue::Store store = product.epilogue.begin(work, mma.layout());
 
   const Variable oldest = k.variable(0), vacant = k.variable(ahead);
-  k.loop(0, ahead, 1, [&](const Value& step) { load(work.k_begin + step * tiling.k, step); });
+  k.loop(0, ahead, 1, [&](const Value& step) {
+    const Value k_index = within_work(work.k_begin + step * tiling.k);
+    load_left(k_index, step);
+    load_right(k_index, step);
+    k.commit_copies();
+  });
   k.loop(work.k_begin, work.k_end, tiling.k, [&](const Value& k_index) {
-    const Value stage = oldest.get(), later = k_index + ahead * tiling.k;
+    const Value stage = oldest.get(), later = within_work(k_index + ahead * tiling.k);
     k.await_copies(ahead - 1);
     k.barrier();
-    load(later, vacant.get());
-    const Tile left = product.left.tile(stage);
-    mma.multiply(left, product.right.tile(stage), true);
+    const Tile left = product.left.tile(stage), right = product.right.tile(stage);
+    // The loads go between the slices, so that the unit has work meanwhile.
+    const int slice = std::max(tiling.k / 4, unit.depth);
+    for (int first = 0; first < tiling.k; first += slice) {
+      const Tile rows = left.slice(0, first, tiling.rows, slice);
+      mma.multiply(rows, right.slice(0, first, tiling.columns, slice), true);
+      if (first == 0) load_left(later, vacant.get());
+      if (first == std::min(slice, tiling.k - slice)) load_right(later, vacant.get());
+    }
+    k.commit_copies();
     k.await_multiplies();
     vacant.set(stage);
     oldest.set(select(stage == ahead, 0, stage + 1));

@@ -6,6 +6,12 @@
 #include "tile/src/support/fragments.hpp"
 
 namespace giz::tiles {
+namespace {
+
+/// Of the portable unit, in which a thread holds two pairs of each block.
+constexpr int block_columns = 8, sums_in_block = 4;
+
+}  // namespace
 
 const MatrixUnit* find_unit(const Target& target, DType dtype, Units among) {
   for (const MatrixUnit& unit : target.matrix_units)
@@ -13,7 +19,7 @@ const MatrixUnit* find_unit(const Target& target, DType dtype, Units among) {
   return nullptr;
 }
 
-TiledMma::TiledMma(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const Value& consumer)
+TiledMma::TiledMma(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const Value& consumer, Runs runs)
     : tiling_(tiling),
       sums_(tiling.swapped ? k.accumulator(unit, tiling.part_columns, tiling.part_rows)
                            : k.accumulator(unit, tiling.part_rows, tiling.part_columns)) {
@@ -30,6 +36,18 @@ TiledMma::TiledMma(Builder& k, const MatrixUnit& unit, const Tiling& tiling, con
     const TilePosition offset = sums_.offset(element);
     layout_.offsets.push_back(tiling.swapped ? TilePosition{offset.column, offset.row} : offset);
   }
+  const bool is_portable = unit.layout == portable_matrix_unit(unit.input).layout && unit.columns == block_columns;
+  if (runs == Runs::widened && is_portable && !tiling.swapped && tiling.part_columns >= 4 * block_columns) widen(k);
+}
+
+/// Of two blocks side by side, an even thread takes its own and its neighbour's pair in the first, and that neighbour
+/// both in the second.
+void TiledMma::widen(Builder& k) {
+  const Value odd = k.thread() & 1;
+  is_odd_ = odd == 1;
+  layout_.column = layout_.column + odd * (block_columns - layout_.run_length);
+  layout_.run_length *= 2;
+  std::erase_if(layout_.offsets, [](TilePosition offset) { return offset.column % (2 * block_columns) != 0; });
 }
 
 Tile TiledMma::own_rows(const Tile& left) const {
@@ -37,7 +55,8 @@ Tile TiledMma::own_rows(const Tile& left) const {
 }
 
 void TiledMma::multiply(const Tile& left, const Tile& right, const Operand& keep) const {
-  const Tile rows = own_rows(left), columns = right.slice(layout_.part_column, 0, tiling_.part_columns, tiling_.k);
+  const Tile rows = own_rows(left),
+             columns = right.slice(layout_.part_column, 0, tiling_.part_columns, right.columns());
   tiling_.swapped ? sums_.multiply(columns, rows.transposed(), keep) : sums_.multiply(rows, columns.transposed(), keep);
 }
 
@@ -48,6 +67,16 @@ void TiledMma::multiply(const Tile& left, const Value& right, const Operand& kee
 std::vector<Value> TiledMma::runs() const {
   const Value sums = sums_.get();
   std::vector<Value> runs;
+  if (is_odd_) {
+    for (int first = 0; first < sums_.elements(); first += 2 * sums_in_block) {
+      for (const int pair : {first, first + 2}) {
+        const Value near = extract(sums, pair, 2), far = extract(sums, pair + sums_in_block, 2);
+        const Value traded = shuffle_xor(select(*is_odd_, near, far), 1), low = select(*is_odd_, traded, near);
+        runs.push_back(pack({low, select(*is_odd_, far, traded)}));
+      }
+    }
+    return runs;
+  }
   for (int first = 0; first < sums_.elements(); first += layout_.run_length)
     runs.push_back(extract(sums, first, layout_.run_length));
   return runs;

@@ -8,9 +8,9 @@ namespace giz::tensor::product {
 namespace {
 
 /// In bytes a nanosecond, for each compute unit. Partial sums go to the workspace and back at the last.
-constexpr double memory_rate = 26, cache_rate = 138, workspace_rate = 18, copy_rate = 20;
+constexpr double memory_rate = 24.5, cache_rate = 113, workspace_rate = 21, copy_rate = 28;
 /// In nanoseconds.
-constexpr double any_kernel = 4000, second_kernel = 2200, each_split = 22;
+constexpr double any_kernel = 4000, second_kernel = 2300, each_split = 23;
 /// What the cache keeps of an operand that workgroups read at different times, for each compute unit.
 constexpr double cached_bytes = 180'000;
 
@@ -54,16 +54,17 @@ TileCost with_narrow_loads(TileCost cost, const KernelSpec& spec, const Tiling& 
   for (const Side side : {Side::left, Side::right}) {
     const Layout& layout = spec.layout(side);
     if (layout.is_aligned()) continue;
-    loading += tiling.extent(side) / (8.0 * layout.alignment);
+    loading += tiling.extent(side) / (10.5 * std::sqrt(layout.alignment));
     // Registers hold one step, so each waits for memory.
-    if (layout.alignment == size_of(spec.dtype)) cost.latency_per_k += 800.0 / tiling.k;
+    if (layout.alignment == size_of(spec.dtype)) cost.latency_per_k += 350.0 / tiling.k;
   }
   cost.per_k = std::max(cost.per_k, loading);
+  cost.latency_per_k += loading;
   return cost;
 }
 
-double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const Sizes& sizes,
-                            const Schedule& schedule) {
+double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const Sizes& sizes, const Schedule& schedule,
+                            Straddling straddling) {
   const Tiling& tiling = schedule.tiling;
   const KernelSpec own = schedule.spec_for(spec);
   const TileCost cost = schedule.family->cost(target, own, tiling);
@@ -79,7 +80,9 @@ double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const 
     const bool is_out_of_step = schedule.decomposition == Decomposition::stream_k && bytes > cached_bytes * units;
     return is_out_of_step ? bytes * readers : bytes;
   };
-  const double from_cache = left * across + right * down;
+  const auto effort = [](bool straddles, std::optional<Major> copy) { return straddles && !copy ? 2.2 : 1; };
+  const double from_cache = left * across * effort(straddling.left, schedule.copies.left) +
+                            right * down * effort(straddling.right, schedule.copies.right);
   const double from_memory = fetched(left, across) + fetched(right, down) + outputs * real(size_of(spec.dtype));
 
   // The four limits overlap, but not wholly.

@@ -5,9 +5,16 @@
 
 namespace giz::tensor::product {
 
+/// Whose lines start at no multiple of so many bytes. Reading those costs the cache about twice as much.
+struct Straddling {
+  static constexpr int bytes = 64;
+  bool left = false, right = false;
+  auto operator<=>(const Straddling&) const = default;
+};
+
 /// `spec` is that of the whole product, split or not. The schedule's family must have a `cost`.
 [[nodiscard]] double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const Sizes& sizes,
-                                          const Schedule& schedule);
+                                          const Schedule& schedule, Straddling straddling = {});
 
 /// A cost for aligned operands, with what it adds that threads bring the others in narrow runs.
 [[nodiscard]] TileCost with_narrow_loads(TileCost cost, const KernelSpec& spec, const Tiling& tiling);

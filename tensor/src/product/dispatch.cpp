@@ -7,6 +7,7 @@
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/product/launch.hpp"
+#include "tensor/src/product/shortlist.hpp"
 
 namespace giz::tensor::product {
 namespace {
@@ -82,8 +83,17 @@ void run(Problem problem, const Buffer& output) {
   const Family& family =
       choose_family(gpu.target(), problem.dtype, gpu.exact(), problem.right_kind, problem.format(), problem.by_shape);
   const KernelSpec spec = prepare_operands(problem, family);
-  const ProductClass kind = {&family, spec, rounded_for(gpu.target(), problem.sizes),
-                             rounded_for(gpu.target(), problem.by_shape), problem.right_kind};
+  const auto bytes = [&](std::int64_t elements) { return elements * size_of(problem.dtype); };
+  const auto straddles = [&](const Matrices& operand) {
+    return operand.packed == nullptr && bytes(operand.pitch()) % Straddling::bytes != 0;
+  };
+  const ProductClass kind = {
+      .family = &family,
+      .spec = spec,
+      .sizes = rounded_for(gpu.target(), problem.sizes),
+      .by_shape = rounded_for(gpu.target(), problem.by_shape),
+      .may_stream = problem.right_kind == RightKind::weight && bytes(problem.sizes.k) % tiles::widest_alignment == 0,
+      .straddling = {straddles(problem.left), straddles(problem.right)}};
   const bool with_vendor = vendor_may_run(problem);
   // So a product of a known class makes no text.
   launch(remembered_for_device(gpu, std::tuple(library::tuning_epoch(gpu), kind, with_vendor),

@@ -154,10 +154,10 @@ std::vector<Tiling> ordered_gemv_tilings(const Target& target, const KernelSpec&
   return tilings;
 }
 
-TileCost ordered_gemv_cost(const Target& /*target*/, const KernelSpec& /*spec*/, const Tiling& tiling) {
+TileCost ordered_gemv_cost(const Target& /*target*/, const KernelSpec& spec, const Tiling& tiling) {
   const int read = tiling.parts() * (tiling.part_rows + 1), moved = tiling.rows + tiling.columns;
-  return {.per_k = read / 120.0 + moved / 25.0,
-          .latency_per_k = (900.0 + 100 * tiling.part_rows) / tiling.k,
+  return {.per_k = read / 133.0 + moved / 16.4 + (spec.right.major == Major::mn ? 0.65 : 0),
+          .latency_per_k = (425.0 + 440 * tiling.part_rows) / tiling.k,
           .per_tile = 600,
           .resident = tiling.resident};
 }

@@ -16,11 +16,17 @@ std::vector<Tiling> multistage_tilings(const Target& target, const KernelSpec& s
   if (unit == nullptr) return {};
   // Without async copies, narrow runs would take more registers than there are.
   if (!target.has_async_copy && !spec.is_aligned()) return {};
-  std::vector<Tiling> tilings = {
-      {128, 256, 64, 64, 64, 3}, {128, 128, 32, 64, 32, 4}, {64, 64, 64, 32, 32, 4}, {32, 64, 64, 16, 32, 4}};
-  // Plain copies wait in registers, which the largest tile has none left for, and gain nothing from more stages.
-  if (!target.has_async_copy || spec.format.bits != 0 || !spec.is_aligned()) tilings.erase(tilings.begin());
-  if (target.has_async_copy && spec.format.bits == 0) tilings.push_back({64, 128, 64, 32, 64, 3});
+  std::vector<Tiling> tilings = {{128, 128, 32, 64, 32, 4}, {64, 64, 64, 32, 32, 4}, {32, 64, 64, 16, 32, 4}};
+  // Anything but an aligned async copy waits in registers, which larger parts have none left for.
+  const bool copies = target.has_async_copy && spec.format.bits == 0;
+  if (copies) tilings.push_back({16, 128, 64, 16, 32, 4});
+  if (copies && spec.is_aligned()) {
+    tilings.insert(tilings.end(), {{64, 128, 64, 32, 64, 3},
+                                   {128, 64, 64, 64, 32, 3},
+                                   {128, 128, 64, 64, 64, 3},
+                                   {128, 256, 64, 64, 64, 3},
+                                   {256, 128, 64, 64, 64, 3}});
+  }
   // A unit of 64 threads holds parts twice as large, which read workgroup memory less often.
   if (unit->threads >= 64) {
     tilings.front().part_columns = 64;
@@ -44,10 +50,11 @@ TileCost multistage_cost(const Target& target, const KernelSpec& spec, const Til
   constexpr std::int64_t sums_in_registers = 32768;
   const int sums = tiling.rows * tiling.columns, read = tiling.parts() * (tiling.part_rows + tiling.part_columns);
   const std::int64_t fitting = std::min(target.shared_bytes / multistage_bytes(tiling), sums_in_registers / sums);
-  const TileCost cost = {.per_k = std::max(sums / 1200.0, read / 90.0),
-                         .latency_per_k = 1050.0 / (tiling.k * (tiling.stages - 1)),
-                         .per_tile = 200 + sums / 31.0,
-                         .resident = std::max(static_cast<int>(fitting), 1)};
+  const TileCost cost = {
+      .per_k = std::max(sums / 1500.0, read / 79.0) + (spec.format.bits != 0 ? tiling.columns / 15.0 : 0),
+      .latency_per_k = 790.0 / (tiling.k * (tiling.stages - 1)),
+      .per_tile = 370 + sums / (spec.splits_k() || spec.epilogue.aligned ? 57.0 : 4.3),
+      .resident = std::max(static_cast<int>(fitting), 1)};
   return with_narrow_loads(cost, spec, tiling);
 }
 

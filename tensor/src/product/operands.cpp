@@ -123,7 +123,10 @@ Matrices repack(const Gpu& gpu, const Matrices& matrices, DType dtype, Major maj
   const bool along_k = major == Major::k;
   const std::int64_t length = along_k ? matrices.k : matrices.rows, lines = along_k ? matrices.rows : matrices.k;
   const std::int64_t step = along_k ? matrices.k_stride : matrices.row_stride;
-  const std::int64_t vectors_in_line = ceil_div(length, vector_length(dtype));
+  // Long lines start at whole cache lines.
+  constexpr std::int64_t long_line = 32, vectors_in_cache_line = 8;
+  const std::int64_t vectors = ceil_div(length, vector_length(dtype));
+  const std::int64_t vectors_in_line = vectors < long_line ? vectors : round_up(vectors, vectors_in_cache_line);
   const std::int64_t pitch = vectors_in_line * vector_length(dtype);
   const std::int64_t batches = matrices.batch_sizes[0] * matrices.batch_sizes[1];
   const std::int64_t items = batches * ceil_div(lines, RepackKernel::lines_for_thread) * vectors_in_line;

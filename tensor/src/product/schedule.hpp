@@ -1,4 +1,4 @@
-// The rule that chooses a product's family and its cuts of K, and the schedules that are left to the tuner.
+// A product's schedule, and the rule that chooses its family.
 #pragma once
 
 #include <optional>
@@ -38,25 +38,5 @@ enum class RightKind : std::uint8_t { matrix, weight };
 [[nodiscard]] Sizes rounded_for(const Target& target, const Sizes& sizes);
 /// Each size as the next of 1, 2, 3, 4, 6, 8, 12, 16, 24, ...
 [[nodiscard]] Sizes buckets_of(const Sizes& sizes);
-
-/// The products that share their schedules. Both sizes are rounded.
-struct ProductClass {
-  const Family* family = nullptr;
-  KernelSpec spec = {};
-  /// `by_shape` are those that the operands would have if they were dense, and decide the cuts of K.
-  Sizes sizes = {}, by_shape = {};
-  RightKind right = RightKind::matrix;
-  auto operator<=>(const ProductClass&) const = default;
-};
-
-/// Schedules that all give the same bits.
-struct Shortlist {
-  /// At least one, the likeliest first.
-  std::vector<Schedule> schedules;
-  /// How many are worth timing.
-  std::size_t promising = 1;
-};
-
-[[nodiscard]] Shortlist shortlist(const Target& target, const ProductClass& kind);
 
 }  // namespace giz::tensor::product

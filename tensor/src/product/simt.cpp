@@ -36,10 +36,10 @@ std::vector<Tiling> simt_tilings(const Target& target, const KernelSpec& spec) {
 
 TileCost simt_cost(const Target& /*target*/, const KernelSpec& spec, const Tiling& tiling) {
   const int sums = tiling.rows * tiling.columns, read = tiling.parts() * (tiling.part_rows + tiling.part_columns);
-  const double adding_chunks = spec.splits_k() ? 1 : 1.4;
-  return {.per_k = (sums / 810.0 + read / 101.0) * adding_chunks,
-          .latency_per_k = 370.0 / tiling.k + 0.6 * tiling.part_rows * tiling.part_columns,
-          .per_tile = 2300 + sums / 9.0,
+  const double adding_chunks = spec.splits_k() ? 1 : 1.29;
+  return {.per_k = (sums / 436.0 + read / 156.0) * adding_chunks,
+          .latency_per_k = 230.0 / tiling.k + 0.73 * tiling.part_rows * tiling.part_columns,
+          .per_tile = 1480 + sums / 25.0,
           .resident = fitting_workgroups(spec, tiling)};
 }
 
@@ -63,7 +63,7 @@ std::vector<Tiling> small_batched_tilings(const Target& target, const KernelSpec
 }
 
 TileCost small_batched_cost(const Target& /*target*/, const KernelSpec& /*spec*/, const Tiling& tiling) {
-  return {.per_k = (tiling.rows + tiling.columns) / 40.0, .latency_per_k = 150, .per_tile = 900, .resident = 1024};
+  return {.per_k = (tiling.rows + tiling.columns) / 42.0, .latency_per_k = 110, .per_tile = 490, .resident = 1024};
 }
 
 Program build_small_batched(const Target& target, const KernelSpec& spec, const Tiling& tiling,

@@ -1,5 +1,6 @@
 // Products of 16-bit floats where there is TMA: their tilings, and the parts that they are made of.
 #include <algorithm>
+#include <cmath>
 #include <deque>
 
 #include "tensor/src/product/cost_model.hpp"
@@ -102,26 +103,13 @@ std::vector<Tiling> for_dense_weights(int matrices) {
 }
 
 /// Decoding is most of the work for few rows, so those take long steps and many consumers.
-std::vector<Tiling> for_packed_weights() {
-  std::vector<Tiling> tilings = {swapped(16, 256, 256),
-                                 swapped(32, 256, 256),
-                                 swapped(32, 256, 128),
-                                 swapped(48, 256, 128),
-                                 swapped(80, 256, 128, 128),
-                                 swapped(128, 256, 128, 128),
-                                 swapped(96, 128, 128),
-                                 swapped(128, 128, 128),
-                                 swapped(64, 128),
-                                 swapped(160, 128),
-                                 sharing(Side::left, swapped(256, 128))};
-  for (const int rows : {16, 48, 64}) tilings.push_back(swapped(rows, 128, 256));
-  for (const int rows : {176, 208, 224, 240}) tilings.push_back(sharing(Side::left, swapped(rows, 128)));
-  tilings.insert(tilings.end(),
-                 {swapped(256, 128), swapped(192, 128), swapped(192, 128, 128), swapped(64, 256, 128),
-                  swapped(64, 256, 256), swapped(80, 128, 256), swapped(96, 128, 256), swapped(112, 128, 128),
-                  swapped(128, 128, 256), swapped(80, 128, 128), swapped(32, 128, 256), swapped(48, 256, 256),
-                  sharing(Side::left, swapped(192, 128)), sharing(Side::left, swapped(256, 128, 128))});
-  for (const int rows : {160, 192, 224}) tilings.push_back(sharing(Side::left, swapped(rows, 128, 128)));
+std::vector<Tiling> for_packed_weights(const BlockFormat& format) {
+  std::vector<Tiling> tilings = {swapped(16, 256, 256), swapped(80, 256, 128, 128)};
+  // Four consumers lack the registers for more words and more sums at once.
+  if (format.bits == 4) tilings.insert(tilings.end(), {swapped(32, 256, 256), swapped(48, 256, 128)});
+  for (const int rows : {16, 32, 48, 64, 80, 96}) tilings.push_back(swapped(rows, 128, 256));
+  for (const int rows : {80, 96, 112, 128, 160, 192}) tilings.push_back(swapped(rows, 128, 128));
+  for (const int rows : {64, 160, 192, 224, 256}) tilings.push_back(swapped(rows, 128));
   return tilings;
 }
 
@@ -152,7 +140,7 @@ bool loads_well(const KernelSpec& spec, const Tiling& tiling, Side side) {
 std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelSpec& spec) {
   constexpr int most_stages = 16, least_stages = 2, reserved_bytes = 1024;
   const bool is_packed = spec.format.bits != 0, has_large_unit = tiles::find_unit(target, spec.dtype)->reads_shared;
-  std::vector<Tiling> tilings = is_packed        ? for_packed_weights()
+  std::vector<Tiling> tilings = is_packed        ? for_packed_weights(spec.format)
                                 : has_large_unit ? for_dense_weights(spec.epilogue.matrices)
                                                  : for_subgroup_units();
   for (Tiling& tiling : tilings) {
@@ -160,10 +148,11 @@ std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelS
     const std::int64_t room = target.shared_bytes / tiling.resident - std::int64_t{reserved_bytes} * tiling.resident -
                               epilogue_bytes(unit_for(target, spec.dtype, tiling), spec, tiling);
     const double fitting = static_cast<double>(room) / (tiling.k * bytes_per_k(spec, tiling.rows, tiling.columns));
-    tiling.stages = std::min(static_cast<int>(fitting), most_stages);
+    // What stages leave is the first cache, where a decoder's scales should stay from one step to the next.
+    tiling.stages = std::min(static_cast<int>(fitting), is_packed ? std::max(512 / tiling.k, 3) : most_stages);
   }
   std::erase_if(tilings, [&](const Tiling& tiling) {
-    return tiling.stages < least_stages || tiling.cluster > target.max_cluster ||
+    return tiling.stages < (is_packed ? 3 : least_stages) || tiling.cluster > target.max_cluster ||
            (tiling.cluster > 1 && spec.decomposition == Decomposition::stream_k) ||
            (!has_large_unit && !spec.is_aligned()) || !loads_well(spec, tiling, Side::left) ||
            !(is_packed ? tiles::DecodingLoader::fits(tiling, spec.format, interleave_of(spec, tiling))
@@ -180,13 +169,14 @@ TileCost warp_specialized_cost(const Target& target, const KernelSpec& spec, con
   const int first = tiling.swapped ? tiling.columns : tiling.rows;
   const double read = sums / unit_rows + (is_packed ? 0 : first);
   const double multiplying =
-      unit.reads_shared ? std::max(sums / 3300, read / 83)
-                        : std::max(sums / 1200, tiling.parts() * (tiling.part_rows + tiling.part_columns) / 90.0);
-  const double storing = 400 + sums / (spec.splits_k() ? 15 : 31);
-  const TileCost cost = {.per_k = multiplying + (is_packed ? tiling.columns / 50.0 : 0),
-                         .latency_per_k = 156.0 / tiling.k,
+      unit.reads_shared ? std::max(sums / 3230, read / 76)
+                        : std::max(sums / 1200, tiling.parts() * (tiling.part_rows + tiling.part_columns) / 78.0);
+  const double sums_stored = spec.splits_k() ? 19.5 : spec.epilogue.aligned ? 37 : 10.5;
+  const double storing = (is_packed ? 510 : 280) + sums / sums_stored;
+  const TileCost cost = {.per_k = is_packed ? std::hypot(multiplying, tiling.columns / 41.0) : multiplying,
+                         .latency_per_k = 136.0 / tiling.k + (is_packed ? tiling.part_columns / 80.0 : 0),
                          .per_tile = tiling.ping_pong ? 0.75 * storing : storing,
-                         .once = (tiling.ping_pong ? 0.25 * storing : 0) + (tiling.cluster > 1 ? 800 : 0),
+                         .once = (tiling.ping_pong ? 0.25 * storing : 0) + (tiling.cluster > 1 ? 610 : 0),
                          .resident = tiling.resident};
   return with_narrow_loads(cost, spec, tiling);
 }

@@ -15,7 +15,7 @@ constexpr int element_bytes = 2;
 class SharedOperand {
  public:
   SharedOperand(Emitter& out, const ir::TileOperand& tile, ir::Id first, bool is_right)
-      : out_(out), tile_(tile), memory_(out.program().memories[tile.memory]) {
+      : out_(out), tile_(tile), memory_(out.program().memories[tile.memory]), is_right_(is_right) {
     tile_.transposed = tile.transposed != is_right;
     // Tiles that lie a constant apart then share the registers of their addresses.
     const ir::SplitIndex parts =
@@ -27,7 +27,8 @@ class SharedOperand {
   /// Whether neighbours in k are not neighbours in memory.
   [[nodiscard]] bool transposed() const { return tile_.transposed; }
 
-  /// Loads 8x8 blocks from (outer, k), one register each, with `outer` running fastest. Each count is 1 or 2.
+  /// Loads 8x8 blocks from (outer, k), one register each. Each count is 1 or 2. They come in the order that mma
+  /// takes, or the assembler would move them: `outer` runs fastest in the left operand, and k in the right.
   [[nodiscard]] Registers load_blocks(int outer, int k, int outer_count, int k_count) {
     Register& rows = lane_rows_[{outer_count, k_count}];
     if (rows.empty()) rows = lane_row(outer_count, k_count);
@@ -56,16 +57,18 @@ class SharedOperand {
   Register lane_row(int outer_count, int k_count) {
     const Register lane = out_.word("mov.u32", "%tid.x");  // Unlike %laneid, the assembler reads it once.
     Register address = out_.word("mad.lo.s32", out_.word("and.b32", lane, 7), tile_.pitch * element_bytes, start_);
-    int bit = 3;
-    if (outer_count == 2)
-      address = out_.word("mad.lo.s32", out_.word("bfe.u32", lane, bit++, 1), bytes_to(8, 0), address);
-    if (k_count == 2) address = out_.word("mad.lo.s32", out_.word("bfe.u32", lane, bit, 1), bytes_to(0, 8), address);
+    const auto step_by = [&](int bit, std::int64_t bytes) {
+      address = out_.word("mad.lo.s32", out_.word("bfe.u32", lane, bit, 1), bytes, address);
+    };
+    if (outer_count == 2) step_by(is_right_ && k_count == 2 ? 4 : 3, bytes_to(8, 0));
+    if (k_count == 2) step_by(!is_right_ && outer_count == 2 ? 4 : 3, bytes_to(0, 8));
     return address;
   }
 
   Emitter& out_;
   ir::TileOperand tile_;
   const ir::Memory& memory_;
+  bool is_right_;
   Register start_, start_field_;
   std::int64_t constant_ = 0;
   std::map<std::pair<int, int>, Register> lane_rows_;
@@ -112,8 +115,8 @@ class ProductPrinter {
         const int column_count = std::min(2, (product_.columns - column) / 8);
         const Registers rights = right_.load_blocks(column, k, column_count, k_count);
         for (int across = 0; across < column_count; ++across) {
-          Registers right;
-          for (int step = 0; step < k_count; ++step) right.push_back(rights[step * column_count + across]);
+          const auto first = rights.begin() + std::ptrdiff_t{across} * k_count;
+          const Registers right(first, first + k_count);
           for (int row = 0; row < product_.rows; row += 16)
             multiply_block(first_sum(row, column + 8 * across), lefts[row / 16], right);
         }
