@@ -101,17 +101,20 @@ Epilogue::Store StagedEpilogue::begin(const Work& work, const SumLayout& layout)
 void StagedEpilogue::send(const FullBox& box) const {
   const int width = boxes_.shape.column, abreast = std::min(boxes_.threads, width),
             rows_at_once = boxes_.threads / abreast;
-  const int unrolled = std::gcd(boxes_.shape.row / rows_at_once, 8);
+  const int unrolled = std::gcd(boxes_.shape.row / rows_at_once, 4);
   const std::pair<Value, Value> place = divide(k_.thread() & (boxes_.threads - 1), abreast);
+  const Value pitch = widened(output_.pitch), corner = output_.index(box.batch, box.row, box.column);
   k_.barrier_among(boxes_.threads);
-  k_.loop(place.first, boxes_.shape.row, rows_at_once * unrolled, [&](const Value& first_row) {
+  k_.loop(place.first, boxes_.shape.row, rows_at_once * unrolled, [&](const Value& row) {
     for (int across = 0; across < width; across += abreast) {
-      const Value column = place.second + across, first = box.first + first_row * width + column;
+      const Value column = place.second + across, from = box.first + row * width + column;
+      const Value to = corner + widened(row) * pitch + widened(column);
+      const Value rows_left = select(box.column + column < output_.n, output_.m - box.row - row, 0);
       const Value outputs =
-          vector_of(unrolled, [&](int at) { return boxes_.memory.load(first + at * rows_at_once * width); });
+          vector_of(unrolled, [&](int at) { return boxes_.memory.load(from + at * rows_at_once * width); });
       for (int at = 0; at < unrolled; ++at) {
-        const Value row = box.row + first_row + at * rows_at_once, output = extract(outputs, at);
-        output_.store(k_, box.batch, row, box.column + column, output);
+        const Value output = extract(outputs, at), exists = at * rows_at_once < rows_left;
+        output_.memory.store_vector(to + pitch * (at * rows_at_once), output, exists);
       }
     }
   });

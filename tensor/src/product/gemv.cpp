@@ -135,9 +135,11 @@ Program build_mma_gemv(const Target& target, const KernelSpec& spec, const Tilin
 std::vector<Tiling> ordered_gemv_tilings(const Target& target, const KernelSpec& spec) {
   std::vector<Tiling> tilings;
   const auto add = [&](int rows, int columns, int chunks) {
-    Tiling& tiling = tilings.emplace_back(Tiling{rows, columns, chunks * k_chunk, std::min(rows, 4), 1});
-    // Single elements take more registers.
-    tiling.resident = (spec.is_aligned() && rows <= 8 ? 512 : 256) / tiles::ordered_gemv_threads(tiling);
+    Tiling& tiling = tilings.emplace_back(Tiling{rows, columns, chunks * k_chunk, rows > 8 ? 4 : std::min(rows, 2), 1});
+    // Narrow loads, decoding and expressions take more registers.
+    const bool is_plain = spec.is_aligned() && spec.format.bits == 0 && spec.dtype == DType::f32 && rows <= 8 &&
+                          spec.epilogue.then == nullptr;
+    tiling.resident = (is_plain ? 512 : 256) / tiles::ordered_gemv_threads(tiling);
   };
   for (const int rows : {1, 4}) {
     add(rows, 8, 4);
@@ -177,10 +179,17 @@ Program build_ordered_gemv(const Target& target, const KernelSpec& spec, const T
 
 }  // namespace
 
-const Family gemv_family = {.name = "gemv", .suits = suits_gemv, .build = build_gemv, .candidates = gemv_candidates};
+const Family gemv_family = {.name = "gemv",
+                            .loading = Loading::threads,
+                            .suits = suits_gemv,
+                            .build = build_gemv,
+                            .candidates = gemv_candidates};
 
-const Family mma_gemv_family = {
-    .name = "mma_gemv", .suits = suits_mma_gemv, .build = build_mma_gemv, .candidates = mma_gemv_candidates};
+const Family mma_gemv_family = {.name = "mma_gemv",
+                                .loading = Loading::threads,
+                                .suits = suits_mma_gemv,
+                                .build = build_mma_gemv,
+                                .candidates = mma_gemv_candidates};
 
 const Family ordered_gemv_family = {.name = "ordered_gemv",
                                     .exact = true,

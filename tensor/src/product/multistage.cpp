@@ -62,6 +62,8 @@ Program build_multistage(const Target& target, const KernelSpec& spec, const Til
   const MatrixUnit& unit = *tiles::find_unit(target, spec.dtype, tiles::Units::plain);
   const int run = tiling.part_columns / 2;
   Builder k(name, tiles::multistage_threads(unit, tiling), target);
+  // Left to itself, a compiler spills a few registers of these to fit one more workgroup.
+  if (target.has_async_copy && (!spec.is_aligned() || spec.format.bits != 0)) k.set_resident_blocks(1);
   const KernelParameters parameters(k, spec, tiling);
   const tiles::DenseSource rows(k, parameters.left);
   const std::unique_ptr<tiles::Loader> left = parameters.thread_loader(rows, Side::left);

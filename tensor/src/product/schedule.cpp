@@ -17,11 +17,11 @@ KernelSpec Schedule::spec_for(const KernelSpec& whole) const {
   return spec;
 }
 
-/// It reads as rows, columns, stages, cluster and flags, such as 128'0256'04'2'1. Tilings for the cost model have their
-/// copies, step and residents before that, and a K that is cut is negative.
+/// It reads as rows, columns, stages, cluster and flags, such as 128'0256'04'2'1. Before that stand the copies and, for
+/// the cost model's tilings, the step and residents; and a K that is cut is negative.
 std::int64_t Schedule::number() const {
   const std::int64_t copied = (copies.left ? 1 : 0) + (copies.right ? 2 : 0);
-  const std::int64_t lead = family->cost != nullptr ? (copied * 10000 + tiling.k) * 10 + tiling.resident : 0;
+  const std::int64_t lead = copied * 100000 + (family->cost != nullptr ? tiling.k * 10 + tiling.resident : 0);
   const std::int64_t tile = (lead * 10000 + tiling.rows) * 10000 + tiling.columns;
   const int flags =
       1 + (tiling.ping_pong ? 1 : 0) + (tiling.swapped ? 2 : 0) + (tiling.multicast == Side::left ? 4 : 0);

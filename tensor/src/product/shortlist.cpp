@@ -135,17 +135,32 @@ void estimate_exact(const Target& target, const ProductClass& kind, Estimates& e
   }
 }
 
+/// For a family that ranks its own candidates. On a GPU those are for a few rows, which every workgroup reads, so a
+/// copy in whole vectors along K may pay.
+Shortlist own_shortlist(const Target& target, const ProductClass& kind) {
+  Shortlist list;
+  const auto add = [&](Copies copies) {
+    Schedule schedule = {.family = kind.family, .tiling = {}, .copies = copies};
+    const Candidates candidates = kind.family->candidates(target, schedule.spec_for(kind.spec), kind.sizes);
+    list.promising = list.schedules.size() + candidates.promising;
+    for (const Tiling& tiling : candidates.tilings) {
+      schedule.tiling = tiling;
+      list.schedules.push_back(schedule);
+    }
+  };
+  const bool may_copy = kind.family->loading != Loading::in_place, is_transposed = kind.spec.left.major == Major::mn;
+  if (may_copy && is_transposed) add({.left = Major::k});
+  add({});
+  if (may_copy && !is_transposed && !kind.spec.left.is_aligned()) add({.left = Major::k});
+  return list;
+}
+
 }  // namespace
 
 Shortlist shortlist(const Target& target, const ProductClass& kind) {
-  Shortlist list;
-  if (kind.family->candidates != nullptr) {
-    const Candidates candidates = kind.family->candidates(target, kind.spec, kind.sizes);
-    for (const Tiling& tiling : candidates.tilings) list.schedules.push_back({kind.family, tiling});
-    list.promising = candidates.promising;
-    return list;
-  }
+  if (kind.family->candidates != nullptr) return own_shortlist(target, kind);
 
+  Shortlist list;
   Estimates all(target, kind.spec, kind.sizes, kind.straddling);
   kind.family->exact ? estimate_exact(target, kind, all) : estimate_inexact(target, kind, all);
   std::vector<Estimate> estimates = std::move(all).ranked();
@@ -154,7 +169,7 @@ Shortlist shortlist(const Target& target, const ProductClass& kind) {
   constexpr std::size_t most_offered = 4;
   constexpr double doubt = 1.2;
   // The tuner runs each four times, and a first call is not to be held up for long.
-  double nanoseconds_left = 60e6;
+  double nanoseconds_left = 40e6;
   estimates.resize(std::min(estimates.size(), most_offered));
   for (const auto& [nanoseconds, schedule] : estimates) {
     list.schedules.push_back(schedule);

@@ -149,7 +149,7 @@ std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelS
                               epilogue_bytes(unit_for(target, spec.dtype, tiling), spec, tiling);
     const double fitting = static_cast<double>(room) / (tiling.k * bytes_per_k(spec, tiling.rows, tiling.columns));
     // What stages leave is the first cache, where a decoder's scales should stay from one step to the next.
-    tiling.stages = std::min(static_cast<int>(fitting), is_packed ? std::max(512 / tiling.k, 3) : most_stages);
+    tiling.stages = std::min(static_cast<int>(fitting), is_packed ? std::max(512 / tiling.k, 4) : most_stages);
   }
   std::erase_if(tilings, [&](const Tiling& tiling) {
     return tiling.stages < (is_packed ? 3 : least_stages) || tiling.cluster > target.max_cluster ||

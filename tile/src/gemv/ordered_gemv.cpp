@@ -23,26 +23,28 @@ class Panel {
     const int runs = tiling.extent(side) * tiling.k / length_, threads = ordered_gemv_threads(tiling);
     // Across the rows, two threads share a sector of memory. More would store to the same banks.
     const int abreast = is_k_major() ? tiling.k / vector : std::min(tiling.extent(side) / length_, 2);
-    for (int first = 0; first < runs; first += threads) {
-      const Value number = (runs < threads ? k.thread() & (runs - 1) : k.thread()) + first;
-      const auto [line, run] = divide(number, abreast);
-      const auto [band, in_band] = divide(line, tiling.k);
-      const Value row = is_k_major() ? line : (band * abreast + run) * length_;
-      runs_.push_back({source.locate(work.batch, work.start(side) + row), row, is_k_major() ? run * vector : in_band});
-    }
+    const auto [line, run] = divide(runs < threads ? k.thread() & (runs - 1) : k.thread(), abreast);
+    const Value row = is_k_major() ? line : run * length_;
+    k_ = is_k_major() ? run * vector : line;
+    place_ = row * pitch_ + k_;
     has_runs_ = k.thread() < runs;
+    for (int lines = 0; lines * abreast < runs; lines += threads / abreast) {
+      const int down = is_k_major() ? lines : lines / tiling.k * abreast * length_;
+      runs_.push_back(
+          {source.locate(work.batch, work.start(side) + row + down), down, is_k_major() ? 0 : lines % tiling.k});
+    }
   }
 
   [[nodiscard]] std::vector<Value> fetch(const Value& k_index) const {
     std::vector<Value> fetched;
     fetched.reserve(runs_.size());
-    for (const Run& run : runs_) fetched.push_back(source_.load(run.from, k_index + run.k, length_));
+    for (const Run& run : runs_) fetched.push_back(source_.load(run.from, k_index + k_ + run.along, length_));
     return fetched;
   }
 
   void put(const std::vector<Variable>& fetched) const {
     for (auto next = fetched.begin(); const Run& run : runs_) {
-      const Value index = run.row * pitch_ + run.k, values = cast(*next++, DType::f32);
+      const Value index = place_ + (run.down * pitch_ + run.along), values = cast(*next++, DType::f32);
       if (is_k_major()) shared_.store_vector(index, values, has_runs_);
       for (int at = 0; !is_k_major() && at < length_; ++at) {
         const Value value = extract(values, at);
@@ -56,9 +58,10 @@ class Panel {
   }
 
  private:
+  /// It lies so far from the thread's first.
   struct Run {
     Row from;
-    Value row, k;
+    int down = 0, along = 0;
   };
 
   [[nodiscard]] bool is_k_major() const { return source_.major() == Major::k; }
@@ -67,7 +70,7 @@ class Panel {
   int length_, pitch_;
   Memory shared_;
   std::vector<Run> runs_;
-  Value has_runs_;
+  Value k_, place_, has_runs_;
 };
 
 /// One thread's chunk of its part.
@@ -110,8 +113,9 @@ void ordered_gemv(Builder& k, const Tiling& tiling, int chunk, const GemvProduct
                 is_power_of_two(chunk) && chunk >= elements_for_thread && is_power_of_two(tiling.k) &&
                     tiling.k >= chunk && tiling.part_columns == 1 && is_power_of_two(tiling.part_rows) &&
                     tiling.rows % tiling.part_rows == 0 && tiling.columns >= 2 * vector &&
+                    tiling.columns <= elements_for_thread &&
                     tiling.rows / tiling.part_rows <= chunk / elements_for_thread,
-                "a power of two of chunks, 8 columns or more in parts of one, and a thread for each part's chunk");
+                "a power of two of chunks, 8 to 32 columns in parts of one, and a thread for each part's chunk");
   const int threads = ordered_gemv_threads(tiling), slices = tiling.k / chunk;
   expect_threads("ordered_gemv", k, threads);
   expect_agreement("ordered_gemv", tiling, product.scheduler, product.epilogue);
