@@ -6,6 +6,7 @@
 #include <giz/array/dlpack.hpp>
 #include <giz/array/files.hpp>
 #include <giz/array/fused.hpp>
+#include <giz/array/gguf.hpp>
 #include <giz/array/layers.hpp>
 #include <giz/array/linear.hpp>
 #include <giz/array/quantized.hpp>

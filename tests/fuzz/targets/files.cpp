@@ -1,5 +1,6 @@
 // The files that gizgpu reads.
 #include <giz/array/files.hpp>
+#include <giz/array/gguf.hpp>
 
 #include <algorithm>
 #include <cstdlib>
@@ -9,6 +10,7 @@
 #include "core/src/tuning/tunings_file.hpp"
 #include "tensor/src/files/safetensors_format.hpp"
 #include "tests/fuzz/targets/targets.hpp"
+#include "tests/support/gguf_bytes.hpp"
 #include "tests/support/temporary_folder.hpp"
 
 namespace giz::fuzz {
@@ -111,6 +113,26 @@ Target shard_index() {
   return {"shard_index", run, {R"({"metadata": {"size": 1}, "weight_map": {"a": "1.bin", "b": "x/../\u0032.bin"}})"}};
 }
 
+Target gguf() {
+  const auto run = [](std::string_view input) {
+    const fs::path file = saved(input);
+    return reading(file, [&] {
+      const Gguf stored(file);
+      std::size_t bytes = 0;
+      for (const std::string& name : stored.names())
+        if (!stored.info(name).is_quantized) bytes += stored.tensor(name).bytes().size();
+      require(bytes <= input.size(), "the tensors lie in the file, and apart");
+    });
+  };
+  using namespace test::gguf;
+  const std::string strings = word32(string_type) + word64(2) + text("a") + text("bc");
+  const std::string seed = file(
+      {key("general.alignment", u32_type, word32(32)), key("split.count", u32_type, word32(1)),
+       key("nested", array_type, word32(array_type) + word64(2) + strings + word32(u32_type) + word64(1) + word32(7))},
+      {record("f32", {2, 3}, 0), record("q4_0", {32, 1}, 2, 32)}, std::string(50, 'x'));
+  return {"gguf", run, {seed}};
+}
+
 core::TuningsFile read_tunings(const fs::path& path) {
   core::TuningsFile file(path);
   file.read();
@@ -181,7 +203,7 @@ Target cache_entry() {
 }  // namespace
 
 std::vector<Target> file_targets() {
-  return {npy(), npz(), safetensors(), shard_index(), tunings(), settings(), cache_entry()};
+  return {npy(), npz(), safetensors(), shard_index(), gguf(), tunings(), settings(), cache_entry()};
 }
 
 }  // namespace giz::fuzz
