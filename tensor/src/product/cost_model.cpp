@@ -8,11 +8,11 @@ namespace giz::tensor::product {
 namespace {
 
 /// In bytes a nanosecond, for each compute unit. Partial sums go to the workspace and back at the last.
-constexpr double memory_rate = 24.5, cache_rate = 113, workspace_rate = 21, copy_rate = 28;
+constexpr double memory_rate = 27, cache_rate = 147, workspace_rate = 19, copy_rate = 28;
 /// In nanoseconds.
-constexpr double any_kernel = 4000, second_kernel = 2300, each_split = 23;
+constexpr double any_kernel = 4000, second_kernel = 2300, each_split = 25;
 /// What the cache keeps of an operand that workgroups read at different times, for each compute unit.
-constexpr double cached_bytes = 180'000;
+constexpr double cached_bytes = 100'000;
 
 double real(std::int64_t number) { return static_cast<double>(number); }
 
@@ -80,7 +80,7 @@ double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const 
     const bool is_out_of_step = schedule.decomposition == Decomposition::stream_k && bytes > cached_bytes * units;
     return is_out_of_step ? bytes * readers : bytes;
   };
-  const auto effort = [](bool straddles, std::optional<Major> copy) { return straddles && !copy ? 2.2 : 1; };
+  const auto effort = [](bool straddles, std::optional<Major> copy) { return straddles && !copy ? 2.8 : 1; };
   const double from_cache = left * across * effort(straddling.left, schedule.copies.left) +
                             right * down * effort(straddling.right, schedule.copies.right);
   const double from_memory = fetched(left, across) + fetched(right, down) + outputs * real(size_of(spec.dtype));

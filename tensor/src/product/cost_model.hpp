@@ -5,7 +5,7 @@
 
 namespace giz::tensor::product {
 
-/// Whose lines start at no multiple of so many bytes. Reading those costs the cache about twice as much.
+/// Whose lines start at no multiple of so many bytes. Reading those costs the cache over twice as much.
 struct Straddling {
   static constexpr int bytes = 64;
   bool left = false, right = false;

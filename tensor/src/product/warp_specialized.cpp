@@ -169,14 +169,14 @@ TileCost warp_specialized_cost(const Target& target, const KernelSpec& spec, con
   const int first = tiling.swapped ? tiling.columns : tiling.rows;
   const double read = sums / unit_rows + (is_packed ? 0 : first);
   const double multiplying =
-      unit.reads_shared ? std::max(sums / 3230, read / 76)
+      unit.reads_shared ? std::max(sums / 3170, read / 76)
                         : std::max(sums / 1200, tiling.parts() * (tiling.part_rows + tiling.part_columns) / 78.0);
-  const double sums_stored = spec.splits_k() ? 19.5 : spec.epilogue.aligned ? 37 : 10.5;
-  const double storing = (is_packed ? 510 : 280) + sums / sums_stored;
+  const double sums_stored = spec.splits_k() ? 18 : spec.epilogue.aligned ? 33 : 10;
+  const double storing = (is_packed ? 490 : 340) + sums / sums_stored;
   const TileCost cost = {.per_k = is_packed ? std::hypot(multiplying, tiling.columns / 41.0) : multiplying,
-                         .latency_per_k = 136.0 / tiling.k + (is_packed ? tiling.part_columns / 80.0 : 0),
+                         .latency_per_k = 127.0 / tiling.k + (is_packed ? tiling.part_columns / 53.0 : 0),
                          .per_tile = tiling.ping_pong ? 0.75 * storing : storing,
-                         .once = (tiling.ping_pong ? 0.25 * storing : 0) + (tiling.cluster > 1 ? 610 : 0),
+                         .once = (tiling.ping_pong ? 0.25 * storing : 0) + (tiling.cluster > 1 ? 720 : 0),
                          .resident = tiling.resident};
   return with_narrow_loads(cost, spec, tiling);
 }
