@@ -46,15 +46,18 @@ def summary(speedups: list[float]) -> list[str]:
     return [str(len(ordered)), *map(as_ratio, (geometric_mean(ordered), fifth, ordered[0]))]
 
 
+def selections(name: str, products: list[Product]) -> list[tuple[str, list[Product]]]:
+    """cuBLAS is slow on unaligned rows, which flatters a mean."""
+    return [(name, products), (f"{name}, those with aligned rows", [each for each in products if each.is_aligned])]
+
+
 def tables(products: list[Product]) -> str:
-    dense = []
-    for name, dtypes in DENSE.items():
-        own = [each for each in products if each.dtype in dtypes]
-        dense += [[name, *summary([each.speedup for each in own])],
-                  [f"{name}, those with aligned rows", *summary([each.speedup for each in own if each.is_aligned])]]
-    quantized = [[name, *(summary([each.speedup for each in products if each.dtype == dtype and each.rows in rows])[1]
-                          for rows in ROW_RANGES.values())]
-                 for name, dtype in QUANTIZED.items()]
+    dense = [[label, *summary([each.speedup for each in own])]
+             for name, dtypes in DENSE.items()
+             for label, own in selections(name, [each for each in products if each.dtype in dtypes])]
+    quantized = [[label, *(summary([each.speedup for each in own if each.rows in rows])[1] for rows in ROW_RANGES.values())]
+                 for name, dtype in QUANTIZED.items()
+                 for label, own in selections(name, [each for each in products if each.dtype == dtype])]
     return "\n\n".join((table(["Random products, of cuBLAS", "Number", "Mean", "5th percentile", "Worst"], dense),
                         table(["Large quantized weights, of cuBLAS in bf16", *ROW_RANGES], quantized)))
 
