@@ -5,6 +5,9 @@
 
 namespace giz::conformance {
 
+/// Whether the core hands it to every shipped plugin as another dtype, whose cases then cover most of its forms.
+[[nodiscard]] constexpr bool is_carried_as_another(DType dtype) { return is_float8(dtype); }
+
 [[nodiscard]] Suite all_cases();
 
 // One function for each file in cases/, which all_cases calls in this order.

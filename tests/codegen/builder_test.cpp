@@ -62,6 +62,13 @@ TEST_F(Building, RefusesDtypesThatNoDeviceHas) {
   EXPECT_REFUSED("do not compute in f64", cast(x, DType::f64));
 }
 
+TEST_F(Building, EightBitFloatsAreNotComputedIn) {
+  const Value small = cast(x, DType::f8_e4m3);
+  EXPECT_REFUSED("Cast to f32 first", small + 1);
+  EXPECT_REFUSED("Cast to f32 first", small < 1);
+  EXPECT_REFUSED("Cast to f32 first", exp(small));
+}
+
 TEST_F(Building, NumbersMustFitWhatTheyMeet) {
   EXPECT_REFUSED("1.5 does not fit i32", i * 1.5);
   EXPECT_REFUSED("-1 does not fit u32", cast(i, DType::u32) + -1);

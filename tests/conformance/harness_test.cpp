@@ -187,7 +187,8 @@ TEST(Cases, CoverEveryOperationInEveryDtype) {
   };
   for (const ir::OpInfo& row : ir::op_table) {
     if (row.dtypes.bits == 0) expect_case(form_of(row.op, {}, false));
-    for (auto dtype = boolean; dtype <= f64; dtype = static_cast<DType>(static_cast<int>(dtype) + 1)) {
+    for (std::size_t number = 0; number < std::size(dtype_table); ++number) {
+      const auto dtype = static_cast<DType>(number);
       if (!row.dtypes.has(dtype) || is_out_of_reach(row, dtype)) continue;
       if (!only_vectors.has(row.op)) expect_case(form_of(row.op, dtype, false));
       if (!never_vectors.has(row.op)) expect_case(form_of(row.op, dtype, true));

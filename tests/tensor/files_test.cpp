@@ -15,7 +15,7 @@ using enum DType;
 using GpuFiles = OnRealGpu;
 using Names = std::vector<std::string>;
 
-constexpr DType all_dtypes[] = {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64};
+constexpr DType all_dtypes[] = {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, f8_e4m3, f8_e5m2};
 
 std::string entry(std::string_view name, std::string_view dtype, std::string_view shape, std::int64_t begin,
                   std::int64_t end) {
@@ -26,7 +26,7 @@ TEST_F(Files, NpyIsReadAndWrittenAsNumPyDoes) {
   std::map<std::string, Tensor> arrays = {
       {"scalar", counting({})}, {"vector", counting({5})}, {"no_elements", counting({2, 0})}};
   for (const DType dtype : all_dtypes)
-    if (dtype != bf16) arrays.emplace(name_of(dtype), counting({2, 3}, dtype));
+    if (dtype != bf16 && !is_float8(dtype)) arrays.emplace(name_of(dtype), counting({2, 3}, dtype));
   for (const auto& [name, tensor] : arrays) {
     const fs::path theirs = fixture("npy/" + name + ".npy");
     expect_same(load_npy(theirs), tensor);
@@ -64,6 +64,7 @@ TEST_F(Files, NpyThatCannotBeReadSaysWhy) {
   EXPECT_ERROR(file, ("no npy file"), load_npy(fixture("dtypes.safetensors")));
   EXPECT_ERROR(file, ("version 4"), load_npy(write("later.npy", "\x93NUMPY\x04....")));
   EXPECT_USAGE(("save_npy", "bf16", "cast"), save_npy(path("x.npy"), counting({1}, bf16)));
+  EXPECT_USAGE(("save_npy", "f8_e5m2", "cast"), save_npy(path("x.npy"), counting({1}, f8_e5m2)));
 }
 
 TEST_F(Files, SafetensorsAreReadAndWrittenAsThePackageDoes) {
@@ -91,11 +92,12 @@ void expect_shards_load(const Gpu& gpu) {
   for (const char* way_in : {"sharded", "sharded/model.safetensors.index.json"}) {
     const SafeTensors model(fixture(way_in));
     EXPECT_EQ(model.names(), Names({"a", "b", "c", "fp8"}));
-    const std::map<std::string, Array> arrays = model.load(gpu, {"c", "a", "b", "a"});
-    EXPECT_EQ(arrays.size(), 3U);
+    const std::map<std::string, Array> arrays = model.load(gpu, {"c", "a", "b", "a", "fp8"});
+    EXPECT_EQ(arrays.size(), 4U);
     expect_same(arrays.at("a").to_tensor(), counting({2, 2}));
     expect_same(arrays.at("b").to_tensor(), counting({3}, bf16));
     expect_same(arrays.at("c").to_tensor(), counting({1, 4}, i64));
+    expect_same(arrays.at("fp8").to_tensor(), counting({2}, f8_e4m3));
   }
 }
 
@@ -224,7 +226,9 @@ TEST_F(Files, AFileThatShrinksAfterOpeningIsAnError) {
 TEST_F(Files, WhatCannotBeLoadedIsRefusedBeforeAnyAllocation) {
   const Gpu cpu = open_device("cpu");
   cpu.reset_peak();
-  EXPECT_ERROR(file, ("00002", "\"fp8\"", "F8_E4M3"), SafeTensors(fixture("sharded")).load(cpu));
+  EXPECT_ERROR(file, ("made.safetensors", "\"scales\"", "F8_E8M0"),
+               SafeTensors(safetensors(entry("a", "U8", "1", 0, 1) + "," + entry("scales", "F8_E8M0", "1", 1, 2), "12"))
+                   .load(cpu));
   EXPECT_USAGE(("\"f64\"", "cpu", "`names`"), SafeTensors(fixture("dtypes.safetensors")).load(cpu));
   EXPECT_USAGE(("\"z\"", "no such tensor"), SafeTensors(fixture("sharded")).load(cpu, {"a", "z"}));
   EXPECT_EQ(cpu.peak(), cpu.used());

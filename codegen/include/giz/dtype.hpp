@@ -8,9 +8,13 @@
 
 namespace giz {
 
-/// Devices compute in all but i16, u16, u64 and f64, which only host tensors and files hold. Plugins know a dtype by
-/// its number, so new ones go at the end.
-enum class DType : std::uint8_t { boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64 };
+/// Host tensors hold them all, and `Gpu::supports` tells which a device does. Plugins know a dtype by its number, so
+/// new ones go at the end.
+enum class DType : std::uint8_t {
+  // clang-format off
+  boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, f8_e4m3, f8_e5m2
+  // clang-format on
+};
 
 /// What a dtype's bits stand for. `none` is that of a number that is no DType.
 enum class DTypeClass : std::uint8_t { none, boolean, signed_integer, unsigned_integer, floating };
@@ -26,6 +30,8 @@ struct DTypeTraits {
   double lowest = 0, highest = 0;
   /// A float's fields. The fraction leaves out the leading 1.
   int exponent_bits = 0, fraction_bits = 0;
+  /// A float without it has numbers in its highest exponent too, and is NaN only with all of both fields set.
+  bool has_infinity = false;
 };
 
 /// Every dtype, by its number.
@@ -39,10 +45,12 @@ inline constexpr DTypeTraits dtype_table[] = {
     {"u32", DTypeClass::unsigned_integer, 32, 0, UINT32_MAX},
     {"i64", DTypeClass::signed_integer, 64, -0x1p63, 0x1.fffffffffffffp62},
     {"u64", DTypeClass::unsigned_integer, 64, 0, 0x1.fffffffffffffp63},
-    {"f16", DTypeClass::floating, 16, -65504, 65504, 5, 10},
-    {"bf16", DTypeClass::floating, 16, -0x1.fep127, 0x1.fep127, 8, 7},
-    {"f32", DTypeClass::floating, 32, -0x1.fffffep127, 0x1.fffffep127, 8, 23},
-    {"f64", DTypeClass::floating, 64, -0x1.fffffffffffffp1023, 0x1.fffffffffffffp1023, 11, 52},
+    {"f16", DTypeClass::floating, 16, -65504, 65504, 5, 10, true},
+    {"bf16", DTypeClass::floating, 16, -0x1.fep127, 0x1.fep127, 8, 7, true},
+    {"f32", DTypeClass::floating, 32, -0x1.fffffep127, 0x1.fffffep127, 8, 23, true},
+    {"f64", DTypeClass::floating, 64, -0x1.fffffffffffffp1023, 0x1.fffffffffffffp1023, 11, 52, true},
+    {"f8_e4m3", DTypeClass::floating, 8, -448, 448, 4, 3, false},
+    {"f8_e5m2", DTypeClass::floating, 8, -57344, 57344, 5, 2, true},
 };
 
 /// A dtype's row, or the defaults for a number that is no DType.
@@ -59,6 +67,8 @@ inline constexpr DTypeTraits dtype_table[] = {
 
 // Classes of dtypes. A boolean is in none.
 [[nodiscard]] constexpr bool is_float(DType dtype) { return traits_of(dtype).type_class == DTypeClass::floating; }
+/// These floats are stored, moved and cast, but not computed in. A cast to one saturates.
+[[nodiscard]] constexpr bool is_float8(DType dtype) { return is_float(dtype) && size_of(dtype) == 1; }
 [[nodiscard]] constexpr bool is_signed_integer(DType dtype) {
   return traits_of(dtype).type_class == DTypeClass::signed_integer;
 }

@@ -23,6 +23,7 @@ DType widened(DType dtype) {
 
 /// Emits `op` on the operands, each brought to `type` and then to `wide`.
 Value emit_as(const Site& site, Op op, ir::Type type, DType wide, DType result, Operands operands) {
+  if (is_float8(type.dtype)) site.fail("{} is only stored, moved and cast. Cast to f32 first", name_of(type.dtype));
   if (!ir::info_of(op).dtypes.has(wide)) site.fail("it does not take {}", name_of(type.dtype));
   std::vector<ir::Id> ids;
   for (const Operand* operand : operands) ids.push_back(site.id(cast(site.value(*operand, type), wide)));
@@ -45,7 +46,8 @@ void require_numbers_to_survive(const Site& site, DType dtype, Operands operands
 Value elementwise(std::string_view name, Op op, Operands operands) {
   const Site site(name, operands);
   const ir::Type type = site.common_type(operands);
-  if (is_float(type.dtype) && op != Op::min && op != Op::max) require_numbers_to_survive(site, type.dtype, operands);
+  if (is_float(type.dtype) && !is_float8(type.dtype) && op != Op::min && op != Op::max)
+    require_numbers_to_survive(site, type.dtype, operands);
   const DType wide = widened(type.dtype);
   return cast(emit_as(site, op, type, wide, wide, operands), type.dtype);
 }
@@ -101,7 +103,7 @@ Value in_words(const Value& value, F move_word) {
   const ir::Type type = type_of(value);
   if (type.dtype != DType::boolean && type.bytes() % 4 == 0)
     return bitcast(for_each_element(bitcast(value, DType::u32), move_word), type.dtype);
-  const Value bits = is_float(type.dtype) ? bitcast(value, DType::u16) : value;
+  const Value bits = is_float(type.dtype) ? bitcast(value, is_float8(type.dtype) ? DType::u8 : DType::u16) : value;
   const Value moved = cast(for_each_element(cast(bits, DType::u32), move_word), bits.dtype());
   return is_float(type.dtype) ? bitcast(moved, type.dtype) : moved;
 }

@@ -166,6 +166,13 @@ To saturated(float a) {
   return a >= static_cast<float>(Limits::max()) ? Limits::max() : static_cast<To>(a);
 }
 
+template <DType From, DType To>
+Elementwise between_floats() {
+  using Source = std::conditional_t<is_float8(From), Byte, std::uint32_t>;
+  using Result = std::conditional_t<is_float8(To), Byte, std::uint32_t>;
+  return unary<Source>([](Source a) { return static_cast<Result>(convert_float(a, From, To)); });
+}
+
 Elementwise cast_from_float(DType to) {
   switch (to) {
     case DType::i32: return unary<float>([](float a) { return saturated<std::int32_t>(a); });
@@ -173,6 +180,8 @@ Elementwise cast_from_float(DType to) {
     case DType::i64: return unary<float>([](float a) { return saturated<std::int64_t>(a); });
     case DType::f16: return unary<float>([](float a) { return float_to_f16(a); });
     case DType::bf16: return unary<float>([](float a) { return float_to_bf16(a); });
+    case DType::f8_e4m3: return between_floats<DType::f32, DType::f8_e4m3>();
+    case DType::f8_e5m2: return between_floats<DType::f32, DType::f8_e5m2>();
     default: return nullptr;
   }
 }
@@ -187,6 +196,8 @@ Elementwise conversion(DType from, DType to) {
     case DType::i64: return cast_from_integer<std::int64_t>(to);
     case DType::f16: return unary<std::uint16_t>([](std::uint16_t a) { return f16_to_float(a); });
     case DType::bf16: return unary<std::uint16_t>([](std::uint16_t a) { return bf16_to_float(a); });
+    case DType::f8_e4m3: return between_floats<DType::f8_e4m3, DType::f32>();
+    case DType::f8_e5m2: return between_floats<DType::f8_e5m2, DType::f32>();
     case DType::f32: return cast_from_float(to);
     default: return nullptr;
   }

@@ -78,8 +78,8 @@ bool is_usable(const MatrixUnit& unit) {
   const auto takes_tiles = [](const MatrixOperand& operand) {
     return operand.places.shared && !operand.is_k_major && operand.interleave == 1;
   };
-  const bool has_plain_operands = is_float(unit.input) && unit.right_input == unit.input && unit.scales.depth == 0 &&
-                                  takes_tiles(unit.left) && takes_tiles(unit.right);
+  const bool has_plain_operands = is_float(unit.input) && !is_float8(unit.input) && unit.right_input == unit.input &&
+                                  unit.scales.depth == 0 && takes_tiles(unit.left) && takes_tiles(unit.right);
   const bool has_plain_sums =
       unit.sum == DType::f32 && unit.sum_fraction_bits == 0 && unit.sum_places.registers && !unit.hides_layout;
   return has_plain_operands && has_plain_sums && unit.cluster == 1;

@@ -83,7 +83,7 @@ Lowered lower(const Module& source, const TargetInfo& target) {
   check_fit(module.view(), target);
   module = lower_products(module, target);
   module = lower_optional_ops(module, target);
-  module = lower_half_floats(module, target);
+  module = lower_narrow_floats(module, target);
   lower_narrow_types(lowered, target);
   module = lower_wide_integers(module, target);
   module = simplify(module);

@@ -24,7 +24,7 @@ void refuse_bulk_access(const Program& program, DTypes missing, const TargetInfo
 [[nodiscard]] Module lower_optional_ops(const Module& module, const TargetInfo& target);
 
 // These three remove the dtypes that the target lacks. Each may bring in those that the next removes.
-[[nodiscard]] Module lower_half_floats(const Module& module, const TargetInfo& target);
+[[nodiscard]] Module lower_narrow_floats(const Module& module, const TargetInfo& target);
 void lower_narrow_types(Lowered& lowered, const TargetInfo& target);
 [[nodiscard]] Module lower_wide_integers(const Module& module, const TargetInfo& target);
 

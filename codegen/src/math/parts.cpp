@@ -10,6 +10,7 @@ namespace {
 ir::Type float_type(const detail::Site& site, std::initializer_list<const Operand*> operands) {
   const ir::Type type = site.common_type(operands);
   if (!is_float(type.dtype)) site.fail("it takes floats, not {}. Cast to f32 first", name_of(type.dtype));
+  if (is_float8(type.dtype)) site.fail("{} is only stored, moved and cast. Cast to f32 first", name_of(type.dtype));
   return type;
 }
 

@@ -8,10 +8,13 @@
 
 namespace giz {
 
-/// The bits of the f16, bf16, f32 or f64 nearest to `magnitude` * 2^`exponent`; ties go to even.
+/// The bits of a float dtype's highest finite number.
+[[nodiscard]] std::uint64_t highest_float(DType dtype);
+
+/// The bits of the float nearest to `magnitude` * 2^`exponent`; ties go to even. An 8-bit float saturates.
 [[nodiscard]] std::uint64_t round_to_float(DType dtype, bool negative, std::uint64_t magnitude, int exponent = 0);
 
-/// The bits of one float dtype as those of another, rounded to nearest even. A NaN gives a quiet NaN.
+/// The bits of one float dtype as those of another, rounded likewise. A NaN gives a quiet NaN, in 8 bits 0x7F.
 [[nodiscard]] std::uint64_t convert_float(std::uint64_t bits, DType from, DType to);
 
 [[nodiscard]] inline float bf16_to_float(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }

@@ -17,7 +17,7 @@ using enum DType;
 using ir::Op;
 
 constexpr int threads = 64;
-constexpr DType dtypes[] = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f32};
+constexpr DType dtypes[] = {boolean, i8, u8, u16, i32, u32, i64, f8_e4m3, f8_e5m2, f16, bf16, f32};
 
 /// How an author writes an operation.
 template <class... Operands>
@@ -64,6 +64,8 @@ class Operations : public Probe {
   [[nodiscard]] Value next_number(DType dtype) { return operand(sample_operands(trial_, dtype, count_, position_++)); }
 
   void keep(std::string name, const Value& value) {
+    // The NaN that a cast gives an 8-bit float has the same bits everywhere.
+    if (is_float8(value.dtype())) return result(std::move(name), bitcast(value, u8));
     result(std::move(name), value.dtype() == u16 ? cast(value, u32) : value);
   }
 
@@ -126,7 +128,7 @@ void conversions(Trial& trial, DType from, int elements) {
   Operations probe(trial, elements);
   const Value a = probe.next_operand(from);
   // A cast to boolean compares with zero, which a subnormal may count as.
-  const bool may_flush = is_float(from) && from != f16 && !trial.target().exact_f32;
+  const bool may_flush = (from == bf16 || from == f32) && !trial.target().exact_f32;
   const Value compared = may_flush ? select(abs(a) < std::numeric_limits<float>::min(), 0, a) : a;
   for (const DType to : dtypes) {
     if (to == from) continue;
@@ -233,6 +235,7 @@ void add_arithmetic_cases(Suite& suite) {
     const std::string_view name = giz::name_of(dtype);
     for (const int elements : {1, 3, 4, 16}) {
       const Level level = elements == 1 || elements == 4 ? Level::quick : Level::full;
+      if (level == Level::full && is_carried_as_another(dtype)) continue;
       const std::string type = elements == 1 ? std::string(name) : formatted("{}x{}", name, elements);
       const auto add = [&](std::string_view topic, void (*body)(Trial&, DType, int)) {
         suite.add(formatted("op/{}/{}", topic, type), level, [=](Trial& trial) { body(trial, dtype, elements); });

@@ -72,6 +72,26 @@ void casts(Trial& trial, DType from) {
   }
 }
 
+/// Every code, and each tie between two with its neighbours in f32.
+void float8(Trial& trial, DType dtype) {
+  Data codes(dtype, 256);
+  for (std::int64_t at = 0; at < codes.size(); ++at) codes.set_bits(at, static_cast<std::uint64_t>(at));
+  const Array x = to_array(trial.gpu(), codes);
+  trial.expect_bits("widened", x.cast(f32).to_tensor(), reference_cast(codes, f32));
+
+  const auto expect_bytes = [&](std::string_view what, const Array& got, const Data& want) {
+    trial.expect_bits(what, Data(u8, got.to_tensor().bytes()), Data(u8, want.bytes()));
+  };
+  std::vector<float> singles = {NAN, -NAN, INFINITY, -INFINITY, FLT_MAX, -FLT_MAX, FLT_TRUE_MIN, -FLT_TRUE_MIN};
+  for (std::int64_t at = 0; at + 1 < codes.size(); ++at) {
+    const auto tie = static_cast<float>((codes.number(at) + codes.number(at + 1)) / 2);
+    singles.insert(singles.end(), {std::nextafter(tie, 0.0F), tie, std::nextafter(tie, 2 * tie)});
+  }
+  expect_bytes("narrowed", to_array(trial.gpu(), singles).cast(dtype), reference_cast(singles, dtype));
+  expect_bytes("chosen", where(array_of(trial, boolean, {1}), x, 0), codes);
+  expect_bytes("full", Array::full(trial.gpu(), dtype, {1}, -1e9), Data::of(dtype, {traits_of(dtype).lowest}));
+}
+
 void logic(Trial& trial) {
   // Any byte but 0 is true.
   const Array p = to_array(trial.gpu(), Data(boolean, Data::of(u8, {0, 0, 1, 2}).bytes()));
@@ -163,6 +183,8 @@ void add_array_value_cases(Suite& suite) {
             arithmetic);
   for (const DType from : device_dtypes)
     suite.add(formatted("array/cast/{}", name_of(from)), Level::quick, [from](Trial& trial) { casts(trial, from); });
+  for (const DType dtype : {f8_e4m3, f8_e5m2})
+    suite.add(formatted("array/cast/{}", name_of(dtype)), Level::quick, [=](Trial& trial) { float8(trial, dtype); });
   suite.add("array/logic", Level::quick, logic);
   suite.add("array/where", Level::quick, choices);
   suite.add("array/numbers_as_operands", Level::quick, numbers_as_operands);

@@ -13,7 +13,7 @@ namespace {
 using enum DType;
 
 constexpr int threads = 40, blocks = 2;
-constexpr DType stored_dtypes[] = {boolean, i8, u8, i32, u32, i64, f16, bf16, f32};
+constexpr DType stored_dtypes[] = {boolean, i8, u8, i32, u32, i64, f8_e4m3, f8_e5m2, f16, bf16, f32};
 /// An index that no memory has, for accesses that must touch nothing.
 constexpr int wild = 1 << 29;
 
@@ -277,6 +277,10 @@ void add_memory_cases(Suite& suite) {
       suite.add(formatted("memory/{}/{}", place, name_of(dtype)), level,
                 [=](Trial& trial) { accesses(trial, dtype, forms, shared); });
     };
+    if (is_carried_as_another(dtype)) {
+      add("buffer", Level::quick, {{1, vector}, {4, vector}}, {});
+      continue;
+    }
     add("buffer", Level::quick, usual, {});
     add("shared", Level::quick, usual, Swizzle::none);
     if (dtype != u8 && dtype != bf16 && dtype != f32) continue;

@@ -48,6 +48,8 @@ void Data::set_bits(std::int64_t at, std::uint64_t bits) {
 double Data::number(std::int64_t at) const {
   const std::uint64_t raw = bits(at);
   switch (dtype_) {
+    case DType::f8_e4m3:
+    case DType::f8_e5m2: return std::bit_cast<double>(convert_float(raw, dtype_, DType::f64));
     case DType::f16: return f16_to_float(static_cast<std::uint16_t>(raw));
     case DType::bf16: return bf16_to_float(static_cast<std::uint16_t>(raw));
     case DType::f32: return std::bit_cast<float>(static_cast<std::uint32_t>(raw));

@@ -98,7 +98,7 @@ void Gpu::vendor_matmul(const Buffer& c, const Buffer& a, const Buffer& b, DType
     prepare_blas(device);
     throw_usage("vendor_matmul: the vendor's library is off. Call use_vendor_blas(true) first.");
   }
-  if (!is_float(input) || input == DType::f64 || (output != input && output != DType::f32))
+  if (!is_float(input) || is_float8(input) || input == DType::f64 || (output != input && output != DType::f32))
     throw_usage("vendor_matmul: `input` is {} and `output` is {}, but must be f32, f16 or bf16, and that or f32",
                 name_of(input), name_of(output));
   for (const auto& [name, size] : {std::pair{"m", m}, {"k", k}, {"n", n}})

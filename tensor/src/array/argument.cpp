@@ -19,12 +19,20 @@ void Argument::refuse_traced() const {
       operation_);
 }
 
+void Argument::expect_computable() const {
+  if (is_float8(data_->dtype))
+    refuse("is {}, which is only stored, moved and cast. Convert it first, as with cast(DType::bf16).",
+           name_of(data_->dtype));
+}
+
 void Argument::expect_float() const {
+  expect_computable();
   if (!is_float(data_->dtype))
     refuse("is {}, but must be a float. Convert it first with cast(DType::f32).", name_of(data_->dtype));
 }
 
 void Argument::expect_number() const {
+  expect_computable();
   if (data_->dtype == DType::boolean)
     refuse("is boolean, but must be a float or an integer. Convert it first with cast(DType::i32).");
 }

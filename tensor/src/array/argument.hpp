@@ -37,6 +37,8 @@ class Argument {
   /// Such as "`w`" or "`parts[2]`".
   [[nodiscard]] std::string label() const;
 
+  /// Any dtype but the 8-bit floats. The next two ask this as well.
+  void expect_computable() const;
   void expect_float() const;
   /// A float or an integer.
   void expect_number() const;

@@ -13,18 +13,19 @@ namespace {
 
 using tensor::ArrayData;
 
-/// kDLBool, which the header has only from version 0.8.
-constexpr std::uint8_t boolean_code = 6;
+/// kDLBool, which the header has only from version 0.8, and kDLFloat8_e4m3fn and kDLFloat8_e5m2, from 1.1.
+constexpr std::uint8_t boolean_code = 6, e4m3_code = 10, e5m2_code = 12;
 
 DLDataType data_type_of(DType dtype) {
   std::uint8_t code = is_float(dtype) ? kDLFloat : is_signed_integer(dtype) ? kDLInt : kDLUInt;
   if (dtype == DType::bf16) code = kDLBfloat;
   if (dtype == DType::boolean) code = boolean_code;
+  if (is_float8(dtype)) code = dtype == DType::f8_e4m3 ? e4m3_code : e5m2_code;
   return {code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 DType dtype_of(DLDataType type) {
-  for (int row = 0; row <= static_cast<int>(DType::f64); ++row) {
+  for (std::size_t row = 0; row < std::size(dtype_table); ++row) {
     const DLDataType ours = data_type_of(static_cast<DType>(row));
     if (ours.code == type.code && ours.bits == type.bits && ours.lanes == type.lanes) return static_cast<DType>(row);
   }

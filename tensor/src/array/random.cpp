@@ -87,7 +87,8 @@ void fill(Distribution distribution, const ArrayData& result, List<Buffer> buffe
 }  // namespace tensor
 
 Array Array::normal(const Gpu& gpu, DType dtype, Shape shape, std::uint64_t seed) {
-  if (!is_float(dtype)) throw_usage("normal: `dtype` is {}, but must be f32, f16 or bf16.", name_of(dtype));
+  if (!is_float(dtype) || is_float8(dtype))
+    throw_usage("normal: `dtype` is {}, but must be f32, f16 or bf16.", name_of(dtype));
   Array result = tensor::new_array("normal", gpu, dtype, shape);
   fill(tensor::Distribution::normal, tensor::data_of(result), {result.buffer()}, seed);
   return result;

@@ -14,7 +14,7 @@ namespace tensor {
 namespace {
 
 constexpr std::size_t max_operands = 3;
-constexpr std::size_t dtype_count = static_cast<std::size_t>(DType::f64) + 1;
+constexpr std::size_t dtype_count = std::size(dtype_table);
 
 /// An array or a number, borrowed.
 struct Given {
@@ -113,6 +113,7 @@ class Call {
       return;
     }
     dtype_ = (*first)->dtype;
+    if (info_.signature != Signature::special) first->expect_computable();
     if (info_.signature == Signature::floats) first->expect_float();
     if (info_.signature == Signature::logic) first->expect_dtype(DType::boolean);
     if (info_.signature == Signature::numbers && dtype_ == DType::boolean) {

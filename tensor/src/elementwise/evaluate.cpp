@@ -16,6 +16,7 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 Value constant_of(Builder& k, const Node& node) {
   const DType dtype = carried(node.dtype);
   if (dtype == DType::f32) return k.constant(dtype, std::bit_cast<float>(static_cast<std::uint32_t>(node.immediate)));
+  if (is_float8(dtype)) return bitcast(k.constant(DType::u8, node.immediate), dtype);
   if (is_signed_integer(dtype)) return k.constant(dtype, sign_extended(node.immediate, dtype));
   return k.constant(dtype, node.immediate);
 }

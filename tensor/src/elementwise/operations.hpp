@@ -85,7 +85,8 @@ inline constexpr OperationInfo operation_table[] = {
 
 [[nodiscard]] constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 
-/// The dtype in which values travel between the operations of an expression.
-[[nodiscard]] constexpr DType carried(DType dtype) { return is_float(dtype) ? DType::f32 : dtype; }
+/// The dtype in which values travel between the operations of an expression. An 8-bit float stays as it is, since a
+/// cast back to it would saturate its infinities.
+[[nodiscard]] constexpr DType carried(DType dtype) { return is_float(dtype) && !is_float8(dtype) ? DType::f32 : dtype; }
 
 }  // namespace giz::tensor

@@ -20,8 +20,9 @@ using tensor::refuse_file;
 /// Far beyond any header of 8 axes.
 constexpr std::uint64_t longest_npy_header = 1 << 20;
 
-/// NumPy's code for each DType, in its order.
-constexpr std::string_view type_codes[] = {"b1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "", "f4", "f8"};
+/// NumPy's code for each DType, in its order. It is empty where NumPy has none.
+constexpr std::string_view type_codes[std::size(dtype_table)] = {"b1", "i1", "u1", "i2", "u2", "i4", "u4", "i8",
+                                                                 "u8", "f2", "",   "f4", "f8", "",   ""};
 
 struct Header {
   DType dtype;

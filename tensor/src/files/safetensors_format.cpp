@@ -27,10 +27,11 @@ struct StoredType {
 };
 
 /// In the order in which tensors are written: widest first, so that each is aligned.
-constexpr StoredType stored_types[] = {
-    {"U64", DType::u64}, {"I64", DType::i64},   {"F64", DType::f64},     {"F32", DType::f32}, {"U32", DType::u32},
-    {"I32", DType::i32}, {"BF16", DType::bf16}, {"F16", DType::f16},     {"U16", DType::u16}, {"I16", DType::i16},
-    {"I8", DType::i8},   {"U8", DType::u8},     {"BOOL", DType::boolean}};
+constexpr StoredType stored_types[] = {{"U64", DType::u64},   {"I64", DType::i64},         {"F64", DType::f64},
+                                       {"F32", DType::f32},   {"U32", DType::u32},         {"I32", DType::i32},
+                                       {"BF16", DType::bf16}, {"F16", DType::f16},         {"U16", DType::u16},
+                                       {"I16", DType::i16},   {"F8_E4M3", DType::f8_e4m3}, {"F8_E5M2", DType::f8_e5m2},
+                                       {"I8", DType::i8},     {"U8", DType::u8},           {"BOOL", DType::boolean}};
 
 /// The member `key`, if it is a list of whole numbers from 0 to 2^63 - 1.
 std::optional<std::vector<std::int64_t>> counts_in(const Json& entry, const char* key) {

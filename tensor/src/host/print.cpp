@@ -14,6 +14,8 @@ namespace {
 std::string element_text(std::uint64_t bits, DType dtype) {
   switch (dtype) {
     case DType::boolean: return bits != 0 ? "true" : "false";
+    case DType::f8_e4m3:
+    case DType::f8_e5m2: return element_text(convert_float(bits, dtype, DType::f32), DType::f32);
     case DType::f16: return formatted("{:.5g}", f16_to_float(static_cast<std::uint16_t>(bits)));
     case DType::bf16: return formatted("{:.4g}", bf16_to_float(static_cast<std::uint16_t>(bits)));
     case DType::f32: return formatted("{}", std::bit_cast<float>(static_cast<std::uint32_t>(bits)));

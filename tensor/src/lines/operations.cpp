@@ -21,6 +21,7 @@ namespace {
 class Along {
  public:
   Along(std::string_view operation, const Array& array, Axis axis) : operation_(operation), x_(operation, "x", array) {
+    x_.expect_computable();
     if (const std::optional<std::int64_t> index = axis.index()) axis_ = x_.axis(*index);
   }
 

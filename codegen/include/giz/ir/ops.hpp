@@ -71,8 +71,8 @@ inline constexpr DTypes integers = {i32, u32, i64};
 inline constexpr DTypes logical = {boolean, i32, u32, i64};
 inline constexpr DTypes signs = {i32, i64, f32};
 inline constexpr DTypes numbers = {i32, u32, i64, f32};
-inline constexpr DTypes stored = {i8, u8, u16, i32, u32, i64, f16, bf16, f32};
-inline constexpr DTypes any = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f32};
+inline constexpr DTypes stored = {i8, u8, u16, i32, u32, i64, f8_e4m3, f8_e5m2, f16, bf16, f32};
+inline constexpr DTypes any = stored.with({boolean});
 }  // namespace dtypes
 
 // X(name, tier, effect, dtypes, operands). `dtypes` are those of the result or, for a comparison or an operation with
@@ -139,8 +139,9 @@ inline constexpr DTypes any = {boolean, i8, u8, u16, i32, u32, i64, f16, bf16, f
   X(less_equal,          plain,    none,    numbers,  "vv")                                                            \
   /* The condition has one boolean for each element. */                                                                \
   X(select,              plain,    none,    any,      "vtt")                                                           \
-  /* Integer to integer: extends by the source's sign, or wraps. i32, u32 or i64 to f32, and f32 to f16 or bf16: */    \
-  /* nearest even. f32 to i32, u32 or i64: toward zero, saturating, NaN gives 0. f16 or bf16 to f32. No others. */     \
+  /* Integer to integer: extends by the source's sign, or wraps. An integer of 32 or 64 bits to f32, and f32 to a */   \
+  /* narrower float: nearest even; an 8-bit one saturates, and its NaN is 0x7F. f32 to such an integer: toward */      \
+  /* zero, saturating, NaN gives 0. A narrower float to f32. No others. */                                             \
   X(cast,                plain,    none,    stored,   "v")                                                             \
   /* Between types of one total size; element 0 has the lowest bits. */                                                \
   X(bitcast,             plain,    none,    stored,   "v")                                                             \

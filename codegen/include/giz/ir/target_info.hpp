@@ -18,8 +18,8 @@ struct TargetInfo {
   OpSet ops = OpSet{}.with(Tier::plain);
   /// Nor any other dtype. Every target has boolean, i32, u32 and f32. The core does without the rest:
   /// - i64 values become pairs of 32-bit words, an index is the lower word, and a buffer has at most 2 GiB.
-  /// - f16 and bf16 are moved as u16 and converted with integer operations.
-  /// - i8, u8 and u16 are listed together, and f16 and bf16 need them. Without them memory is reached in whole words,
+  /// - Narrow floats are moved as u16 or u8, and converted with integer operations.
+  /// - i8, u8 and u16 are listed together, and narrow floats need them. Without them memory is reached in whole words,
   ///   and narrow stores are atomic. A word may then be loaded while a compare_exchange changes its other bytes.
   DTypes dtypes = {DType::boolean, DType::i8,  DType::u8,  DType::u16,  DType::i32,
                    DType::u32,     DType::i64, DType::f16, DType::bf16, DType::f32};

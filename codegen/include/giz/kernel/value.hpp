@@ -175,11 +175,10 @@ class Variable {
 /// `fma` for f16 and bf16, two elements at a time (HFMA2). Such hardware skips the rounding to f32.
 [[nodiscard]] Value fast_fma(Operand a, Operand b, Operand c);
 
-/// To a float: nearest even. Float to integer: toward zero, saturating, and NaN gives 0. Between integers: wraps. To
-/// boolean: whether it is not zero.
+/// To a float: nearest even, and to an 8-bit one saturating. Float to integer: toward zero, saturating, and NaN gives
+/// 0. Between integers: wraps. To boolean: whether it is not zero.
 [[nodiscard]] Value cast(Operand a, DType dtype);
-/// The same bits as another dtype. A narrower one gives more elements, lowest bits first, and a wider one fewer. u16
-/// is allowed here and in `cast`, for the bits of 16-bit floats.
+/// The same bits as another dtype. A narrower one gives more elements, lowest bits first, and a wider one fewer.
 [[nodiscard]] Value bitcast(Operand a, DType dtype);
 
 /// A vector that repeats one element.

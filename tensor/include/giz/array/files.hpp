@@ -16,7 +16,7 @@ struct SafeTensorsContents;
 
 /// NumPy's format: versions 1 to 3, either byte order, C or Fortran order.
 [[nodiscard]] Tensor load_npy(const std::filesystem::path& file);
-/// Replaces the file whole or not at all. The format has no bf16.
+/// Replaces the file whole or not at all. The format has no bf16 and no 8-bit floats.
 void save_npy(const std::filesystem::path& file, const Tensor& tensor);
 
 /// The named arrays, or all, of an archive as `numpy.savez` or `numpy.savez_compressed` writes it.
@@ -26,7 +26,7 @@ struct NpzOptions {
   /// With deflate, as `numpy.savez_compressed`.
   bool compressed = false;
 };
-/// Replaces the file whole or not at all. The format has no bf16.
+/// Replaces the file whole or not at all. The format has no bf16 and no 8-bit floats.
 void save_npz(const std::filesystem::path& file, const std::map<std::string, Tensor>& tensors,
               const NpzOptions& options = {});
 

@@ -1,14 +1,16 @@
-// f16 and bf16 on targets that lack them: the bits travel as u16, and are converted in integer arithmetic unless the
-// hardware converts pairs.
+// Floats of 8 and 16 bits on targets that lack them: the bits travel as u8 or u16, and are converted in integer
+// arithmetic unless the hardware converts pairs of f16.
 #include <algorithm>
+#include <cmath>
 
 #include "codegen/src/lower/passes.hpp"
 #include "codegen/src/lower/rewriter.hpp"
+#include "codegen/src/support/float_bits.hpp"
 
 namespace giz::ir {
 namespace {
 
-// These take and give the 16 bits as u32.
+// These take and give the narrow bits as u32.
 
 Value bf16_to_f32(Value half) { return bitcast(half << 16, DType::f32); }
 
@@ -39,6 +41,42 @@ Value f32_to_f16(Value x) {
   return select(magnitude > 0x7F800000, f16_nan, number) | sign;
 }
 
+/// The same steps for an 8-bit float, which saturates.
+class Float8 {
+ public:
+  explicit Float8(DType dtype)
+      : fraction_bits_(traits_of(dtype).fraction_bits),
+        bias_((1 << (traits_of(dtype).exponent_bits - 1)) - 1),
+        highest_(static_cast<std::uint32_t>(highest_float(dtype))) {}
+
+  [[nodiscard]] Value to_f32(const Value& byte) const {
+    const Value magnitude = byte & 0x7F, finite = (magnitude << dropped_bits()) + bias_difference();
+    const Value subnormal = bitcast(cast(bitcast(magnitude, DType::i32), DType::f32) * smallest(), DType::u32);
+    const Value large = select(magnitude > highest_, finite | f32_infinity, finite), sign = (byte & 0x80) << 24;
+    return bitcast(select(magnitude < 1 << fraction_bits_, subnormal, large) | sign, DType::f32);
+  }
+
+  [[nodiscard]] Value from_f32(const Value& x) const {
+    const Value bits = bitcast(x, DType::u32), magnitude = bits & 0x7FFFFFFF, odd = bits >> dropped_bits() & 1;
+    const std::uint32_t under_half = (1U << (dropped_bits() - 1)) - 1;
+    const Value normal = min((magnitude - (bias_difference() - under_half) + odd) >> dropped_bits(), highest_);
+    const Value subnormal = bitcast(round(abs(x) * (1 / smallest())) + 0x1p23F, DType::u32) & 0x7F;
+    const Value number = select(magnitude < bias_difference() + (1U << 23), subnormal, normal);
+    const Value sign = bits >> 24 & 0x80;
+    return select(magnitude > f32_infinity, 0x7F, number | sign);
+  }
+
+ private:
+  static constexpr std::uint32_t f32_infinity = 0x7F800000;
+
+  [[nodiscard]] int dropped_bits() const { return 23 - fraction_bits_; }
+  [[nodiscard]] std::uint32_t bias_difference() const { return static_cast<std::uint32_t>(127 - bias_) << 23; }
+  [[nodiscard]] float smallest() const { return std::ldexp(1.0F, 1 - bias_ - fraction_bits_); }
+
+  int fraction_bits_, bias_;
+  std::uint32_t highest_;
+};
+
 /// `convert` takes two elements and gives two. The last of an odd number is its own partner.
 Value in_pairs(const Value& vector, Value (*convert)(const Value&, const Value&)) {
   std::vector<Value> elements;
@@ -63,9 +101,9 @@ Value f32_to_f16_as_pairs(Value singles) {
   });
 }
 
-class HalfFloats {
+class NarrowFloats {
  public:
-  HalfFloats(const Module& module, DTypes missing, bool converts_pairs)
+  NarrowFloats(const Module& module, DTypes missing, bool converts_pairs)
       : rewriter_(module),
         missing_(missing),
         from_f16_(converts_pairs ? f16_to_f32_as_pairs : f16_to_f32),
@@ -77,7 +115,19 @@ class HalfFloats {
   }
 
  private:
-  [[nodiscard]] DType carrier(DType dtype) const { return missing_.has(dtype) ? DType::u16 : dtype; }
+  [[nodiscard]] DType carrier(DType dtype) const {
+    return !missing_.has(dtype) ? dtype : is_float8(dtype) ? DType::u8 : DType::u16;
+  }
+
+  [[nodiscard]] Value widened(const Value& bits, DType from) const {
+    if (is_float8(from)) return Float8(from).to_f32(bits);
+    return (from == DType::f16 ? from_f16_ : bf16_to_f32)(bits);
+  }
+
+  [[nodiscard]] Value narrowed(const Value& x, DType to) const {
+    if (is_float8(to)) return Float8(to).from_f32(x);
+    return (to == DType::f16 ? to_f16_ : f32_to_bf16)(x);
+  }
 
   [[nodiscard]] Value replace(const Instruction& instruction) const {
     const DType to = instruction.type.dtype;
@@ -85,8 +135,8 @@ class HalfFloats {
     if (instruction.op == Op::cast) {
       const DType from = rewriter_.source().type_of(rewriter_.source_operand(0)).dtype;
       const Value value = rewriter_.value(0);
-      if (missing_.has(from)) return (from == DType::f16 ? from_f16_ : bf16_to_f32)(cast(value, DType::u32));
-      if (missing_.has(to)) return cast((to == DType::f16 ? to_f16_ : f32_to_bf16)(value), DType::u16);
+      if (missing_.has(from)) return widened(cast(value, DType::u32), from);
+      if (missing_.has(to)) return cast(narrowed(value, to), carrier(to));
     }
     return rewriter_.emit(instruction.op, {carrier(to), instruction.type.elements}, rewriter_.operands(),
                           instruction.immediate);
@@ -99,9 +149,9 @@ class HalfFloats {
 
 }  // namespace
 
-Module lower_half_floats(const Module& module, const TargetInfo& target) {
-  const DTypes missing = DTypes{DType::f16, DType::bf16}.without(target.dtypes);
-  return uses_any(module, missing) ? HalfFloats(module, missing, target.converts_f16_pairs).run() : module;
+Module lower_narrow_floats(const Module& module, const TargetInfo& target) {
+  const DTypes missing = DTypes{DType::f8_e4m3, DType::f8_e5m2, DType::f16, DType::bf16}.without(target.dtypes);
+  return uses_any(module, missing) ? NarrowFloats(module, missing, target.converts_f16_pairs).run() : module;
 }
 
 }  // namespace giz::ir
