@@ -1,4 +1,9 @@
 // GGUF files. Those in fixtures/gguf were written by the gguf package.
+#include <bit>
+#include <cmath>
+#include <random>
+
+#include "tests/support/effort.hpp"
 #include "tests/support/gguf_bytes.hpp"
 #include "tests/tensor/files.hpp"
 
@@ -55,6 +60,7 @@ TEST_F(GgufFiles, OtherTypesAreRefusedByNameWhenAskedFor) {
   const Gguf file(fixture("gguf/plain.gguf"));
   EXPECT_EQ(file.info("unread").shape, (Shape{1, 256}));
   EXPECT_ERROR(file, ("plain.gguf", "\"unread\"", "IQ2_XXS"), file.tensor("unread"));
+  EXPECT_ERROR(file, ("IQ2_XXS", "Q6_K"), file.quantized(open_device("check"), "unread"));
   const Gguf later = open(gguf::file({}, {gguf::record("new", {8}, 99)}));
   EXPECT_ERROR(file, ("\"new\"", "number 99"), later.tensor("new"));
 }
@@ -135,6 +141,96 @@ TEST_F(GgufFiles, ACountThatALargeFileCouldHoldIsStillBounded) {
   const GgufMetadata metadata = open_with_array(string_type, 50'000).metadata();
   EXPECT_EQ(std::get<std::vector<std::string>>(metadata.at("k")).size(), 50'000U);
 }
+
+TEST_F(GgufFiles, QuantizedAndPlainTensorsAreNotMistaken) {
+  const Gguf file(fixture("gguf/blocks.gguf"));
+  const Gpu gpu = open_device("check");
+  EXPECT_USAGE(("is Q4_K", "quantized()"), file.array(gpu, "Q4_K"));
+  EXPECT_USAGE(("is F32", "array()"), file.quantized(gpu, "Q4_K values"));
+  const Quantized w = file.quantized(gpu, "Q4_K");
+  EXPECT_USAGE(("words", "Q4_K", "dequantize()"), w.words());
+  EXPECT_USAGE(("quantization", "Q4_K"), w.quantization());
+  EXPECT_USAGE(("linear", "`x`"), linear(Array::full(gpu, DType::i32, {1, 512}, 1), w));
+  EXPECT_USAGE(("linear", "`x`"), linear(Array::full(open_device("cpu"), DType::f32, {1, 512}, 1), w));
+  for (const Shape& empty : {Shape{0, 32}, Shape{3, 0}}) {
+    const std::vector<std::uint64_t> sizes = {static_cast<std::uint64_t>(empty[1]),
+                                              static_cast<std::uint64_t>(empty[0])};
+    EXPECT_EQ(open(gguf::file({}, {gguf::record("t", sizes, 2)})).quantized(gpu, "t").dequantize().shape(), empty);
+  }
+}
+
+TEST_F(GgufFiles, StackedExpertsLoadInPiecesAndStayPacked) {
+  constexpr std::int64_t experts = 3, rows = 400, columns = 2048, blocks = experts * rows * columns / 32;
+  constexpr std::uint16_t f16_of_one = 0x3C00;
+  std::minstd_rand random;
+  std::string data;
+  Floats values;
+  for (std::int64_t block = 0; block < blocks; ++block) {
+    const auto level = static_cast<std::int8_t>(random());
+    data += gguf::number(f16_of_one) + std::string(32, level);
+    values.insert(values.end(), 32, level);
+  }
+  const Gpu gpu = open_device("cpu");
+  const Quantized w = open(gguf::file({}, {gguf::record("t", {columns, rows, experts}, 8)}, data)).quantized(gpu, "t");
+  EXPECT_LT(gpu.used(), std::ssize(data) * 21 / 20);
+  EXPECT_EQ(w.shape(), (Shape{experts * rows, columns}));
+  EXPECT_TRUE(floats(w.dequantize()) == values);
+}
+
+class GgufBlocks : public testing::TestWithParam<const char*> {
+ protected:
+  /// With one NaN for all.
+  static std::vector<std::uint32_t> bits_of(const Tensor& tensor) {
+    EXPECT_EQ(tensor.dtype(), DType::f32);
+    std::vector<std::uint32_t> bits;
+    for (const float value : tensor.floats())
+      bits.push_back(std::bit_cast<std::uint32_t>(std::isnan(value) ? NAN : value));
+    return bits;
+  }
+
+  /// Each row of x picks one column, so that the sums are single weights, rounded to the dtype. The last row of the
+  /// weight, which has infinities, is left out.
+  void expect_picked_columns(const Gpu& gpu, DType dtype, std::int64_t m) const {
+    const Quantized w = file.quantized(gpu, GetParam());
+    const std::int64_t n = w.shape()[0], k = w.shape()[1];
+    const auto picked = [&](std::int64_t row) { return k - 1 - row * 37 % k; };
+    Floats x(m * k);
+    for (std::int64_t row = 0; row < m; ++row) x[row * k + picked(row)] = 1;
+    const Floats got = floats(linear(Tensor::from(x).reshape({m, k}).cast(dtype).on(gpu), w));
+    const Floats want = values.cast(dtype).floats();
+    for (std::int64_t row = 0; row < m; ++row)
+      for (std::int64_t out = 0; out < n - 1; ++out)
+        ASSERT_EQ(got[row * n + out], want[out * k + picked(row)]) << name_of(dtype) << ", " << m << " rows";
+  }
+
+  Gguf file = Gguf(fixture("gguf/blocks.gguf"));
+  Tensor values = file.tensor(std::string(GetParam()) + " values");
+};
+
+TEST_P(GgufBlocks, HaveTheBitsOfTheGgufPackage) {
+  for (const char* device : {"cpu", "check:sm_90"}) {
+    const Gpu gpu = open_device(device);
+    const Quantized w = file.quantized(gpu, GetParam());
+    EXPECT_EQ(w.shape(), values.shape());
+    EXPECT_EQ(bits_of(w.dequantize().to_tensor()), bits_of(values)) << device;
+  }
+  const Gpu gpu = open_device("check");
+  const Array row = embedding(file.quantized(gpu, GetParam()), Tensor::from_ints({3}).on(gpu));
+  EXPECT_EQ(bits_of(row.to_tensor()), bits_of(values.on(gpu).slice({3, 0}, {4, values.shape()[1]}).to_tensor()));
+}
+
+TEST_P(GgufBlocks, ReachEveryMainloop) {
+  std::vector<const char*> devices = {"check:sm_90"};
+  if (rounds(0, 1) > 0) devices.insert(devices.end(), {"check:sm_80", "check", "cpu"});
+  for (const char* device : devices) {
+    const Gpu gpu = open_device(device);
+    SCOPED_TRACE(device);
+    for (const DType dtype : {DType::bf16, DType::f16, DType::f32})
+      for (const std::int64_t m : {2, 66}) expect_picked_columns(gpu, dtype, m);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Types, GgufBlocks, testing::Values("Q4_0", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4"));
 
 }  // namespace
 }  // namespace giz::test

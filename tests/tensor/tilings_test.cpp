@@ -3,7 +3,9 @@
 #include <set>
 
 #include "tensor/src/array/data.hpp"
+#include "tensor/src/gguf/repack.hpp"
 #include "tensor/src/product/launch.hpp"
+#include "tests/support/effort.hpp"
 #include "tests/tensor/arrays.hpp"
 
 namespace giz::test {
@@ -22,6 +24,8 @@ struct Variant {
   Quantization quantization = {.bits = 0};
   /// What each size lacks of a multiple of 8, and so how the operands and the result are aligned.
   int shortfall = 0;
+  /// In place of the quantization.
+  std::string_view gguf_type = {};
 };
 
 constexpr Variant variants[] = {
@@ -46,6 +50,10 @@ class Operands {
     x_ = whole_numbers({sizes.m, sizes.k}, variant.left);
     w_ = whole_numbers({halves_ * sizes.n, sizes.k}, variant.right);
     bias_ = whole_numbers({1, halves_ * sizes.n}, Major::k);
+    if (!variant.gguf_type.empty()) {
+      packed_ = whole_blocks(*std::ranges::find(tensor::gguf_types, variant.gguf_type, &tensor::GgufType::name));
+      w_ = packed_.dequantize().cast(dtype);
+    }
     if (variant.quantization.bits == 0) return;
     const Quantized fitted = Quantized::from(w_, variant.quantization);
     const auto groups = [&] { return whole_numbers(fitted.scales().shape(), Major::k); };
@@ -70,7 +78,7 @@ class Operands {
                        .right = matrices(w_, sizes_.n),
                        .epilogue = {.has_bias = true, .matrices = halves_, .aligned = sizes_.n % 8 == 0},
                        .inputs = {{bias_.buffer()}}};
-    if (variant_.quantization.bits != 0)
+    if (packed_)
       problem.right = {{}, {1, 1}, {}, sizes_.n, sizes_.k, 1, 1, &tensor::QuantizedData::of("linear", packed_)};
     problem.right.batch_sizes[1] = halves_;
     problem.right.batch_strides[1] = sizes_.n * problem.right.row_stride;
@@ -97,6 +105,24 @@ class Operands {
     return major == Major::k ? array : array.transpose();
   }
 
+  /// Random, but with scales of 1 or 2.
+  Quantized whole_blocks(const tensor::GgufType& type) {
+    return tensor::repack_gguf(gpu_, type, w_.shape(), [&](std::int64_t /*at*/, std::int64_t count) {
+      std::vector<std::byte> bytes(count);
+      for (std::byte& each : bytes) each = static_cast<std::byte>(random_());
+      for (auto block = bytes.begin(); block != bytes.end(); block += type.bytes) {
+        const bool is_two = random_() % 2 == 0;
+        const std::byte f16[] = {{}, std::byte(is_two ? 0x40 : 0x3C), {}, std::byte{0x3C}};
+        if (type.name == "MXFP4") {
+          *block = std::byte(is_two ? 129 : 128);
+        } else {
+          std::copy_n(f16, type.name == "Q6_K" ? 2 : 4, block + (type.name == "Q6_K" ? 208 : 0));
+        }
+      }
+      return bytes;
+    });
+  }
+
   Gpu gpu_;
   Variant variant_;
   DType dtype_;
@@ -115,8 +141,9 @@ Tensor product_by(const Schedule& schedule, const Problem& problem, const Kernel
   return y.to_tensor();
 }
 
-void expect_right_by_each_tiling(const Gpu& gpu, const Family& family, const Sizes& whole) {
-  for (const Variant& variant : variants) {
+void expect_right_by_each_tiling(const Gpu& gpu, const Family& family, const Sizes& whole,
+                                 std::span<const Variant> tried = variants) {
+  for (const Variant& variant : tried) {
     const DType dtype = family.exact ? DType::f32 : variant.dtype;
     const Sizes sizes = {1, whole.m - variant.shortfall, whole.n - variant.shortfall, whole.k - variant.shortfall};
     const Operands operands(gpu, variant, dtype, sizes);
@@ -136,7 +163,7 @@ void expect_right_by_each_tiling(const Gpu& gpu, const Family& family, const Siz
       schedule.tiling = tiling;
       EXPECT_TRUE(numbers.insert(schedule.number()).second) << schedule.number() << " names two tilings";
       EXPECT_TRUE(have_same_bytes(product_by(schedule, problem, spec), expected))
-          << family.name << ", " << variant.name << ": " << schedule.number();
+          << family.name << ", " << variant.name << " " << variant.gguf_type << ": " << schedule.number();
     }
   }
 }
@@ -152,6 +179,25 @@ TEST(Tilings, WarpSpecializedOnSubgroupUnits) {
 TEST(Tilings, Multistage) { expect_right_on_check("check:sm_80", multistage_family, {1, 40, 72, 288}); }
 TEST(Tilings, Simt) { expect_right_on_check("check:sm_90", simt_family, {1, 24, 40, 288}); }
 TEST(Tilings, OrderedGemv) { expect_right_on_check("check:sm_90", ordered_gemv_family, {1, 8, 24, 288}); }
+
+std::vector<Variant> gguf_variants() {
+  std::vector<Variant> all = {{.name = "Q4_K", .gated = true, .decomposition = stream_k, .gguf_type = "Q4_K"}};
+  if (rounds(0, 1) == 0) return all;
+  for (const std::string_view type : tensor::repacked_gguf_types()) {
+    all.push_back({.name = "GGUF", .gguf_type = type});
+    all.push_back(
+        {.name = "GGUF, split", .dtype = DType::f16, .gated = true, .decomposition = split_k, .gguf_type = type});
+  }
+  return all;
+}
+
+TEST(Tilings, GgufTypes) {
+  const Gpu gpu = open_device("check:sm_90");
+  for (const Family* family : {&warp_specialized_family, &multistage_family, &simt_family, &ordered_gemv_family}) {
+    expect_right_by_each_tiling(gpu, *family, {1, 8, 24, 512}, gguf_variants());
+    if (rounds(0, 1) == 0) break;
+  }
+}
 
 TEST(Tilings, TheReferenceOrderSurvivesSlicesAndPasses) {
   const Gpu gpu = open_device("check:sm_90");
@@ -211,6 +257,10 @@ class GpuTilings : public OnRealGpu, public testing::WithParamInterface<int> {
 };
 
 TEST_P(GpuTilings, AllAreRight) { expect_right_by_each_tiling(gpu, family(), sizes); }
+
+TEST_P(GpuTilings, AllAreRightForGgufTypes) {
+  expect_right_by_each_tiling(gpu, family(), {1, 520, 1096, 1280}, gguf_variants());
+}
 
 TEST_P(GpuTilings, AllGiveTheSameBits) {
   static const Fused unrounded = fuse([](Array sum) { return sum.cast(DType::f32); });

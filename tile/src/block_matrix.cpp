@@ -2,6 +2,7 @@
 #include <cmath>
 #include <giz/tile/block_format.hpp>
 #include <numeric>
+#include <span>
 
 #include "codegen/src/support/fail.hpp"
 #include "tile/src/support/coordinates.hpp"
@@ -10,99 +11,202 @@
 namespace giz::tiles {
 namespace {
 
-constexpr int half_word = 16;
+constexpr int half_word = 16, whole_word = 32, nibble_bits = 4, byte_bits = 8, significand_bits = 23;
+
+/// 2^(e - 128), of which the least two are subnormal.
+Value half_power_of(const Value& exponent) {
+  const Value e = cast(exponent, DType::u32);
+  return bitcast(select(e < 2, (e + 1) << (significand_bits - 2), (e - 1) << significand_bits), DType::f32);
+}
+
+/// Twice the greatest e2m1.
+constexpr int e2m1_offset = 12;
+
+/// For each of the four lowest nibbles, a byte with twice its value plus the offset. Its magnitude picks one of eight
+/// bytes from each table, and its sign one of those two.
+Value e2m1_bytes(const Value& words) {
+  const Value positive = permute_bytes(0x0F0E0D0CU, 0x18141210U, words);
+  const Value negative = permute_bytes(0x090A0B0CU, 0x00040608U, words);
+  return permute_bytes(positive, negative, (words >> 1 & 0x4444U) | 0x3210U);
+}
 
 }  // namespace
 
-std::string BlockFormat::key() const {
-  return formatted("q{}g{}{}{}", bits, group, affine ? 'a' : 's', aligned ? "" : ".ragged");
-}
+/// Whole fields, none of which crosses the half of a word.
+struct BlockMatrix::Fields {
+  /// Each has an element for each stored word. Those of one stored word count as one long number.
+  std::vector<Value> parts;
+  /// Where the field of each of its elements starts in that number.
+  std::array<int, whole_word / nibble_bits> starts;
+  /// A level is (field ^ flipped) - offset.
+  int bits, flipped, offset;
+};
 
-std::optional<BlockFormat> find_block_format(int bits, bool affine, int group, bool aligned) {
-  for (BlockFormat format : block_formats) {
-    format.group = group;
-    format.aligned = aligned;
-    if (format.bits == bits && format.affine == affine) return format;
-  }
-  return std::nullopt;
-}
-
-BlockMatrix::BlockMatrix(Builder& k, const BlockFormat& format, Memory words, Memory scales, Memory biases,
-                         Value columns)
-    : k_(k),
-      format_(format),
-      words_(std::move(words)),
-      scales_(std::move(scales)),
-      biases_(std::move(biases)),
-      columns_(std::move(columns)) {
-  if (find_block_format(format.bits, format.affine, format.group, format.aligned) != format || format.group < 1)
+BlockMatrix::BlockMatrix(Builder& k, const BlockFormat& format, DType dtype, Buffers buffers, Value columns)
+    : k_(k), format_(format), dtype_(dtype), buffers_(std::move(buffers)), columns_(std::move(columns)) {
+  const std::optional<BlockFormat> listed =
+      format.is_named() ? find_block_format(format.name)
+                        : find_block_format(format.bits, format.affine, format.group, format.aligned);
+  if (listed != format || format.group < 1)
     throw_usage("BlockMatrix: there is no format {}. Take one from find_block_format, with a group of 1 or more.",
                 format.key());
-  if (static_cast<bool>(biases_) != format.affine)
-    throw_usage("BlockMatrix: there must be biases if the format is affine, and only then");
+  const std::optional<DType> wanted = format.extras_dtype(dtype);
+  if (scales().dtype() != format.scales_dtype(dtype) || (extras() ? wanted != extras().dtype() : wanted.has_value()))
+    throw_usage("BlockMatrix: the scales and any extras of {} must be as its scales_dtype and extras_dtype say",
+                format.key());
+}
+
+/// Of the row's fields of that many `bits`, which begin at the word `start`.
+Value BlockMatrix::fetch_words(const Value& start, int bits, const Value& row_exists, const Value& column,
+                               int count) const {
+  const int in_word = whole_word / bits, length = std::min(count, 32), word_count = std::max(length / in_word, 1);
+  const Value first_word = start + widened(divide(column, in_word).first);
+  const Value starts = format_.aligned ? column : column + iota(k_, word_count) * in_word;
+  std::vector<Value> runs;
+  for (int at = 0; at < count; at += length) {
+    runs.push_back(words().load_vector(first_word + at / in_word, word_count, row_exists && starts + at < columns_, 0,
+                                       format_.aligned ? Alignment::vector : Alignment::element));
+  }
+  return pack(runs);
 }
 
 std::vector<Value> BlockMatrix::fetch(const Value& row, const Value& row_exists, const Value& column, int count) const {
-  const int in_word = format_.in_word(), length = std::min(count, 32), word_count = std::max(length / in_word, 1);
-  const Value row_start = row * cast(divide(columns_, in_word).first, DType::i64);
-  const Value first_word = row_start + cast(divide(column, in_word).first, DType::i64);
-  const Value starts = format_.aligned ? column : column + iota(k_, word_count) * in_word;
-  std::vector<Value> words;
-  for (int at = 0; at < count; at += length) {
-    words.push_back(words_.load_vector(first_word + at / in_word, word_count, row_exists && starts + at < columns_, 0,
-                                       format_.aligned ? Alignment::vector : Alignment::element));
-  }
-  std::vector<Value> fetched = {pack(words)};
+  constexpr int words_in_vector = 4;
+  const int high_bits = format_.high_bits;
+  const Value low_words = widened(divide(columns_, format_.in_word()).first);
+  const auto high_words = [&] {
+    return ceil_div(columns_, words_in_vector * whole_word / high_bits) * words_in_vector;
+  };
+  const Value row_start = row * (high_bits == 0 ? low_words : low_words + widened(high_words()));
+  std::vector<Value> fetched = {fetch_words(row_start, format_.bits, row_exists, column, count)};
+  if (high_bits != 0) fetched.push_back(fetch_words(row_start + low_words, high_bits, row_exists, column, count));
 
-  const Value first_group = row * cast(ceil_div(columns_, format_.group), DType::i64);
-  for (int at = 0; at < count; at += std::gcd(format_.group, count)) {
+  const Value first_group = row * widened(ceil_div(columns_, format_.group));
+  const int span = std::gcd(format_.scale_span(), count);
+  for (int at = 0; at < count; at += span) {
     const Value in_row = is_power_of_two(format_.group) ? divide(column + at, format_.group).first
                                                         : cast(column + at, DType::u32) / format_.group;
     const Value group = first_group + cast(in_row, DType::i64);
     const Value exists = row_exists && column + at < columns_;
-    fetched.push_back(scales_.load(group, exists, 0));
-    if (biases_) fetched.push_back(biases_.load(group, exists, 0));
+    for (const Value& part : fetch_groups(group, exists, std::max(span / format_.group, 1))) fetched.push_back(part);
   }
   return fetched;
+}
+
+std::vector<Value> BlockMatrix::fetch_groups(const Value& first, const Value& exists, int count) const {
+  if (format_.scaling == Scaling::two_levels) {
+    const int each = format_.affine ? 2 : 1;
+    const Value span = divide(first, BlockFormat::super_group / format_.group).first;
+    return {scales().load_vector(span * each, each, exists, 0),
+            extras().load_vector(first * each, count * each, exists, 0)};
+  }
+  std::vector<Value> fetched = {scales().load(first, exists, 0)};
+  if (extras()) fetched.push_back(extras().load(first, exists, 0));
+  return fetched;
+}
+
+/// The products of two levels are exact.
+BlockMatrix::Factors BlockMatrix::widen(List<Value> groups) const {
+  if (format_.scaling == Scaling::exponents) return {half_power_of(groups[0]), {}};
+  const Value scale = cast(groups[0], DType::f32);
+  if (!extras()) return {scale, {}};
+  const Value extra = cast(groups[1], DType::f32);
+  if (format_.scaling == Scaling::floats) return {scale, extra};
+  if (!format_.affine) return {scale * extra, {}};
+  const Value scales = extract(scale, 0) * every(extra, 2, 0), minima = extract(scale, 1) * every(extra, 2, 1);
+  return {scales, -minima};
 }
 
 /// The shift gives zero. One instruction can mask and mark, but has room for one number that the compiler knows.
 Value BlockMatrix::unknown(const Value& marks) const { return marks + cast(columns_ >> 31, DType::u32); }
 
+BlockMatrix::Fields BlockMatrix::fields_of(const Value& words) const {
+  Fields fields = {{words}, {}, format_.bits, format_.zero, format_.zero};
+  if (format_.is_e2m1) fields = {{e2m1_bytes(words), e2m1_bytes(words >> half_word)}, {}, byte_bits, 0, e2m1_offset};
+  for (int at = 0; at < format_.in_word(); ++at) fields.starts.at(at) = at * fields.bits;
+  return fields;
+}
+
+/// The even fields become the bytes of one word, and the odd ones those of another.
+BlockMatrix::Fields BlockMatrix::fields_with_high_bits(const Value& words, Value high, const Value& column,
+                                                       int count) const {
+  constexpr std::uint32_t low_nibbles = 0x0F0F0F0F;
+  const int in_word = format_.in_word(), high_bits = format_.high_bits, served = nibble_bits / high_bits;
+  if (count < served * in_word) {
+    const auto [word, field] = divide(column, in_word);
+    const Value for_word = (word & (served - 1)) * high_bits;
+    high = high >> cast(for_word + field * nibble_bits, DType::u32);
+  }
+  const Value highs = vector_of(words.elements(), [&](int word) { return extract(high, word / served); });
+  const Value own = highs >> vector_of(words.elements(),
+                                       [&](int word) { return k_.constant(DType::u32, word % served * high_bits); });
+  const auto joined_nibbles = [](const Value& lower, const Value& upper) {
+    const Value kept = lower & low_nibbles;
+    return kept | (upper & ~low_nibbles);
+  };
+  Fields fields = {{joined_nibbles(words, own << nibble_bits), joined_nibbles(words >> nibble_bits, own)},
+                   {},
+                   format_.bits + high_bits,
+                   format_.zero,
+                   format_.zero};
+  for (int at = 0; at < in_word; ++at) fields.starts.at(at) = at % 2 * whole_word + at / 2 * byte_bits;
+  return fields;
+}
+
 /// Each q as an f32. GPUs convert integers slowly, but a field in the significand of the right power of two is a float
 /// already. Flipping its sign bit first turns a two's complement q into q + half.
-Value BlockMatrix::levels(Value words, const Value& column, int count) const {
-  constexpr int significand_bits = 23, exponent_bias = 127;
+Value BlockMatrix::levels(const Fields& fields, List<int> elements) const {
+  constexpr int exponent_bias = 127;
   const int in_word = format_.in_word();
-  const std::uint32_t mask = format_.mask(), half = static_cast<std::uint32_t>(format_.zero);
-  if (count < in_word) words = words >> cast(divide(column, in_word).second * format_.bits, DType::u32);
-  const Value upper_halves = words >> half_word;
+  const std::uint32_t mask = (1U << fields.bits) - 1, flipped = static_cast<std::uint32_t>(fields.flipped);
+  std::vector<Value> halves;
+  for (const Value& part : fields.parts) halves.insert(halves.end(), {part, part >> half_word});
 
   std::vector<Value> sources, masks, patterns, offsets;
-  for (int at = 0; at < count; ++at) {
-    const int bit = at % in_word * format_.bits, place = bit % half_word, exponent = significand_bits - place;
+  for (const int at : elements) {
+    const int bit = fields.starts.at(at % in_word), place = bit % half_word, exponent = significand_bits - place;
     const auto power = static_cast<std::uint32_t>(exponent_bias + exponent) << significand_bits;
-    sources.push_back(extract(bit < half_word ? words : upper_halves, at / in_word));
+    sources.push_back(extract(halves.at(bit / half_word), at / in_word));
     masks.push_back(k_.constant(DType::u32, mask << place));
-    patterns.push_back(k_.constant(DType::u32, power | half << place));
-    offsets.push_back(k_.constant(DType::f32, (1U << exponent) + half));
+    patterns.push_back(k_.constant(DType::u32, power | flipped << place));
+    offsets.push_back(k_.constant(DType::f32, (1 << exponent) + fields.offset));
   }
   return bitcast((pack(sources) & pack(masks)) ^ unknown(pack(patterns)), DType::f32) - pack(offsets);
 }
 
+/// Adding a bias of zero would turn -0, which GGUF has, into +0.
+Value BlockMatrix::scaled(const Value& levels, const Factors& factors) const {
+  if (factors.biases) return fma(levels, factors.scales, *factors.biases);
+  return format_.is_named() ? levels * factors.scales : fma(levels, factors.scales, 0);
+}
+
 Value BlockMatrix::unpack(List<Value> fetched, const Value& column, int count) const {
-  const auto spread = [&](const Value& one) { return splat(cast(one, DType::f32), std::gcd(format_.group, count)); };
+  const auto spread = [length = std::gcd(format_.group, count)](const Value& groups, std::vector<Value>& runs) {
+    for (int at = 0; at < groups.elements(); ++at) runs.push_back(splat(extract(groups, at), length));
+  };
+  const std::size_t planes = format_.high_bits != 0 ? 2 : 1, in_span = extras() ? 2 : 1;
   std::vector<Value> scales, biases;
-  for (auto next = fetched.begin() + 1; next != fetched.end();) {
-    scales.push_back(spread(*next++));
-    if (biases_) biases.push_back(spread(*next++));
+  for (std::size_t next = planes; next < fetched.size(); next += in_span) {
+    const Factors factors = widen(std::span(fetched.begin() + next, in_span));
+    spread(factors.scales, scales);
+    if (factors.biases) spread(*factors.biases, biases);
   }
-  const Value q = levels(fetched[0], column, count);
-  const Value values = biases_ ? fma(q, pack(scales), pack(biases)) : fma(q, pack(scales), 0);
+
+  Value words = fetched[0];
+  if (count < format_.in_word())
+    words = words >> cast(divide(column, format_.in_word()).second * format_.bits, DType::u32);
+  std::vector<int> all(static_cast<std::size_t>(count));
+  std::iota(all.begin(), all.end(), 0);
+  const Value q = levels(planes > 1 ? fields_with_high_bits(words, fetched[1], column, count) : fields_of(words), all);
+  const Value values = scaled(q, {pack(scales), biases.empty() ? std::nullopt : std::optional(pack(biases))});
   return format_.aligned ? values : select(column + iota(k_, count) < columns_, values, 0);
 }
 
 Value BlockMatrix::factors(List<Value> group) const {
+  if (!decodes_in_16_bits()) {
+    const auto [scale, bias] = widen(group);
+    return bias ? pack({scale, *bias}) : scale;
+  }
   const Value both = pack({group[0], format_.affine ? group[1] : k_.constant(dtype(), 0)});
   const Value weights = pack({k_.constant(dtype(), 1), k_.constant(dtype(), shrinkage())});
   return bitcast(format_.affine && shrinkage() != 1 ? fast_fma(both, weights, -0.0) : both, DType::u32);
@@ -111,6 +215,11 @@ Value BlockMatrix::factors(List<Value> group) const {
 /// Masked, a field is a float already: a subnormal bf16, or in the significand of 1024 an f16. One fma makes that its
 /// level, exactly, but no bf16 is large enough to bring a subnormal all the way up. A second fma scales it.
 Value BlockMatrix::decode_pair(const Value& word, std::array<int, 2> places, const Value& factors) const {
+  if (!decodes_in_16_bits()) {
+    const Value q = levels(fields_of(word), {places[0] / format_.bits, (half_word + places[1]) / format_.bits});
+    const Value scale = extract(factors, 0);
+    return cast(scaled(q, {scale, format_.affine ? std::optional(extract(factors, 1)) : std::nullopt}), dtype_);
+  }
   constexpr std::uint32_t f16_of_1024 = 0x64006400;
   constexpr int highest_exponent = 127;
   const bool is_bf16 = dtype() == DType::bf16;

@@ -47,12 +47,13 @@ DecodingLoader::DecodingLoader(Builder& k, const MatrixUnit& unit, const Tiling&
       words_(k, with_interleave(std::move(words), matrices_apart(tiling, rows_.interleave)),
              in_words(tiling, blocks_.format()), Side::right) {
   expect_tiling("DecodingLoader", tiling, fits(tiling, blocks_.format(), rows_.interleave),
-                "an aligned matrix, whose groups are multiples of 16 and divide a step or are whole ones");
+                "an aligned matrix with no high bits, whose groups are multiples of 16 and divide a step or are "
+                "whole ones");
 }
 
 bool DecodingLoader::fits(const Tiling& tiling, const BlockFormat& format, Interleave interleave) {
   const auto [shorter, longer] = std::minmax(tiling.k, format.group);
-  return format.aligned && format.group % (2 * block) == 0 && longer % shorter == 0 &&
+  return format.aligned && format.high_bits == 0 && format.group % (2 * block) == 0 && longer % shorter == 0 &&
          TmaLoader::fits(DType::u32, Major::k, matrices_apart(tiling, interleave), in_words(tiling, format),
                          Side::right);
 }
@@ -70,7 +71,7 @@ Value DecodingLoader::group_at(const Value& k_index) const {
   return cast(cast(k_index, DType::u32) / blocks_.format().group, DType::i32);
 }
 
-/// For each row in turn, the scale and the bias of every fourth of the chunk's groups.
+/// For each row in turn, the scale and the extras of every fourth of the chunk's groups.
 std::vector<Value> DecodingLoader::load_chunk(const std::vector<OwnRow>& rows, const Value& first_group) const {
   const Value in_row = ceil_div(rows_.k, blocks_.format().group), own_first = first_group + (k_.lane() & (quad - 1));
   std::vector<Value> loaded;
@@ -78,8 +79,8 @@ std::vector<Value> DecodingLoader::load_chunk(const std::vector<OwnRow>& rows, c
     const Value start = row.in_matrix.start * widened(in_row), has_row = row.in_matrix.number < rows_.rows;
     for (int group = 0; group < groups_in_chunk(); group += quad) {
       const Value index = start + widened(own_first) + group, exists = has_row && own_first + group < in_row;
-      const Value scale = blocks_.scales().load(index, exists, 0);
-      loaded.insert(loaded.end(), {scale, blocks_.format().affine ? blocks_.biases().load(index, exists, 0) : scale});
+      const std::vector<Value> fetched = blocks_.fetch_groups(index, exists);
+      loaded.insert(loaded.end(), {fetched.front(), fetched.back()});
     }
   }
   return loaded;

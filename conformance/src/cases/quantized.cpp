@@ -5,6 +5,7 @@
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/reference/gguf_blocks.hpp"
 #include "conformance/src/reference/product.hpp"
 #include "conformance/src/reference/views.hpp"
 
@@ -56,10 +57,13 @@ std::pair<Quantized, HostWeight> random_weight(Trial& trial, const QuantizedCase
 void expect_quantized_product(Trial& trial, const Data& got, const Array& x, const HostWeight& weight) {
   const std::vector<Dot> rounded = all_dots(x.to_tensor(), weight.rounded);
   const std::vector<Dot> unrounded = all_dots(x.to_tensor(), weight.unrounded);
+  // The result's own rounding is left out, since it would drown the difference.
+  const double rounding = Tolerance::ulps(got.dtype(), 0.5).relative;
   const auto distance = [&](const std::vector<Dot>& dots) {
-    double sum = 0;
-    for (std::int64_t at = 0; const Dot& each : dots) sum += std::fabs(got.number(at++) - each.exact);
-    return sum;
+    double worst = 0;
+    for (std::int64_t at = 0; const Dot& each : dots)
+      worst = std::max(worst, std::fabs(got.number(at++) - each.exact) - rounding * std::fabs(each.exact));
+    return worst;
   };
   expect_product(trial, got, distance(unrounded) < distance(rounded) ? unrounded : rounded);
 }
@@ -175,9 +179,39 @@ void check_extreme_groups(Trial& trial, DType dtype, const Quantization& quantiz
   }
 }
 
+struct GgufCase {
+  std::string_view type;
+  /// Of the activations.
+  DType dtype;
+  std::int64_t rows, columns;
+  Level level = Level::full;
+};
+
+/// An odd number of blocks of 32 ends inside a thread's run.
+constexpr GgufCase gguf_cases[] = {{"Q4_K", DType::bf16, 1, 512, Level::quick},
+                                   {"Q4_K", DType::f16, 66, 512},
+                                   {"Q6_K", DType::f16, 3, 512},
+                                   {"Q6_K", DType::bf16, 66, 512},
+                                   {"Q4_0", DType::f16, 1, 288},
+                                   {"Q5_0", DType::bf16, 2, 288},
+                                   {"Q8_0", DType::bf16, 1, 288},
+                                   {"Q5_K", DType::f32, 1, 768},
+                                   {"MXFP4", DType::bf16, 1, 288}};
+
+void check_gguf_blocks(Trial& trial, const GgufCase& c) {
+  const auto [packed, values] = random_gguf_weight(trial, c.type, {22, c.columns});
+  trial.expect_bits("dequantize", packed.dequantize().to_tensor(), values);
+  const Array x = random_array(trial, c.dtype, {c.rows, c.columns});
+  expect_quantized_product(trial, linear(x, packed).to_tensor(), x, {values.cast(c.dtype), values});
+}
+
 }  // namespace
 
 void add_quantized_cases(Suite& suite) {
+  for (const GgufCase& c : gguf_cases) {
+    suite.add(formatted("quantized/{}/{}", name_of(c.dtype), c.type), c.level,
+              [&c](Trial& trial) { check_gguf_blocks(trial, c); });
+  }
   for (const DType dtype : {DType::f16, DType::bf16, DType::f32}) {
     suite.add(formatted("quantized/{}/extreme_groups", name_of(dtype)), Level::quick, [dtype](Trial& trial) {
       for (const bool affine : {true, false}) {

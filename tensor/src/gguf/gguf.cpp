@@ -1,8 +1,11 @@
 // A model's tensors, in one GGUF file or in the parts of a split one.
 #include <list>
+#include <utility>
 
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/gguf/header.hpp"
+#include "tensor/src/gguf/repack.hpp"
+#include "tensor/src/quantized/data.hpp"
 
 namespace giz {
 
@@ -13,6 +16,12 @@ using tensor::InputFile;
 using tensor::refuse_file;
 
 namespace {
+
+void expect_block_format(const GgufTensor& stored, std::string_view name) {
+  if (tiles::find_block_format(stored.info.type)) return;
+  refuse_file(stored.file->path(), "the tensor \"{}\" has the type {}, but of the quantized ones gizgpu reads only {}.",
+              name, stored.info.type, joined(tensor::repacked_gguf_types(), ", "));
+}
 
 /// A file's place among the parts of its model.
 struct Split {
@@ -86,8 +95,9 @@ struct GgufContents {
                                                                std::string_view name) const {
     const GgufTensor& stored = find(operation, name);
     if (stored.type != nullptr && stored.type->dtype) return {stored, *stored.type->dtype};
-    refuse_file(stored.file->path(), "the tensor \"{}\" has the type {}, which gizgpu cannot read.", name,
-                stored.info.type);
+    expect_block_format(stored, name);
+    throw_usage("{}: the tensor \"{}\" is {}. Take it with quantized(), whose dequantize() gives an array.", operation,
+                name, stored.info.type);
   }
 };
 
@@ -131,6 +141,23 @@ Array Gguf::array(const Gpu& gpu, std::string_view name) const {
                 stored.file->path().string(), name_of(dtype), gpu.kind());
   return tensor::dense_array(gpu, gpu.upload_file(stored.file->descriptor(), stored.offset, stored.bytes), dtype,
                              stored.info.shape);
+}
+
+Quantized Gguf::quantized(const Gpu& gpu, std::string_view name) const {
+  const GgufTensor& stored = contents("quantized").find("quantized", name);
+  if (!stored.info.is_quantized)
+    throw_usage("quantized: the tensor \"{}\" is {}, which is not quantized. Take it with array().", name,
+                stored.info.type);
+  expect_block_format(stored, name);
+  tensor::expect_device("quantized", gpu);
+  Shape rows = stored.info.shape;
+  const std::int64_t columns = std::exchange(rows[rows.size() - 1], 1);
+  if (columns > tensor::longest_quantized_row)
+    refuse_file(stored.file->path(), "the tensor \"{}\" has rows of {}, but the most is 2^30.", name, columns);
+  const std::string what = formatted("the tensor \"{}\"", name);
+  return tensor::repack_gguf(gpu, *stored.type, {rows.elements(), columns}, [&](std::int64_t at, std::int64_t bytes) {
+    return stored.file->read(static_cast<std::uint64_t>(stored.offset + at), static_cast<std::uint64_t>(bytes), what);
+  });
 }
 
 }  // namespace giz

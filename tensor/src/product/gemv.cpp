@@ -106,16 +106,18 @@ Candidates mma_gemv_candidates(const Target& target, const KernelSpec& spec, con
   constexpr int columns = 16, least_slices = 2;
   constexpr double steps_to_start = 1.5;
   const int rows = power_of_two_above(std::min<std::int64_t>(sizes.m, most_mma_rows));
-  const int slice = tiles::mma_gemv_slice(spec.format), resident_subgroups = rows <= 2 ? 22 : 16;
+  const bool is_light = spec.format.decodes_in(spec.dtype);
+  const int slice = tiles::mma_gemv_slice(spec.format), resident_subgroups = !is_light ? 12 : rows <= 2 ? 22 : 16;
   const auto steps_with = [&](int slices) {
     const std::int64_t at_once = std::int64_t{resident_subgroups / slices} * target.compute_units;
     const auto waves = static_cast<double>(giz::ceil_div(count_tiles(spec, {rows, columns}, sizes), at_once));
     return waves * (static_cast<double>(giz::ceil_div(sizes.k, std::int64_t{slices} * slice)) + steps_to_start);
   };
-  const int slices = std::ranges::min({least_slices, 4, 8, rows <= 4 ? most_slices : 8}, {}, steps_with);
+  const int slices = std::ranges::min({least_slices, 4, 8, rows <= 4 && is_light ? most_slices : 8}, {}, steps_with);
   Tiling tiling = {rows, columns, slices * slice, rows, columns};
   // The plainest kernels have the registers for that many subgroups, but a compiler must be told.
-  if (rows >= 4 && spec.is_aligned() && spec.left.major == Major::k && spec.format.aligned && spec.format.group >= 64)
+  if (rows >= 4 && is_light && spec.is_aligned() && spec.left.major == Major::k && spec.format.aligned &&
+      spec.format.group >= 64)
     tiling.resident = resident_subgroups / slices;
   return {{tiling}, 1};
 }

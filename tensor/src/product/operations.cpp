@@ -230,7 +230,12 @@ Array linear(const Array& x_array, const Array& w_array, const Linear& options) 
 Array linear(const Array& x_array, const Quantized& w, const Linear& options) {
   const Argument x("linear", "x", x_array);
   const QuantizedData& weight = QuantizedData::of("linear", w);
-  x.expect_like(Argument("linear", "w.scales()", weight.scales));
+  if (weight.format.is_named()) {
+    x.expect_float();
+    x.expect_same_device(Argument("linear", "w", weight.words));
+  } else {
+    x.expect_like(Argument("linear", "w.scales()", weight.scales));
+  }
   const Matrices rows = {.k = weight.shape[1], .row_stride = 1, .k_stride = 1, .packed = &weight};
   return multiply_by_weight(x_array, weight.shape, rows, options);
 }

@@ -52,19 +52,18 @@ void KernelParameters::declare_blocks(Reading reading) {
     const auto get = [array](const Call& call) { return data_of(call.problem.right.packed->*array).from_first(); };
     return list_.input(k_, dtype, get, reading);
   };
-  const Memory words = part(DType::u32, &QuantizedData::words), scales = part(spec_.dtype, &QuantizedData::scales);
-  packed_.emplace(k_, spec_.format, words, scales,
-                  spec_.format.affine ? part(spec_.dtype, &QuantizedData::biases) : Memory(), k);
+  const BlockMatrix::Buffers buffers = declare_buffers(spec_.format, spec_.dtype, part);
+  packed_.emplace(k_, spec_.format, spec_.dtype, buffers, k);
 
-  const auto words_in_row = [in_word = spec_.format.in_word()](const Call& call) {
-    return call.problem.sizes.k / in_word;
+  const auto words_in_row = [format = spec_.format](const Call& call) {
+    return format.words_in_row(call.problem.sizes.k);
   };
   const Value in_row = list_.scalar(k_, DType::i32, words_in_row);
   const Value in_matrix =
       list_.scalar(k_, DType::i64, [=](const Call& call) { return words_in_row(call) * call.problem.sizes.n; });
   tiles::Batches batches = right.batches.value_or(tiles::Batches());
   batches.outer.stride = batches.inner.stride = in_matrix;
-  words_ = {.memory = words, .rows = n, .k = in_row, .pitch = in_row, .batches = batches};
+  words_ = {.memory = buffers.words, .rows = n, .k = in_row, .pitch = in_row, .batches = batches};
 }
 
 void KernelParameters::declare_cuts(const Tiling& tiling) {

@@ -49,9 +49,7 @@ struct Problem {
   std::vector<Scalar> parameters = {};
 
   [[nodiscard]] const Matrices& operand(Side side) const { return side == Side::left ? left : right; }
-  [[nodiscard]] BlockFormat format() const {
-    return right.packed != nullptr ? format_of(*right.packed) : BlockFormat();
-  }
+  [[nodiscard]] BlockFormat format() const { return right.packed != nullptr ? right.packed->format : BlockFormat(); }
 };
 
 /// Settles the operands' strides, copies one that has no major axis, and gives what a kernel then depends on.

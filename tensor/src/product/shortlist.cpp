@@ -77,7 +77,8 @@ Schedule choose_cuts(const Target& target, const ProductClass& kind) {
     }
   }
   // Very many rows pay for a copy that needs no decoding. Its weights are rounded twice, so the rule decides this too.
-  if (plain.format.aligned &&
+  // A named format is never copied.
+  if (plain.format.aligned && !plain.format.is_named() &&
       sizes.n * plain.epilogue.matrices * sizes.k * size_of(plain.dtype) <= largest_workspace(target))
     estimates.add_tilings_of({.family = kind.family, .tiling = {}, .copies = {.right = Major::k}});
   if (kind.family->persistent && kind.may_stream) {

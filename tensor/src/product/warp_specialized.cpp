@@ -103,13 +103,15 @@ std::vector<Tiling> for_dense_weights(int matrices) {
 }
 
 /// Decoding is most of the work for few rows, so those take long steps and many consumers.
-std::vector<Tiling> for_packed_weights(const BlockFormat& format) {
+std::vector<Tiling> for_packed_weights(const BlockFormat& format, DType dtype) {
   std::vector<Tiling> tilings = {swapped(16, 256, 256), swapped(80, 256, 128, 128)};
   // Four consumers lack the registers for more words and more sums at once.
   if (format.bits == 4) tilings.insert(tilings.end(), {swapped(32, 256, 256), swapped(48, 256, 128)});
   for (const int rows : {16, 32, 48, 64, 80, 96}) tilings.push_back(swapped(rows, 128, 256));
   for (const int rows : {80, 96, 112, 128, 160, 192}) tilings.push_back(swapped(rows, 128, 128));
   for (const int rows : {64, 160, 192, 224, 256}) tilings.push_back(swapped(rows, 128));
+  // Decoding through f32 leaves wide tiles too few registers.
+  if (!format.decodes_in(dtype)) std::erase_if(tilings, [](const Tiling& tiling) { return tiling.columns > 128; });
   return tilings;
 }
 
@@ -140,7 +142,7 @@ bool loads_well(const KernelSpec& spec, const Tiling& tiling, Side side) {
 std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelSpec& spec) {
   constexpr int most_stages = 16, least_stages = 2, reserved_bytes = 1024;
   const bool is_packed = spec.format.bits != 0, has_large_unit = tiles::find_unit(target, spec.dtype)->reads_shared;
-  std::vector<Tiling> tilings = is_packed        ? for_packed_weights(spec.format)
+  std::vector<Tiling> tilings = is_packed        ? for_packed_weights(spec.format, spec.dtype)
                                 : has_large_unit ? for_dense_weights(spec.epilogue.matrices)
                                                  : for_subgroup_units();
   for (Tiling& tiling : tilings) {

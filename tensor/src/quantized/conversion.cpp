@@ -160,10 +160,10 @@ struct UnpackKernel {
   [[nodiscard]] Program build(const Target& target) const {
     Builder k(key(), threads, target);
     const Memory output = k.output(dtype), ids = has_ids ? k.input(DType::i32) : Memory();
-    const Memory words = k.input(DType::u32), scales = k.input(dtype);
-    const Memory biases = format.affine ? k.input(dtype) : Memory();
+    const BlockMatrix::Buffers buffers =
+        declare_buffers(format, dtype, [&](DType stored, auto /*member*/) { return k.input(stored); });
     const WeightShape shape(k);
-    const BlockMatrix weights(k, format, words, scales, biases, shape.columns);
+    const BlockMatrix weights(k, format, dtype, buffers, shape.columns);
     for_each_item(k, [&](const Item& item) {
       const Value row = ids ? cast(ids.load(item.row), DType::i64) : item.row;
       const Value not_negative = row >= 0, exists = not_negative && row < shape.rows;
@@ -178,26 +178,26 @@ struct UnpackKernel {
 }  // namespace
 
 void quantize(const ArrayData& weight, const QuantizedData& packed) {
-  BlockFormat format = format_of(packed);
+  BlockFormat format = packed.format;
   format.aligned = true;  // These kernels are the same either way.
   const ArrayData &words = data_of(packed.words), &scales = data_of(packed.scales);
   std::vector<Buffer> buffers = {weight.from_first(), scales.buffer};
-  if (format.affine) buffers.push_back(data_of(packed.biases).buffer);
+  if (format.affine) buffers.push_back(data_of(packed.extras).buffer);
   run_items(weight.gpu, SpanKernel{weight.dtype, format}, buffers, weight.shape, scales.size(0), scales.size(1));
   buffers.insert(buffers.begin(), words.buffer);
   run_items(weight.gpu, PackKernel{weight.dtype, format}, buffers, weight.shape, words.size(0), words.size(1));
 }
 
 Array dequantize_rows(std::string_view operation, const QuantizedData& weight, const Array& ids, const Shape& shape) {
-  const ArrayData& scales = data_of(weight.scales);
-  Array result = new_array(operation, scales.gpu, scales.dtype, shape);
+  const Gpu& gpu = data_of(weight.words).gpu;
+  Array result = new_array(operation, gpu, weight.dtype(), shape);
   std::vector<Buffer> buffers = {data_of(result).buffer};
   const bool has_ids = ids.has_value();
   if (has_ids) buffers.push_back(data_of(ids).from_first());
-  for (const Array* part : {&weight.words, &weight.scales, &weight.biases})
+  for (const Array* part : {&weight.words, &weight.scales, &weight.extras})
     if (part->has_value()) buffers.push_back(data_of(*part).from_first());
-  run_items(scales.gpu, UnpackKernel{scales.dtype, format_of(weight), has_ids}, buffers, weight.shape,
-            has_ids ? data_of(ids).shape.elements() : shape[0], data_of(weight.words).size(1));
+  run_items(gpu, UnpackKernel{weight.dtype(), weight.format, has_ids}, buffers, weight.shape,
+            has_ids ? data_of(ids).shape.elements() : shape[0], weight.shape[1] / weight.format.in_word());
   return result;
 }
 

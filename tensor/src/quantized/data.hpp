@@ -8,9 +8,13 @@ namespace giz {
 
 struct detail::QuantizedData {
   Shape shape;
-  Quantization quantization;
-  /// All dense. `biases` is empty unless the quantization is affine.
-  Array words, scales, biases;
+  tiles::BlockFormat format;
+  /// All dense. `extras` is empty unless the format has some.
+  Array words, scales, extras;
+
+  /// That of its values.
+  [[nodiscard]] DType dtype() const { return format.is_named() ? DType::f32 : scales.dtype(); }
+  [[nodiscard]] Quantized to_handle() &&;
 
   /// A usage error of `operation` if the handle is empty.
   [[nodiscard]] static const QuantizedData& of(std::string_view operation, const Quantized& weight);
@@ -22,7 +26,15 @@ using detail::QuantizedData;
 using tiles::BlockFormat;
 using tiles::BlockMatrix;
 
-[[nodiscard]] BlockFormat format_of(const QuantizedData& weight);
+inline constexpr std::int64_t longest_quantized_row = 1 << 30;
+
+/// Declares a weight's buffers, by `input(dtype, member)` for each, for a kernel that reads its elements as `dtype`.
+template <class F>
+[[nodiscard]] BlockMatrix::Buffers declare_buffers(const BlockFormat& format, DType dtype, F input) {
+  const std::optional<DType> extras = format.extras_dtype(dtype);
+  return {input(DType::u32, &QuantizedData::words), input(format.scales_dtype(dtype), &QuantizedData::scales),
+          extras ? input(*extras, &QuantizedData::extras) : Memory()};
+}
 
 }  // namespace tensor
 }  // namespace giz

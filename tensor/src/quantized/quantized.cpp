@@ -8,12 +8,11 @@ namespace tensor {
 namespace {
 
 void check_layout(std::string_view operation, const Shape& shape, const Quantization& quantization) {
-  constexpr std::int64_t longest_row = 1 << 30;
   if (!tiles::find_block_format(quantization.bits, quantization.affine, quantization.group))
     throw_usage("{}: `bits` is {}, but must be 4 or 8.", operation, quantization.bits);
-  if (quantization.group < 1 || quantization.group > longest_row)
+  if (quantization.group < 1 || quantization.group > longest_quantized_row)
     throw_usage("{}: `group` is {}, but must be from 1 to 2^30.", operation, quantization.group);
-  if (shape.size() != 2 || shape[0] < 0 || shape[1] < 0 || shape[1] > longest_row)
+  if (shape.size() != 2 || shape[0] < 0 || shape[1] < 0 || shape[1] > longest_quantized_row)
     throw_usage("{}: the shape is {}, but must be [out, in], with `in` at most 2^30.", operation, shape.to_string());
   if (shape[1] * quantization.bits % 32 != 0) {
     throw_usage("{}: a row of {} columns of {} bits is not whole 32-bit words. Pad it to a multiple of {} columns.",
@@ -32,14 +31,22 @@ Array aligned(const Array& words) {
   return copy;
 }
 
-}  // namespace
-
-BlockFormat format_of(const QuantizedData& weight) {
-  const auto [bits, group, affine] = weight.quantization;
-  const bool aligned = weight.shape[1] % 32 == 0 && data_of(weight.words).alignment() >= widest_access;
-  return tiles::find_block_format(bits, affine, group, aligned).value_or(BlockFormat());
+BlockFormat format_for(const Shape& shape, const Quantization& quantization, const Array& words) {
+  const auto [bits, group, affine] = quantization;
+  const bool is_aligned = shape[1] % 32 == 0 && data_of(words).alignment() >= widest_access;
+  return tiles::find_block_format(bits, affine, group, is_aligned).value_or(BlockFormat());
 }
 
+/// A weight that the constructor could have made.
+const QuantizedData& with_parts(std::string_view operation, const Quantized& weight) {
+  const QuantizedData& data = QuantizedData::of(operation, weight);
+  if (data.format.is_named())
+    throw_usage("{}: the weight is {}, which no Quantization describes. dequantize() gives its values.", operation,
+                data.format.name);
+  return data;
+}
+
+}  // namespace
 }  // namespace tensor
 
 using namespace tensor;
@@ -47,6 +54,12 @@ using namespace tensor;
 const QuantizedData& detail::QuantizedData::of(std::string_view operation, const Quantized& weight) {
   if (!weight) throw_usage("{}: the Quantized handle is empty or was moved from.", operation);
   return *weight.data_;
+}
+
+Quantized detail::QuantizedData::to_handle() && {
+  Quantized handle;
+  handle.data_ = std::make_shared<const QuantizedData>(std::move(*this));
+  return handle;
 }
 
 Quantized::Quantized(Shape shape, Quantization quantization, Array words, Array scales, std::optional<Array> biases) {
@@ -64,8 +77,10 @@ Quantized::Quantized(Shape shape, Quantization quantization, Array words, Array 
     offsets.expect_like(steps);
     offsets.expect_shape(steps->shape);
   }
-  data_ = std::make_shared<const QuantizedData>(QuantizedData{
-      shape, quantization, aligned(words.contiguous()), scales.contiguous(), biases ? biases->contiguous() : Array()});
+  const Array own_words = aligned(words.contiguous());
+  *this = QuantizedData{shape, format_for(shape, quantization, own_words), own_words, scales.contiguous(),
+                        biases ? biases->contiguous() : Array()}
+              .to_handle();
 }
 
 Quantized Quantized::from(const Array& weight, Quantization quantization) {
@@ -87,12 +102,16 @@ Array Quantized::dequantize() const {
 }
 
 Shape Quantized::shape() const { return QuantizedData::of("shape", *this).shape; }
-Quantization Quantized::quantization() const { return QuantizedData::of("quantization", *this).quantization; }
-Array Quantized::words() const { return QuantizedData::of("words", *this).words; }
-Array Quantized::scales() const { return QuantizedData::of("scales", *this).scales; }
+Array Quantized::words() const { return with_parts("words", *this).words; }
+Array Quantized::scales() const { return with_parts("scales", *this).scales; }
+
+Quantization Quantized::quantization() const {
+  const BlockFormat& format = with_parts("quantization", *this).format;
+  return {format.bits, format.group, format.affine};
+}
 
 std::optional<Array> Quantized::biases() const {
-  const Array& biases = QuantizedData::of("biases", *this).biases;
+  const Array& biases = with_parts("biases", *this).extras;
   return biases.has_value() ? std::optional(biases) : std::nullopt;
 }
 

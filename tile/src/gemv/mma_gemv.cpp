@@ -119,9 +119,20 @@ class MmaGemv {
     return fetched;
   }
 
+  /// What `decode` takes: the run as it was fetched, or all of its elements in f32.
+  [[nodiscard]] std::vector<Value> prepare(const std::vector<Variable>& run) const {
+    if (blocks_.decodes_in_16_bits()) return values_of(run);
+    return {blocks_.unpack(values_of(run), k_.constant(DType::i32, 0), run_)};
+  }
+
   [[nodiscard]] Value decode(const std::vector<Value>& run, int pair_number) const {
     constexpr int byte = 8;
     const BlockFormat& format = blocks_.format();
+    if (!blocks_.decodes_in_16_bits()) {
+      const int first = pair_number % words_in_run * format.in_word() + pair_number / words_in_run;
+      return cast(pack({extract(run.front(), first), extract(run.front(), first + format.in_word() / pair)}),
+                  blocks_.dtype());
+    }
     const int word = pair_number % words_in_run, bit = pair_number / words_in_run * format.bits;
     const int in_group = format.affine ? 2 : 1,
               group = word * (static_cast<int>(run.size()) - 1) / in_group / words_in_run;
@@ -131,7 +142,7 @@ class MmaGemv {
 
   void multiply(const Held& held, const LeftStep& left) const {
     Fetched runs;
-    for (const std::vector<Variable>& run : held) runs.push_back(values_of(run));
+    for (const std::vector<Variable>& run : held) runs.push_back(prepare(run));
     for (int first = 0; first < run_ / pair; first += pairs_at_once) {
       std::vector<Value> registers;
       for (std::size_t upper = 0; upper < runs.size(); upper += 2)

@@ -73,7 +73,9 @@ void giz::tiles::simd_gemv(Builder& k, const Target& target, const Tiling& tilin
                 "parts that divide half of the columns");
   if (const auto* const source = dynamic_cast<const BlockSource*>(&product.right)) {
     const BlockFormat& format = source->blocks().format();
-    if (is_power_of_two(format.group) && format.group >= format.in_word() && format.group <= tiling.k)
+    const bool has_plain_fields = format.high_bits == 0 && !format.is_e2m1;
+    if (has_plain_fields && is_power_of_two(format.group) && format.group >= format.in_word() &&
+        format.group <= tiling.k)
       return simd::multiply_levels(tile, target, *source);
   }
   simd::multiply_floats(tile);

@@ -45,9 +45,4 @@ class Gemv {
 void multiply_floats(const WorkTile& tile);
 void multiply_levels(const WorkTile& tile, const Target& target, const BlockSource& right);
 
-/// Every `stride`-th element of a vector, from `first`.
-[[nodiscard]] inline Value every(const Value& vector, int stride, int first) {
-  return vector_of(vector.elements() / stride, [&](int at) { return extract(vector, first + at * stride); });
-}
-
 }  // namespace giz::tiles::simd

@@ -89,12 +89,27 @@ class LevelGemv final : public Gemv {
           const Value loaded = cast(load_up_to(memory, index, end - index, is_whole), DType::f32);
           return is_whole ? loaded : select(inside, loaded, 0);
         };
-        const Value scales = read(weights_.scales());
+        const auto [scales, biases] =
+            format_.scaling == Scaling::floats
+                ? BlockMatrix::Factors{read(weights_.scales()),
+                                       format_.affine ? std::optional(read(weights_.extras())) : std::nullopt}
+                : factors_by_spans(index, groups - group);
         scales_.store(line * most_groups_ + group, scales);
-        const Value biases = format_.affine ? read(weights_.biases()) : scales * -format_.zero;
-        sums[line].set(fma(biases, left_sums, sums[line]));
+        sums[line].set(fma(biases ? *biases : scales * -format_.zero, left_sums, sums[line]));
       }
     });
+  }
+
+  /// Those of a vector of groups, of which only the first `present` are read.
+  [[nodiscard]] BlockMatrix::Factors factors_by_spans(const Value& first, const Value& present) const {
+    const int in_span = std::min(format_.scale_span() / format_.group, lanes_);
+    std::vector<Value> scales, biases;
+    for (int at = 0; at < lanes_; at += in_span) {
+      const BlockMatrix::Factors span = weights_.widen(weights_.fetch_groups(first + at, present > at, in_span));
+      scales.push_back(span.scales);
+      if (span.biases) biases.push_back(*span.biases);
+    }
+    return {pack(scales), biases.empty() ? std::nullopt : std::optional(pack(biases))};
   }
 
   /// The lines take turns, so that one's multiply-add need not wait for its last.

@@ -21,6 +21,11 @@ template <class F>
   return vector_of(elements, [&](int i) { return k.constant(dtype, i); });
 }
 
+/// Every `stride`-th element of a vector, from `first`.
+[[nodiscard]] inline Value every(const Value& vector, int stride, int first) {
+  return vector_of(vector.elements() / stride, [&](int at) { return extract(vector, first + at * stride); });
+}
+
 /// Joins the elements of a vector as a tree. Their number is a power of two.
 [[nodiscard]] inline Value folded(Value vector, Value (*join)(Operand, Operand)) {
   for (int half = vector.elements() / 2; half > 0; half /= 2) {

@@ -1,7 +1,7 @@
 // Models in GGUF files. A file that is missing or damaged is a `file` error that names it and the cause.
 #pragma once
 
-#include <giz/array/array.hpp>
+#include <giz/array/quantized.hpp>
 
 #include <filesystem>
 #include <map>
@@ -53,6 +53,9 @@ class Gguf {
   [[nodiscard]] Tensor tensor(std::string_view name) const;
   /// Reads one that is not quantized straight into device memory.
   [[nodiscard]] Array array(const Gpu& gpu, std::string_view name) const;
+  /// Reads one of Q4_0, Q5_0, Q8_0, Q4_K, Q5_K, Q6_K or MXFP4, which stays packed. All axes but the last become its
+  /// rows, so experts [E, out, in] give [E * out, in].
+  [[nodiscard]] Quantized quantized(const Gpu& gpu, std::string_view name) const;
 
   /// False for an empty handle.
   explicit operator bool() const { return contents_ != nullptr; }

@@ -1,4 +1,4 @@
-// Weights of 4 or 8 bits that stay packed on the device.
+// Weights of 4 to 8 bits that stay packed on the device.
 #pragma once
 
 #include <giz/array/linear.hpp>
@@ -25,6 +25,7 @@ struct Quantization {
 };
 
 /// An [out, in] weight. Each row is whole u32 words, in which column j starts at bit j * bits. Copies share the memory.
+/// One from a Gguf has a layout of its own instead: its values are f32, and it has no quantization() or parts to give.
 class Quantized {
  public:
   Quantized() = default;
@@ -51,6 +52,7 @@ class Quantized {
 };
 
 /// linear(x, w.dequantize(), options), with the weights unpacked inside the kernel. `x` has the scales' dtype.
+/// For a weight with no parts it is any float, and the weights may be rounded to its dtype.
 [[nodiscard]] Array linear(const Array& x, const Quantized& w, const Linear& options = {});
 
 /// The dequantized rows that the i32 `ids` name, as [..., in]. A bad id gives zeros and a later `fault`.

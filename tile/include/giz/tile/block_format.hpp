@@ -4,76 +4,143 @@
 #include <giz/tile/loader.hpp>
 
 #include <array>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace giz::tiles {
+
+/// How the groups of a matrix get their scales and biases. Beside `scales` it may have a second buffer, `extras`.
+enum class Scaling : std::uint8_t {
+  /// A float scale for each group. The extras are float biases.
+  floats,
+  /// A byte e for each group, which stands for 2^(e - 128).
+  exponents,
+  /// An f16 scale for each `super_group`, which is multiplied by an i8 of the extras for each group. If affine, both
+  /// come in pairs, and the second product is minus the bias.
+  two_levels,
+};
 
 /// A row of a matrix is 32-bit words of fields, lowest first. An element is its field's level times its group's scale,
 /// plus the group's bias.
 struct BlockFormat {
+  static constexpr int super_group = 256;
+
+  /// A format with a name has f32 values, which are read as any float. Any other's have the dtype of its scales.
+  std::string_view name = {};
   /// Of a field. 0 stands for a matrix that is not quantized.
   int bits = 0;
+  /// Further bits of each 4-bit field. They follow the row's words, up to a multiple of 16 bytes. One word of them
+  /// serves 4 / high_bits words: its nibble i has the high bits of their nibbles i, the first word's lowest.
+  int high_bits = 0;
   /// A level is (field ^ zero) - zero. So half of the range makes it two's complement.
   int zero = 0;
+  /// A level is instead twice the field's value as a 4-bit float.
+  bool is_e2m1 = false;
   /// Whether groups have biases.
   bool affine = false;
+  Scaling scaling = Scaling::floats;
 
-  // These two are a matrix's own.
+  /// It is a matrix's own where the table has 0.
   int group = 0;
-  /// Each row is whole runs of 32 elements, and starts at a multiple of 16 bytes.
+  /// A matrix's own: each row is whole runs of 32 elements, and starts at a multiple of 16 bytes.
   bool aligned = false;
 
+  [[nodiscard]] bool is_named() const { return !name.empty(); }
   [[nodiscard]] int in_word() const { return 32 / bits; }
   [[nodiscard]] std::uint32_t mask() const { return (1U << bits) - 1; }
   [[nodiscard]] int highest_level() const { return static_cast<int>(mask()) - zero; }
+  /// The columns that share one of the `scales`.
+  [[nodiscard]] int scale_span() const { return scaling == Scaling::two_levels ? super_group : group; }
+  [[nodiscard]] std::int64_t words_in_row(std::int64_t columns) const;
+  /// Of its buffers, for elements that are read as `dtype`.
+  [[nodiscard]] DType scales_dtype(DType dtype) const;
+  [[nodiscard]] std::optional<DType> extras_dtype(DType dtype) const;
+  /// Whether arithmetic in that dtype gives its elements. Else they go through f32, which takes more registers.
+  [[nodiscard]] bool decodes_in(DType dtype) const;
   /// Such as "q4g64a".
   [[nodiscard]] std::string key() const;
   auto operator<=>(const BlockFormat&) const = default;
 };
 
 inline constexpr BlockFormat block_formats[] = {
-    {.bits = 4, .affine = true}, {.bits = 4, .zero = 8}, {.bits = 8, .affine = true}, {.bits = 8, .zero = 128}};
+    {.bits = 4, .affine = true},
+    {.bits = 4, .zero = 8},
+    {.bits = 8, .affine = true},
+    {.bits = 8, .zero = 128},
+    // GGUF's, with the values of its blocks but not their layout.
+    {.name = "Q4_0", .bits = 4, .zero = 8, .group = 32},
+    {.name = "Q5_0", .bits = 4, .high_bits = 1, .zero = 16, .group = 32},
+    {.name = "Q8_0", .bits = 8, .zero = 128, .group = 32},
+    {.name = "Q4_K", .bits = 4, .affine = true, .scaling = Scaling::two_levels, .group = 32},
+    {.name = "Q5_K", .bits = 4, .high_bits = 1, .affine = true, .scaling = Scaling::two_levels, .group = 32},
+    {.name = "Q6_K", .bits = 4, .high_bits = 2, .zero = 32, .scaling = Scaling::two_levels, .group = 16},
+    {.name = "MXFP4", .bits = 4, .is_e2m1 = true, .scaling = Scaling::exponents, .group = 32}};
 
 /// That row of the table, for a matrix with such groups; nothing if there is none.
 [[nodiscard]] std::optional<BlockFormat> find_block_format(int bits, bool affine, int group, bool aligned = true);
+/// The same by its name. A matrix's rows must be whole spans of its scales, and aligned.
+[[nodiscard]] std::optional<BlockFormat> find_block_format(std::string_view name);
 
-/// A quantized matrix in buffers: dense words, and a scale and any bias for each group of each row.
+/// A quantized matrix in dense buffers.
 class BlockMatrix {
  public:
-  /// `columns` is the i32 length of a row. `biases` is empty unless the format is affine.
-  BlockMatrix(Builder& k, const BlockFormat& format, Memory words, Memory scales, Memory biases, Value columns);
+  /// `extras` is empty unless the format has some.
+  struct Buffers {
+    Memory words, scales, extras;
+  };
+  /// f32, with an element for each of some groups.
+  struct Factors {
+    Value scales;
+    std::optional<Value> biases;
+  };
+
+  /// Its elements are read as `dtype`. `columns` is the i32 length of a row.
+  BlockMatrix(Builder& k, const BlockFormat& format, DType dtype, Buffers buffers, Value columns);
 
   [[nodiscard]] const BlockFormat& format() const { return format_; }
-  /// That of the scales, and of the elements.
-  [[nodiscard]] DType dtype() const { return scales_.dtype(); }
-  [[nodiscard]] const Memory& words() const { return words_; }
-  [[nodiscard]] const Memory& scales() const { return scales_; }
-  [[nodiscard]] const Memory& biases() const { return biases_; }
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] const Memory& words() const { return buffers_.words; }
+  [[nodiscard]] const Memory& scales() const { return buffers_.scales; }
+  [[nodiscard]] const Memory& extras() const { return buffers_.extras; }
 
   /// Elements of the i64 `row`, from the i32 `column`. Their number is a power of two that divides the column. They are
   /// zeros past the row's end, and everywhere unless `row_exists`.
   [[nodiscard]] Value load(const Value& row, const Value& row_exists, const Value& column, int count) const;
-  /// The half of `load` that reads: the words, then each group's scale and any bias.
+  /// The half of `load` that reads: the words, any high bits, then `fetch_groups` for each span of the scales.
   [[nodiscard]] std::vector<Value> fetch(const Value& row, const Value& row_exists, const Value& column,
                                          int count) const;
   /// The other half. It gives f32 values that have yet to be rounded to the dtype.
   [[nodiscard]] Value unpack(List<Value> fetched, const Value& column, int count) const;
 
-  /// A group's 16-bit scale and any bias as one u32, for `decode_pair`.
+  /// The scale and any extras of `count` groups in one span. The i64 `first` counts through the whole matrix.
+  [[nodiscard]] std::vector<Value> fetch_groups(const Value& first, const Value& exists, int count = 1) const;
+  [[nodiscard]] Factors widen(List<Value> groups) const;
+
+  [[nodiscard]] bool decodes_in_16_bits() const { return format_.decodes_in(dtype_); }
+  /// One fetched group, for `decode_pair`: its 16-bit scale and bias as one u32, or else the f32 ones as a vector.
   [[nodiscard]] Value factors(List<Value> group) const;
-  /// Two 16-bit elements times `shrinkage`, in three instructions. Each half of the u32 `word` has one of their fields
-  /// in its low byte, so many `places` up. Needs Target::exact_f32.
+  /// Two 16-bit elements times `shrinkage`, in three instructions if it `decodes_in_16_bits`. Each half of the u32
+  /// `word` has one of their fields in its low byte, so many `places` up. Needs Target::exact_f32, and no high bits.
   [[nodiscard]] Value decode_pair(const Value& word, std::array<int, 2> places, const Value& factors) const;
   /// A power of two, so it changes no rounding short of an underflow.
-  [[nodiscard]] float shrinkage() const { return dtype() == DType::bf16 ? 0x1p-6F : 1; }
+  [[nodiscard]] float shrinkage() const { return dtype_ == DType::bf16 && decodes_in_16_bits() ? 0x1p-6F : 1; }
 
  private:
+  struct Fields;
+
   [[nodiscard]] Value unknown(const Value& marks) const;
-  [[nodiscard]] Value levels(Value words, const Value& column, int count) const;
+  [[nodiscard]] Value fetch_words(const Value& start, int bits, const Value& row_exists, const Value& column,
+                                  int count) const;
+  [[nodiscard]] Fields fields_of(const Value& words) const;
+  [[nodiscard]] Fields fields_with_high_bits(const Value& words, Value high, const Value& column, int count) const;
+  [[nodiscard]] Value levels(const Fields& fields, List<int> elements) const;
+  [[nodiscard]] Value scaled(const Value& levels, const Factors& factors) const;
 
   Builder& k_;
   BlockFormat format_;
-  Memory words_, scales_, biases_;
+  DType dtype_;
+  Buffers buffers_;
   Value columns_;
 };
 
@@ -114,7 +181,7 @@ class DecodingLoader final : public Loader {
 
   /// `words` are the source's, as a matrix of their own.
   DecodingLoader(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const BlockSource& source, Matrix words);
-  /// Whether a step is whole groups or lies in one, and its words can be cut into boxes.
+  /// Whether a step is whole groups or lies in one, and its words can be cut into boxes and have no high bits.
   [[nodiscard]] static bool fits(const Tiling& tiling, const BlockFormat& format, Interleave interleave = {});
 
   [[nodiscard]] std::int64_t tma_bytes() const override { return words_.tma_bytes(); }

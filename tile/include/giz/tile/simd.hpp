@@ -37,7 +37,8 @@ void simd_skinny(Builder& k, const Target& target, const Tiling& tiling, const S
 
 /// For one row or very few: `part_columns` dot products at a time, with K across the lanes. The lanes and the step
 /// decide the order of additions. With two `stages`, weights that are far ahead wait in the second cache. Of a right
-/// BlockSource whose groups are powers of two it multiplies the levels, and applies scales and biases to the sums.
+/// BlockSource of 4-bit or 8-bit integers, whose groups are powers of two, it multiplies the levels, and applies scales
+/// and biases to the sums.
 void simd_gemv(Builder& k, const Target& target, const Tiling& tiling, const SimdProduct& product);
 
 }  // namespace giz::tiles

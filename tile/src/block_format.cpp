@@ -1,0 +1,49 @@
+#include <giz/tile/block_format.hpp>
+
+#include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/text.hpp"
+
+namespace giz::tiles {
+
+std::int64_t BlockFormat::words_in_row(std::int64_t columns) const {
+  constexpr std::int64_t words_in_vector = 4;
+  return columns / in_word() + round_up(columns * high_bits / 32, words_in_vector);
+}
+
+DType BlockFormat::scales_dtype(DType dtype) const {
+  if (!is_named()) return dtype;
+  return scaling == Scaling::exponents ? DType::u8 : DType::f16;
+}
+
+std::optional<DType> BlockFormat::extras_dtype(DType dtype) const {
+  if (scaling == Scaling::two_levels) return DType::i8;
+  return affine ? std::optional(scales_dtype(dtype)) : std::nullopt;
+}
+
+bool BlockFormat::decodes_in(DType dtype) const {
+  return scaling == Scaling::floats && high_bits == 0 && scales_dtype(dtype) == dtype;
+}
+
+std::string BlockFormat::key() const {
+  if (is_named()) return std::string(name);
+  return formatted("q{}g{}{}{}", bits, group, affine ? 'a' : 's', aligned ? "" : ".ragged");
+}
+
+std::optional<BlockFormat> find_block_format(int bits, bool affine, int group, bool aligned) {
+  for (BlockFormat format : block_formats) {
+    format.group = group;
+    format.aligned = aligned;
+    if (!format.is_named() && format.bits == bits && format.affine == affine) return format;
+  }
+  return std::nullopt;
+}
+
+std::optional<BlockFormat> find_block_format(std::string_view name) {
+  for (BlockFormat format : block_formats) {
+    format.aligned = true;
+    if (format.is_named() && format.name == name) return format;
+  }
+  return std::nullopt;
+}
+
+}  // namespace giz::tiles
