@@ -12,11 +12,13 @@ std::int64_t BlockFormat::words_in_row(std::int64_t columns) const {
 
 DType BlockFormat::scales_dtype(DType dtype) const {
   if (!is_named()) return dtype;
+  if (scaling == Scaling::zero_points) return DType::f32;
   return scaling == Scaling::exponents ? DType::u8 : DType::f16;
 }
 
 std::optional<DType> BlockFormat::extras_dtype(DType dtype) const {
   if (scaling == Scaling::two_levels) return DType::i8;
+  if (scaling == Scaling::zero_points) return DType::u8;
   return affine ? std::optional(scales_dtype(dtype)) : std::nullopt;
 }
 
@@ -25,8 +27,9 @@ bool BlockFormat::decodes_in(DType dtype) const {
 }
 
 std::string BlockFormat::key() const {
-  if (is_named()) return std::string(name);
-  return formatted("q{}g{}{}{}", bits, group, affine ? 'a' : 's', aligned ? "" : ".ragged");
+  const std::string_view alignment = aligned ? "" : ".ragged";
+  if (is_named()) return formatted("{}g{}{}", name, group, alignment);
+  return formatted("q{}g{}{}{}", bits, group, affine ? 'a' : 's', alignment);
 }
 
 std::optional<BlockFormat> find_block_format(int bits, bool affine, int group, bool aligned) {
@@ -38,9 +41,10 @@ std::optional<BlockFormat> find_block_format(int bits, bool affine, int group, b
   return std::nullopt;
 }
 
-std::optional<BlockFormat> find_block_format(std::string_view name) {
+std::optional<BlockFormat> find_block_format(std::string_view name, int group, bool aligned) {
   for (BlockFormat format : block_formats) {
-    format.aligned = true;
+    format.aligned = aligned || format.group != 0;
+    if (format.group == 0) format.group = group;
     if (format.is_named() && format.name == name) return format;
   }
   return std::nullopt;

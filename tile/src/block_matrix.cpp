@@ -45,7 +45,7 @@ struct BlockMatrix::Fields {
 BlockMatrix::BlockMatrix(Builder& k, const BlockFormat& format, DType dtype, Buffers buffers, Value columns)
     : k_(k), format_(format), dtype_(dtype), buffers_(std::move(buffers)), columns_(std::move(columns)) {
   const std::optional<BlockFormat> listed =
-      format.is_named() ? find_block_format(format.name)
+      format.is_named() ? find_block_format(format.name, format.group, format.aligned)
                         : find_block_format(format.bits, format.affine, format.group, format.aligned);
   if (listed != format || format.group < 1)
     throw_usage("BlockMatrix: there is no format {}. Take one from find_block_format, with a group of 1 or more.",
@@ -105,13 +105,14 @@ std::vector<Value> BlockMatrix::fetch_groups(const Value& first, const Value& ex
   return fetched;
 }
 
-/// The products of two levels are exact.
+/// The products are exact, for scales that came from 16 bits.
 BlockMatrix::Factors BlockMatrix::widen(List<Value> groups) const {
   if (format_.scaling == Scaling::exponents) return {half_power_of(groups[0]), {}};
   const Value scale = cast(groups[0], DType::f32);
   if (!extras()) return {scale, {}};
   const Value extra = cast(groups[1], DType::f32);
   if (format_.scaling == Scaling::floats) return {scale, extra};
+  if (format_.scaling == Scaling::zero_points) return {scale, -(scale * extra)};
   if (!format_.affine) return {scale * extra, {}};
   const Value scales = extract(scale, 0) * every(extra, 2, 0), minima = extract(scale, 1) * every(extra, 2, 1);
   return {scales, -minima};

@@ -9,6 +9,7 @@
 #include <giz/array/gguf.hpp>
 #include <giz/array/layers.hpp>
 #include <giz/array/linear.hpp>
+#include <giz/array/packed_files.hpp>
 #include <giz/array/quantized.hpp>
 #include <giz/array/shape.hpp>
 #include <giz/array/tensor.hpp>

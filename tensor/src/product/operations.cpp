@@ -173,7 +173,10 @@ Array multiply_by_weight(const Array& x_array, const Shape& w, Matrices weight, 
   if (shape.elements() == 0) return result;
   check_sizes("linear", {1, sizes.m, w[0], sizes.k});
 
-  problem.left = matrices_of(data_of(as_rows(x_array)), 0, 1);
+  Array rows = as_rows(x_array);
+  if (const QuantizedData* packed = problem.right.packed; packed != nullptr && packed->order.has_value())
+    rows = rows.take_along(packed->order.reshape({1, -1}), 1);
+  problem.left = matrices_of(data_of(rows), 0, 1);
   problem.right.rows = columns;
   problem.right.batch_sizes[1] = problem.epilogue.matrices;
   problem.right.batch_strides[1] = columns * problem.right.row_stride;

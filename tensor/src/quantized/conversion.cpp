@@ -198,7 +198,10 @@ Array dequantize_rows(std::string_view operation, const QuantizedData& weight, c
     if (part->has_value()) buffers.push_back(data_of(*part).from_first());
   run_items(gpu, UnpackKernel{weight.dtype(), weight.format, has_ids}, buffers, weight.shape,
             has_ids ? data_of(ids).shape.elements() : shape[0], weight.shape[1] / weight.format.in_word());
-  return result;
+  if (!weight.order.has_value()) return result;
+  Array in_order = new_array(operation, gpu, weight.dtype(), shape);
+  in_order.assign_at(-1, weight.order, result);
+  return in_order;
 }
 
 }  // namespace giz::tensor

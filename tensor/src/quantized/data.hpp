@@ -11,6 +11,8 @@ struct detail::QuantizedData {
   tiles::BlockFormat format;
   /// All dense. `extras` is empty unless the format has some.
   Array words, scales, extras;
+  /// If its columns are stored out of order: for each stored one, the i32 number of the column that it is.
+  Array order = {};
 
   /// That of its values.
   [[nodiscard]] DType dtype() const { return format.is_named() ? DType::f32 : scales.dtype(); }

@@ -25,7 +25,7 @@ struct Quantization {
 };
 
 /// An [out, in] weight. Each row is whole u32 words, in which column j starts at bit j * bits. Copies share the memory.
-/// One from a Gguf has a layout of its own instead: its values are f32, and it has no quantization() or parts to give.
+/// One of GGUF, GPTQ or AWQ has a layout of its own instead: its values are f32, and it has no quantization() or parts.
 class Quantized {
  public:
   Quantized() = default;

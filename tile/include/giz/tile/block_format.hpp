@@ -19,6 +19,8 @@ enum class Scaling : std::uint8_t {
   /// An f16 scale for each `super_group`, which is multiplied by an i8 of the extras for each group. If affine, both
   /// come in pairs, and the second product is minus the bias.
   two_levels,
+  /// An f32 scale for each group. A u8 of the extras is the level that stands for zero.
+  zero_points,
 };
 
 /// A row of a matrix is 32-bit words of fields, lowest first. An element is its field's level times its group's scale,
@@ -75,12 +77,15 @@ inline constexpr BlockFormat block_formats[] = {
     {.name = "Q4_K", .bits = 4, .affine = true, .scaling = Scaling::two_levels, .group = 32},
     {.name = "Q5_K", .bits = 4, .high_bits = 1, .affine = true, .scaling = Scaling::two_levels, .group = 32},
     {.name = "Q6_K", .bits = 4, .high_bits = 2, .zero = 32, .scaling = Scaling::two_levels, .group = 16},
-    {.name = "MXFP4", .bits = 4, .is_e2m1 = true, .scaling = Scaling::exponents, .group = 32}};
+    {.name = "MXFP4", .bits = 4, .is_e2m1 = true, .scaling = Scaling::exponents, .group = 32},
+    // GPTQ's and AWQ's.
+    {.name = "uint4", .bits = 4, .affine = true, .scaling = Scaling::zero_points},
+    {.name = "uint8", .bits = 8, .affine = true, .scaling = Scaling::zero_points}};
 
 /// That row of the table, for a matrix with such groups; nothing if there is none.
 [[nodiscard]] std::optional<BlockFormat> find_block_format(int bits, bool affine, int group, bool aligned = true);
-/// The same by its name. A matrix's rows must be whole spans of its scales, and aligned.
-[[nodiscard]] std::optional<BlockFormat> find_block_format(std::string_view name);
+/// The same by its name. A row that has a group keeps it, and a matrix's rows must then be whole spans, and aligned.
+[[nodiscard]] std::optional<BlockFormat> find_block_format(std::string_view name, int group = 0, bool aligned = true);
 
 /// A quantized matrix in dense buffers.
 class BlockMatrix {
