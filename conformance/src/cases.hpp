@@ -6,7 +6,9 @@
 namespace giz::conformance {
 
 /// Whether the core hands it to every shipped plugin as another dtype, whose cases then cover most of its forms.
-[[nodiscard]] constexpr bool is_carried_as_another(DType dtype) { return is_float8(dtype); }
+[[nodiscard]] constexpr bool is_carried_as_another(DType dtype) {
+  return is_float8(dtype) || dtype == DType::i16 || dtype == DType::u64;
+}
 
 [[nodiscard]] Suite all_cases();
 

@@ -54,7 +54,7 @@ TEST_F(Building, RefusesMixedAndUnsuitedDtypes) {
 }
 
 TEST_F(Building, RefusesDtypesThatNoDeviceHas) {
-  for (const DType dtype : {DType::i16, DType::u16, DType::u64, DType::f64, static_cast<DType>(200)}) {
+  for (const DType dtype : {DType::f64, static_cast<DType>(200)}) {
     EXPECT_REFUSED("do not compute in", k.input(dtype));
     EXPECT_REFUSED("do not compute in", k.scalar(dtype));
     EXPECT_REFUSED("do not compute in", k.shared(dtype, 4));

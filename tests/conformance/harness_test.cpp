@@ -176,9 +176,9 @@ TEST(Cases, CoverEveryOperationInEveryDtype) {
                  Op::atomic_add, Op::atomic_min, Op::atomic_max, Op::atomic_exchange, Op::compare_exchange,
                  Op::loop_begin, Op::subgroup_sum, Op::subgroup_min, Op::subgroup_max});
   constexpr ir::OpSet only_vectors = ir::OpSet{}.with({Op::splat, Op::pack});
-  // No author can write these: the builder keeps u16 out of memory, and shuffles all values as u32.
+  // No author can write these: the builder shuffles all values as u32.
   const auto is_out_of_reach = [](const ir::OpInfo& row, DType dtype) {
-    return (dtype == u16 && row.operands.starts_with('M')) || (dtype == i32 && row.tier == ir::Tier::subgroup);
+    return dtype == i32 && row.tier == ir::Tier::subgroup;
   };
 
   const std::set<std::string> forms = forms_in_quick_cases();

@@ -67,11 +67,8 @@ class OnnxCase {
   }
 
  private:
-  /// The cases in the four dtypes that devices lack hold small numbers, which these keep.
-  [[nodiscard]] static DType on_devices(DType dtype) {
-    if (dtype == DType::i16 || dtype == DType::u16) return DType::i32;
-    return dtype == DType::u64 ? DType::i64 : dtype == DType::f64 ? DType::f32 : dtype;
-  }
+  /// Devices lack f64. The cases in it hold small numbers, which f32 keeps.
+  [[nodiscard]] static DType on_devices(DType dtype) { return dtype == DType::f64 ? DType::f32 : dtype; }
 
   [[nodiscard]] std::filesystem::path file(const std::string& name) const { return folder_ / (name + ".npy"); }
 

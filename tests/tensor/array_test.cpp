@@ -109,8 +109,8 @@ TEST_F(Arrays, NothingIsPromoted) {
   EXPECT_USAGE(("assign", "`source` is i32"), real.assign(whole));
   EXPECT_USAGE(("concat", "`parts[1]` is i32"), concat({real, whole}, 0));
   EXPECT_USAGE(("on", "no f64", "cast"), counting({2}, f64).on(gpu));
-  EXPECT_USAGE(("cast", "u16", "to_tensor()"), real.cast(u16));
-  EXPECT_USAGE(("empty", "no u64"), Array::empty(gpu, u64, {1}));
+  EXPECT_USAGE(("cast", "f64", "to_tensor()"), real.cast(f64));
+  EXPECT_USAGE(("empty", "no f64"), Array::empty(gpu, f64, {1}));
 }
 
 TEST_F(Arrays, TheAdvisedCastKeepsTheValuesAndIsEnough) {

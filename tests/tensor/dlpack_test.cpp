@@ -41,9 +41,9 @@ TEST(Dlpack, LendsAViewThatOutlivesItsHandles) {
 
 TEST(Dlpack, NamesEachDtypeAsTheStandardDoes) {
   const Gpu cpu = open_device("cpu");
-  const std::tuple<DType, int, int> types[] = {{boolean, 6, 8}, {i8, 0, 8},       {u8, 1, 8},      {i32, 0, 32},
-                                               {u32, 1, 32},    {i64, 0, 64},     {f16, 2, 16},    {bf16, 4, 16},
-                                               {f32, 2, 32},    {f8_e4m3, 10, 8}, {f8_e5m2, 12, 8}};
+  const std::tuple<DType, int, int> types[] = {
+      {boolean, 6, 8}, {i8, 0, 8},   {u8, 1, 8},   {i32, 0, 32}, {u32, 1, 32}, {i64, 0, 64},     {f16, 2, 16},
+      {bf16, 4, 16},   {f32, 2, 32}, {i16, 0, 16}, {u16, 1, 16}, {u64, 1, 64}, {f8_e4m3, 10, 8}, {f8_e5m2, 12, 8}};
   for (const auto& [dtype, code, bits] : types) {
     DLManagedTensor* lent = to_dlpack(counting({2}, dtype).on(cpu));
     const DLDataType type = lent->dl_tensor.dtype;

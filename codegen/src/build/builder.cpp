@@ -19,7 +19,7 @@ using ir::Op;
 constexpr std::size_t most_declarations = 1024;
 
 void check_dtype(const Site& site, DType dtype) {
-  if (!ir::dtypes::any.has(dtype) || dtype == DType::u16) site.fail("devices do not compute in {}", name_of(dtype));
+  if (!ir::dtypes::any.has(dtype)) site.fail("devices do not compute in {}", name_of(dtype));
 }
 
 /// Puts the memory after the rest, aligned for every kind of access that its size allows.
@@ -129,7 +129,10 @@ ArrivalBarriers Builder::arrival_barriers(int count, int arrivals, Location loca
 Value Builder::scalar(DType dtype, Location location) {
   const Site site("scalar", writer_, location);
   check_dtype(site, dtype);
-  const DType carrier = size_of(dtype) >= 4 ? dtype : is_float(dtype) ? DType::f32 : DType::i32;
+  const DType carrier = ir::dtypes::slots.has(dtype) ? dtype
+                        : is_float(dtype)            ? DType::f32
+                        : dtype == DType::u64        ? DType::i64
+                                                     : DType::i32;
   std::vector<ir::ScalarParameter>& scalars = site.module().scalars;
   if (scalars.size() >= most_declarations) site.fail("the kernel has over {} scalars", most_declarations);
   scalars.push_back({carrier, dtype});
@@ -144,7 +147,7 @@ Value Builder::subgroup(Location location) { return Site("subgroup", writer_, lo
 
 Value Builder::global_index(DType dtype, Location location) {
   const Site site("global_index", writer_, location);
-  if (!ir::dtypes::integers.has(dtype)) site.fail("an index is i32, u32 or i64, not {}", name_of(dtype));
+  if (!ir::dtypes::counters.has(dtype)) site.fail("an index is i32, u32 or i64, not {}", name_of(dtype));
   ir::Module& module = site.module();
   if (dtype != DType::i64)
     module.max_global_threads = std::min(module.max_global_threads, std::int64_t{1} << (dtype == DType::i32 ? 31 : 32));
@@ -191,7 +194,7 @@ Value Builder::begin_loop(const Operand& begin, const Operand& end, const Operan
     site.fail("the step is {}, but must be positive", number->to_string());
   const Value first = site.value(begin, type), limit = site.value(end, type), stride = site.value(step, type);
   ir::Id current = ir::no_id;
-  if (ir::dtypes::integers.has(type.dtype)) {
+  if (ir::dtypes::counters.has(type.dtype)) {
     current = site.id(site.emit(Op::loop_begin, type, {site.id(first), site.id(limit), site.id(stride)}));
     writer_->loops.emplace_back();
   } else {

@@ -178,6 +178,7 @@ Elementwise cast_from_float(DType to) {
     case DType::i32: return unary<float>([](float a) { return saturated<std::int32_t>(a); });
     case DType::u32: return unary<float>([](float a) { return saturated<std::uint32_t>(a); });
     case DType::i64: return unary<float>([](float a) { return saturated<std::int64_t>(a); });
+    case DType::u64: return unary<float>([](float a) { return saturated<std::uint64_t>(a); });
     case DType::f16: return unary<float>([](float a) { return float_to_f16(a); });
     case DType::bf16: return unary<float>([](float a) { return float_to_bf16(a); });
     case DType::f8_e4m3: return between_floats<DType::f32, DType::f8_e4m3>();
@@ -190,10 +191,12 @@ Elementwise conversion(DType from, DType to) {
   switch (from) {
     case DType::i8: return cast_from_integer<std::int8_t>(to);
     case DType::u8: return cast_from_integer<std::uint8_t>(to);
+    case DType::i16: return cast_from_integer<std::int16_t>(to);
     case DType::u16: return cast_from_integer<std::uint16_t>(to);
     case DType::i32: return cast_from_integer<std::int32_t>(to);
     case DType::u32: return cast_from_integer<std::uint32_t>(to);
     case DType::i64: return cast_from_integer<std::int64_t>(to);
+    case DType::u64: return cast_from_integer<std::uint64_t>(to);
     case DType::f16: return unary<std::uint16_t>([](std::uint16_t a) { return f16_to_float(a); });
     case DType::bf16: return unary<std::uint16_t>([](std::uint16_t a) { return bf16_to_float(a); });
     case DType::f8_e4m3: return between_floats<DType::f8_e4m3, DType::f32>();
@@ -221,6 +224,7 @@ Elementwise elementwise(Op op, DType result, DType operand) {
     case DType::i32: return integer_operation<std::int32_t>(op);
     case DType::u32: return integer_operation<std::uint32_t>(op);
     case DType::i64: return integer_operation<std::int64_t>(op);
+    case DType::u64: return integer_operation<std::uint64_t>(op);
     case DType::f32: return float_operation(op);
     default: return nullptr;
   }

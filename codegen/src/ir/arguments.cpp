@@ -42,7 +42,8 @@ Target to_target(const TargetInfo& info, std::string_view kind) {
 }
 
 std::uint64_t encode_scalar(const ScalarParameter& parameter, const Scalar& number) {
-  if (parameter.declared == parameter.dtype || !is_float(parameter.declared)) return number.bits(parameter.dtype);
+  if (size_of(parameter.declared) == size_of(parameter.dtype)) return number.bits(parameter.declared);
+  if (!is_float(parameter.declared)) return number.bits(parameter.dtype);
   return convert_float(number.bits(parameter.declared), parameter.declared, parameter.dtype);
 }
 

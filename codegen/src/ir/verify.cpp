@@ -64,7 +64,7 @@ Problem check_tables(const Program& program) {
       return "a memory lies outside the workgroup's";
   }
   for (const ScalarParameter& scalar : program.scalars)
-    if (!dtypes::numbers.has(scalar.dtype)) return "a scalar has a dtype that no slot holds";
+    if (!dtypes::slots.has(scalar.dtype)) return "a scalar has a dtype that no slot holds";
   for (const TiledView& view : program.views)
     if (Problem problem = check_view(program, view)) return problem;
   for (const Product& product : program.products)

@@ -68,7 +68,7 @@ class TypeRules {
         case 'c': problem = expect(position, one_boolean); break;
         case 'i': problem = expect(position, one_i32); break;
         case 'x':
-          if (type(position).elements != 1 || !dtypes::integers.has(type(position).dtype))
+          if (type(position).elements != 1 || !dtypes::counters.has(type(position).dtype))
             problem = formatted("an index is one i32, u32 or i64, not {}", to_string(type(position)));
           break;
         default: break;

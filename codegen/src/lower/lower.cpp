@@ -82,6 +82,7 @@ Lowered lower(const Module& source, const TargetInfo& target) {
   Module& module = lowered.module;
   check_fit(module.view(), target);
   module = lower_products(module, target);
+  module = lower_signedness(module);
   module = lower_optional_ops(module, target);
   module = lower_narrow_floats(module, target);
   lower_narrow_types(lowered, target);

@@ -20,6 +20,9 @@ void refuse_bulk_access(const Program& program, DTypes missing, const TargetInfo
 /// Moves portable products to one of the target's matrix units, or else to plain arithmetic.
 [[nodiscard]] Module lower_products(const Module& module, const TargetInfo& target);
 
+/// Turns i16 and u64, which no plugin is handed, into u16 and i64.
+[[nodiscard]] Module lower_signedness(const Module& module);
+
 /// Rewrites or drops the optional operations that the target does not list.
 [[nodiscard]] Module lower_optional_ops(const Module& module, const TargetInfo& target);
 

@@ -17,7 +17,7 @@ using enum DType;
 using ir::Op;
 
 constexpr int threads = 64;
-constexpr DType dtypes[] = {boolean, i8, u8, u16, i32, u32, i64, f8_e4m3, f8_e5m2, f16, bf16, f32};
+constexpr DType dtypes[] = {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f8_e4m3, f8_e5m2, f16, bf16, f32};
 
 /// How an author writes an operation.
 template <class... Operands>
@@ -55,18 +55,18 @@ class Operations : public Probe {
         count_(all_threads() * elements) {}
 
   [[nodiscard]] Value next_operand(DType dtype) {
-    // u16 is in no buffer: it only holds the bits of a 16-bit float.
-    const Data values = sample_values(trial_.random(), dtype, count_, position_++);
-    return dtype == u16 ? bitcast(operand({f16, values.bytes()}), u16) : operand(values);
+    return operand(sample_values(trial_.random(), dtype, count_, position_++));
   }
 
   /// For arithmetic, where `next_operand` is for moves and conversions.
   [[nodiscard]] Value next_number(DType dtype) { return operand(sample_operands(trial_, dtype, count_, position_++)); }
 
+  /// Some dtypes share the buffer of another, since a run takes few. The NaN of an 8-bit float is so held to its bits.
   void keep(std::string name, const Value& value) {
-    // The NaN that a cast gives an 8-bit float has the same bits everywhere.
-    if (is_float8(value.dtype())) return result(std::move(name), bitcast(value, u8));
-    result(std::move(name), value.dtype() == u16 ? cast(value, u32) : value);
+    const DType dtype = value.dtype();
+    if (is_float8(dtype)) return result(std::move(name), bitcast(value, u8));
+    if (dtype == u64) return result(std::move(name), bitcast(value, i64));
+    result(std::move(name), dtype == i16 || dtype == u16 ? cast(value, u32) : value);
   }
 
  private:
@@ -124,6 +124,13 @@ void known_operands(Trial& trial, DType dtype) {
   probe.check(leeway(trial, dtype, operation_ulps));
 }
 
+/// Long kernels are slow to compile, so a carried dtype meets only those of its size and those that casts go through.
+bool is_worth_converting(DType from, DType to, int elements) {
+  if (!is_carried_as_another(from) && !is_carried_as_another(to)) return true;
+  constexpr ir::DTypes hubs = {i32, i64, f32};
+  return (elements == 1 || elements == 4) && (size_of(from) == size_of(to) || hubs.has(from) || hubs.has(to));
+}
+
 void conversions(Trial& trial, DType from, int elements) {
   Operations probe(trial, elements);
   const Value a = probe.next_operand(from);
@@ -131,7 +138,7 @@ void conversions(Trial& trial, DType from, int elements) {
   const bool may_flush = (from == bf16 || from == f32) && !trial.target().exact_f32;
   const Value compared = may_flush ? select(abs(a) < std::numeric_limits<float>::min(), 0, a) : a;
   for (const DType to : dtypes) {
-    if (to == from) continue;
+    if (to == from || !is_worth_converting(from, to, elements)) continue;
     probe.keep(formatted("cast to {}", giz::name_of(to)), cast(to == boolean ? compared : a, to));
     if (takes(Op::bitcast, from) && takes(Op::bitcast, to) && size_of(from) * elements % size_of(to) == 0)
       probe.keep(formatted("bitcast to {}", giz::name_of(to)), bitcast(a, to));
@@ -178,7 +185,9 @@ void constants(Trial& trial, DType dtype) {
   Probe probe(trial, 2, 1);
   const Data edges = edge_values(dtype);
   for (std::int64_t at = 0; at < edges.size(); ++at) {
-    const Scalar number = dtype == i64 ? Scalar(static_cast<std::int64_t>(edges.bits(at))) : Scalar(edges.number(at));
+    const Scalar number = dtype == i64   ? Scalar(static_cast<std::int64_t>(edges.bits(at)))
+                          : dtype == u64 ? Scalar(edges.bits(at))
+                                         : Scalar(edges.number(at));
     probe.result(formatted("the constant {}", edges.describe(at)), probe.builder().constant(dtype, number));
     if (at % 3 == 0) probe.result(formatted("the scalar {}", edges.describe(at)), probe.scalar(dtype, number));
   }
@@ -244,10 +253,9 @@ void add_arithmetic_cases(Suite& suite) {
       if (elements != 16 || is_float(dtype)) add("convert", conversions);
       if (elements != 16) add("move", moves);
     }
-    if (takes(Op::add, dtype))
+    if (takes(Op::add, dtype) && !is_carried_as_another(dtype))
       suite.add(formatted("op/known/{}", name), Level::quick, [=](Trial& trial) { known_operands(trial, dtype); });
-    if (dtype != u16)
-      suite.add(formatted("op/constants/{}", name), Level::quick, [=](Trial& trial) { constants(trial, dtype); });
+    suite.add(formatted("op/constants/{}", name), Level::quick, [=](Trial& trial) { constants(trial, dtype); });
     if (dtype != f16 && dtype != bf16) continue;
     suite.add(formatted("op/every_value/{}", name), Level::full, [=](Trial& trial) { every_half(trial, dtype); });
     suite.add(formatted("op/approximate/{}", name), Level::quick, [=](Trial& trial) {

@@ -34,7 +34,10 @@ const Layout few_columns = {"few_columns", {2, 2500, 3}, 1};
 Data some_numbers(Trial& trial, DType dtype, std::int64_t count) {
   if (is_float(dtype)) return trial.random().uniform(dtype, count, -2, 3);
   if (dtype == i64) return trial.random().integers(dtype, count, -(std::int64_t{1} << 34), std::int64_t{1} << 34);
-  return trial.random().bits(dtype, count);
+  Data data = trial.random().bits(dtype, count);
+  // The reference works in doubles, which hold these and their sums.
+  for (std::int64_t at = 0; dtype == u64 && at < count; ++at) data.set_bits(at, data.bits(at) >> 30 << 30);
+  return data;
 }
 
 double wrapped(double whole, DType dtype) {
@@ -280,6 +283,7 @@ void add_schedules(Suite& suite) {
   add_layouts(suite, quick, bf16, {"mean", "softmax", "rms_norm"}, {rows});
   add_layouts(suite, quick, f32, {"sort", "top_k_indices"}, {{"two_runs", {1, 1100}, 1}});
   add_layouts(suite, quick, u8, {"sum", "cumsum"}, {long_rows});
+  add_layouts(suite, quick, u64, {"min", "argsort"}, {short_rows});
   add_layouts(suite, quick, i8, {"sum"}, {columns});
   add_layouts(suite, quick, boolean, {"sum", "cumsum"}, {short_columns});
   add_layouts(suite, full, i8, {"sum", "cumsum"}, {huge_row, few_columns});
@@ -291,9 +295,10 @@ void add_schedules(Suite& suite) {
   add_layouts(suite, full, bf16, {"sum", "argmin", "cumsum", "softmax"}, {columns});
   add_layouts(suite, full, f32, {"cumsum"}, {{"parted_columns", {4500, 8}, 0}, {"low_columns", {2, 150, 12}, 1}});
   add_layouts(suite, full, i64, {"sum", "argmin", "cumsum"}, {few_columns});
+  add_layouts(suite, full, u16, {"sum", "min", "argmax", "cumsum"}, {few_columns});
   add_layouts(suite, full, i8, {"max", "cumsum"}, {short_columns});
   const Layout some_rows = {"some_rows", {2, 1100}, 1};
-  for (const DType dtype : {i8, u8, i32, u32, i64, f16})
+  for (const DType dtype : {i8, u8, i16, i32, u32, i64, u64, f16})
     add_layouts(suite, full, dtype, {"sum", "cumsum", "max", "argmin", "top_k", "argsort"}, {some_rows});
   add_layouts(suite, full, f16, {"softmax", "layer_norm"}, {some_rows});
   add_layouts(suite, full, bf16, {"argsort"}, {some_rows});

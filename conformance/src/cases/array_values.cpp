@@ -14,7 +14,7 @@ namespace {
 
 using enum DType;
 
-constexpr DType device_dtypes[] = {boolean, i8, u8, i32, u32, i64, f16, bf16, f32};
+constexpr DType device_dtypes[] = {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32};
 constexpr double nan = NAN, inf = INFINITY;
 
 Array array_of(const Trial& trial, DType dtype, List<double> numbers) {
@@ -117,6 +117,7 @@ void numbers_as_operands(Trial& trial) {
   expect_numbers(trial, "x - 1", x - 1, f32, {0, 1, 3});
   expect_numbers(trial, "1 - x", 1 - x, f32, {0, -1, -3});
   expect_numbers(trial, "i64", array_of(trial, i64, {1}) + (std::int64_t{1} << 40), i64, {0x1p40 + 1});
+  expect_numbers(trial, "u64", array_of(trial, u64, {2048}) + (std::uint64_t{1} << 63), u64, {0x1p63 + 2048});
   expect_numbers(trial, "i8 wraps", array_of(trial, i8, {100, -100}) + -128, i8, {-28, 28});
   // As an f16, 2^17 would be infinite; as a bf16, 0.1 is not the f32 0.1.
   expect_numbers(trial, "carried in f32", array_of(trial, f16, {0.25}) * 0x1p17, f16, {32768});

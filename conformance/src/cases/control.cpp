@@ -196,11 +196,12 @@ void add_control_cases(Suite& suite) {
               [=](Trial& trial) { random_program(trial, threads); });
   }
 
-  for (const DType dtype : {i32, u32, i64, f32})
+  for (const DType dtype : {i32, u32, i64, u64, f32})
     for (const int threads : {5, ragged_threads, 128})
-      suite.add(formatted("subgroup/{}/{}", name_of(dtype), threads),
-                threads == ragged_threads || dtype == f32 ? Level::quick : Level::full,
-                [=](Trial& trial) { subgroup_operations(trial, dtype, threads); });
+      if (threads == ragged_threads || !is_carried_as_another(dtype))
+        suite.add(formatted("subgroup/{}/{}", name_of(dtype), threads),
+                  threads == ragged_threads || dtype == f32 ? Level::quick : Level::full,
+                  [=](Trial& trial) { subgroup_operations(trial, dtype, threads); });
 }
 
 }  // namespace giz::conformance

@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "conformance/src/reference/activations.hpp"
+#include "tensor/src/host/elements.hpp"
 
 namespace giz::conformance {
 namespace {
 
-using Whole = std::int64_t;
 using Bits = std::uint64_t;
 
 double larger(double a, double b) {
@@ -44,6 +44,13 @@ Whole power(Whole base, Whole exponent) {
   return wrapped(half * half * (exponent % 2 == 0 ? 1 : Bits(base)));
 }
 
+Whole whole_at(const Data& data, std::int64_t at) {
+  if (!is_signed_integer(data.dtype())) return data.bits(at);
+  return tensor::sign_extended(data.bits(at), data.dtype());
+}
+
+Scalar as_scalar(Whole whole) { return whole < 0 ? Scalar(static_cast<std::int64_t>(whole)) : Scalar(Bits(whole)); }
+
 void set_whole(Data& data, std::int64_t at, Whole whole) {
   data.set_bits(at, Bits(whole) & UINT64_MAX >> (64 - 8 * size_of(data.dtype())));
 }
@@ -51,7 +58,7 @@ void set_whole(Data& data, std::int64_t at, Whole whole) {
 Whole saturated(double real, DType dtype) {
   if (std::isnan(real)) return 0;
   const int digits = static_cast<int>(8 * size_of(dtype)) - (is_signed_integer(dtype) ? 1 : 0);
-  const Whole highest = INT64_MAX >> (63 - digits), lowest = is_signed_integer(dtype) ? -highest - 1 : 0;
+  const Whole highest = (Whole{1} << digits) - 1, lowest = is_signed_integer(dtype) ? -highest - 1 : 0;
   if (real >= static_cast<double>(highest)) return highest;
   return real <= static_cast<double>(lowest) ? lowest : static_cast<Whole>(real);
 }
@@ -129,10 +136,6 @@ const std::vector<ReferenceOperation>& reference_arithmetic() {
 }
 // clang-format on
 
-std::int64_t whole_at(const Data& data, std::int64_t at) {
-  return data.dtype() == DType::i64 ? wrapped(data.bits(at)) : static_cast<Whole>(data.number(at));
-}
-
 Data reference_result(const ReferenceOperation& operation, const Data& a, const Data& b) {
   Data result(operation.gives_boolean ? DType::boolean : a.dtype(), a.size());
   for (std::int64_t at = 0; at < a.size(); ++at) {
@@ -151,7 +154,7 @@ Data reference_cast(const Data& data, DType dtype) {
     if (dtype == DType::boolean)
       result.set_bits(at, data.number(at) != 0 ? 1 : 0);
     else if (is_float(dtype))
-      result.set_bits(at, (from_float ? Scalar(data.number(at)) : Scalar(whole_at(data, at))).bits(dtype));
+      result.set_bits(at, (from_float ? Scalar(data.number(at)) : as_scalar(whole_at(data, at))).bits(dtype));
     else
       set_whole(result, at, from_float ? saturated(data.number(at), dtype) : whole_at(data, at));
   }

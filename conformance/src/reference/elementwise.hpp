@@ -7,13 +7,16 @@
 
 namespace giz::conformance {
 
+/// It holds every i64 and every u64.
+__extension__ using Whole = __int128;
+
 struct ReferenceOperation {
   std::string_view name;
   Array (Array::*of_one)() const = nullptr;
   Array (Array::*of_two)(const Term&) const = nullptr;
   /// Null where it does not take that kind of dtype. With one operand, the second is ignored.
   double (*real)(double, double) = nullptr;
-  std::int64_t (*whole)(std::int64_t, std::int64_t) = nullptr;
+  Whole (*whole)(Whole, Whole) = nullptr;
   /// The error that an f32 result may have. 0 is the nearest value.
   double ulps = 0;
   bool gives_boolean = false;
@@ -27,9 +30,6 @@ struct ReferenceOperation {
 [[nodiscard]] const std::vector<ReferenceOperation>& reference_functions();
 /// All others that take floats.
 [[nodiscard]] const std::vector<ReferenceOperation>& reference_arithmetic();
-
-/// An element of a boolean or an integer dtype.
-[[nodiscard]] std::int64_t whole_at(const Data& data, std::int64_t at);
 
 /// Element by element, rounded or wrapped to the operands' dtype.
 [[nodiscard]] Data reference_result(const ReferenceOperation& operation, const Data& a, const Data& b);

@@ -16,7 +16,7 @@ const Target& Gpu::target() const { return Handles::described(*this, "target").b
 bool Gpu::supports(DType dtype) const {
   static_cast<void>(Handles::described(*this, "supports"));
   // What a target lacks of the others is lowered.
-  return size_of(dtype) > 0 && dtype != DType::i16 && dtype != DType::u16 && dtype != DType::u64 && dtype != DType::f64;
+  return size_of(dtype) > 0 && dtype != DType::f64;
 }
 
 bool Gpu::same(const Gpu& other) const {

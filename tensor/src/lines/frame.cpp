@@ -21,9 +21,8 @@ Scalar neutral_of(Fold fold, DType dtype) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   if (is_float(dtype)) return fold == Fold::sum ? -0.0f : fold == Fold::max ? -infinity : infinity;
   if (fold == Fold::sum) return 0;
-  const bool is_signed = is_signed_integer(dtype);
-  const std::int64_t highest = INT64_MAX >> (64 - 8 * size_of(dtype) - (is_signed ? 0 : 1));
-  return fold == Fold::min ? highest : is_signed ? -highest - 1 : 0;
+  if (fold == Fold::max) return static_cast<std::int64_t>(traits_of(dtype).lowest);
+  return UINT64_MAX >> (64 - 8 * size_of(dtype) + (is_signed_integer(dtype) ? 1 : 0));
 }
 
 Value Part::first_position() const { return team_.member() * (schedule_.columns ? schedule_.depth : schedule_.width); }

@@ -23,12 +23,13 @@ SortSchedule schedule_for(const Target& target) {
   return is_processor(target) ? SortSchedule{1, 256, 4096} : SortSchedule{256, 1024, 8};
 }
 
-DType key_dtype(DType dtype) { return dtype == DType::i64 ? DType::i64 : DType::i32; }
+DType key_dtype(DType dtype) { return size_of(dtype) == 8 ? DType::i64 : DType::i32; }
 
 /// An integer in the order of `value`, or in the reverse order where `flip` is -1. Both zeros are equal, as are all
 /// NaNs.
 Value key_of(const Value& value, const Value& flip) {
   if (value.dtype() == DType::u32) return bitcast(value, DType::i32) ^ INT32_MIN ^ flip;
+  if (value.dtype() == DType::u64) return bitcast(value, DType::i64) ^ INT64_MIN ^ flip;
   if (!is_float(value.dtype())) return cast(value, flip.dtype()) ^ flip;
   constexpr std::int32_t infinity = 0x7f800000;
   const Value bits = bitcast(cast(value, DType::f32), DType::i32), magnitude = bits & INT32_MAX;

@@ -58,8 +58,8 @@ struct DTypes {
 };
 static_assert(std::size(dtype_table) <= DTypes::capacity);
 
-// Exact arithmetic is in 32 and 64 bits only. Narrower values are loaded, stored, moved and cast; u16 is there to hold
-// the bits of a 16-bit float. Booleans live in registers, and are u8 in memory.
+// Exact arithmetic is in 32 and 64 bits only. Narrower values are loaded, stored, moved and cast. Booleans live in
+// registers, and are u8 in memory.
 namespace dtypes {
 using enum DType;
 inline constexpr DTypes none = {};
@@ -67,11 +67,13 @@ inline constexpr DTypes index = {i32};
 inline constexpr DTypes real = {f32};
 inline constexpr DTypes halves = {f16, bf16};
 inline constexpr DTypes words = {i32, u32};
-inline constexpr DTypes integers = {i32, u32, i64};
-inline constexpr DTypes logical = {boolean, i32, u32, i64};
+inline constexpr DTypes counters = {i32, u32, i64};
+inline constexpr DTypes integers = {i32, u32, i64, u64};
+inline constexpr DTypes logical = {boolean, i32, u32, i64, u64};
 inline constexpr DTypes signs = {i32, i64, f32};
-inline constexpr DTypes numbers = {i32, u32, i64, f32};
-inline constexpr DTypes stored = {i8, u8, u16, i32, u32, i64, f8_e4m3, f8_e5m2, f16, bf16, f32};
+inline constexpr DTypes slots = {i32, u32, i64, f32};
+inline constexpr DTypes numbers = {i32, u32, i64, u64, f32};
+inline constexpr DTypes stored = {i8, u8, i16, u16, i32, u32, i64, u64, f8_e4m3, f8_e5m2, f16, bf16, f32};
 inline constexpr DTypes any = stored.with({boolean});
 }  // namespace dtypes
 
@@ -88,7 +90,7 @@ inline constexpr DTypes any = stored.with({boolean});
   /* One element, whose bits are `immediate`, with zeros above them. */                                                \
   X(constant,            plain,    none,    any,      "")                                                              \
   /* One element, read from byte `immediate` (0, or 4 for the upper half) of the scalar's 8-byte slot. */              \
-  X(scalar,              plain,    none,    numbers,  "S")                                                             \
+  X(scalar,              plain,    none,    slots,    "S")                                                             \
   X(thread,              plain,    none,    index,    "")                                                              \
   X(block,               plain,    none,    index,    "")                                                              \
   X(blocks,              plain,    none,    index,    "")                                                              \
@@ -174,7 +176,7 @@ inline constexpr DTypes any = stored.with({boolean});
   X(if_else,             plain,    control, none,     "")                                                              \
   X(if_end,              plain,    control, none,     "")                                                              \
   /* (begin, end, step), each thread's own. The result is the counter, and the body runs while it is below `end`. */   \
-  X(loop_begin,          plain,    control, integers, "ttt")                                                           \
+  X(loop_begin,          plain,    control, counters, "ttt")                                                           \
   X(loop_end,            plain,    control, none,     "")                                                              \
   /* A thread repeats the block, and leaves it at its one while_test when the condition is false. */                   \
   X(while_begin,         plain,    control, none,     "")                                                              \
