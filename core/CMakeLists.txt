@@ -11,3 +11,4 @@ target_link_libraries(giz_core PUBLIC giz::codegen PRIVATE giz::yaml Threads::Th
 target_include_directories(giz_core SYSTEM PRIVATE ${Boost_INCLUDE_DIRS} ${GIZGPU_XXHASH_INCLUDE_DIR})
 set_property(SOURCE src/plugins/catalog.cpp PROPERTY COMPILE_DEFINITIONS
   GIZGPU_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}" GIZGPU_INSTALLED_PLUGINS="${CMAKE_INSTALL_FULL_LIBDIR}/gizgpu")
+giz_optimize_moderately(giz_core)

@@ -1,1 +1,2 @@
 giz_add_shipped_plugin(cpu)
+giz_optimize_moderately(giz_cpu_parts)

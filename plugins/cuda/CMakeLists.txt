@@ -1,1 +1,2 @@
 giz_add_shipped_plugin(cuda)
+giz_optimize_moderately(giz_cuda_parts)
