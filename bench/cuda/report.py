@@ -1,5 +1,5 @@
 """Prints the tables of docs/performance.md from a file of bench.cuda.run. With --write it publishes the file: it
-puts them into that page, renews the README's chart and ratios, and keeps the file as bench/cuda/h100.json."""
+puts them into that page, renews the README's chart and ratios, and keeps the file as bench/cuda/published.json."""
 
 from statistics import geometric_mean
 
@@ -8,7 +8,7 @@ from bench.cuda import goals
 from bench.markdown import as_ratio, as_time, table, three_digits, with_block
 from bench.results import ROOT, BenchError, Results, reporting_options, run_main
 
-PUBLISHED = ROOT / "bench/cuda/h100.json"
+PUBLISHED = ROOT / "bench/cuda/published.json"
 PAGE, CHART, README = ROOT / "docs/performance.md", ROOT / "docs/speed.svg", ROOT / "README.md"
 BLOCK = "bench.cuda.report"
 

@@ -9,7 +9,7 @@ from bench.cuda.sweeps import PEER
 from bench.markdown import as_ratio, table, with_block
 from bench.results import ROOT, BenchError, Results, reporting_options, run_main
 
-PUBLISHED, PLOT = ROOT / "bench/cuda/h100-sweeps.json", ROOT / "docs/sweeps.svg"
+PUBLISHED, PLOT = ROOT / "bench/cuda/published-sweeps.json", ROOT / "docs/sweeps.svg"
 PAGES, BLOCK = (ROOT / "README.md", ROOT / "docs/performance.md"), "bench.cuda.sweep_report"
 DENSE = {"bf16 and f16": ("bf16", "f16"), "f32": ("f32",)}
 QUANTIZED = {"4-bit": "q4", "8-bit": "q8"}

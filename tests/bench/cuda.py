@@ -1,4 +1,4 @@
-"""The scripts that take and publish the H100's figures. Stand-ins play the programs and PyTorch."""
+"""The scripts that take and publish an NVIDIA GPU's figures. Stand-ins play the programs and PyTorch."""
 
 import json
 import shutil
@@ -67,7 +67,7 @@ class Report(ScriptTest):
         shutil.copy(SOURCE / "README.md", self.folder)
 
     def assert_nothing_changed(self):
-        for name in ("README.md", "docs/performance.md", "docs/speed.svg", "bench/cuda/h100.json"):
+        for name in ("README.md", "docs/performance.md", "docs/speed.svg", "bench/cuda/published.json"):
             self.assertEqual((self.folder / name).read_bytes(), (SOURCE / name).read_bytes(), name)
 
     def publish(self, rows, status=0):

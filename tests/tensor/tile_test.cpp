@@ -82,6 +82,19 @@ TEST_F(TileLayer, PartsThatDoNotGoTogetherAreRefused) {
   EXPECT_USAGE(("RegisterLoader"), CopyLoader(k, unaligned, small_tiling, Side::left));
 }
 
+TEST_F(TileLayer, MmaGemvRefusesAUnitOfAnotherLayout) {
+  PlainProduct product(gpu, 32);
+  Builder& k = product.k;
+  const Tiling tiling = {.rows = 1, .columns = 16, .k = 256, .part_rows = 1, .part_columns = 16};
+  const BlockFormat format = find_block_format(4, false, 64).value_or(BlockFormat());
+  const BlockMatrix blocks(k, format, DType::bf16, {k.input(DType::u32), k.input(DType::bf16), {}}, product.extents.k);
+  const ColumnScheduler scheduler(k, tiling, std::nullopt, product.extents.n, product.extents.k);
+  const DenseSource left(k, product.x);
+  const BlockSource right(product.w, blocks);
+  const DirectEpilogue epilogue(k, product.y);
+  EXPECT_USAGE(("portable layout"), mma_gemv(k, product.unit, tiling, {scheduler, left, right, epilogue}));
+}
+
 TEST_F(TileLayer, ATilingOrAnInterleaveThatCannotWorkIsRefused) {
   PlainProduct product(gpu);
   const auto loader_for = [&](const Tiling& tiling) { return TmaLoader(product.k, product.x, tiling, Side::left); };

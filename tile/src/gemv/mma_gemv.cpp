@@ -1,6 +1,7 @@
 // A quantized operand times a few rows, on a matrix unit. The operands are swapped, so that the quantized one goes from
 // its words to the unit with no stop in workgroup memory. A thread decodes a run of words from each of its rows, which
 // is not the order of K that the unit expects; so the left operand, which is small, is stored in the threads' order.
+#include "codegen/src/support/fail.hpp"
 #include "tile/src/gemv/sliced_sums.hpp"
 #include "tile/src/support/coordinates.hpp"
 #include "tile/src/support/variables.hpp"
@@ -189,6 +190,8 @@ void mma_gemv(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const Ge
   expect_threads("mma_gemv", k, mma_gemv_threads(tiling, product.right.blocks().format()));
   expect_agreement("mma_gemv", tiling, product.scheduler, product.epilogue);
   expect_whole_k("mma_gemv", product.scheduler);
+  if (!unit.chains || unit.layout != portable_matrix_unit(unit.input).layout)
+    throw_usage("mma_gemv takes a unit that chains, and has the portable layout. Use gemv.");
   k.set_resident_blocks(tiling.resident);
   MmaGemv(k, unit, tiling, product).record();
 }
