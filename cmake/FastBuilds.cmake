@@ -38,6 +38,5 @@ endfunction()
 
 # For a target with few hot loops. -O3 takes a fifth longer, and only its vectors are worth having.
 function(giz_optimize_moderately target)
-  target_compile_options(${target} PRIVATE
-    $<$<CONFIG:Release>:-O2> $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+  target_compile_options(${target} PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
 endfunction()

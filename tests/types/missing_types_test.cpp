@@ -210,7 +210,7 @@ TEST(MissingTypes, EveryCast) {
 
 TEST(MissingTypes, CastsOfTheDtypesThatNoTargetHas) {
   for (const auto& [from, to] : {std::pair{u64, f32}, {f32, u64}, {u64, bf16}, {i16, u64}, {f32, i16}})
-    expect_same_map("cast", from, samples_of(from), {}, 4, [to = to](Value x, Value) { return cast(x, to); });
+    expect_same_map("cast", from, samples_of(from), {}, 4, [dtype = to](Value x, Value) { return cast(x, dtype); });
 }
 
 TEST(MissingTypes, EveryBitcast) {
