@@ -42,7 +42,7 @@ template <class F>
 /// Whether the device is dry or has a forced choice. Choices that are not worth timing should then be offered too.
 [[nodiscard]] bool wants_every_choice(const Gpu& gpu);
 
-/// Changes whenever `tune`, `exact` or `vendor_blas` may answer differently, so that their answers can be remembered.
+/// Changes whenever `tune` or a mode such as `exact` may answer differently, so that their answers can be remembered.
 [[nodiscard]] std::uint64_t tuning_epoch(const Gpu& gpu);
 
 /// A measured number that is kept with the tunings, such as a transfer cost. `measure` is called if there is none,

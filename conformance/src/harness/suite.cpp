@@ -63,6 +63,8 @@ Outcome Runner::run(const Case& test) {
   Outcome outcome = outcome_of([&] {
     gpu_.force(-1);
     gpu_.set_exact(false);
+    gpu_.set_tf32(false);
+    gpu_.set_batch_invariant(false);
     gpu_.use_vendor_blas(false);
     test.body(trial);
     if (trial.expectations() == 0) trial.fail("the case checks nothing");

@@ -22,7 +22,7 @@ namespace giz::core {
 
 /// Switches that all of a device's users share.
 struct Modes {
-  std::atomic<bool> exact = false, vendor_blas = false, dry = false;
+  std::atomic<bool> exact = false, tf32 = false, batch_invariant = false, vendor_blas = false, dry = false;
   std::atomic<std::int64_t> forced = -1, most_forced_choices = 0;
   /// Rises with every change.
   std::atomic<std::uint64_t> epoch = 0;

@@ -97,6 +97,22 @@ void Gpu::set_exact(bool exact) const {
 
 bool Gpu::exact() const { return Handles::device(*this, "exact").modes.exact; }
 
+void Gpu::set_tf32(bool tf32) const {
+  core::Modes& modes = Handles::device(*this, "set_tf32").modes;
+  modes.tf32 = tf32;
+  ++modes.epoch;
+}
+
+bool Gpu::tf32() const { return Handles::device(*this, "tf32").modes.tf32; }
+
+void Gpu::set_batch_invariant(bool invariant) const {
+  core::Modes& modes = Handles::device(*this, "set_batch_invariant").modes;
+  modes.batch_invariant = invariant;
+  ++modes.epoch;
+}
+
+bool Gpu::batch_invariant() const { return Handles::device(*this, "batch_invariant").modes.batch_invariant; }
+
 namespace library {
 
 int device_index(const Gpu& gpu) { return Handles::described(gpu, "device_index").request.index; }

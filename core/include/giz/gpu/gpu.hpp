@@ -231,6 +231,12 @@ class Gpu {
   void set_exact(bool exact) const;
   /// Whether that is on.
   [[nodiscard]] bool exact() const;
+  /// Lets f32 products use matrix units that keep 10 fraction bits of each operand. `set_exact` overrides it.
+  void set_tf32(bool tf32) const;
+  [[nodiscard]] bool tf32() const;
+  /// Makes a row's bits in products, norms and attention depend neither on the other rows nor on their number.
+  void set_batch_invariant(bool invariant) const;
+  [[nodiscard]] bool batch_invariant() const;
   /// Lets the tuner pick the vendor's matrix library, whose bits differ from ours.
   void use_vendor_blas(bool use) const;
   /// Whether that was asked for and the library has loaded.
