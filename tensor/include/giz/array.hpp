@@ -11,6 +11,7 @@
 #include <giz/array/linear.hpp>
 #include <giz/array/packed_files.hpp>
 #include <giz/array/quantized.hpp>
+#include <giz/array/sampling.hpp>
 #include <giz/array/shape.hpp>
 #include <giz/array/tensor.hpp>
 #include <giz/gpu.hpp>

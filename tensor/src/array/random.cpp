@@ -7,6 +7,7 @@
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/kernels/indexing.hpp"
+#include "tensor/src/kernels/philox.hpp"
 #include "tile/src/support/vectors.hpp"
 
 namespace giz {
@@ -15,17 +16,6 @@ namespace {
 
 using enum DType;
 using Words = std::array<Value, 4>;
-
-/// Philox4x32-10, from Salmon and others, "Parallel Random Numbers: As Easy as 1, 2, 3" (2011).
-Words philox(Words words, std::array<Value, 2> key) {
-  constexpr std::uint32_t multipliers[] = {0xD2511F53, 0xCD9E8D57}, key_steps[] = {0x9E3779B9, 0xBB67AE85};
-  for (int round = 0; round < 10; ++round) {
-    words = {mul_high(words[2], multipliers[1]) ^ words[1] ^ key[0], words[2] * multipliers[1],
-             mul_high(words[0], multipliers[0]) ^ words[3] ^ key[1], words[0] * multipliers[0]};
-    key = {key[0] + key_steps[0], key[1] + key_steps[1]};
-  }
-  return words;
-}
 
 /// In [0, 1), from the 24 high bits.
 Value fraction(const Value& bits) { return cast(bits >> 8, f32) * 0x1p-24; }
@@ -36,8 +26,6 @@ Value normal_pair(const Value& radius_bits, const Value& angle_bits) {
   const Value angle = fraction(angle_bits) * (2 * std::numbers::pi);
   return pack({cos(angle), sin(angle)}) * radius;
 }
-
-enum class Distribution : std::uint8_t { uniform, normal };
 
 /// A thread makes four neighbours from the words (place / 4 in 64 bits, counter, distribution).
 struct RandomKernel {
@@ -90,7 +78,7 @@ Array Array::normal(const Gpu& gpu, DType dtype, Shape shape, std::uint64_t seed
   if (!is_float(dtype) || is_float8(dtype))
     throw_usage("normal: `dtype` is {}, but must be f32, f16 or bf16.", name_of(dtype));
   Array result = tensor::new_array("normal", gpu, dtype, shape);
-  fill(tensor::Distribution::normal, tensor::data_of(result), {result.buffer()}, seed);
+  tensor::fill(tensor::Distribution::normal, tensor::data_of(result), {result.buffer()}, seed);
   return result;
 }
 
@@ -100,7 +88,7 @@ Array Array::uniform(const Array& counter, Shape shape, std::uint64_t seed) {
   if (draw->shape.elements() != 1)
     draw.refuse("has the shape {}, but must have one element. Slice it first.", draw->shape.to_string());
   Array result = tensor::new_array("uniform", draw->gpu, DType::f32, shape);
-  fill(tensor::Distribution::uniform, tensor::data_of(result), {result.buffer(), draw->from_first()}, seed);
+  tensor::fill(tensor::Distribution::uniform, tensor::data_of(result), {result.buffer(), draw->from_first()}, seed);
   return result;
 }
 
