@@ -35,3 +35,4 @@ foreach(name IN ITEMS embed generate)
   # A test links the other sources' objects.
   set_property(SOURCE ${name}/main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 endforeach()
+target_include_directories(example_generate SYSTEM PRIVATE ${GIZGPU_XXHASH_INCLUDE_DIR})

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy
 import torch
-from sentence_transformers import SentenceTransformer
 from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 TEXTS = [
@@ -69,6 +68,8 @@ class Comparison:
         self.report(error <= bound, f"{what}: the largest difference is {error:.1e}, of {bound:.0e} allowed")
 
     def embed(self, model):
+        from sentence_transformers import SentenceTransformer
+
         peer = SentenceTransformer(model, device="cpu").float()
         lines, vectors = self.folder / "lines.txt", self.folder / "vectors.npy"
         lines.write_text("\n".join(TEXTS), encoding="utf-8")
@@ -82,7 +83,7 @@ class Comparison:
         peer = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32).eval()
         # AutoTokenizer may replace the splitting that tokenizer.json has, and that the model was trained with.
         tokenizer = PreTrainedTokenizerFast.from_pretrained(model)
-        texts = [text for text in TEXTS + PROMPTS if text]
+        texts = [text for text in TEXTS + PROMPTS if text and len(tokenizer.encode(text)) < peer.config.max_position_embeddings]
         ours = [self.run("generate", model, "--ids", "--tokens", 0, text)[0] for text in texts]
         self.same_ids("generate's token ids", texts, ours, [tokenizer.encode(text) for text in texts])
         if tokenizer.chat_template:
@@ -110,14 +111,15 @@ def main():
     parser.add_argument("--bin", type=Path, default=Path(__file__).resolve().parent / "../../build/bin")
     parser.add_argument("--device", default="auto", help="for our side; theirs is the processor")
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2", help='a folder, a name, or ""')
-    parser.add_argument("--decoder", default="HuggingFaceTB/SmolLM2-135M-Instruct", help='a folder, a name, or ""')
+    parser.add_argument("--decoder", nargs="*", default=["HuggingFaceTB/SmolLM2-135M-Instruct"], help="folders or names")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         comparison = Comparison(options, Path(folder))
         if options.encoder:
             comparison.embed(options.encoder)
-        if options.decoder:
-            comparison.generate(options.decoder)
+        for decoder in filter(None, options.decoder):
+            print(decoder)
+            comparison.generate(decoder)
     sys.exit(0 if comparison.all_hold else 1)
 
 

@@ -1,11 +1,33 @@
 #include "examples/common/json.hpp"
 
+#include <giz/array/gguf.hpp>
 #include <nlohmann/json.hpp>
 
 #include "examples/common/refuse.hpp"
 #include "examples/common/text.hpp"
 
 namespace examples {
+namespace {
+
+/// No model that we run has an array of arrays, or an integer from 2^63 on. They become true, which no reader takes.
+nlohmann::json json_of(const giz::GgufValue& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag;
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) return *integer;
+  if (const auto* number = std::get_if<double>(&value)) return *number;
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  if (const auto* texts = std::get_if<std::vector<std::string>>(&value)) return *texts;
+  const auto* numbers = std::get_if<giz::Tensor>(&value);
+  if (numbers == nullptr) return true;
+  return is_float(numbers->dtype()) ? nlohmann::json(numbers->floats()) : nlohmann::json(numbers->ints());
+}
+
+std::string spelling_of(const nlohmann::json& value) {
+  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string quoted_as_json(const std::string& text) { return spelling_of(text); }
 
 struct Json::File {
   explicit File(std::string source) : path(std::move(source)) {}
@@ -24,6 +46,13 @@ Json::Json(const std::string& source, std::string_view text) {
     refuse(source, ": it is not whole JSON. ", replace_file);
   }
   file_ = file;
+  value_ = &file_->root;
+}
+
+Json::Json(const std::string& source, const giz::Gguf& file) {
+  const auto converted = std::make_shared<File>(source);
+  for (const auto& [key, value] : file.metadata()) converted->root[key] = json_of(value);
+  file_ = converted;
   value_ = &file_->root;
 }
 
@@ -65,7 +94,7 @@ std::vector<std::pair<std::string, Json>> Json::members() const {
 }
 
 const std::string& Json::text() const {
-  if (!value_->is_string()) refuse_as_damaged("text");
+  if (!value_->is_string() || !is_utf8(value_->get_ref<const std::string&>())) refuse_as_damaged("text");
   return value_->get_ref<const std::string&>();
 }
 
@@ -124,7 +153,7 @@ std::string Json::description() const {
   const std::string value = !*this                ? "missing"
                             : is_list()           ? "a list"
                             : value_->is_object() ? "an object"
-                                                  : value_->dump();
+                                                  : spelling_of(*value_);
   return text_of(file_->path, ": ", name_.empty() ? "it" : name_, " is ", value);
 }
 

@@ -11,6 +11,10 @@
 #include <utility>
 #include <vector>
 
+namespace giz {
+class Gguf;
+}
+
 namespace examples {
 
 /// An entry of a file. One that is missing or null tests false, and reading it is an error unless there is a `usual`.
@@ -19,6 +23,8 @@ class Json {
   explicit Json(const std::filesystem::path& file);
   /// `source` names the text in errors.
   Json(const std::string& source, std::string_view text);
+  /// Its metadata, as one object whose keys have the dots in them.
+  Json(const std::string& source, const giz::Gguf& file);
 
   explicit operator bool() const;
   [[nodiscard]] Json operator[](const std::string& key) const;
@@ -61,5 +67,8 @@ class Json {
   std::string name_;
   int depth_ = 0;
 };
+
+/// As a JSON string. Bytes that are not UTF-8 become U+FFFD.
+[[nodiscard]] std::string quoted_as_json(const std::string& text);
 
 }  // namespace examples

@@ -54,8 +54,7 @@ Json ModelFiles::config() const {
   if (has("adapter_config.json"))
     refuse(folder_.string(), " has adapter_config.json, and this program lacks adapters. Merge it into the weights.");
   Json config = json("config.json");
-  for (const char* feature : {"transformers_weights", "quantization_config", "per_layer_config"})
-    config[feature].expect_unset();
+  for (const char* feature : {"transformers_weights", "per_layer_config"}) config[feature].expect_unset();
   return config;
 }
 

@@ -48,7 +48,7 @@ bool read_command_line(const Program& program, int argc, char** argv, ModelChoic
   auto add = options.add_options();
   for (const Flag& flag : program.flags)
     add(flag.name, std::visit([&](auto* variable) { return value_of(flag, variable); }, flag.variable), flag.help);
-  add("model", po::value(&choice.model)->default_value(choice.model), "a folder, or a name on the hub");
+  add("model", po::value(&choice.model)->default_value(choice.model), program.models);
   add("dtype", po::value<std::string>(), "f32, f16 or bf16, in place of the model's own");
   add("device", po::value<std::string>(), "in place of GIZLANG_DEVICE");
   add("help", "show this");
@@ -60,8 +60,11 @@ bool read_command_line(const Program& program, int argc, char** argv, ModelChoic
   po::store(po::command_line_parser(argc, argv).options(options).positional(positional).style(style).run(), given);
   if (given.contains("help")) return std::cout << options, false;
   po::notify(given);
-  for (const Flag& flag : program.flags)
-    if (flag.required && !given.contains(flag.name)) throw po::error(text_of("the ", flag.name, " is missing"));
+  for (const Flag& flag : program.flags) {
+    if (!flag.required || given.contains(flag.name) != given.contains(flag.replaced_by)) continue;
+    if (!given.contains(flag.name)) throw po::error(text_of("the ", flag.name, " is missing"));
+    throw po::error(text_of("give a ", flag.name, " or --", flag.replaced_by, ", and not both"));
+  }
   if (given.contains("dtype")) choice.dtype = dtype_named(given["dtype"].as<std::string>());
   if (given.contains("device")) choice.device.device = given["device"].as<std::string>();
   return true;
@@ -78,7 +81,7 @@ DType ModelChoice::dtype_for(const Json& config) const {
 int Program::run(int argc, char** argv, ModelChoice& choice, const std::function<void()>& work) const {
   try {
     if (read_command_line(*this, argc, argv, choice)) work();
-    if (!std::cout.flush()) refuse("cannot write the output. Check where it is redirected to.");
+    flush_output();
     return 0;
   } catch (const po::error& error) {
     std::cerr << name << ": " << error.what() << ". See --help.\n";
@@ -110,9 +113,14 @@ void refuse_nan(const std::string& result, DType dtype) {
                              : ". The weights may be damaged: restore them, or choose another model.");
 }
 
-void print_ids(giz::List<std::int32_t> ids) {
-  for (const char* gap = ""; const std::int32_t id : ids) std::cout << std::exchange(gap, " ") << id;
-  std::cout << '\n';
+std::string line_of_ids(giz::List<std::int32_t> ids) {
+  std::string line;
+  for (const std::int32_t id : ids) line.append(line.empty() ? "" : " ").append(std::to_string(id));
+  return line + '\n';
+}
+
+void flush_output() {
+  if (!std::cout.flush()) refuse("cannot write the output. Check where it is redirected to.");
 }
 
 double seconds_since(const giz::Gpu& gpu, std::int64_t start) { return static_cast<double>(gpu.now() - start) * 1e-9; }

@@ -32,6 +32,8 @@ struct Flag {
   bool required = false;
   /// For a number.
   double least = 0, most = 1 << 30;
+  /// Another flag, which a required one leaves its place to.
+  const char* replaced_by = "";
 };
 
 struct Program {
@@ -40,6 +42,8 @@ struct Program {
   std::vector<Flag> flags;
   /// What to do about a lack of memory.
   const char* less_memory;
+  /// What --model takes.
+  const char* models = "a folder, or a name on the hub";
 
   /// Reads the command line and calls `work`. Gives the exit status: 2 for a wrong command line, 1 for any other error.
   [[nodiscard]] int run(int argc, char** argv, ModelChoice& choice, const std::function<void()>& work) const;
@@ -50,8 +54,10 @@ void expect_npy_target(const std::string& file, const std::string& input);
 /// For a result that is not finite.
 [[noreturn]] void refuse_nan(const std::string& result, giz::DType dtype);
 
-/// Prints them on one line.
-void print_ids(giz::List<std::int32_t> ids);
+/// With its line's end.
+[[nodiscard]] std::string line_of_ids(giz::List<std::int32_t> ids);
+/// An error if standard output cannot be written.
+void flush_output();
 /// `start` is from Gpu::now.
 [[nodiscard]] double seconds_since(const giz::Gpu& gpu, std::int64_t start);
 

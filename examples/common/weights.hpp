@@ -21,6 +21,7 @@ class Weights {
 
   [[nodiscard]] const giz::Gpu& gpu() const { return gpu_; }
   [[nodiscard]] giz::DType dtype() const { return dtype_; }
+  [[nodiscard]] const giz::SafeTensors& file() const { return file_; }
   [[nodiscard]] bool are_random() const { return path_.empty(); }
   [[nodiscard]] bool stores(const std::string& name) const;
   /// Whether two stored tensors are the same, byte for byte.

@@ -69,7 +69,8 @@ void embed(const Request& request) {
   const BertConfig bert(config.model);
   const Tokenizer tokenizer(config.files, config.model, config.lowers);
   if (request.ids) {
-    for (const Ids& sentence : tokenize(lines, config.usual_prompt, tokenizer, config).sentences) print_ids(sentence);
+    for (const Ids& sentence : tokenize(lines, config.usual_prompt, tokenizer, config).sentences)
+      std::cout << line_of_ids(sentence);
     return;
   }
 

@@ -38,6 +38,7 @@ Json transformer_module(const ModelFiles& files) {
 
 SentenceConfig::SentenceConfig(const ModelFiles& root) : files(transformer_files(root)), model(files.config()) {
   model["model_type"].expect("bert");
+  model["quantization_config"].expect_unset();
   read_tokenizer_limits();
   const std::vector<Json> modules = modules_of(root);
   if (modules.empty()) return;

@@ -1,24 +1,31 @@
-// Streams the text that a model with Llama's architecture writes after a prompt.
+// Writes the text that a language model makes after a prompt, or after each of many.
 #include <algorithm>
 #include <iostream>
-#include <utility>
+#include <map>
 
-#include "examples/common/model_files.hpp"
-#include "examples/common/program.hpp"
 #include "examples/common/refuse.hpp"
 #include "examples/common/text.hpp"
-#include "examples/generate/chat.hpp"
-#include "examples/generate/generation_config.hpp"
-#include "examples/generate/report.hpp"
+#include "examples/generate/model/chat.hpp"
+#include "examples/generate/model/model.hpp"
+#include "examples/generate/scheduler.hpp"
 
 namespace examples {
 namespace {
 
 struct Request {
   ModelChoice choice = {"HuggingFaceTB/SmolLM2-135M-Instruct"};
-  std::string prompt, quantize, random_weights, logits;
+  std::string prompt, prompts, quantize, random_weights, logits;
   GenerationFlags generation;
+  std::int64_t repeat = 1;
   bool chat = false, ignore_end = false, ids = false, profile = false;
+};
+
+/// What the prompts ask for.
+struct Job {
+  std::vector<Sequence> sequences;
+  /// For --prompts, the line of each.
+  std::vector<std::int64_t> lines;
+  Ids ends;
 };
 
 std::optional<giz::Quantization> quantization_of(const std::string& bits) {
@@ -27,94 +34,112 @@ std::optional<giz::Quantization> quantization_of(const std::string& bits) {
   return giz::Quantization{.bits = std::stoi(bits)};
 }
 
-/// With no tokenizer, the prompt's bytes are its ids.
-Chat encode_prompt(const Request& request, const std::optional<ModelFiles>& files,
-                   const std::optional<Tokenizer>& tokenizer, const LlamaConfig& config) {
-  expect_utf8(request.prompt, "the prompt");
-  Chat chat;
-  Ids& ids = chat.prompt;
-  if (!tokenizer) {
-    for (const char byte : request.prompt)
-      ids.push_back(static_cast<std::int32_t>(static_cast<unsigned char>(byte) % config.vocabulary));
-  } else if (!tokenizer->is_byte_level()) {
-    refuse("tokenizer.json: model.type is \"WordPiece\", which generate cannot decode. Choose a model with \"BPE\".");
-  } else if (request.chat) {
-    chat = chat_of(request.prompt, *files, *tokenizer);
+/// With no tokenizer, the text's bytes are its ids. `what` names it in errors.
+Sequence sequence_of(const std::string& text, const std::string& what, const Model& model, const Chat* chat) {
+  expect_utf8(text, what);
+  Ids ids;
+  if (model.tokenizer) {
+    ids = chat != nullptr ? chat->prompt_for(text) : model.tokenizer->encode(text);
   } else {
-    ids = tokenizer->encode(request.prompt);
+    for (const char byte : text)
+      ids.push_back(static_cast<std::int32_t>(static_cast<unsigned char>(byte) % model.config.vocabulary));
   }
-  if (ids.empty()) refuse("the prompt has no tokens. Give some text to continue.");
-  if (std::ssize(ids) >= config.context)
-    refuse("the prompt has ", ids.size(), " tokens, but the model's context holds ", config.context,
-           " with the answer. Shorten it.");
-  return chat;
+  const std::int64_t length = std::ssize(ids), context = model.config.context;
+  if (length == 0) refuse(what, " has no tokens. Give some text to continue.");
+  if (length >= context)
+    refuse(what, " has ", length, " tokens, but the model's context holds ", context, " with the answer. Shorten it.");
+  return {.prompt = std::move(ids),
+          .most_tokens = std::min(model.generation.most_tokens_after(length), context - length)};
 }
 
-/// Gives `take` up to `count` tokens, until it returns false. The device is kept one step ahead, so it never waits.
-void stream(Generator& generator, std::int64_t count, const std::function<bool(std::int32_t)>& take) {
-  giz::Pending next = generator.token().to_tensor_async();
-  for (std::int64_t made = 1; made <= count; ++made) {
-    const giz::Pending current = next;
-    if (made < count) {
-      generator.step();
-      next = generator.token().to_tensor_async();
-    }
-    if (!take(static_cast<std::int32_t>(current.get().ints()[0]))) return;
+/// A prompt draws the same whatever stands around it in the file, but each repetition of it draws anew.
+void give_streams(std::vector<Sequence>& sequences) {
+  std::map<std::uint32_t, std::uint32_t> repetitions;
+  for (Sequence& sequence : sequences) {
+    std::uint32_t hash = 0;
+    for (const std::int32_t id : sequence.prompt) hash = (hash + id + 1) * 0x9E3779B1;
+    sequence.stream = static_cast<std::int32_t>(hash + repetitions[hash]++);
   }
+}
+
+Job job_of(const Request& request, const Model& model) {
+  Job job = {.sequences = {}, .lines = {}, .ends = model.generation.ends};
+  std::optional<Chat> chat;
+  if (request.chat && model.tokenizer) {
+    chat.emplace(chat_template_of(model.files, *model.tokenizer), *model.tokenizer);
+    std::ranges::copy(chat->ends(), std::back_inserter(job.ends));
+  }
+  if (request.ignore_end) job.ends.clear();
+  const auto add = [&](const std::string& text, const std::string& what) {
+    job.sequences.push_back(sequence_of(text, what, model, chat ? &*chat : nullptr));
+  };
+  if (request.prompts.empty()) {
+    add(request.prompt, "the prompt");
+  } else {
+    const std::vector<std::string> lines = read_lines(request.prompts);
+    for (std::int64_t line = 1; line <= std::ssize(lines); ++line) {
+      if (without_first_spaces(lines[line - 1]).empty()) continue;
+      add(lines[line - 1], text_of("line ", line, " of ", request.prompts));
+      job.lines.push_back(line);
+    }
+    if (job.lines.empty()) refuse(request.prompts, " has no prompt. Write one on each line.");
+  }
+  give_streams(job.sequences);
+  return job;
+}
+
+Printer printer_for(const Request& request, const Model& model, const Job& job) {
+  if (!request.ids && model.tokenizer) {
+    const std::string opening = request.chat ? "" : request.prompt;
+    return {&*model.tokenizer, std::vector(job.sequences.size(), opening), job.lines};
+  }
+  std::vector<std::string> prompts;
+  for (const Sequence& sequence : job.sequences) prompts.push_back(line_of_ids(sequence.prompt));
+  return {nullptr, std::move(prompts), {}};
+}
+
+void run(const Request& request, const Model& model, const Job& job, Batch& batch, Report& report) {
+  Printer printer = printer_for(request, model, job);
+  std::vector<std::byte> logits;
+  Scheduler(batch, job.sequences, job.ends, printer, report).run([&](const giz::Array& rows) {
+    if (!request.logits.empty()) std::ranges::copy(rows.to_tensor().bytes(), std::back_inserter(logits));
+  });
+  if (!request.logits.empty())
+    giz::save_npy(request.logits,
+                  {giz::DType::f32, {job.sequences.size(), model.config.vocabulary}, std::move(logits)});
+  for (std::size_t number = 0; number < job.sequences.size(); ++number) {
+    if (printer.met_end_token(number) || job.sequences[number].capacity() < model.config.context) continue;
+    std::cerr << "the model's context of " << model.config.context << " tokens is full";
+    std::cerr << (job.lines.empty() ? "" : text_of(" for line ", job.lines[number])) << '\n';
+  }
+  report.print();
 }
 
 void generate(const Request& request) {
   const std::optional<giz::Quantization> quantization = quantization_of(request.quantize);
-  expect_npy_target(request.logits, request.random_weights);
-  const std::optional<ModelFiles> files =
-      request.random_weights.empty() ? std::optional(ModelFiles(request.choice.model)) : std::nullopt;
-  const Json config_file = files ? files->config() : Json(request.random_weights);
-  const LlamaConfig config(config_file);
-  std::optional<Tokenizer> tokenizer;
-  if (files) tokenizer.emplace(*files, config_file);
-  const Chat chat = encode_prompt(request, files, tokenizer, config);
-  const Ids& prompt = chat.prompt;
-  const GenerationConfig generation(files ? files->optional_json("generation_config.json") : config_file, config_file,
-                                    request.generation, std::ssize(prompt));
-  const auto is_end = [&](std::int32_t id) {
-    return files && !request.ignore_end &&
-           std::ranges::count(generation.ends, id) + std::ranges::count(chat.ends, id) > 0;
-  };
-  const std::int64_t count = std::min(generation.most_tokens, config.context - std::ssize(prompt));
-  const bool prints_ids = request.ids || !tokenizer;
-  if (count == 0) return prints_ids ? print_ids(prompt) : void();
+  for (const std::string& input : {request.random_weights, request.prompts}) expect_npy_target(request.logits, input);
+  const Model model = request.random_weights.empty()
+                          ? Model::open(request.choice, request.generation)
+                          : Model::random(request.random_weights, request.choice, request.generation);
+  const Job job = job_of(request, model);
+  if (request.generation.tokens == 0) {
+    if (request.ids || !model.tokenizer)
+      for (const Sequence& sequence : job.sequences) std::cout << line_of_ids(sequence.prompt);
+    return;
+  }
+  const std::int64_t longest = std::ranges::max_element(job.sequences, {}, &Sequence::capacity)->capacity();
 
   const giz::Gpu gpu = giz::open_or_cpu(request.choice.device);
-  const giz::DType dtype = request.choice.dtype_for(config_file);
-  Weights weights = files ? Weights(gpu, dtype, files->weights()) : Weights(gpu, dtype);
+  const std::unique_ptr<Checkpoint> checkpoint = model.open_weights(gpu);
   Report report(gpu, request.profile);
-  Llama model(config, weights, quantization, std::ssize(prompt) + count);
+  Decoder decoder(model.config, *checkpoint, quantization, longest);
+  const BatchShape shape = BatchShape::of(job.sequences, 1, 0);
+  Batch batch(std::move(decoder), model.generation.choice, shape);
   report.loaded();
-  Generator generator(std::move(model), generation.sampling);
+  // Nothing can be recorded during a profile.
+  for (std::int64_t rows = request.profile ? 1 : shape.rows; rows <= shape.rows; ++rows) batch.prepare(rows);
   report.recorded();
-  generator.start(prompt);
-  report.prompted(std::ssize(prompt));
-
-  if (generator.token().to_tensor().ints()[0] < 0) refuse_nan("the logits", dtype);
-  if (prints_ids) print_ids(prompt);
-  if (!prints_ids && !request.chat) std::cout << request.prompt;
-  if (!request.logits.empty()) giz::save_npy(request.logits, generator.logits().to_tensor());
-  bool has_ended = false;
-  stream(generator, count, [&, gap = ""](std::int32_t id) mutable {
-    if (id < 0) {
-      std::cout << '\n' << std::flush;
-      refuse_nan("the logits", dtype);
-    }
-    report.count_token();
-    has_ended = is_end(id);
-    if (prints_ids) std::cout << std::exchange(gap, " ") << id;
-    if (!prints_ids && !has_ended) std::cout << tokenizer->bytes_of(id);
-    return std::cout.flush() && !has_ended;
-  });
-  std::cout << '\n' << std::flush;
-  if (!has_ended && count < generation.most_tokens)
-    std::cerr << "the model's context of " << config.context << " tokens is full\n";
-  report.print();
+  for (std::int64_t round = 0; round < request.repeat; ++round) run(request, model, job, batch, report);
 }
 
 }  // namespace
@@ -125,19 +150,28 @@ int main(int argc, char** argv) {
   examples::GenerationFlags& generation = request.generation;
   const examples::Program program = {
       .name = "generate",
-      .usage = "PROMPT [options]",
-      .flags = {{.name = "prompt", .variable = &request.prompt, .help = "the text to continue", .required = true},
+      .usage = "PROMPT | --prompts FILE [options]",
+      .flags = {{.name = "prompt",
+                 .variable = &request.prompt,
+                 .help = "the text to continue",
+                 .required = true,
+                 .replaced_by = "prompts"},
+                {"prompts", &request.prompts, "a file with a prompt on each line; each answer is a line of JSON"},
                 {"chat", &request.chat, "ask the prompt as a user of a chat model would"},
                 {"tokens", &generation.tokens, "the most tokens to make, in place of the model's limit or 256"},
                 {"ignore-end", &request.ignore_end, "go on after the model ends its text"},
                 {.name = "temperature",
                  .variable = &generation.temperature,
-                 .help = "0 takes the likeliest token. Left out, it and the next three are the model's own",
+                 .help = "0 takes the likeliest token. Left out, it and the next four are the model's own",
                  .most = 100},
                 {"top-k", &generation.top_k, "draw from only so many of the likeliest tokens; 0 is all"},
                 {.name = "top-p",
                  .variable = &generation.top_p,
                  .help = "and from only the likeliest whose chances add up to this",
+                 .most = 1},
+                {.name = "min-p",
+                 .variable = &generation.min_p,
+                 .help = "and from only those with this share of the likeliest one's chance",
                  .most = 1},
                 {.name = "repetition-penalty",
                  .variable = &generation.repetition_penalty,
@@ -149,8 +183,10 @@ int main(int argc, char** argv) {
                 {"random-weights", &request.random_weights,
                  "a config.json to run with no other file, in place of --model"},
                 {"ids", &request.ids, "print token ids: the prompt's, and on a second line the new ones"},
-                {"logits", &request.logits, "save the logits after the prompt as this .npy file"},
+                {"logits", &request.logits, "save the logits after each prompt as this .npy file"},
+                {.name = "repeat", .variable = &request.repeat, .help = "do and time it all so often", .least = 1},
                 {"profile", &request.profile, "time each kernel alone, and print the slowest"}},
-      .less_memory = "Try --quantize 4, fewer --tokens or another --device."};
+      .less_memory = "Try --quantize 4, fewer --tokens or another --device.",
+      .models = "a folder, a GGUF file, or a name on the hub"};
   return program.run(argc, argv, request.choice, [&] { examples::generate(request); });
 }

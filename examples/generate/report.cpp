@@ -27,29 +27,27 @@ void Report::loaded() {
   model_bytes_ = gpu_.used();
 }
 
-void Report::prompted(std::int64_t tokens) {
-  prompt_tokens_ = tokens;
-  prompt_seconds_ = end_phase();
-  at_first_token_ = gpu_.stats();
-  if (profiles_) gpu_.start_profile();
+void Report::prompted(std::int64_t prompts, std::int64_t tokens) {
+  run_.prompt_seconds += end_phase();
+  if (run_.prompts == 0) at_first_token_ = gpu_.stats();
+  if (run_.prompts == 0 && profiles_) gpu_.start_profile();
+  run_.prompts += prompts;
+  run_.prompt_tokens += tokens;
 }
 
-void Report::count_token() {
-  ++tokens_;
-  step_seconds_ = seconds_since(gpu_, mark_);
-}
-
-void Report::print() const {
+void Report::print() {
   if (profiles_) print_profile();
-  std::fprintf(stderr, "%s: loaded in %.2f s, recorded in %.2f s, %lld tokens of prompt in %.3f s\n",
-               gpu_.name().c_str(), load_seconds_, record_seconds_, static_cast<long long>(prompt_tokens_),
-               prompt_seconds_);
+  std::fprintf(stderr, "%s: loaded in %.2f s, recorded in %.2f s, %lld tokens of prompt in %.4f s\n",
+               gpu_.name().c_str(), load_seconds_, record_seconds_, static_cast<long long>(run_.prompt_tokens),
+               run_.prompt_seconds);
   std::fprintf(stderr, "peak memory %.1f MiB, for %.1f MiB of weights and cache\n",
                mebibytes(std::max({most_taken_, gpu_.taken(), gpu_.peak()})), mebibytes(model_bytes_));
-  // The first token comes from the prompt's work.
-  if (tokens_ > 1)
-    std::fprintf(stderr, "%lld tokens at %.1f tokens/s\n", static_cast<long long>(tokens_),
-                 static_cast<double>(tokens_ - 1) / step_seconds_);
+  // Each first token comes from its prompt's work.
+  if (run_.tokens > run_.prompts)
+    std::fprintf(stderr, "%lld tokens at %.1f tokens/s\n", static_cast<long long>(run_.tokens),
+                 static_cast<double>(run_.tokens - run_.prompts) / run_.step_seconds);
+  run_ = {};
+  mark_ = gpu_.now();
 }
 
 void Report::print_profile() const {

@@ -23,6 +23,7 @@ class Comparison(ExampleTest):
         libraries["numpy"].abs().max.return_value = 0.0
         peer = libraries["transformers"].PreTrainedTokenizerFast.from_pretrained.return_value
         peer.chat_template = None
+        libraries["transformers"].AutoModelForCausalLM.from_pretrained().eval().config.max_position_embeddings = 600
         peer.encode = lambda text: [BYTE_PAIRS.index("<s>"), *text.upper().encode()]
 
         with mock.patch.dict(sys.modules, libraries), mock.patch.dict(os.environ, self.environment, clear=True):

@@ -9,19 +9,13 @@ from tiny_models import BYTE_PAIRS, LLAMA, WIDTH, change_json, llama_shapes, sav
 
 GENERATION, TOKENIZER = "generation_config.json", "tokenizer_config.json"
 TABLE, HEAD = "model.embed_tokens.weight", "lm_head.weight"
-# Templates, and what Jinja makes of them for the question " q ".
-TEMPLATES = {
-    "{{ bos_token }}{% for m in messages %}{% if loop.first and m['role'] != 'system' %}{{ 'S\\n' }}{% endif %}"
-    "{{ m.role + ':' + m.content | trim }}{% endfor %}{% if add_generation_prompt %}A{% endif %}": "<s>S\nuser:qA",
-    "a\r\n  {% if true %}\n b\n  {%+ endif +%}\n c {#- note -#} d {{- 1 }}\n": "a\n b\n  \n cd1",
-    "{% set ns = namespace(n=0) %}{% set x = 1 %}{% for i in [5, 6, 7][1:] %}{% set ns.n = ns.n + i %}{% set x = 2 %}"
-    "{% endfor %}{{ ns.n ~ x ~ -3 % 2 }}": "1311",
-    "{% if tools is not none %}{{ tools | tojson(indent=4) }}{% elif nothing is defined %}b{% else %}c{% endif %}": "c",
-    "{{ nothing.x if false else 'a' }}{{ 'b' if nothing }}{{ nothing or 'c' }}{{ 0 and nothing.x }}": "ac0",
-    "{{ messages[-1].get('name', none) }}{{ 'user' not in ('a', 'b') }}"
-    "{{ {'k': {'l': 'é'}}.k.l | length }}": "NoneTrue1",
-    "{{ (true == 1) ~ (2 <= 1) ~ nothing | default('d') ~ ' a '.strip().startswith('a') }}": "TrueFalsedTrue",
-}
+# A template is known by its exact text. These are the plainest of ChatML and of Llama 3.
+CHATML = ("{% for message in messages %}{{'<|im_start|>' + message['role'] + '\n' + message['content'] + '<|im_end|>' + "
+          "'\n'}}{% endfor %}{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}")
+LLAMA_3 = ("{% set loop_messages = messages %}{% for message in loop_messages %}{% set content = '<|start_header_id|>' + "
+           "message['role'] + '<|end_header_id|>\n\n'+ message['content'] | trim + '<|eot_id|>' %}{% if loop.index0 == 0 %}"
+           "{% set content = bos_token + content %}{% endif %}{{ content }}{% endfor %}{% if add_generation_prompt %}"
+           "{{ '<|start_header_id|>assistant<|end_header_id|>\n\n' }}{% endif %}")
 
 
 class DecoderFolders(GenerateTest):
@@ -92,30 +86,27 @@ class DecoderFolders(GenerateTest):
             self.assertEqual(self.spelling("the"), ["<s>", "Ġthe"])
 
     def test_a_chat_is_in_the_models_own_template(self):
-        for template, text in TEMPLATES.items():
-            with self.subTest(template), self.changed(TOKENIZER, chat_template=template, bos_token="<s>"):
-                self.assertEqual(self.spelling(" q ", "--chat"), self.spelling(text)[1:])
-        write_json(self.model / TOKENIZER, {"chat_template": [{"name": "tool_use", "template": "a"},
-                                                              {"name": "default", "template": "b"}]})
-        self.assertEqual(self.spelling("q", "--chat"), ["b"])
-        (self.model / "chat_template.jinja").write_text("{{ messages[0].content }}")
-        self.assertEqual(self.spelling("{{1}}", "--chat"), list("{{1}}"))
+        chatml = self.spelling("<|im_start|>user\n %d {{1}}<|im_end|>\n<|im_start|>assistant\n")[1:]
+        with self.changed(TOKENIZER, chat_template=CHATML, bos_token="<s>"):
+            self.assertEqual(self.spelling(" %d {{1}}", "--chat"), chatml)
+        write_json(self.model / TOKENIZER, {"bos_token": "<s>", "chat_template": [
+            {"name": "tool_use", "template": CHATML}, {"name": "default", "template": LLAMA_3}]})
+        self.assertEqual(self.spelling("\x1f q\u3000\n", "--chat"), self.spelling(
+            "<|start_header_id|>user<|end_header_id|>\n\nq<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n"))
+        (self.model / "chat_template.jinja").write_bytes(f"{CHATML}\n".replace("\n", "\r\n").encode())
+        self.assertEqual(self.spelling(" %d {{1}}", "--chat"), chatml)
 
-    def test_a_template_that_we_cannot_run_is_refused(self):
-        doubling = "{% set a = 'a' %}" + "{% set a = a + a %}" * 99
-        for template, part in [("{% macro m() %}{% endmacro %}", "macro"), ("{{ messages | tojson }}", "tojson"),
-                               ("{{ raise_exception('Roles\\n!') }}", "Roles"), ("{% if true %}", "the end"),
-                               ("{{" + "(" * 9999 + "}}", "too deep"), (doubling, "too many steps"),
-                               (("{% set a = " + "[" * 30 + "a" + "]" * 30 + " %}") * 999, "too many steps")]:
-            with self.subTest(part), self.changed(TOKENIZER, chat_template=template):
-                self.assert_one_line(self.example("q", "--chat", status=1), "chat_template", part)
+    def test_a_template_that_differs_at_all_is_refused(self):
+        for template in ["", "{{ messages[0].content }}", CHATML.replace("assistant", "Assistant"), CHATML + "\n\n", " " + CHATML]:
+            with self.subTest(template), self.changed(TOKENIZER, chat_template=template):
+                self.assert_one_line(self.example("q", "--chat", status=1), "chat_template", "Qwen 3", "into the prompt")
+                self.assertEqual(self.spelling("q"), ["<s>", "q"])
 
     def test_a_chat_stops_at_the_end_of_its_turn(self):
         write_json(self.model / GENERATION, {"eos_token_id": BYTE_PAIRS.index("<s>")})
         self.make_it_say("<|im_end|>")
         self.assertEqual(len(self.ids("q", "--tokens", 5)[1]), 5)
-        for entries in [{}, {"chat_template": "{% for m in messages %}{{ m.content }} <|im_end|>\n{% endfor %}"},
-                        {"chat_template": "q", "eos_token": "<|im_end|>"}]:
+        for entries in [{}, {"chat_template": CHATML}, {"chat_template": LLAMA_3, "eos_token": "<|im_end|>"}]:
             with self.subTest(entries), self.changed(TOKENIZER, **entries):
                 self.assertEqual(self.example("q", "--chat", "--tokens", 5).stdout, "\n")
 
@@ -127,13 +118,16 @@ class DecoderFolders(GenerateTest):
             self.assertEqual(self.ids(PROMPT), drawn)
             self.assertEqual(self.ids(PROMPT, "--temperature", 0), greedy)
             self.assertEqual(self.ids(PROMPT, "--top-p", 0), greedy)
+            self.assertEqual(self.ids(PROMPT, "--min-p", 1), greedy)
+        with self.changed(GENERATION, do_sample=True, temperature=2, min_p=1, max_new_tokens=20):
+            self.assertEqual(self.ids(PROMPT), greedy)
         with self.changed(GENERATION, temperature=2, min_p=0.5, max_length=len(greedy[0]) + 20):
             self.assertEqual(self.ids(PROMPT), greedy)
 
     def test_draws_come_from_the_whole_nucleus_and_from_no_other_token(self):
         write_json(self.model / GENERATION, {"do_sample": True, "temperature": 0.5, "top_k": 0, "top_p": 0.4})
         prompt, made = self.ids(PROMPT, "--tokens", 60)
-        model, were_last = reference.Llama(self.weights), 0
+        model, were_last = reference.Decoder(self.weights), 0
         for last, token in zip([prompt, *([token] for token in made)], made):
             chances = reference.softmax([logit / 0.5 for logit in model.advance(last)])
             before = sum(chance for chance in chances if chance > chances[token])
@@ -144,7 +138,7 @@ class DecoderFolders(GenerateTest):
     def test_a_repetition_penalty_counts_the_prompt_and_the_answer(self):
         prompt, plain = self.ids(PROMPT, "--tokens", 60)
         write_json(self.model / GENERATION, {"repetition_penalty": 1.5})
-        model, text = reference.Llama(self.weights), list(prompt)
+        model, text = reference.Decoder(self.weights), list(prompt)
         for step in range(60):
             logits = [min(logit * 1.5, logit / 1.5) if token in text else logit
                       for token, logit in enumerate(model.advance(text[-1:] if step else prompt))]
@@ -172,7 +166,8 @@ class DecoderFolders(GenerateTest):
             ("config.json", "is_causal", False),
             ("config.json", "per_layer_config", {"0": {"rms_norm_eps": 1}}),
             (GENERATION, "num_beams", 4),
-            (GENERATION, "min_p", 0.1),
+            (GENERATION, "typical_p", 0.1),
+            (GENERATION, "min_p", 2),
             (GENERATION, "suppress_tokens", [0]),
             (GENERATION, "forced_eos_token_id", 0),
             (GENERATION, "stop_strings", "."),

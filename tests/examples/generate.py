@@ -18,6 +18,7 @@ NO_MORE_WORK = "after the first token: 0 kernels compiled or loaded, 0 tuned, 0 
 
 class GenerateTest(ExampleTest):
     name = "generate"
+    config = LLAMA
 
     def ids(self, *words, **options):
         """The prompt's, and then the new ones."""
@@ -25,7 +26,7 @@ class GenerateTest(ExampleTest):
 
     def expect_the_reference(self, *words, text=PROMPT, count=12, tolerance=1e-4):
         prompt, made = self.ids(text, "--tokens", count, "--logits", "logits.npy", *words)
-        model = reference.Llama(self.weights)
+        model = reference.Decoder(self.weights, self.config)
         logits = model.advance(prompt)
         self.assert_close(read_npy(self.folder / "logits.npy"), [logits], tolerance)
         self.assertEqual(len(made), count)
@@ -103,7 +104,7 @@ class Generate(GenerateTest):
 
     def test_draws_follow_the_tempered_softmax_of_the_likeliest(self):
         prompt, made = self.ids(PROMPT, "--tokens", 300, "--temperature", 0.25, "--top-k", 4)
-        model, ranks, expected = reference.Llama(self.weights), [], []
+        model, ranks, expected = reference.Decoder(self.weights), [], []
         for last, token in zip([prompt, *([token] for token in made)], made):
             logits = model.advance(last)
             likeliest = sorted(logits, reverse=True)[:4]
@@ -146,7 +147,7 @@ class Generate(GenerateTest):
     def test_what_we_lack_is_named(self):
         for name, path, value in [
             ("config.json", ["model_type"], "gpt2"),
-            ("config.json", ["attention_bias"], True),
+            ("config.json", ["mlp_bias"], True),
             ("config.json", ["rope_scaling", "rope_type"], "yarn"),
             ("config.json", ["num_key_value_heads"], 3),
             ("tokenizer.json", ["model", "byte_fallback"], True),

@@ -15,18 +15,26 @@ def add(*vectors):
     return [sum(elements) for elements in zip(*vectors)]
 
 
+def times(factor, x):
+    return [factor * value for value in x]
+
+
+def swiglu(gate, up):
+    return [a / (1 + math.exp(-a)) * b for a, b in zip(gate, up)]
+
+
 def softmax(scores):
     weights = [math.exp(score) for score in scores]
     total = sum(weights)
     return [weight / total for weight in weights]
 
 
-def attend(query, keys, values):
+def attend(query, keys, values, scale=None):
     """Each is a list of heads, and `keys` and `values` have such a list for each token."""
     result = []
     for number, head in enumerate(query):
         shared = number * len(keys[0]) // HEADS
-        weights = softmax([dot(head, key[shared]) / math.sqrt(DEPTH) for key in keys])
+        weights = softmax([dot(head, key[shared]) * (scale or len(head) ** -0.5) for key in keys])
         result += [dot(weights, column) for column in zip(*(value[shared] for value in values))]
     return result
 
@@ -63,7 +71,7 @@ def bert(weights, ids):
 
 
 def rotated(head, position):
-    half = DEPTH // 2
+    half = len(head) // 2
     turned = []
     for pair in range(half):
         frequency = LLAMA["rope_theta"] ** (-pair / half)
@@ -78,30 +86,52 @@ def rotated(head, position):
     return [pair.real for pair in turned] + [pair.imag for pair in turned]
 
 
-class Llama:
-    def __init__(self, weights):
-        self.weights = weights
+class Decoder:
+    """Any of tiny_models.FAMILIES."""
+
+    def __init__(self, weights, config=LLAMA):
+        self.weights, self.config = weights, config
         self.caches = [([], []) for _ in range(LAYERS)]
 
     def product(self, name, x):
-        return [dot(row, x) for row in self.weights[f"{name}.weight"]]
+        sums = [dot(row, x) for row in self.weights[f"{name}.weight"]]
+        return add(sums, self.weights[f"{name}.bias"]) if f"{name}.bias" in self.weights else sums
 
     def norm(self, name, x):
         return scaled(x, self.weights[f"{name}.weight"], LLAMA["rms_norm_eps"])
 
+    def attention(self, number, x):
+        prefix, (keys, values) = f"model.layers.{number}.self_attn", self.caches[number]
+        q, k, v = (rows_of(self.product(f"{prefix}.{name}_proj", x), self.config.get("head_dim", DEPTH)) for name in "qkv")
+        if self.config["model_type"] == "qwen3":
+            q, k = ([self.norm(f"{prefix}.{name}_norm", head) for head in heads] for name, heads in [("q", q), ("k", k)])
+        q, k = ([rotated(head, len(keys)) for head in heads] for heads in [q, k])
+        keys.append(k)
+        values.append(v)
+        slides = self.config.get("use_sliding_window") and number >= self.config["max_window_layers"]
+        first = -self.config["sliding_window"] if slides else 0
+        return self.product(f"{prefix}.o_proj", attend(q, keys[first:], values[first:], self.config.get("attention_multiplier")))
+
+    def feed_forward(self, layer, x):
+        if "num_local_experts" not in self.config:
+            gate, up = (self.product(f"{layer}.mlp.{name}_proj", x) for name in ["gate", "up"])
+            return self.product(f"{layer}.mlp.down_proj", swiglu(gate, up))
+        scores = self.product(f"{layer}.block_sparse_moe.router.layer", x)
+        chosen = sorted(range(len(scores)), key=scores.__getitem__)[-self.config["num_experts_per_tok"] :]
+        inputs, outputs = (self.weights[f"{layer}.block_sparse_moe.{name}_linear.weight"] for name in ["input", "output"])
+        parts = []
+        for expert, share in zip(chosen, softmax([scores[expert] for expert in chosen])):
+            inner = swiglu(*rows_of([dot(row, x) for row in inputs[expert]], self.config["intermediate_size"]))
+            parts.append([share * dot(row, inner) for row in outputs[expert]])
+        return add(*parts)
+
     def advance(self, ids):
         """The logits after these further tokens."""
+        share = self.config.get("residual_multiplier", 1)
         for token in ids:
-            x = self.weights["model.embed_tokens.weight"][token]
-            for number, (keys, values) in enumerate(self.caches):
-                layer, position = f"model.layers.{number}", len(keys)
-                y = self.norm(f"{layer}.input_layernorm", x)
-                q, k, v = (rows_of(self.product(f"{layer}.self_attn.{name}_proj", y), DEPTH) for name in "qkv")
-                keys.append([rotated(head, position) for head in k])
-                values.append(v)
-                attended = attend([rotated(head, position) for head in q], keys, values)
-                x = add(x, self.product(f"{layer}.self_attn.o_proj", attended))
-                y = self.norm(f"{layer}.post_attention_layernorm", x)
-                gate, up = (self.product(f"{layer}.mlp.{name}_proj", y) for name in ["gate", "up"])
-                x = add(x, self.product(f"{layer}.mlp.down_proj", [a / (1 + math.exp(-a)) * b for a, b in zip(gate, up)]))
-        return self.product("lm_head", self.norm("model.norm", x))
+            x = times(self.config.get("embedding_multiplier", 1), self.weights["model.embed_tokens.weight"][token])
+            for number in range(LAYERS):
+                layer = f"model.layers.{number}"
+                x = add(x, times(share, self.attention(number, self.norm(f"{layer}.input_layernorm", x))))
+                x = add(x, times(share, self.feed_forward(layer, self.norm(f"{layer}.post_attention_layernorm", x))))
+        return times(1 / self.config.get("logits_scaling", 1), self.product("lm_head", self.norm("model.norm", x)))

@@ -1,4 +1,7 @@
-"""Models with a few random weights, in the files that real ones have, and running the examples on them."""
+"""Models with a few random weights, in the files that real ones have, and running the examples on them.
+
+As a program, it writes a decoder of each family into the folder that it is given, for bench/models/compare.py.
+"""
 
 import ast
 import contextlib
@@ -6,7 +9,9 @@ import json
 import math
 import random
 import struct
+import sys
 import tempfile
+from pathlib import Path
 
 from programs import BUILD, ProgramTest
 
@@ -25,6 +30,13 @@ LLAMA = {"model_type": "llama", "hidden_size": WIDTH, "intermediate_size": INNER
          "rope_theta": 1000, "tie_word_embeddings": False, "eos_token_id": None,
          "rope_scaling": {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0,
                           "original_max_position_embeddings": 64}}
+GRANITE = {"embedding_multiplier": 3.0, "residual_multiplier": 0.5, "attention_multiplier": 0.125, "logits_scaling": 0.75}
+FAMILIES = {name: LLAMA | entries for name, entries in {
+    "llama": {"attention_bias": True},
+    "qwen2": {"model_type": "qwen2", "use_sliding_window": False, "sliding_window": 5},
+    "qwen3": {"model_type": "qwen3", "head_dim": 16},
+    "granite": GRANITE | {"model_type": "granite"},
+}.items()}
 MERGES = ["h e", "Ġ t", "Ġt he", "t h", "a a", "aa aa", "Ġ Ġ", "1 2", "' s", "Ã ©"]
 SPECIAL = ["<s>", "<|im_start|>", "<|im_end|>"]
 PRINTABLE = [byte for byte in range(256) if chr(byte).isprintable() and byte != 32]
@@ -65,14 +77,25 @@ def safetensors_start(header):
     return struct.pack("<Q", len(text)) + text
 
 
+def flattened(rows):
+    """The shape of nested lists, and their numbers."""
+    shape = [len(rows)]
+    while isinstance(rows[0], list):
+        shape.append(len(rows[0]))
+        rows = [value for row in rows for value in row]
+    return shape, rows
+
+
 def save_weights(file, weights):
+    """Each is nested lists of f32, or a pair of another dtype's name and those."""
     header, data = {"__metadata__": {"format": "pt"}}, b""
-    for name, rows in weights.items():
-        is_matrix = isinstance(rows[0], list)
-        values = [value for row in rows for value in row] if is_matrix else rows
-        header[name] = {"dtype": "F32", "shape": [len(rows), len(rows[0])] if is_matrix else [len(rows)],
-                        "data_offsets": [len(data), len(data) + 4 * len(values)]}
-        data += struct.pack(f"<{len(values)}f", *values)
+    for name, tensor in weights.items():
+        dtype, rows = tensor if isinstance(tensor, tuple) else ("F32", tensor)
+        shape, values = flattened(rows)
+        code = {"F32": "f", "F16": "e", "U32": "I", "I32": "I", "F8_E4M3": "B"}[dtype]
+        stored = struct.pack(f"<{len(values)}{code}", *values)
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [len(data), len(data) + len(stored)]}
+        data += stored
     file.write_bytes(safetensors_start(header) + data)
 
 
@@ -84,7 +107,9 @@ def write_weights(file, shapes):
             values = [numbers.randint(64, 192) / 128 for _ in range(shape[0])]
         else:
             values = [numbers.randint(-80, 80) / 256 for _ in range(math.prod(shape))]
-        weights[name] = rows_of(values, shape[1]) if len(shape) == 2 else values
+        for width in shape[:0:-1]:
+            values = rows_of(values, width)
+        weights[name] = values
     save_weights(file, weights)
     return weights
 
@@ -130,13 +155,23 @@ def write_bert(folder):
 
 def llama_shapes(config):
     width, inner = config["hidden_size"], config["intermediate_size"]
-    keys = width // config["num_attention_heads"] * config["num_key_value_heads"]
+    depth = config.get("head_dim", width // config["num_attention_heads"])
+    queries, keys = depth * config["num_attention_heads"], depth * config["num_key_value_heads"]
     table = [config["vocab_size"], width]
-    parts = {"self_attn.q_proj": [width, width], "self_attn.k_proj": [keys, width], "mlp.up_proj": [inner, width],
-             "self_attn.o_proj": [width, width], "self_attn.v_proj": [keys, width], "mlp.gate_proj": [inner, width],
-             "mlp.down_proj": [width, inner], "input_layernorm": [width], "post_attention_layernorm": [width]}
+    matrices = {"self_attn.q_proj": [queries, width], "self_attn.k_proj": [keys, width], "mlp.up_proj": [inner, width],
+                "self_attn.o_proj": [width, queries], "self_attn.v_proj": [keys, width], "mlp.gate_proj": [inner, width],
+                "mlp.down_proj": [width, inner], "input_layernorm": [width], "post_attention_layernorm": [width]}
+    if config["model_type"] == "qwen3":
+        matrices |= {"self_attn.q_norm": [depth], "self_attn.k_norm": [depth]}
+    if experts := config.get("num_local_experts"):
+        matrices = {name: shape for name, shape in matrices.items() if "mlp" not in name} | {
+            "block_sparse_moe.router.layer": [experts, width], "block_sparse_moe.output_linear": [experts, width, inner],
+            "block_sparse_moe.input_linear": [experts, 2 * inner, width]}
+    parts = {f"{name}.weight": shape for name, shape in matrices.items()}
+    for letter in "qkv" if config["model_type"] == "qwen2" else "qkvo" if config.get("attention_bias") else "":
+        parts[f"self_attn.{letter}_proj.bias"] = matrices[f"self_attn.{letter}_proj"][:1]
     return {"model.embed_tokens.weight": table, "lm_head.weight": table, "model.norm.weight": [width]} | {
-        f"model.layers.{layer}.{name}.weight": shape
+        f"model.layers.{layer}.{name}": shape
         for layer in range(config["num_hidden_layers"]) for name, shape in parts.items()}
 
 
@@ -152,9 +187,9 @@ def enlarge_llama(folder, config):
         file.truncate(file.tell() + end)
 
 
-def write_llama(folder):
+def write_llama(folder, config=LLAMA):
     """In two shards."""
-    config = LLAMA | {"vocab_size": len(BYTE_PAIRS)}
+    config = config | {"vocab_size": len(BYTE_PAIRS)}
     write_json(folder / "config.json", config)
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
     write_json(folder / "tokenizer.json", tokenizer(
@@ -211,3 +246,8 @@ class ExampleTest(ProgramTest):
         self.assertEqual([len(row) for row in got], [len(row) for row in want])
         errors = [abs(a - b) for rows in zip(got, want) for a, b in zip(*rows)]
         self.assertTrue(all(error <= tolerance for error in errors), max(errors))
+
+
+if __name__ == "__main__":
+    for family, entries in FAMILIES.items():
+        write_llama(Path(sys.argv[1]) / family, entries)

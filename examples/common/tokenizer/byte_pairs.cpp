@@ -20,12 +20,9 @@ constexpr std::array<char32_t, 256> letter_of_byte = [] {
 
 class BytePairs {
  public:
-  BytePairs(const Json& model, Vocabulary vocabulary)
-      : vocabulary_(std::move(vocabulary)), prefers_whole_words_(model["ignore_merges"].flag(false)) {
-    for (const char* feature :
-         {"dropout", "unk_token", "byte_fallback", "continuing_subword_prefix", "end_of_word_suffix"})
-      model[feature].expect_unset();
-    for (std::int32_t rank = 0; const Json& entry : model["merges"].items()) {
+  BytePairs(const Json& merges, bool prefers_whole_words, Vocabulary vocabulary)
+      : vocabulary_(std::move(vocabulary)), prefers_whole_words_(prefers_whole_words) {
+    for (std::int32_t rank = 0; const Json& entry : merges.items()) {
       const auto id_of = [&](const std::string& token) {
         const auto found = vocabulary_.find(token);
         if (found == vocabulary_.end()) entry.refuse_as_damaged("two tokens that make a third");
@@ -104,7 +101,14 @@ class BytePairs {
 }  // namespace
 
 WordEncoder make_byte_pairs(const Json& model, Vocabulary vocabulary) {
-  return BytePairs(model, std::move(vocabulary));
+  for (const char* feature :
+       {"dropout", "unk_token", "byte_fallback", "continuing_subword_prefix", "end_of_word_suffix"})
+    model[feature].expect_unset();
+  return make_byte_pairs(model["merges"], model["ignore_merges"].flag(false), std::move(vocabulary));
+}
+
+WordEncoder make_byte_pairs(const Json& merges, bool prefers_whole_words, Vocabulary vocabulary) {
+  return BytePairs(merges, prefers_whole_words, std::move(vocabulary));
 }
 
 std::string spell_bytes(std::string_view bytes) {

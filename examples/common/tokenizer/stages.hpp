@@ -42,6 +42,8 @@ void split_as_bert(std::string_view text, std::vector<std::string>& words);
 [[nodiscard]] WordEncoder make_word_pieces(const Json& model, Vocabulary vocabulary);
 [[nodiscard]] WordEncoder make_word_pieces(const WordPieceRules& rules, Vocabulary vocabulary);
 [[nodiscard]] WordEncoder make_byte_pairs(const Json& model, Vocabulary vocabulary);
+/// If it `prefers_whole_words`, a word of the vocabulary is one token whatever the merges say.
+[[nodiscard]] WordEncoder make_byte_pairs(const Json& merges, bool prefers_whole_words, Vocabulary vocabulary);
 
 /// A byte-level vocabulary spells each byte as a printable character. Other characters stand for themselves.
 [[nodiscard]] std::string spell_bytes(std::string_view bytes);

@@ -1,4 +1,4 @@
-// Text to token ids and back, as a model's tokenizer.json and tokenizer_config.json say.
+// Text to token ids and back, as a model's tokenizer.json and tokenizer_config.json say, or its GGUF file.
 #pragma once
 
 #include "examples/common/tokenizer/added_tokens.hpp"
@@ -10,6 +10,8 @@ class Tokenizer {
  public:
   /// `model` is config.json. `lowers` puts every text in lower case before the tokenizer's own normalizer.
   Tokenizer(const ModelFiles& files, const Json& model, bool lowers = false);
+  /// From a GGUF file's metadata.
+  explicit Tokenizer(const Json& metadata);
 
   /// With the special tokens that the model expects around a text, which is valid UTF-8.
   [[nodiscard]] Ids encode(std::string_view text) const;
@@ -25,7 +27,7 @@ class Tokenizer {
   [[nodiscard]] bool has_role(std::int32_t id) const;
   [[nodiscard]] const AddedTokens& added() const { return added_; }
   [[nodiscard]] const NamedTokens& named() const { return named_; }
-  /// tokenizer_config.json.
+  /// tokenizer_config.json, or the metadata.
   [[nodiscard]] const Json& config() const { return config_; }
 
  private:

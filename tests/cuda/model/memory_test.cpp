@@ -3,7 +3,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "examples/generate/generator.hpp"
+#include "examples/generate/batch.hpp"
+#include "examples/generate/model/model.hpp"
 #include "tests/cuda/stand_in/control.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/effort.hpp"
@@ -23,15 +24,18 @@ void expect_close_to_the_peak(std::optional<Quantization> quantization) {
   stand_in::reset();
   const Gpu gpu =
       open_or_cpu({.device = "cuda", .cache = "off", .plugin = {{"cuda.library", stand_in::driver_path()}}});
-  examples::Weights weights(gpu, DType::bf16);
-  examples::Generator generator(
-      {examples::LlamaConfig(examples::Json(file)), weights, quantization, longest_prompt + 1}, {});
+  const examples::Model model = examples::Model::random(file, {.model = "", .dtype = DType::bf16}, {});
+  examples::Batch batch({model.config, *model.open_weights(gpu), quantization, longest_prompt + 2},
+                        model.generation.choice, {.page_size = longest_prompt + 2});
+  batch.prepare(1);
 
   std::int64_t most_taken = 0;
   gpu.reset_peak();
   for (std::size_t length = 1; length <= longest_prompt; length += 1 + length / 4) {
-    generator.start(std::vector<std::int32_t>(length));
-    generator.step();
+    const examples::Sequence sequence = {.prompt = examples::Ids(length), .most_tokens = 2};
+    batch.admit({&sequence, 1});
+    batch.step();
+    batch.remove(0);
     gpu.sync();
     most_taken = std::max(most_taken, gpu.taken());
     EXPECT_LE(gpu.taken(), gpu.peak() * 5 / 4) << "after a prompt of " << length;

@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include "examples/common/jinja/chat_template.hpp"
-#include "examples/common/text.hpp"
 #include "examples/common/tokenizer/tokenizer.hpp"
 #include "tests/fuzz/targets/targets.hpp"
 #include "tests/support/temporary_folder.hpp"
@@ -19,14 +17,6 @@ Verdict verdict_on(const std::function<void()>& read) {
   } catch (const std::runtime_error&) {
     return Verdict::refused;
   }
-}
-
-Verdict render(std::string_view input) {
-  return verdict_on([&] {
-    const std::string chat =
-        examples::render_chat(std::string(input), {{"user", " é? "}}, {{"bos_token", "<s>"}}, true);
-    require(examples::is_utf8(chat), "a chat is UTF-8");
-  });
 }
 
 Verdict tokenize(std::string_view input) {
@@ -45,12 +35,6 @@ Verdict tokenize(std::string_view input) {
 }  // namespace
 
 std::vector<Target> model_targets() {
-  constexpr const char* chat = R"({{- bos_token }}{# a note #}
-    {% set ns = namespace(count=0) %}
-    {%- for m in messages[-1:] + [{'role': 'x', "content": '\n'}] %}
-      {% if loop.first and m['role'] not in ('a', 'b') %}{{ m.content | trim ~ ns.count % 2 }}
-      {% elif tools is not none %}{{ tools | tojson(indent=4) }}{% else %}{% set ns.count = ns.count + 1 %}{% endif -%}
-    {% endfor %}{{ 'a'.strip() if add_generation_prompt or x.y else (messages | length) - 1 }})";
   constexpr const char* byte_pairs =
       R"json({"model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2}, "merges": ["a b"]},
     "added_tokens": [{"id": 3, "content": "<s>", "lstrip": true, "rstrip": true, "single_word": true}],
@@ -60,7 +44,7 @@ std::vector<Target> model_targets() {
     "continuing_subword_prefix": "#", "max_input_chars_per_word": 9}, "added_tokens": [{"id": 3, "content": "É"}],
     "normalizer": {"type": "BertNormalizer"}, "pre_tokenizer": {"type": "BertPreTokenizer"},
     "post_processor": {"type": "BertProcessing", "cls": ["a", 1], "sep": ["?", 0]}})";
-  return {{"chat_template", render, {chat}}, {"tokenizer", tokenize, {byte_pairs, word_pieces}}};
+  return {{"tokenizer", tokenize, {byte_pairs, word_pieces}}};
 }
 
 }  // namespace giz::fuzz

@@ -1,0 +1,58 @@
+#include "examples/generate/decoder.hpp"
+
+namespace examples {
+namespace {
+
+using giz::Array;
+
+/// Adds a share of what a layer gives to the residual stream.
+giz::Fused add_to_stream(float share) {
+  return giz::fuse([share](Array sum, Array stream) { return sum * share + stream; });
+}
+
+giz::Fused unrounded_over(float divisor) {
+  return giz::fuse([scale = 1 / divisor](Array sum) { return sum.cast(giz::DType::f32) * scale; });
+}
+
+}  // namespace
+
+Array Decoder::run(const Pass& pass, const std::vector<LayerCache>& cache) const {
+  Array x = embeddings_.rows(pass.ids.reshape({-1})).cast(dtype_);
+  if (config_.embedding_scale != 1) x = x * config_.embedding_scale;
+  for (std::size_t number = 0; number < layers_.size(); ++number) {
+    x = attend(x, layers_[number].attention, pass, cache[number]);
+    x = feed_forward(x, layers_[number].feed_forward);
+  }
+  return x;
+}
+
+Array Decoder::logits_of(const Array& x) const {
+  return head_.multiply(x.rms_norm(final_norm_, config_.epsilon), {.then = unrounded_over(config_.logit_divisor)});
+}
+
+Array Decoder::attend(const Array& x, const Attention& layer, const Pass& pass, const LayerCache& cache) const {
+  static const giz::Fused norm_all_but_values = giz::fuse(
+      [](Array head, Array normed, Array gains, Array is_value) { return where(is_value, head, normed * gains); });
+  const giz::Shape tokens = pass.ids.shape();
+  Array qkv = layer.qkv.multiply(x.rms_norm(layer.norm, config_.epsilon), {.bias = layer.qkv_bias})
+                  .reshape({tokens[0], tokens[1], -1, config_.head_width});
+  if (config_.norms_heads)
+    qkv = norm_all_but_values(qkv, qkv.rms_norm({}, config_.epsilon), layer.head_gains, is_value_head_);
+  const Array q = giz::rope_into_cache(
+      qkv.transpose({0, 2, 1, 3}), cache.keys, cache.values,
+      {.positions = pass.positions, .frequencies = frequencies_, .interleaved = config_.is_interleaved});
+  const Array attended = giz::sdpa(q, cache.keys, cache.values,
+                                   {.scale = config_.attention_scale, .causal = true, .key_lengths = pass.lengths});
+  return layer.out.multiply(attended.transpose({0, 2, 1, 3}).reshape({tokens.elements(), -1}),
+                            {.bias = layer.out_bias, .then = add_to_stream(config_.residual_scale), .with = {x}});
+}
+
+Array Decoder::feed_forward(const Array& x, const FeedForward& layer) const {
+  static const giz::Fused swiglu = giz::fuse([](Array gate, Array up) { return gate.silu() * up; });
+  const giz::Fused add = add_to_stream(config_.residual_scale);
+  const Array normed = x.rms_norm(layer.norm, config_.epsilon);
+  const Array inner = layer.gate_and_up.multiply(normed, {.then = swiglu, .gated = true});
+  return layer.down.multiply(inner, {.then = add, .with = {x}});
+}
+
+}  // namespace examples

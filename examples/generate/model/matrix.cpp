@@ -1,0 +1,48 @@
+#include "examples/generate/model/matrix.hpp"
+
+namespace examples {
+namespace {
+
+using giz::Array;
+
+std::optional<Matrix::Piece> joined(const Matrix::Piece& above, const Matrix::Piece& below) {
+  if (above.index() != below.index()) return std::nullopt;
+  if (const Array* const plain = std::get_if<Array>(&above)) return giz::concat({*plain, std::get<Array>(below)}, -2);
+  return std::nullopt;
+}
+
+Array product_with(const Matrix::Piece& piece, const Array& x, const giz::Linear& options) {
+  return std::visit([&](const auto& weight) { return giz::linear(x, weight, options); }, piece);
+}
+
+}  // namespace
+
+Matrix::Matrix(const std::vector<Piece>& pieces) {
+  for (const Piece& piece : pieces) {
+    if (std::optional<Piece> both = pieces_.empty() ? std::nullopt : joined(pieces_.back(), piece)) {
+      pieces_.back() = std::move(*both);
+    } else {
+      pieces_.push_back(piece);
+    }
+  }
+}
+
+void Matrix::quantize(giz::Quantization quantization) {
+  for (Piece& piece : pieces_)
+    if (const Array* const plain = std::get_if<Array>(&piece)) piece = giz::Quantized::from(*plain, quantization);
+}
+
+Array Matrix::multiply(const Array& x, const giz::Linear& options) const {
+  if (pieces_.size() == 1) return product_with(pieces_[0], x, options);
+  std::vector<Array> products;
+  for (const Piece& piece : pieces_) products.push_back(product_with(piece, x, {}));
+  if (options.gated) return options.then.value()(products);
+  return options.bias ? giz::concat(products, -1) + *options.bias : giz::concat(products, -1);
+}
+
+Array Matrix::rows(const Array& ids) const {
+  const auto* const packed = std::get_if<giz::Quantized>(&pieces_[0]);
+  return packed != nullptr ? giz::embedding(*packed, ids) : giz::embedding(std::get<Array>(pieces_[0]), ids);
+}
+
+}  // namespace examples

@@ -1,0 +1,32 @@
+// A weight of any kind.
+#pragma once
+
+#include <giz/array.hpp>
+#include <variant>
+#include <vector>
+
+namespace examples {
+
+/// [out, in], or for experts [E, out, in]. Its rows may lie in pieces, since a file can pack each tensor in its own
+/// way.
+class Matrix {
+ public:
+  using Piece = std::variant<giz::Array, giz::Quantized>;
+
+  Matrix() = default;
+  /// Neighbours of one kind are joined, so that one product serves for them.
+  explicit Matrix(const std::vector<Piece>& pieces);
+
+  /// Packs the pieces that are not.
+  void quantize(giz::Quantization quantization);
+
+  /// As giz::linear. If it has several pieces, `then` is only for `gated`.
+  [[nodiscard]] giz::Array multiply(const giz::Array& x, const giz::Linear& options = {}) const;
+  /// As giz::embedding, for one piece. The dtype may be f32.
+  [[nodiscard]] giz::Array rows(const giz::Array& ids) const;
+
+ private:
+  std::vector<Piece> pieces_;
+};
+
+}  // namespace examples
