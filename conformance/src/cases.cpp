@@ -16,6 +16,7 @@ Suite all_cases() {
   add_quantized_cases(suite);
   add_product_speed_cases(suite);
   add_array_value_cases(suite);
+  add_array_double_cases(suite);
   add_array_layout_cases(suite);
   add_array_fusion_cases(suite);
   add_array_line_cases(suite);

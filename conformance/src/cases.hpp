@@ -24,6 +24,7 @@ void add_product_cases(Suite& suite);
 void add_quantized_cases(Suite& suite);
 void add_product_speed_cases(Suite& suite);
 void add_array_value_cases(Suite& suite);
+void add_array_double_cases(Suite& suite);
 void add_array_layout_cases(Suite& suite);
 void add_array_fusion_cases(Suite& suite);
 void add_array_line_cases(Suite& suite);

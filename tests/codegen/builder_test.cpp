@@ -54,12 +54,11 @@ TEST_F(Building, RefusesMixedAndUnsuitedDtypes) {
 }
 
 TEST_F(Building, RefusesDtypesThatNoDeviceHas) {
-  for (const DType dtype : {DType::f64, static_cast<DType>(200)}) {
-    EXPECT_REFUSED("do not compute in", k.input(dtype));
-    EXPECT_REFUSED("do not compute in", k.scalar(dtype));
-    EXPECT_REFUSED("do not compute in", k.shared(dtype, 4));
-  }
-  EXPECT_REFUSED("do not compute in f64", cast(x, DType::f64));
+  constexpr auto unknown = static_cast<DType>(200);
+  EXPECT_REFUSED("do not compute in", k.input(unknown));
+  EXPECT_REFUSED("do not compute in", k.scalar(unknown));
+  EXPECT_REFUSED("do not compute in", k.shared(unknown, 4));
+  EXPECT_REFUSED("do not compute in", cast(x, unknown));
 }
 
 TEST_F(Building, EightBitFloatsAreNotComputedIn) {

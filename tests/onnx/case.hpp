@@ -44,7 +44,7 @@ class OnnxCase {
   [[nodiscard]] bool has_input(int number) const { return has("input_" + std::to_string(number)); }
   [[nodiscard]] Array input(int number = 0) const {
     const Tensor given = tensor("input_" + std::to_string(number));
-    return given.cast(on_devices(given.dtype())).on(gpu_);
+    return given.on(gpu_);
   }
   [[nodiscard]] std::vector<Array> inputs() const {
     std::vector<Array> all;
@@ -56,7 +56,7 @@ class OnnxCase {
   /// Holds a result of the library to an output.
   void expect(const Tensor& got, int number = 0) const {
     EXPECT_EQ(got.shape(), output(number).shape());
-    EXPECT_EQ(name_of(on_devices(got.dtype())), name_of(on_devices(output(number).dtype())));
+    EXPECT_EQ(name_of(got.dtype()), name_of(output(number).dtype()));
     compare("the library", numbers(got), number);
   }
   void expect(const Array& got, int number = 0) const { expect(got.to_tensor(), number); }
@@ -67,9 +67,6 @@ class OnnxCase {
   }
 
  private:
-  /// Devices lack f64. The cases in it hold small numbers, which f32 keeps.
-  [[nodiscard]] static DType on_devices(DType dtype) { return dtype == DType::f64 ? DType::f32 : dtype; }
-
   [[nodiscard]] std::filesystem::path file(const std::string& name) const { return folder_ / (name + ".npy"); }
 
   void compare(std::string_view who, const std::vector<double>& got, int number) const {

@@ -114,8 +114,7 @@ TEST(Onnx, Casts) {
     };
     expect_bits("the host", x.cast(want.dtype()));
     expect_bits("the reference", reference_cast(x, want.dtype()));
-    if (x.dtype() != f64 && want.dtype() != f64)
-      expect_bits("the device", x.on(c.input().gpu()).cast(want.dtype()).to_tensor());
+    expect_bits("the device", x.on(c.input().gpu()).cast(want.dtype()).to_tensor());
   });
 }
 

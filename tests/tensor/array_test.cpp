@@ -108,9 +108,16 @@ TEST_F(Arrays, NothingIsPromoted) {
   EXPECT_USAGE(("where", "`otherwise` is i32"), where(truth, real, whole));
   EXPECT_USAGE(("assign", "`source` is i32"), real.assign(whole));
   EXPECT_USAGE(("concat", "`parts[1]` is i32"), concat({real, whole}, 0));
-  EXPECT_USAGE(("on", "no f64", "cast"), counting({2}, f64).on(gpu));
-  EXPECT_USAGE(("cast", "f64", "to_tensor()"), real.cast(f64));
-  EXPECT_USAGE(("empty", "no f64"), Array::empty(gpu, f64, {1}));
+}
+
+TEST_F(Arrays, WhatLacksF64RefusesItByName) {
+  const Gpu without = open_device("check:apple9");
+  const Array real = counting({2}).on(without);
+  EXPECT_USAGE(("on", "no f64", "cast"), counting({2}, f64).on(without));
+  EXPECT_USAGE(("cast", "no f64"), real.cast(f64));
+  EXPECT_USAGE(("empty", "no f64"), Array::empty(without, f64, {1}));
+  EXPECT_ERROR(unavailable, ("uses f64", "apple9"), fuse([](Array a) { return a.cast(f64).exp().cast(f32); })(real));
+  EXPECT_USAGE(("Quantized::from", "is f64"), Quantized::from(counting({1, 64}, f64).on(gpu), {}));
 }
 
 TEST_F(Arrays, TheAdvisedCastKeepsTheValuesAndIsEnough) {

@@ -41,9 +41,10 @@ TEST(Dlpack, LendsAViewThatOutlivesItsHandles) {
 
 TEST(Dlpack, NamesEachDtypeAsTheStandardDoes) {
   const Gpu cpu = open_device("cpu");
-  const std::tuple<DType, int, int> types[] = {
-      {boolean, 6, 8}, {i8, 0, 8},   {u8, 1, 8},   {i32, 0, 32}, {u32, 1, 32}, {i64, 0, 64},     {f16, 2, 16},
-      {bf16, 4, 16},   {f32, 2, 32}, {i16, 0, 16}, {u16, 1, 16}, {u64, 1, 64}, {f8_e4m3, 10, 8}, {f8_e5m2, 12, 8}};
+  const std::tuple<DType, int, int> types[] = {{boolean, 6, 8}, {i8, 0, 8},       {u8, 1, 8},      {i32, 0, 32},
+                                               {u32, 1, 32},    {i64, 0, 64},     {f16, 2, 16},    {bf16, 4, 16},
+                                               {f32, 2, 32},    {f64, 2, 64},     {i16, 0, 16},    {u16, 1, 16},
+                                               {u64, 1, 64},    {f8_e4m3, 10, 8}, {f8_e5m2, 12, 8}};
   for (const auto& [dtype, code, bits] : types) {
     DLManagedTensor* lent = to_dlpack(counting({2}, dtype).on(cpu));
     const DLDataType type = lent->dl_tensor.dtype;
@@ -88,7 +89,6 @@ TEST(Dlpack, LeavesARefusedTensorWithItsOwner) {
   };
   expect_refused("of type 2", [](DLTensor& t) { t.device.device_type = kDLCUDA; });
   expect_refused("device 1", [](DLTensor& t) { t.device.device_id = 1; });
-  expect_refused("no f64", [](DLTensor& t) { t.dtype.bits = 64; });
   expect_refused("4 lanes", [](DLTensor& t) { t.dtype.lanes = 4; });
   expect_refused("9 axes", [](DLTensor& t) { t.ndim = 9; });
   expect_refused("negative", [](DLTensor& t) { t.shape[0] = -3; });

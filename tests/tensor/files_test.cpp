@@ -105,11 +105,11 @@ TEST_F(Files, ShardsLoadAsOneModel) { expect_shards_load(open_device("cpu")); }
 TEST_F(GpuFiles, ShardsLoadAsOneModel) { expect_shards_load(gpu); }
 
 TEST_F(Files, ATensorLoadsIntoRowsOfAnArrayOfAnyDtype) {
-  const Gpu cpu = open_device("cpu");
+  const Gpu without_f64 = open_device("check:apple9");
   save_safetensors(path("parts.safetensors"),
                    {{"same", counting({2, 3}, f16)}, {"wider", counting({1, 3})}, {"lacked", counting({1, 3}, f64)}});
   const SafeTensors file(path("parts.safetensors"));
-  const Array joined = Array::full(cpu, f16, {6, 3}, 9);
+  const Array joined = Array::full(without_f64, f16, {6, 3}, 9);
   file.load_into(joined.slice({1}, {3}), "same");
   file.load_into(joined.slice({3}, {4}), "wider");
   file.load_into(joined.slice({4}, {5}), "lacked");
@@ -229,7 +229,8 @@ TEST_F(Files, WhatCannotBeLoadedIsRefusedBeforeAnyAllocation) {
   EXPECT_ERROR(file, ("made.safetensors", "\"scales\"", "F8_E8M0"),
                SafeTensors(safetensors(entry("a", "U8", "1", 0, 1) + "," + entry("scales", "F8_E8M0", "1", 1, 2), "12"))
                    .load(cpu));
-  EXPECT_USAGE(("\"f64\"", "cpu", "`names`"), SafeTensors(fixture("dtypes.safetensors")).load(cpu));
+  EXPECT_USAGE(("\"f64\"", "check", "`names`"),
+               SafeTensors(fixture("dtypes.safetensors")).load(open_device("check:apple9")));
   EXPECT_USAGE(("\"z\"", "no such tensor"), SafeTensors(fixture("sharded")).load(cpu, {"a", "z"}));
   EXPECT_EQ(cpu.peak(), cpu.used());
   EXPECT_USAGE(("names", "empty"), SafeTensors().names());

@@ -53,7 +53,6 @@ TEST_F(Fusion, RefusesWhatIsNotElementwise) {
   EXPECT_USAGE(("to_tensor", "traced by fuse"), fuse([](Array a) { return a * floats(a)[0]; })(x));
   EXPECT_USAGE(("concat", "traced by fuse"), fuse([](Array a) { return concat({a, a}, 0); })(x));
   EXPECT_USAGE(("exp", "is i32"), fuse([](Array a) { return a.cast(i32).exp(); })(x));
-  EXPECT_USAGE(("cast", "f64"), fuse([](Array a) { return a.cast(f64).cast(f32); })(x));
 }
 
 TEST_F(Fusion, RefusesArraysThatCrossItsBody) {

@@ -42,12 +42,9 @@ TEST_F(GgufFiles, PlainTensors) {
   for (const DType dtype : {f16, bf16, f32, f64, i8, i16, i32, i64}) {
     const std::string_view name = name_of(dtype);
     expect_same(file.tensor(name), counting({2, 3}, dtype));
-    if (gpu.supports(dtype)) {
-      expect_same(file.array(gpu, name).to_tensor(), counting({2, 3}, dtype));
-    } else {
-      EXPECT_USAGE(("device lacks", "tensor()"), file.array(gpu, name));
-    }
+    expect_same(file.array(gpu, name).to_tensor(), counting({2, 3}, dtype));
   }
+  EXPECT_USAGE(("device lacks", "tensor()"), file.array(open_device("check:apple9"), "f64"));
   expect_same(file.tensor("four axes"), counting({2, 1, 3, 4}));
   EXPECT_EQ(file.info("bf16").type, "BF16");
   EXPECT_FALSE(file.info("bf16").is_quantized);

@@ -56,6 +56,8 @@ struct Target {
   /// `fma` rounds once. Without it the product is rounded before the sum, and `exact_f32` is false.
   bool has_fused_fma = true;
 
+  /// Kernels and arrays can have f64, whose arithmetic is then IEEE's.
+  bool has_f64 = false;
   /// Atomics take a MemoryOrder, with which one workgroup can hand its stores to another.
   bool has_ordered_atomics = false;
   /// The workgroups of a run of at most `Gpu::slots` all make progress, and so may wait for each other.

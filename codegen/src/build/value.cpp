@@ -35,20 +35,33 @@ Value rounded_to_odd(const Site& site, const Value& integer) {
   return result;
 }
 
+/// The f32 that rounds to the same narrower float as an f64 does, in the same way.
+Value single_rounded_to_odd(const Site& site, const Value& wide) {
+  const Value nearest = direct_cast(site, wide, DType::f32), back = direct_cast(site, nearest, DType::f64);
+  const Value bits = bitcast(nearest, DType::u32), size = abs(wide);
+  const Value toward_zero = bits - cast(abs(back) > size, DType::u32);
+  return bitcast(toward_zero | cast(back != wide, DType::u32), DType::f32);
+}
+
+/// A float in the dtype that it is computed in.
+Value computable(const Site& site, const Value& real) {
+  return real.dtype() == DType::f64 ? real : direct_cast(site, real, DType::f32);
+}
+
 Value integer_to_float(const Site& site, const Value& integer, DType dtype) {
   Value exact = integer;
   if (size_of(integer.dtype()) < 4)
     exact = direct_cast(site, integer, DType::i32);
   else if (dtype == DType::bf16)
     exact = rounded_to_odd(site, integer);
-  return direct_cast(site, direct_cast(site, exact, DType::f32), dtype);
+  return direct_cast(site, direct_cast(site, exact, dtype == DType::f64 ? dtype : DType::f32), dtype);
 }
 
 Value float_to_integer(const Site& site, const Value& real, DType dtype) {
-  const Value single = direct_cast(site, real, DType::f32);
-  if (size_of(dtype) >= 4) return direct_cast(site, single, dtype);
+  const Value wide = computable(site, real);
+  if (size_of(dtype) >= 4) return direct_cast(site, wide, dtype);
   const int values = 1 << (8 * size_of(dtype)), lowest = is_signed_integer(dtype) ? -values / 2 : 0;
-  return direct_cast(site, min(max(direct_cast(site, single, DType::i32), lowest), lowest + values - 1), dtype);
+  return direct_cast(site, min(max(direct_cast(site, wide, DType::i32), lowest), lowest + values - 1), dtype);
 }
 
 void append_elements(const Site& site, std::vector<ir::Id>& ids, const Value& value, int first, int count) {
@@ -114,10 +127,11 @@ Value cast(Operand a, DType dtype) {
   if (!ir::dtypes::any.has(dtype)) site.fail("devices do not compute in {}", name_of(dtype));
   if (from == dtype) return value;
   if (from == DType::boolean) return select(value, site.constant(dtype, 1), 0);
-  if (dtype == DType::boolean) return (is_float(from) ? cast(value, DType::f32) : value) != 0;
+  if (dtype == DType::boolean) return (is_float(from) ? computable(site, value) : value) != 0;
   if (is_integer(from))
     return is_integer(dtype) ? direct_cast(site, value, dtype) : integer_to_float(site, value, dtype);
   if (is_integer(dtype)) return float_to_integer(site, value, dtype);
+  if (from == DType::f64 && dtype != DType::f32) return direct_cast(site, single_rounded_to_odd(site, value), dtype);
   return direct_cast(site, direct_cast(site, value, DType::f32), dtype);
 }
 

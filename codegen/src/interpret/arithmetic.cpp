@@ -50,38 +50,41 @@ Elementwise comparison(Op op) {
   }
 }
 
-float float_min(float a, float b) {
+template <class T>
+T float_min(T a, T b) {
   if (std::isunordered(a, b)) return a + b;
   return a < b || (a == b && std::signbit(a)) ? a : b;
 }
 
-float float_max(float a, float b) {
+template <class T>
+T float_max(T a, T b) {
   if (std::isunordered(a, b)) return a + b;
   return a > b || (a == b && !std::signbit(a)) ? a : b;
 }
 
+template <class T>
 Elementwise float_operation(Op op) {
   switch (op) {
-    case Op::add: return binary<float>([](float a, float b) { return a + b; });
-    case Op::sub: return binary<float>([](float a, float b) { return a - b; });
-    case Op::mul: return binary<float>([](float a, float b) { return a * b; });
-    case Op::div: return binary<float>([](float a, float b) { return a / b; });
-    case Op::min: return binary<float>([](float a, float b) { return float_min(a, b); });
-    case Op::max: return binary<float>([](float a, float b) { return float_max(a, b); });
-    case Op::neg: return unary<float>([](float a) { return -a; });
-    case Op::abs: return unary<float>([](float a) { return std::fabs(a); });
-    case Op::fma: return ternary<float, float>([](float a, float b, float c) { return std::fma(a, b, c); });
-    case Op::sqrt: return unary<float>([](float a) { return std::sqrt(a); });
-    case Op::floor: return unary<float>([](float a) { return std::floor(a); });
-    case Op::ceil: return unary<float>([](float a) { return std::ceil(a); });
-    case Op::trunc: return unary<float>([](float a) { return std::trunc(a); });
-    case Op::round: return unary<float>([](float a) { return std::nearbyint(a); });
-    case Op::fast_exp2: return unary<float>([](float a) { return std::exp2(a); });
-    case Op::fast_log2: return unary<float>([](float a) { return std::log2(a); });
-    case Op::fast_reciprocal: return unary<float>([](float a) { return 1 / a; });
-    case Op::fast_rsqrt: return unary<float>([](float a) { return 1 / std::sqrt(a); });
-    case Op::fast_tanh: return unary<float>([](float a) { return std::tanh(a); });
-    default: return comparison<float>(op);
+    case Op::add: return binary<T>([](T a, T b) { return a + b; });
+    case Op::sub: return binary<T>([](T a, T b) { return a - b; });
+    case Op::mul: return binary<T>([](T a, T b) { return a * b; });
+    case Op::div: return binary<T>([](T a, T b) { return a / b; });
+    case Op::min: return binary<T>([](T a, T b) { return float_min(a, b); });
+    case Op::max: return binary<T>([](T a, T b) { return float_max(a, b); });
+    case Op::neg: return unary<T>([](T a) { return -a; });
+    case Op::abs: return unary<T>([](T a) { return std::fabs(a); });
+    case Op::fma: return ternary<T, T>([](T a, T b, T c) { return std::fma(a, b, c); });
+    case Op::sqrt: return unary<T>([](T a) { return std::sqrt(a); });
+    case Op::floor: return unary<T>([](T a) { return std::floor(a); });
+    case Op::ceil: return unary<T>([](T a) { return std::ceil(a); });
+    case Op::trunc: return unary<T>([](T a) { return std::trunc(a); });
+    case Op::round: return unary<T>([](T a) { return std::nearbyint(a); });
+    case Op::fast_exp2: return unary<T>([](T a) { return std::exp2(a); });
+    case Op::fast_log2: return unary<T>([](T a) { return std::log2(a); });
+    case Op::fast_reciprocal: return unary<T>([](T a) { return 1 / a; });
+    case Op::fast_rsqrt: return unary<T>([](T a) { return 1 / std::sqrt(a); });
+    case Op::fast_tanh: return unary<T>([](T a) { return std::tanh(a); });
+    default: return comparison<T>(op);
   }
 }
 
@@ -154,16 +157,17 @@ Elementwise boolean_operation(Op op) {
 template <class From>
 Elementwise cast_from_integer(DType to) {
   if (to == DType::f32) return unary<From>([](From a) { return static_cast<float>(a); });
+  if (to == DType::f64) return unary<From>([](From a) { return static_cast<double>(a); });
   return by_size(to, []<class To>(To) { return unary<From>([](From a) { return static_cast<To>(a); }); });
 }
 
-template <class To>
-To saturated(float a) {
+template <class To, class From>
+To saturated(From a) {
   using Limits = std::numeric_limits<To>;
   if (std::isnan(a)) return 0;
-  if (a <= static_cast<float>(Limits::min())) return Limits::min();
-  // The highest value rounds up to the first float that is out of range.
-  return a >= static_cast<float>(Limits::max()) ? Limits::max() : static_cast<To>(a);
+  if (a <= static_cast<From>(Limits::min())) return Limits::min();
+  // The highest value is exact, or rounds up to the first float that is out of range.
+  return a >= static_cast<From>(Limits::max()) ? Limits::max() : static_cast<To>(a);
 }
 
 template <DType From, DType To>
@@ -173,17 +177,26 @@ Elementwise between_floats() {
   return unary<Source>([](Source a) { return static_cast<Result>(convert_float(a, From, To)); });
 }
 
+template <class From>
+Elementwise cast_from_real(DType to) {
+  switch (to) {
+    case DType::i32: return unary<From>([](From a) { return saturated<std::int32_t>(a); });
+    case DType::u32: return unary<From>([](From a) { return saturated<std::uint32_t>(a); });
+    case DType::i64: return unary<From>([](From a) { return saturated<std::int64_t>(a); });
+    case DType::u64: return unary<From>([](From a) { return saturated<std::uint64_t>(a); });
+    case DType::f32: return unary<From>([](From a) { return static_cast<float>(a); });
+    case DType::f64: return unary<From>([](From a) { return static_cast<double>(a); });
+    default: return nullptr;
+  }
+}
+
 Elementwise cast_from_float(DType to) {
   switch (to) {
-    case DType::i32: return unary<float>([](float a) { return saturated<std::int32_t>(a); });
-    case DType::u32: return unary<float>([](float a) { return saturated<std::uint32_t>(a); });
-    case DType::i64: return unary<float>([](float a) { return saturated<std::int64_t>(a); });
-    case DType::u64: return unary<float>([](float a) { return saturated<std::uint64_t>(a); });
     case DType::f16: return unary<float>([](float a) { return float_to_f16(a); });
     case DType::bf16: return unary<float>([](float a) { return float_to_bf16(a); });
     case DType::f8_e4m3: return between_floats<DType::f32, DType::f8_e4m3>();
     case DType::f8_e5m2: return between_floats<DType::f32, DType::f8_e5m2>();
-    default: return nullptr;
+    default: return cast_from_real<float>(to);
   }
 }
 
@@ -202,6 +215,7 @@ Elementwise conversion(DType from, DType to) {
     case DType::f8_e4m3: return between_floats<DType::f8_e4m3, DType::f32>();
     case DType::f8_e5m2: return between_floats<DType::f8_e5m2, DType::f32>();
     case DType::f32: return cast_from_float(to);
+    case DType::f64: return cast_from_real<double>(to);
     default: return nullptr;
   }
 }
@@ -225,7 +239,8 @@ Elementwise elementwise(Op op, DType result, DType operand) {
     case DType::u32: return integer_operation<std::uint32_t>(op);
     case DType::i64: return integer_operation<std::int64_t>(op);
     case DType::u64: return integer_operation<std::uint64_t>(op);
-    case DType::f32: return float_operation(op);
+    case DType::f32: return float_operation<float>(op);
+    case DType::f64: return float_operation<double>(op);
     default: return nullptr;
   }
 }

@@ -37,6 +37,7 @@ Target to_target(const TargetInfo& info, std::string_view kind) {
           .has_narrow_stores = info.has_narrow_types(),
           .exact_f32 = info.exact_f32,
           .has_fused_fma = info.has_fused_fma,
+          .has_f64 = info.dtypes.has(DType::f64),
           .has_ordered_atomics = info.has_ordered_atomics,
           .has_forward_progress = info.has_forward_progress};
 }

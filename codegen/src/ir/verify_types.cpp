@@ -19,8 +19,8 @@ bool has_result(const OpInfo& info) {
 
 bool is_direct_cast(DType from, DType to) {
   if (is_integer(from) && is_integer(to)) return true;
-  const DType other = from == DType::f32 ? to : from;
-  return (from == DType::f32) != (to == DType::f32) && (is_float(other) || dtypes::integers.has(other));
+  if (is_float(from) && is_float(to)) return (from == DType::f32) != (to == DType::f32);
+  return dtypes::numbers.has(from) && dtypes::numbers.has(to);
 }
 
 class TypeRules {

@@ -1,11 +1,14 @@
 // The operations that work element by element. No fast-math flag is printed, so LLVM neither fuses nor reorders them.
 #include "codegen/src/llvm/elementwise.hpp"
 
+#include <giz/scalar.hpp>
+
 #include <bit>
 #include <cmath>
 
 #include "codegen/src/ir/constants.hpp"
 #include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/float_bits.hpp"
 
 namespace giz::llvm_ir {
 namespace {
@@ -17,6 +20,10 @@ std::string_view by_dtype(const Value& value, std::string_view if_real, std::str
                           std::string_view if_unsigned) {
   const DType dtype = value.type.dtype;
   return is_float(dtype) ? if_real : is_signed_integer(dtype) ? if_signed : if_unsigned;
+}
+
+Value real_constant(Type type, double number) {
+  return constant(type, static_cast<std::int64_t>(Scalar(number).bits(type.dtype)));
 }
 
 Value equals(Writer& out, const Value& value, std::int64_t number) {
@@ -54,12 +61,13 @@ Value multiply_high(Writer& out, const Value& a, const Value& b) {
 // LLVM 15 cannot compile llvm.minimum for x86. Choosing in both orders gives the same value twice, except for the two
 // zeros and beside a NaN, and there the bits of the two choices combine into the answer.
 Value real_extreme(Writer& out, Op op, const Value& a, const Value& b) {
+  const Type bits = a.type.with(unsigned_of_size(size_of(a.type.dtype)));
   const auto choice_bits = [&](const Value& x, const Value& y) {
-    return out.bitcast(out.select(out.compare(op == Op::min ? "olt" : "ogt", x, y), x, y), a.type.with(DType::u32));
+    return out.bitcast(out.select(out.compare(op == Op::min ? "olt" : "ogt", x, y), x, y), bits);
   };
   const Value first = choice_bits(a, b), second = choice_bits(b, a);
   const Value combined = out.bitcast(out.binary(op == Op::min ? "or" : "and", first, second), a.type);
-  return out.select(out.compare("uno", a, b), constant(a.type, 0x7FC00000), combined);
+  return out.select(out.compare("uno", a, b), real_constant(a.type, NAN), combined);
 }
 
 Value shift(Writer& out, std::string_view instruction, const Value& a, const Value& count) {
@@ -72,9 +80,9 @@ Value saturate_to_integer(Writer& out, const Value& real, DType dtype) {
   const bool is_signed = is_signed_integer(dtype);
   const int value_bits = type.element_bits() - (is_signed ? 1 : 0);
   const auto highest = static_cast<std::int64_t>((std::uint64_t{1} << value_bits) - 1);
-  const float bound = std::ldexp(1.0F, value_bits);
-  const auto compare_with = [&](std::string_view predicate, float number) {
-    return out.compare(predicate, real, constant(real.type, std::bit_cast<std::uint32_t>(number)));
+  const double bound = std::ldexp(1.0, value_bits);
+  const auto compare_with = [&](std::string_view predicate, double number) {
+    return out.compare(predicate, real, real_constant(real.type, number));
   };
 
   Value result = out.convert(is_signed ? "fptosi" : "fptoui", real, type);
@@ -105,6 +113,8 @@ Value convert_dtype(Writer& out, const Value& value, DType to) {
   if (!is_float(from) && !is_float(to)) return out.resize(value, to);
   if (!is_float(from)) return out.convert(by_dtype(value, "", "sitofp", "uitofp"), value, result);
   if (!is_float(to)) return saturate_to_integer(out, value, to);
+  if (from == DType::f64) return out.convert("fptrunc", value, result);
+  if (to == DType::f64) return out.convert("fpext", value, result);
   if (to == DType::f16) return out.bitcast(out.convert("fptrunc", value, halves(result.count)), result);
   return out.convert("fpext", out.bitcast(value, halves(result.count)), result);
 }
@@ -113,12 +123,13 @@ Value convert_dtype(Writer& out, const Value& value, DType to) {
 
 // A NaN passes through a clamp, and so does a zero that meets a zero. That is wrong only if the bound had to win.
 bool is_clamp(const ir::Program& program, const ir::Instruction& instruction) {
-  if (instruction.type.dtype != DType::f32 || (instruction.op != Op::min && instruction.op != Op::max)) return false;
+  const DType dtype = instruction.type.dtype;
+  if (!is_float(dtype) || (instruction.op != Op::min && instruction.op != Op::max)) return false;
   const std::optional<std::int64_t> bound = ir::constant_of(program, program.operands_of(instruction)[1]);
   if (!bound) return false;
-  const auto bits = static_cast<std::uint32_t>(*bound);
-  const std::uint32_t winning_zero = instruction.op == Op::min ? 0x80000000 : 0;
-  return bits != winning_zero && !std::isnan(std::bit_cast<float>(bits));
+  const auto number = std::bit_cast<double>(convert_float(static_cast<std::uint64_t>(*bound), dtype, DType::f64));
+  const bool is_winning_zero = number == 0 && std::signbit(number) == (instruction.op == Op::min);
+  return !is_winning_zero && !std::isnan(number);
 }
 
 Value clamp(Writer& out, Op op, const Value& x, const Value& bound) {

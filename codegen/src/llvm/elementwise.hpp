@@ -26,7 +26,7 @@ enum class Division : std::uint8_t {
 /// switched off may hold anything.
 Value elementwise(Writer& out, ir::Op op, DType result, List<Value> operands, Division division = Division::integer);
 
-/// Whether this is an f32 min or max with a constant that `clamp` prints, in one instruction and not five.
+/// Whether this is a float min or max with a constant that `clamp` prints, in one instruction and not five.
 [[nodiscard]] bool is_clamp(const ir::Program& program, const ir::Instruction& instruction);
 Value clamp(Writer& out, ir::Op op, const Value& x, const Value& bound);
 

@@ -31,6 +31,16 @@ void check_ops(const Program& program, const TargetInfo& target, bool lowered) {
   }
 }
 
+void check_f64(const Program& program, const TargetInfo& target) {
+  if (target.dtypes.has(DType::f64)) return;
+  const auto check = [&](DType dtype, Id line) {
+    if (dtype == DType::f64) refuse(program, line, formatted("uses f64, which {} lacks", target.arch));
+  };
+  for (const Memory& memory : program.memories) check(memory.dtype, memory.line);
+  for (const Instruction& instruction : program.instructions) check(instruction.type.dtype, instruction.line);
+  for (const ScalarParameter& scalar : program.scalars) check(scalar.dtype, 0);
+}
+
 /// Throws `unavailable` for a limit or a capability that no rewriting can make up for.
 void check_fit(const Program& program, const TargetInfo& target) {
   const auto limit = [&](std::int64_t needed, std::int64_t most, std::string_view what) {
@@ -41,6 +51,7 @@ void check_fit(const Program& program, const TargetInfo& target) {
   limit(program.buffer_count(), target.max_buffers, "buffers");
   check_shared_memory(program, target);
   check_ops(program, target, false);
+  check_f64(program, target);
   if (!program.views.empty() && !target.ops.has(Op::tensor_load))
     refuse(program, 0, formatted("has a tiled view, which {} lacks", target.arch));
   for (const Memory& memory : program.memories) {

@@ -27,13 +27,13 @@ Value unsigned_quotient(const Value& a, const Value& b) {
 }
 
 /// The bit that halving drops still decides a tie.
-Value unsigned_to_f32(const Value& a) {
+Value unsigned_to_real(const Value& a, DType dtype) {
   const Value is_large = a < 0, half = halved(a);
-  const Value single = cast(select(is_large, half | (a & 1), a), DType::f32);
-  return select(is_large, single + single, single);
+  const Value real = cast(select(is_large, half | (a & 1), a), dtype);
+  return select(is_large, real + real, real);
 }
 
-Value f32_to_unsigned(const Value& x) {
+Value real_to_unsigned(const Value& x) {
   const Value is_large = x >= 0x1p63F;
   const Value whole = max(cast(select(is_large, x - 0x1p63F, x), DType::i64), 0);
   return select(is_large, whole | INT64_MIN, whole);
@@ -41,8 +41,8 @@ Value f32_to_unsigned(const Value& x) {
 
 Value cast_twin(const Value& held, DType from, DType to) {
   if (from == DType::i16) return cast(cast(held, DType::i32) << 16 >> 16, twin_of(to));
-  if (from == DType::u64 && to == DType::f32) return unsigned_to_f32(held);
-  if (from == DType::f32 && to == DType::u64) return f32_to_unsigned(held);
+  if (from == DType::u64 && is_float(to)) return unsigned_to_real(held, to);
+  if (is_float(from) && to == DType::u64) return real_to_unsigned(held);
   return cast(held, twin_of(to));
 }
 

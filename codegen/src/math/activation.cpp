@@ -8,8 +8,8 @@ namespace giz {
 namespace math {
 namespace {
 
-constexpr int lift = 40;
-constexpr float unlift = 0x1p-40F;
+int lift(const Value& x) { return by_width(x, 40, 128); }
+double unlift(const Value& x) { return by_width(x, 0x1p-40, 0x1p-128); }
 
 // gelu_tanh(x) = x * sigmoid(linear * x + cubic * x^3).
 constexpr double linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi, cubic = 0.044715 * linear;
@@ -18,36 +18,44 @@ Value relu(Value x) { return max(x, -0.0F); }
 
 /// x * sigmoid(z), given a bounded |x| and e^-|z|.
 Value times_sigmoid(Value x, Value a, const Exponential& e) {
-  const Value significand = e.significand(), lifted = significand * e.scale(lift);
-  const Value numerator = a * lifted, tail = numerator / fma(lifted, unlift, 1);
-  return fma(tail, -unlift, relu(x));
+  const Value significand = e.significand(), lifted = significand * e.scale(lift(x));
+  const Value numerator = a * lifted, tail = numerator / fma(lifted, unlift(x), 1);
+  return fma(tail, -unlift(x), relu(x));
 }
 
-Value silu_f32(Value x) {
-  const Value a = min(abs(x), 110);
+Value silu_of(Value x) {
+  const Value a = min(abs(x), by_width(x, 110, 760));
   return times_sigmoid(x, a, Exponential(-a));
 }
 
-Value gelu_tanh_f32(Value x) {
-  // The exponent nears 90, so an error of one ulp in it would be 64 in the result. It is made in two parts.
-  constexpr float linear_high = 0x1.988p0F, linear_low = static_cast<float>(linear - linear_high);
-  constexpr auto cubic_high = static_cast<float>(cubic), cubic_low = static_cast<float>(cubic - cubic_high);
-  const Value a = min(abs(x), 11), square = a * a, square_low = fma(a, a, -square);
-  const Value slope = fma(square, -cubic_high, -static_cast<float>(linear));
+Value gelu_tanh_of(Value x) {
+  // In f32 the exponent nears 90, so an error of one ulp in it would be 64 in the result. It is made in two parts.
+  const auto [linear_high, linear_low] = coefficients_f64::gelu_linear;
+  constexpr double cubic_in_f32 = static_cast<float>(cubic);
+  const auto [cubic_high, cubic_low] =
+      by_width(x, std::array{cubic_in_f32, cubic - cubic_in_f32}, coefficients_f64::gelu_cubic);
+  const Value a = min(abs(x), by_width(x, 11, 22)), square = a * a, square_low = fma(a, a, -square);
+  const Value slope = fma(square, -cubic_high, -linear);
   Value slope_low = fma(square, -cubic_high, -linear_high - slope) - linear_low;
   slope_low = fma(square, -cubic_low, fma(square_low, -cubic_high, slope_low));
   const Value exponent = a * slope;
   return times_sigmoid(x, a, Exponential(Extended{exponent, fma(a, slope_low, fma(a, slope, -exponent))}));
 }
 
-Value gelu_f32(Value x) {
-  const Value a = min(abs(x), 14.5F), minus_half = a * -0.5F, exponent = a * minus_half;
-  const Exponential e(Extended{exponent, fma(a, minus_half, -exponent)});
+/// Phi(-a) * exp(a^2 / 2).
+Value normal_tail_ratio(Value a) {
+  if (is_f64(a)) return 0.5 / erfc_divisor(a * (std::numbers::sqrt2 / 2));
   const Value numerator = polynomial(a, coefficients::normal_tail_numerator);
-  const Value ratio = numerator / polynomial(a, coefficients::normal_tail_denominator);
-  const Value significand = e.significand(), lifted = significand * e.scale(lift);
+  return numerator / polynomial(a, coefficients::normal_tail_denominator);
+}
+
+Value gelu_of(Value x) {
+  const Value a = min(abs(x), by_width(x, 14.5, 39)), minus_half = a * -0.5F, exponent = a * minus_half;
+  const Exponential e(Extended{exponent, fma(a, minus_half, -exponent)});
+  const Value ratio = normal_tail_ratio(a);
+  const Value significand = e.significand(), lifted = significand * e.scale(lift(x));
   const Value tail = lifted * a * ratio;
-  return fma(tail, -unlift, relu(x));
+  return fma(tail, -unlift(x), relu(x));
 }
 
 /// x / (1 + 2^(x * slope)), for an x above -128. Both sides are scaled down, so that the power overflows only after
@@ -71,9 +79,9 @@ Value fast_gelu_f32(Value x) {
 }  // namespace
 }  // namespace math
 
-Value silu(Operand x) { return math::in_f32("silu", x, math::silu_f32); }
-Value gelu(Operand x) { return math::in_f32("gelu", x, math::gelu_f32); }
-Value gelu_tanh(Operand x) { return math::in_f32("gelu_tanh", x, math::gelu_tanh_f32); }
+Value silu(Operand x) { return math::in_f32_or_f64("silu", x, math::silu_of); }
+Value gelu(Operand x) { return math::in_f32_or_f64("gelu", x, math::gelu_of); }
+Value gelu_tanh(Operand x) { return math::in_f32_or_f64("gelu_tanh", x, math::gelu_tanh_of); }
 Value fast_gelu(Operand x) { return math::in_f32("fast_gelu", x, math::fast_gelu_f32); }
 Value fast_gelu_tanh(Operand x) { return math::in_f32("fast_gelu_tanh", x, math::fast_gelu_tanh_f32); }
 

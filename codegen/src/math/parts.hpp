@@ -1,4 +1,4 @@
-// The steps that the math functions share. All of them take f32 values, single or in vectors.
+// The steps that the math functions share. All of them take f32 or f64 values, single or in vectors.
 #pragma once
 
 #include <giz/kernel/builder.hpp>
@@ -8,30 +8,58 @@
 #include <numbers>
 #include <span>
 #include <string_view>
+#include <type_traits>
 
 #include "codegen/src/math/coefficients.hpp"
+#include "codegen/src/math/coefficients_f64.hpp"
 
 namespace giz::math {
 
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
 inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
-inline constexpr float ln2 = std::numbers::ln2_v<float>, log2e = std::numbers::log2e_v<float>;
-inline constexpr float pi = std::numbers::pi_v<float>;
-/// ln(2) in two parts. The first has so few bits that its product with any exponent is exact.
-inline constexpr float ln2_high = 0x1.62e4p-1F, ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
-/// Adding this rounds a number under 2^22 to a whole one, which is then the sum's low bits.
-inline constexpr float rounder = 0x1.8p23F;
-inline constexpr std::uint32_t sign_bit = 0x80000000;
-inline constexpr int fraction_bits = 23, exponent_bias = 127;
+inline constexpr double ln2 = std::numbers::ln2, log2e = std::numbers::log2e, pi = std::numbers::pi;
 
-/// The public form of `function`: checks the arguments, computes in f32, and gives every operation the caller's line.
+[[nodiscard]] inline bool is_f64(const Value& x) { return x.dtype() == DType::f64; }
+
+/// The one of two numbers that is for the dtype of `x`.
+template <class T>
+[[nodiscard]] T by_width(const Value& x, T for_f32, std::type_identity_t<T> for_f64) {
+  return is_f64(x) ? for_f64 : for_f32;
+}
+
+/// How an f32 or an f64 lies in its bits.
+struct Format {
+  DType signed_bits;
+  int width, fraction_bits, exponent_bias;
+  /// Adding this rounds a number under a third of it to a whole one, which is then the sum's low bits.
+  double rounder;
+  /// ln(2) in two parts. The first has so few bits that its product with any exponent is exact.
+  double ln2_high, ln2_low;
+
+  [[nodiscard]] std::uint64_t sign_bit() const { return std::uint64_t{1} << (width - 1); }
+  /// The lowest bit of the exponent's field.
+  [[nodiscard]] std::int64_t exponent_unit() const { return std::int64_t{1} << fraction_bits; }
+};
+
+/// For a float, or for its bits.
+[[nodiscard]] Format format_of(const Value& x);
+
+/// The public form of `function`: checks the arguments, computes 16-bit floats in f32, and gives every operation the
+/// caller's line.
+[[nodiscard]] Value in_f32_or_f64(std::string_view name, const Operand& x, Value (*function)(Value));
+[[nodiscard]] Value in_f32_or_f64(std::string_view name, const Operand& x, const Operand& y,
+                                  Value (*function)(Value, Value));
+/// The same for a function that has no f64 form, and refuses one.
 [[nodiscard]] Value in_f32(std::string_view name, const Operand& x, Value (*function)(Value));
-[[nodiscard]] Value in_f32(std::string_view name, const Operand& x, const Operand& y, Value (*function)(Value, Value));
-[[nodiscard]] Builder builder_of(const Value& value);
 
-[[nodiscard]] Value bits_of(Value x);  ///< As u32.
+[[nodiscard]] Builder builder_of(const Value& value);
+/// One element of the dtype of `x`.
+[[nodiscard]] Value constant_like(const Value& x, Scalar number);
+
+[[nodiscard]] Value bits_of(Value x);  ///< As u32 or u64.
+[[nodiscard]] Value signed_bits_of(Value x);
 [[nodiscard]] Value from_bits(Value bits);
-/// 2^n, given n + exponent_bias in the low nine bits.
+/// 2^n, given n + exponent_bias in as many low bits as the sign and the exponent have.
 [[nodiscard]] Value power_of_two(Value biased);
 [[nodiscard]] Value copy_sign(Value magnitude, Value sign);
 /// Changes the sign where the top bit of `bits` is set.
@@ -40,15 +68,23 @@ inline constexpr int fraction_bits = 23, exponent_bias = 127;
 
 /// c[0] + c[1] x + c[2] x^2 + ...
 [[nodiscard]] Value polynomial(Value x, std::span<const float> c);
+[[nodiscard]] Value polynomial(Value x, std::span<const double> c);
+[[nodiscard]] Value polynomial(Value x, std::span<const float> for_f32, std::span<const double> for_f64);
 /// x + x^3 (c[0] + c[1] x^2 + ...)
-[[nodiscard]] Value odd_polynomial(Value x, std::span<const float> c);
+[[nodiscard]] Value odd_polynomial(Value x, std::span<const float> for_f32, std::span<const double> for_f64);
 
-/// A number with more bits than an f32 holds: high + low.
+/// A number with more bits than its dtype holds: high + low.
 struct Extended {
   Value high, low;
 };
 
-/// An exponential, split as 2^n * e^r with |r| <= ln(2) / 2. The argument lies within +-170, or is NaN.
+/// An exponent, cut off just beyond where its exponential has become 0 or infinite.
+[[nodiscard]] inline Value bounded_exponent(Value x) {
+  return min(max(x, by_width(x, -105, -750)), by_width(x, 89, 710));
+}
+
+/// An exponential, split as 2^n * e^r with |r| <= ln(2) / 2. The argument is NaN, or lies within +-170 in f32
+/// and +-1400 in f64.
 class Exponential {
  public:
   explicit Exponential(Value x);
@@ -68,7 +104,10 @@ class Exponential {
   Value r_;
 };
 
-/// x * 2^n for |n| <= 252, given n + 2 * exponent_bias in the low ten bits.
+/// x * 2^n for |n| <= 2 * exponent_bias - 2, given n + 2 * exponent_bias in one low bit more than power_of_two takes.
 [[nodiscard]] Value times_power_of_two(Value x, Value twice_biased);
+
+/// exp(-a^2) / erfc(a), for `a` from 0 to where that has underflowed.
+[[nodiscard]] Value erfc_divisor(Value a);
 
 }  // namespace giz::math

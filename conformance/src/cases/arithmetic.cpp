@@ -17,7 +17,7 @@ using enum DType;
 using ir::Op;
 
 constexpr int threads = 64;
-constexpr DType dtypes[] = {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f8_e4m3, f8_e5m2, f16, bf16, f32};
+constexpr DType dtypes[] = {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f8_e4m3, f8_e5m2, f16, bf16, f32, f64};
 
 /// How an author writes an operation.
 template <class... Operands>
@@ -107,7 +107,7 @@ void packed_fma(Trial& trial, DType dtype, int elements) {
 void known_operands(Trial& trial, DType dtype) {
   Operations probe(trial, 1);
   const Value a = probe.next_number(dtype);
-  const Scalar unusual = dtype == u32 ? Scalar(0xFFFFFFFF) : dtype == f32 ? Scalar(-0.0) : Scalar(-1);
+  const Scalar unusual = dtype == u32 ? Scalar(0xFFFFFFFF) : is_float(dtype) ? Scalar(-0.0) : Scalar(-1);
   const Value shared_by_all = probe.scalar(dtype, unusual), zero = probe.scalar(dtype, 0);
   for (const auto& [op, apply] : binary_ops) {
     if (!takes(op, dtype)) continue;
@@ -127,7 +127,7 @@ void known_operands(Trial& trial, DType dtype) {
 /// Long kernels are slow to compile, so a carried dtype meets only those of its size and those that casts go through.
 bool is_worth_converting(DType from, DType to, int elements) {
   if (!is_carried_as_another(from) && !is_carried_as_another(to)) return true;
-  constexpr ir::DTypes hubs = {i32, i64, f32};
+  constexpr ir::DTypes hubs = {i32, i64, f32, f64};
   return (elements == 1 || elements == 4) && (size_of(from) == size_of(to) || hubs.has(from) || hubs.has(to));
 }
 
@@ -138,7 +138,7 @@ void conversions(Trial& trial, DType from, int elements) {
   const bool may_flush = (from == bf16 || from == f32) && !trial.target().exact_f32;
   const Value compared = may_flush ? select(abs(a) < std::numeric_limits<float>::min(), 0, a) : a;
   for (const DType to : dtypes) {
-    if (to == from || !is_worth_converting(from, to, elements)) continue;
+    if (to == from || !trial.gpu().supports(to) || !is_worth_converting(from, to, elements)) continue;
     probe.keep(formatted("cast to {}", giz::name_of(to)), cast(to == boolean ? compared : a, to));
     if (takes(Op::bitcast, from) && takes(Op::bitcast, to) && size_of(from) * elements % size_of(to) == 0)
       probe.keep(formatted("bitcast to {}", giz::name_of(to)), bitcast(a, to));
@@ -197,7 +197,8 @@ void constants(Trial& trial, DType dtype) {
 void mixed_scalars(Trial& trial) {
   Probe probe(trial, 3, 2);
   // Sizes that alternate, so that wrong padding between parameters shows.
-  for (const DType dtype : {i32, i64, f32, i64, u8, bf16, u32, i64, i8, f16}) {
+  for (const DType dtype : {i32, i64, f32, f64, i64, u8, bf16, u32, i64, i8, f16}) {
+    if (!trial.gpu().supports(dtype)) continue;
     const double number = trial.random().integers(dtype, 1, 1, 100).number(0);
     probe.result(formatted("the {} {}", giz::name_of(dtype), number), probe.scalar(dtype, number));
   }
@@ -244,7 +245,7 @@ void add_arithmetic_cases(Suite& suite) {
     const std::string_view name = giz::name_of(dtype);
     for (const int elements : {1, 3, 4, 16}) {
       const Level level = elements == 1 || elements == 4 ? Level::quick : Level::full;
-      if (level == Level::full && is_carried_as_another(dtype)) continue;
+      if (level == Level::full && (is_carried_as_another(dtype) || (dtype == f64 && elements == 16))) continue;
       const std::string type = elements == 1 ? std::string(name) : formatted("{}x{}", name, elements);
       const auto add = [&](std::string_view topic, void (*body)(Trial&, DType, int)) {
         suite.add(formatted("op/{}/{}", topic, type), level, [=](Trial& trial) { body(trial, dtype, elements); });

@@ -47,9 +47,10 @@ double wrapped(double whole, DType dtype) {
 }
 
 /// What `operation` gives for the magnitudes bounds the error of any order of additions.
-double error_of_sums(const LineOperation& operation, std::vector<double> numbers, const Shape& shape, int axis) {
+double error_of_sums(const LineOperation& operation, std::vector<double> numbers, const Shape& shape, int axis,
+                     DType dtype) {
   for (double& number : numbers) number = std::isfinite(number) ? std::abs(number) : 0;
-  return 0x1p-21 * std::ranges::max(map_lines(numbers, shape, axis, operation.of_line));
+  return (dtype == f64 ? 0x1p-45 : 0x1p-21) * std::ranges::max(map_lines(numbers, shape, axis, operation.of_line));
 }
 
 void expect_lines(Trial& trial, const LineOperation& operation, const Data& got, const Data& data, const Shape& shape,
@@ -61,10 +62,12 @@ void expect_lines(Trial& trial, const LineOperation& operation, const Data& got,
   if (trial.dry()) return;
   std::vector<double> want = map_lines(data.numbers(), shape, axis, operation.of_line);
   Tolerance tolerance;
-  if (operation.gives == Gives::ratios)
+  if (operation.gives == Gives::ratios && dtype == f64)
+    tolerance = {operation.name == "layer_norm" ? 1e-13 : 0, 1e-13};
+  else if (operation.gives == Gives::ratios)
     tolerance = Tolerance::ulps(dtype, 1) + Tolerance{operation.name == "layer_norm" ? 1e-6 : 0, 3e-6};
   else if (operation.gives == Gives::sums && is_float(dtype))
-    tolerance = Tolerance::ulps(dtype, 0.5) + Tolerance{error_of_sums(operation, data.numbers(), shape, axis)};
+    tolerance = Tolerance::ulps(dtype, 0.5) + Tolerance{error_of_sums(operation, data.numbers(), shape, axis, dtype)};
   else if (operation.gives == Gives::sums)
     for (double& sum : want) sum = wrapped(sum, dtype);
   trial.expect_close(what, got, want, tolerance);
@@ -272,6 +275,7 @@ void add_layouts(Suite& suite, Level level, DType dtype, Names names, List<Layou
   for (const std::string_view name : names)
     for (const Layout& layout : layouts)
       suite.add(formatted("axis/{}/{}/{}", name, name_of(dtype), layout.name), level, [=](Trial& trial) {
+        need_dtype(trial, dtype);
         check(trial, line_operation(name), some_numbers(trial, dtype, layout.shape.elements()), layout);
       });
 }
@@ -284,6 +288,10 @@ void add_schedules(Suite& suite) {
   add_layouts(suite, quick, f32, {"sort", "top_k_indices"}, {{"two_runs", {1, 1100}, 1}});
   add_layouts(suite, quick, u8, {"sum", "cumsum"}, {long_rows});
   add_layouts(suite, quick, u64, {"min", "argsort"}, {short_rows});
+  add_layouts(suite, quick, f64, {"mean", "cumsum", "softmax", "layer_norm", "top_k"}, {short_rows});
+  add_layouts(suite, full, f64, {"sum", "argmax", "cumsum", "softmax"}, {long_rows, columns});
+  add_layouts(suite, full, f64, {"softmax", "layer_norm"}, {huge_row});
+  add_layouts(suite, full, f64, {"min", "rms_norm", "argsort"}, {rows});
   add_layouts(suite, quick, i8, {"sum"}, {columns});
   add_layouts(suite, quick, boolean, {"sum", "cumsum"}, {short_columns});
   add_layouts(suite, full, i8, {"sum", "cumsum"}, {huge_row, few_columns});

@@ -5,6 +5,7 @@
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
 #include "conformance/src/harness/inexact.hpp"
+#include "conformance/src/harness/needs.hpp"
 #include "conformance/src/harness/samples.hpp"
 #include "conformance/src/reference/elementwise.hpp"
 #include "conformance/src/reference/views.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 using enum DType;
 
-constexpr DType device_dtypes[] = {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32};
+constexpr DType device_dtypes[] = {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64};
 constexpr double nan = NAN, inf = INFINITY;
 
 Array array_of(const Trial& trial, DType dtype, List<double> numbers) {
@@ -34,9 +35,10 @@ void expect_operation(Trial& trial, const ReferenceOperation& operation, const D
   std::vector<double> want = a.numbers();
   for (std::int64_t at = 0; double& number : want) number = operation.real(number, b.number(at++));
   // No bound is promised below the normal numbers. Where those count as zero, a step that scales down loses a few more.
-  const double smallest = trial.target().exact_f32 ? FLT_MIN : 0x1p-119;
-  trial.expect_close(operation.name, got, want,
-                     Tolerance::ulps(dtype, dtype == f32 ? operation.ulps : 1) + Tolerance{.absolute = smallest});
+  const double smallest = dtype == f64 ? DBL_MIN : trial.target().exact_f32 ? FLT_MIN : 0x1p-119;
+  trial.expect_close(
+      operation.name, got, want,
+      Tolerance::ulps(dtype, size_of(dtype) >= 4 ? operation.ulps : 1) + Tolerance{.absolute = smallest});
 }
 
 void arithmetic(Trial& trial, const ReferenceOperation& operation, DType dtype) {
@@ -54,7 +56,7 @@ void arithmetic(Trial& trial, const ReferenceOperation& operation, DType dtype) 
 
 void function(Trial& trial, const ReferenceOperation& operation, DType dtype) {
   Data x = sample_values(trial.random(), dtype, 503);
-  if (dtype != f32 || !trial.target().exact_f32) {  // These may take a subnormal operand for zero.
+  if (size_of(dtype) < 4 || !trial.target().exact_f32) {  // These may take a subnormal operand for zero.
     for (std::int64_t at = 0; at < x.size(); ++at)
       if (std::fabs(x.number(at)) < FLT_MIN) x.set_number(at, 0);
   }
@@ -65,7 +67,7 @@ void casts(Trial& trial, DType from) {
   const Data data = sample_values(trial.random(), from, 503);
   const Array x = to_array(trial.gpu(), data);
   for (const DType to : device_dtypes) {
-    if (!trial.thorough() && to != bf16 && to != i32) continue;
+    if (!trial.gpu().supports(to) || (!trial.thorough() && to != bf16 && to != i32)) continue;
     const Data want = reference_cast(data, to);
     trial.expect_bits(formatted("to {}", name_of(to)), x.cast(to).to_tensor(), want);
     trial.expect_bits(formatted("to {} on the host", name_of(to)), x.to_tensor().cast(to), want);
@@ -127,7 +129,7 @@ void numbers_as_operands(Trial& trial) {
 void creation(Trial& trial) {
   const Gpu& gpu = trial.gpu();
   for (const DType dtype : device_dtypes) {
-    if (!trial.thorough() && dtype != u8 && dtype != f32) continue;
+    if (!gpu.supports(dtype) || (!trial.thorough() && dtype != u8 && dtype != f32)) continue;
     const double value = dtype == boolean ? 1 : 101;
     expect_numbers(trial, formatted("full of {}", name_of(dtype)), Array::full(gpu, dtype, {3, 401}, value), dtype,
                    std::vector(1203, value));
@@ -173,17 +175,22 @@ void known_traps(Trial& trial) {
 void add_array_value_cases(Suite& suite) {
   const auto add = [&](const ReferenceOperation& operation, DType dtype, bool quick, auto body) {
     suite.add(formatted("array/{}/{}", operation.name, name_of(dtype)), quick ? Level::quick : Level::full,
-              [&operation, dtype, body](Trial& trial) { body(trial, operation, dtype); });
+              in_dtype(dtype, [&operation, dtype, body](Trial& trial) { body(trial, operation, dtype); }));
   };
   for (const ReferenceOperation& operation : reference_functions())
     for (const DType dtype : {f32, f16, bf16}) add(operation, dtype, dtype == f32, function);
+  // The host's doubles are a reference only where it has the function itself.
+  for (const ReferenceOperation& operation : reference_functions())
+    for (const std::string_view name : {"exp", "log", "sin", "atan", "tanh", "erf"})
+      if (operation.name == name) add(operation, f64, false, function);
   for (const ReferenceOperation& operation : reference_arithmetic())
     for (const DType dtype : device_dtypes)
       if (is_float(dtype) || (is_integer(dtype) && operation.whole != nullptr))
         add(operation, dtype, dtype == f32 || (dtype == i32 && operation.of_two != nullptr && !operation.gives_boolean),
             arithmetic);
   for (const DType from : device_dtypes)
-    suite.add(formatted("array/cast/{}", name_of(from)), Level::quick, [from](Trial& trial) { casts(trial, from); });
+    suite.add(formatted("array/cast/{}", name_of(from)), Level::quick,
+              in_dtype(from, [from](Trial& trial) { casts(trial, from); }));
   for (const DType dtype : {f8_e4m3, f8_e5m2})
     suite.add(formatted("array/cast/{}", name_of(dtype)), Level::quick, [=](Trial& trial) { float8(trial, dtype); });
   suite.add("array/logic", Level::quick, logic);

@@ -157,7 +157,7 @@ void subgroup_operations(Trial& trial, DType dtype, int threads) {
   const std::int64_t count = probe.all_threads();
   const Value edgy = probe.operand(sample_values(trial.random(), dtype, count));
   const Value plain =
-      probe.operand(dtype == f32 ? trial.random().uniform(f32, count) : trial.random().bits(dtype, count));
+      probe.operand(is_float(dtype) ? trial.random().uniform(dtype, count) : trial.random().bits(dtype, count));
   for (const Value& x : {edgy, plain}) {
     probe.result("subgroup_sum", subgroup_sum(x));
     probe.result("subgroup_min", subgroup_min(x));
@@ -196,7 +196,7 @@ void add_control_cases(Suite& suite) {
               [=](Trial& trial) { random_program(trial, threads); });
   }
 
-  for (const DType dtype : {i32, u32, i64, u64, f32})
+  for (const DType dtype : {i32, u32, i64, u64, f32, f64})
     for (const int threads : {5, ragged_threads, 128})
       if (threads == ragged_threads || !is_carried_as_another(dtype))
         suite.add(formatted("subgroup/{}/{}", name_of(dtype), threads),

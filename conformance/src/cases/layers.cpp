@@ -4,6 +4,7 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/needs.hpp"
 #include "conformance/src/reference/activations.hpp"
 #include "conformance/src/reference/views.hpp"
 
@@ -136,6 +137,18 @@ void uniform_numbers(Trial& trial) {
   trial.expect_close("the numbers", Array::uniform(counter, {random_count}, seed).to_tensor(), want, {});
 }
 
+void normal_doubles(Trial& trial) {
+  std::vector<double> want(random_count);
+  for (std::uint32_t at = 0; at < random_count; ++at) {
+    const Words upper = philox({at / 4, 0, 0, 1}, seed), lower = philox({at / 4, 0, 1, 1}, seed);
+    const auto share = [&](std::uint32_t word) { return (upper[word] + (lower[word] + 0.5) * 0x1p-32) * 0x1p-32; };
+    const double radius = std::sqrt(-2 * std::log(share(at & 2))), angle = 2 * std::numbers::pi * share((at & 2) + 1);
+    want[at] = radius * (at % 2 == 0 ? std::cos(angle) : std::sin(angle));
+  }
+  trial.expect_close("the numbers", Array::normal(trial.gpu(), f64, {random_count}, seed).to_tensor(), want,
+                     Tolerance::ulps(f64, 8));
+}
+
 void normal_numbers(Trial& trial, DType dtype) {
   std::vector<double> want(random_count);
   for (std::uint32_t at = 0; at < random_count; ++at) {
@@ -166,6 +179,7 @@ void add_layer_cases(Suite& suite) {
     rope_with_cache(trial, f16, 100, 64, false);
     rope_with_cache(trial, f32, 100, 64, true);
   });
+  suite.add("random/normal/f64", Level::quick, in_dtype(f64, normal_doubles));
   suite.add("mean_pool/f16", Level::quick, mean_of_marked_rows);
   suite.add("random/uniform", Level::quick, uniform_numbers);
   for (const DType dtype : {f32, bf16}) {

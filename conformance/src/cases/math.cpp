@@ -101,6 +101,8 @@ void add_math_cases(Suite& suite) {
     };
     add("f32", Level::quick, f32, 1);
     add("f32x2", Level::full, f32, 2);
+    add("f64", Level::quick, f64, 1);
+    if (family.name == "circular") add("f64x2", Level::full, f64, 2);
     if (family.name != "activation") continue;
     add("f16", Level::full, f16, 1);
     add("bf16", Level::full, bf16, 1);

@@ -13,7 +13,8 @@ namespace {
 using enum DType;
 
 constexpr int threads = 40, blocks = 2;
-constexpr DType stored_dtypes[] = {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f8_e4m3, f8_e5m2, f16, bf16, f32};
+constexpr DType stored_dtypes[] = {boolean, i8,      u8,      i16, u16,  i32, u32, i64,
+                                   u64,     f8_e4m3, f8_e5m2, f16, bf16, f32, f64};
 /// An index that no memory has, for accesses that must touch nothing.
 constexpr int wild = 1 << 29;
 
@@ -165,7 +166,8 @@ void atomics(Trial& trial, DType dtype, bool in_shared) {
   Builder& k = probe.builder();
   // Sums of small whole floats are exact in any order.
   const auto values = [&](std::int64_t count) {
-    return dtype == f32 ? trial.random().integers(f32, count, -999, 999) : trial.random().bits(dtype, count);
+    const std::int64_t most = dtype == f64 ? std::int64_t{1} << 40 : 999;
+    return is_float(dtype) ? trial.random().integers(dtype, count, -most, most) : trial.random().bits(dtype, count);
   };
   const Memory out = probe.output("the memory", values(6 * end));
   const Value x = probe.operand(values(probe.all_threads())), y = probe.operand(values(probe.all_threads()));
@@ -174,7 +176,7 @@ void atomics(Trial& trial, DType dtype, bool in_shared) {
   if (in_shared) copy_together(k, memory, 0, out, own, end);
 
   const Value found_by_add = memory.atomic_add(mine, x);
-  if (size_of(dtype) == 4) probe.result("what atomic_add found", found_by_add);
+  if (size_of(dtype) == 4 || dtype == f64) probe.result("what atomic_add found", found_by_add);
   // In a buffer, all workgroups add to the first one's sum.
   k.when(x > y, [&] { memory.atomic_add(+sum, y); });
   if (dtype == i32 || dtype == u32) {
@@ -295,7 +297,7 @@ void add_memory_cases(Suite& suite) {
   suite.add("memory/own_stores", Level::quick, own_stores);
   suite.add("memory/separate_arrays", Level::quick, separate_arrays);
   suite.add("memory/all_workgroup_memory", Level::quick, all_workgroup_memory);
-  for (const DType dtype : {i32, u32, i64, u64, f32})
+  for (const DType dtype : {i32, u32, i64, u64, f32, f64})
     for (const bool in_shared : {false, true})
       suite.add(formatted("atomic/{}/{}", in_shared ? "shared" : "buffer", name_of(dtype)), Level::quick,
                 [=](Trial& trial) { atomics(trial, dtype, in_shared); });

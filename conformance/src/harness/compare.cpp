@@ -28,7 +28,8 @@ Tolerance Tolerance::ulps(DType dtype, double count) {
     case DType::f16: return {count * 0x1p-24, count * 0x1p-10};
     case DType::bf16: return {count * 0x1p-133, count * 0x1p-7};
     case DType::f32: return {count * 0x1p-149, count * 0x1p-23};
-    default: throw_usage("Tolerance::ulps: `dtype` is {}, but must be f16, bf16 or f32", name_of(dtype));
+    case DType::f64: return {count * 0x1p-1074, count * 0x1p-52};
+    default: throw_usage("Tolerance::ulps: `dtype` is {}, but must be f16, bf16, f32 or f64", name_of(dtype));
   }
 }
 

@@ -8,7 +8,7 @@
 namespace giz::conformance {
 
 std::optional<Tolerance> leeway(const Trial& trial, DType dtype, double ulps) {
-  if (trial.target().exact_f32 || !is_float(dtype)) return std::nullopt;
+  if (trial.target().exact_f32 || !is_float(dtype) || dtype == DType::f64) return std::nullopt;
   return Tolerance::ulps(dtype, dtype == DType::f32 ? ulps : 1) + Tolerance{.absolute = FLT_MIN};
 }
 

@@ -1,4 +1,4 @@
-// What large cases need. Each skips the case where it is missing.
+// What some cases need. Each skips the case where it is missing.
 #pragma once
 
 #include "conformance/src/harness/trial.hpp"
@@ -7,6 +7,16 @@
 namespace giz::conformance {
 
 using tensor::is_processor;
+
+inline void need_dtype(const Trial& trial, DType dtype) { trial.need(trial.gpu().supports(dtype), name_of(dtype)); }
+
+/// `body`, after `need_dtype`.
+[[nodiscard]] inline std::function<void(Trial&)> in_dtype(DType dtype, std::function<void(Trial&)> body) {
+  return [dtype, body = std::move(body)](Trial& trial) {
+    need_dtype(trial, dtype);
+    body(trial);
+  };
+}
 
 inline void need_compiled_kernels(const Trial& trial) {
   trial.need(trial.gpu().kind() != "check", "the speed of a device that compiles its kernels");

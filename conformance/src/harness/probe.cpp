@@ -8,6 +8,7 @@
 #include "codegen/src/ir/module.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/integers.hpp"
+#include "conformance/src/harness/needs.hpp"
 
 namespace giz::conformance {
 namespace {
@@ -85,6 +86,7 @@ void Probe::run() {
   const Gpu& gpu = trial_.gpu();
   trial_.need(std::ssize(arguments_) <= gpu.target().max_buffers,
               formatted("{} buffers in a run (Target::max_buffers)", arguments_.size()));
+  for (const Argument& argument : arguments_) need_dtype(trial_, argument.before.dtype());
   program_ = builder_.finish();
   // The level sets the amount of data, and so the offsets in the kernel.
   const Kernel kernel = gpu.compile(trial_.thorough() ? key_ : key_ + "/quick", [&] { return program_; });

@@ -30,7 +30,7 @@ class Probe {
   /// Stores one value or vector for each thread.
   void result(std::string name, const Value& value);
 
-  /// Ends the kernel and runs it on the device.
+  /// Ends the kernel and runs it on the device, or skips the case if that lacks the dtype of a buffer.
   void run();
   /// After `run`: a result, or the contents of an output.
   [[nodiscard]] Data got(std::string_view name) const;

@@ -27,6 +27,22 @@ Data float_edges(DType dtype) {
   // clang-format on
 }
 
+Data double_edges() {
+  constexpr double infinity = std::numeric_limits<double>::infinity(), nan = std::numeric_limits<double>::quiet_NaN();
+  constexpr double highest = std::numeric_limits<double>::max(), last = 0x1p-52;
+  // clang-format off
+  return Data::of(DType::f64, {
+      0.0, -0.0, 1, -1, infinity, -infinity, nan, 3, 1.0 / 3,
+      0.5, -0.5, 2.5, 0.5 - last / 4, 0x1p52 - 0.5,                          // Rounding to whole numbers.
+      0x1p-1074, -0x1.fp-1023, 0x1p-1022, highest, -highest,                 // The ends of f64.
+      0x1.ffffffp127, 0x1p-150, 0x1.000001p0, 0x1.000001p0 + last,           // Ties in f32.
+      0x1.002p0 + last, 0x1.006p0 - last, 65520 - 0x1p-30, 0x1p-25 + 1e-20,  // Beside those of f16, which f32 would hide.
+      0x1.01p0 + last, 0x1.03p0 - last, 0x1.1p0 + last, 0x1.2p0 + last,      // And of bf16 and the 8-bit floats.
+      255.5, 0x1p31 - 0.5, -0x1p31 - 1, 0x1p32 - 0.5, 0x1p32,                // The ends of the integers.
+      0x1p63, -0x1p63, 0x1p64 - 2048, 0x1p64});
+  // clang-format on
+}
+
 /// Narrower dtypes take the low bits.
 Data integer_edges(DType dtype) {
   const std::int64_t highest = INT64_MAX >> (64 - 8 * size_of(dtype)), one = 1;
@@ -35,7 +51,8 @@ Data integer_edges(DType dtype) {
       0, 1, -1, 2, -2, 7, -7, highest, -highest, -highest - 1,
       31, 32, 33, 63, 64, 127, 128, 255, 256, 65535, 65536,        // Shift counts, and the ends of narrower dtypes.
       INT32_MAX, INT32_MIN, UINT32_MAX, one << 32,                 // Carries between words.
-      (1 << 24) + 1, (1 << 24) + 3, (one << 62) + (one << 38) + 1});  // Ties in f32, and one only a double sees so.
+      (1 << 24) + 1, (1 << 24) + 3, (one << 62) + (one << 38) + 1,  // Ties in f32, and one only a double sees so.
+      (one << 53) + 1, (one << 53) + 3, INT64_MIN + 1025});          // Ties in f64, and a u64 just past one.
   // clang-format on
 }
 
@@ -43,6 +60,7 @@ Data integer_edges(DType dtype) {
 
 Data edge_values(DType dtype) {
   if (dtype == DType::boolean) return from_bits(dtype, {0, 1});
+  if (dtype == DType::f64) return double_edges();
   return is_float(dtype) ? float_edges(dtype) : integer_edges(dtype);
 }
 

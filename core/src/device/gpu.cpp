@@ -14,9 +14,9 @@ const std::string& Gpu::name() const { return Handles::described(*this, "name").
 const Target& Gpu::target() const { return Handles::described(*this, "target").backend.target(); }
 
 bool Gpu::supports(DType dtype) const {
-  static_cast<void>(Handles::described(*this, "supports"));
+  const Target& target = Handles::described(*this, "supports").backend.target();
   // What a target lacks of the others is lowered.
-  return size_of(dtype) > 0 && dtype != DType::f64;
+  return dtype == DType::f64 ? target.has_f64 : size_of(dtype) > 0;
 }
 
 bool Gpu::same(const Gpu& other) const {

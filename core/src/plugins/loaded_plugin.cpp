@@ -48,7 +48,8 @@ bool suffice(ir::DTypes dtypes) {
   using enum DType;
   const auto has_all = [&](ir::DTypes wanted) { return wanted.without(dtypes) == ir::dtypes::none; };
   const bool has_narrow = dtypes.without({i8, u8, u16, f8_e4m3, f8_e5m2, f16, bf16}) != dtypes;
-  return has_all({boolean, i32, u32, f32}) && (!has_narrow || has_all({i8, u8, u16}));
+  return has_all({boolean, i32, u32, f32}) && (!has_narrow || has_all({i8, u8, u16})) &&
+         (!dtypes.has(f64) || dtypes.has(i64));
 }
 
 /// The core indexes, divides and lowers by these.

@@ -13,6 +13,7 @@ constexpr int most_compute_units = 1 << 16;
 constexpr ir::TargetInfo own_target = {
     .arch = "generic",
     .ops = ir::OpSet{}.with(ir::Tier::plain).with(ir::Tier::subgroup).with(ir::Tier::optional).with(ir::Tier::matrix),
+    .dtypes = ir::TargetInfo{}.dtypes.with({DType::f64}),
     .subgroup_size = 32,
     .max_buffers = 256,
     .shared_bytes = std::int64_t{96} * 1024,

@@ -64,6 +64,7 @@ ir::TargetInfo target_of(const Architecture& architecture, int threads) {
   const DataCaches caches = data_caches();
   target.l1_bytes = caches.l1_bytes;
   target.l2_bytes = caches.l2_bytes;
+  target.dtypes = target.dtypes.with({DType::f64});
   // LLVM would convert these by calling functions that the C library may lack.
   target.dtypes = target.dtypes.without({DType::bf16});
   if (!architecture.converts_f16) target.dtypes = target.dtypes.without({DType::f16});

@@ -83,6 +83,7 @@ ir::TargetInfo Architecture::target(int rocm_release) const {
   plugin::set_text(info.arch, name);
   info.ops = info.ops.with(ir::Tier::subgroup).with({Op::fast_reciprocal, Op::fast_rsqrt});
   if (rocm_release >= 6) info.ops = info.ops.with({Op::fast_exp2, Op::fast_log2});  // Their intrinsics came in LLVM 17.
+  if (rocm_release >= 6) info.dtypes = info.dtypes.with({DType::f64});  // So did a correctly rounded square root.
   info.subgroup_size = wave_size;
   info.max_buffers = 256;  // Half of the 4 KiB that a kernel's parameters may take.
   info.shared_bytes = 64 << 10;

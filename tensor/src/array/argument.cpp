@@ -31,6 +31,12 @@ void Argument::expect_float() const {
     refuse("is {}, but must be a float. Convert it first with cast(DType::f32).", name_of(data_->dtype));
 }
 
+void Argument::expect_float_up_to_f32() const {
+  expect_float();
+  if (data_->dtype == DType::f64)
+    refuse("is f64, but must be f32, f16 or bf16. Convert it first with cast(DType::f32).");
+}
+
 void Argument::expect_number() const {
   expect_computable();
   if (data_->dtype == DType::boolean)

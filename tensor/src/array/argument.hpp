@@ -40,6 +40,8 @@ class Argument {
   /// Any dtype but the 8-bit floats. The next two ask this as well.
   void expect_computable() const;
   void expect_float() const;
+  /// f32, f16 or bf16.
+  void expect_float_up_to_f32() const;
   /// A float or an integer.
   void expect_number() const;
   void expect_dtype(DType dtype) const;

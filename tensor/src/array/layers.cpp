@@ -3,6 +3,7 @@
 
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/array/views.hpp"
+#include "tensor/src/elementwise/operations.hpp"
 
 namespace giz {
 
@@ -38,11 +39,11 @@ Array mean_pool(const Array& x, const Array& mask) {
   marks.expect_dtype(DType::boolean);
   marks.expect_shape({rows->size(0), rows->size(1)});
   // A choice and not a product, so that padding may hold anything.
-  static const Fused& kept =
-      fuse_for_good([](const Array& value, const Array& keep) { return where(keep, value.cast(DType::f32), 0); });
+  static const Fused& kept = fuse_for_good(
+      [](const Array& value, const Array& keep) { return where(keep, value.cast(tensor::carried(value.dtype())), 0); });
   static const Fused& mean = fuse_for_good([](const Array& sum, const Array& count) { return sum / count.maximum(1); });
   const Array sums = kept(x, mask.reshape({rows->size(0), rows->size(1), 1})).sum(1);
-  return mean(sums, mask.cast(DType::f32).sum(1, true));
+  return mean(sums, mask.cast(sums.dtype()).sum(1, true));
 }
 
 }  // namespace giz

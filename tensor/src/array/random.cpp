@@ -20,14 +20,36 @@ using Words = std::array<Value, 4>;
 /// In [0, 1), from the 24 high bits.
 Value fraction(const Value& bits) { return cast(bits >> 8, f32) * 0x1p-24; }
 
-/// The Box-Muller transform. The half keeps the logarithm finite.
-Value normal_pair(const Value& radius_bits, const Value& angle_bits) {
-  const Value radius = sqrt(-2 * log((cast(radius_bits, f32) + 0.5) * 0x1p-32));
-  const Value angle = fraction(angle_bits) * (2 * std::numbers::pi);
+/// The Box-Muller transform, of a number in (0, 1] and a part of a turn.
+Value normal_pair(const Value& share, const Value& turn) {
+  const Value radius = sqrt(-2 * log(share)), angle = turn * (2 * std::numbers::pi);
   return pack({cos(angle), sin(angle)}) * radius;
 }
 
-/// A thread makes four neighbours from the words (place / 4 in 64 bits, counter, distribution).
+/// The half keeps the logarithm finite.
+Value four_normals(const Words& words) {
+  const auto pair = [&](std::size_t at) {
+    const Value share = (cast(words[at], f32) + 0.5) * 0x1p-32;
+    return normal_pair(share, fraction(words[at + 1]));
+  };
+  return pack({pair(0), pair(2)});
+}
+
+/// The same in f64, where `lower` continues each word.
+Value four_normals(const Words& words, const Words& lower) {
+  const auto share = [&](std::size_t at) {
+    const Value rest = (cast(lower[at], f64) + 0.5) * 0x1p-32;
+    return (cast(words[at], f64) + rest) * 0x1p-32;
+  };
+  const auto pair = [&](std::size_t at) {
+    const Value first = share(at);
+    return normal_pair(first, share(at + 1));
+  };
+  return pack({pair(0), pair(2)});
+}
+
+/// A thread makes four neighbours from the words (place / 4 in 64 bits, counter, distribution). The lower bits
+/// of f64s come from those with the counter 1.
 struct RandomKernel {
   static constexpr int threads = 256, together = 4;
   Distribution distribution;
@@ -48,11 +70,14 @@ struct RandomKernel {
     const Value draw = uniform() ? counter.load(0) : k.constant(u32, 0);
     for_each_tile(k, tiles, [&](const Value& tile) {
       const Value first_group = tile * threads, group = first_group + cast(k.thread(), i64), first = group * together;
-      const Words words = philox(
-          {cast(group, u32), cast(group >> 32, u32), draw, k.constant(u32, static_cast<int>(distribution))}, seed);
-      const Value numbers = cast(
-          uniform() ? fraction(pack(words)) : pack({normal_pair(words[0], words[1]), normal_pair(words[2], words[3])}),
-          dtype);
+      const auto words_of = [&](const Value& number) {
+        return philox(
+            {cast(group, u32), cast(group >> 32, u32), number, k.constant(u32, static_cast<int>(distribution))}, seed);
+      };
+      const Words words = words_of(draw);
+      const Value numbers = uniform()      ? fraction(pack(words))
+                            : dtype == f64 ? four_normals(words, words_of(draw + 1))
+                                           : cast(four_normals(words), dtype);
       const Value left = count - first;
       k.when(
           left >= together, [&] { result.store_vector(first, numbers); },
@@ -76,7 +101,7 @@ void fill(Distribution distribution, const ArrayData& result, List<Buffer> buffe
 
 Array Array::normal(const Gpu& gpu, DType dtype, Shape shape, std::uint64_t seed) {
   if (!is_float(dtype) || is_float8(dtype))
-    throw_usage("normal: `dtype` is {}, but must be f32, f16 or bf16.", name_of(dtype));
+    throw_usage("normal: `dtype` is {}, but must be f64, f32, f16 or bf16.", name_of(dtype));
   Array result = tensor::new_array("normal", gpu, dtype, shape);
   tensor::fill(tensor::Distribution::normal, tensor::data_of(result), {result.buffer()}, seed);
   return result;

@@ -14,7 +14,7 @@ namespace {
 using enum DType;
 
 void check_arguments(std::string_view operation, const Argument& x, const Rope& options) {
-  x.expect_float();
+  x.expect_float_up_to_f32();
   x.expect_rank(4);
   if (x->size(3) % 2 != 0)
     x.refuse("has heads of {} elements, but they turn in pairs. Slice it to an even number.", x->size(3));

@@ -15,7 +15,7 @@ namespace tensor::attention {
 namespace {
 
 void check_operands(const Argument& q, const Argument& k, const Argument& v) {
-  q.expect_float();
+  q.expect_float_up_to_f32();
   for (const Argument* operand : {&q, &k, &v}) {
     operand->expect_like(q);
     operand->expect_rank(4);

@@ -237,9 +237,7 @@ Array where(const Array& condition, const Term& then, const Term& otherwise) {
 
 Array Array::cast(DType dtype) const {
   if (tensor::Argument::or_traced("cast", "x", *this)->dtype == dtype) return *this;
-  // Inside `fuse` no device is at hand to ask.
-  if (size_of(dtype) == 0 || dtype == DType::f64)
-    throw_usage("cast: `dtype` is {}, in which no device computes. Call to_tensor() and cast that.", name_of(dtype));
+  if (size_of(dtype) == 0) throw_usage("cast: `dtype` is {}, but must be one of DType's.", name_of(dtype));
   return tensor::Call(Operation::cast, {*this}, dtype).result();
 }
 

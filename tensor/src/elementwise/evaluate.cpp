@@ -16,19 +16,20 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 Value constant_of(Builder& k, const Node& node) {
   const DType dtype = carried(node.dtype);
   if (dtype == DType::f32) return k.constant(dtype, std::bit_cast<float>(static_cast<std::uint32_t>(node.immediate)));
+  if (dtype == DType::f64) return k.constant(dtype, std::bit_cast<double>(node.immediate));
   if (is_float8(dtype)) return bitcast(k.constant(DType::u8, node.immediate), dtype);
   if (is_signed_integer(dtype)) return k.constant(dtype, sign_extended(node.immediate, dtype));
   return k.constant(dtype, node.immediate);
 }
 
 Value with_sign_of(const Value& magnitude, const Value& sign) {
-  return select(bitcast(sign, DType::i32) < 0, -magnitude, magnitude);
+  return select(bitcast(sign, sign.dtype() == DType::f64 ? DType::i64 : DType::i32) < 0, -magnitude, magnitude);
 }
 
-/// C's fmod, which is exact. Each round takes away the divisor times the power of 2^23 that leaves a whole quotient of
-/// 24 bits at most. One round serves unless the operands are far apart.
+/// C's fmod, which is exact. Each round takes away the divisor times the power of `step` that leaves a whole quotient
+/// which the dtype holds. One round serves unless the operands are far apart.
 Value truncated_remainder(Builder& k, const Value& a, const Value& b) {
-  constexpr float step = 0x1p23F;
+  const std::int64_t step = std::int64_t{1} << traits_of(a.dtype()).fraction_bits;
   const Value defined = abs(a) < infinity && abs(b) > 0;
   const Value divisor = select(defined, abs(b), 1);
   const Variable rest = k.variable(select(defined, abs(a), 0));
@@ -56,7 +57,7 @@ Division floor_division(Builder& k, const Value& a, const Value& b) {
     const Value too_high = rest != 0 && (rest ^ b) < 0;
     return {select(too_high, quotient - 1, quotient), select(too_high, rest + b, rest)};
   }
-  const Value rest = truncated_remainder(k, a, b), zero = k.constant(DType::f32, 0);
+  const Value rest = truncated_remainder(k, a, b), zero = k.constant(a.dtype(), 0);
   const Value too_high = rest != 0 && ((rest < 0) ^ (b < 0));
   const Value truncated = (a - rest) / b, nearly_whole = select(too_high, truncated - 1, truncated);
   const Value below = floor(nearly_whole), whole = select(nearly_whole - below > 0.5F, below + 1, below);

@@ -87,6 +87,6 @@ inline constexpr OperationInfo operation_table[] = {
 
 /// The dtype in which values travel between the operations of an expression. An 8-bit float stays as it is, since a
 /// cast back to it would saturate its infinities.
-[[nodiscard]] constexpr DType carried(DType dtype) { return is_float(dtype) && !is_float8(dtype) ? DType::f32 : dtype; }
+[[nodiscard]] constexpr DType carried(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
 
 }  // namespace giz::tensor

@@ -106,10 +106,10 @@ Value Part::fold(Fold fold, DType dtype, const std::function<Team::Values(const 
   return team_.combine({total.get()}, join_firsts)[0];
 }
 
-Value Part::compensated_sum(const std::function<Team::Values(const Step&)>& terms) const {
-  if (schedule_.single_step) return fold(Fold::sum, DType::f32, terms);
+Value Part::compensated_sum(DType dtype, const std::function<Team::Values(const Step&)>& terms) const {
+  if (schedule_.single_step) return fold(Fold::sum, dtype, terms);
   const auto add = [](const Value& a, const Value& b) { return a + b; };
-  const Value zero = splat(k_.constant(DType::f32, 0), schedule_.width);
+  const Value zero = splat(k_.constant(dtype, 0), schedule_.width);
   const Variable total = k_.variable(zero), excess = k_.variable(zero);
   for_each_step([&](const Step& step) {
     const Value term = join_as_tree(terms(step), add) - excess, next = total + term;

@@ -17,7 +17,8 @@ enum class Fold : std::uint8_t { sum, max, min };
 }
 /// The dtype in which a part of a line is worked on. A part has under 2^23 elements, so an i32 holds its sum of bytes.
 [[nodiscard]] constexpr DType working_dtype(DType dtype) {
-  return is_float(dtype) ? DType::f32 : size_of(dtype) == 1 ? DType::i32 : sum_dtype(dtype);
+  if (is_float(dtype)) return dtype == DType::f64 ? dtype : DType::f32;
+  return size_of(dtype) == 1 ? DType::i32 : sum_dtype(dtype);
 }
 /// The dtype in which the results of parts wait to be folded.
 [[nodiscard]] constexpr DType partial_dtype(Fold fold, DType dtype) {
@@ -53,8 +54,8 @@ class Part {
                             const std::function<void(const Step&, Team::Values)>& body) const;
   /// Folds the `width` elements that `terms` gives for each slot, over the whole part. All threads get the result.
   [[nodiscard]] Value fold(Fold fold, DType dtype, const std::function<Team::Values(const Step&)>& terms) const;
-  /// The same for a sum of f32s that stays accurate over any number of steps.
-  [[nodiscard]] Value compensated_sum(const std::function<Team::Values(const Step&)>& terms) const;
+  /// The same for a sum of floats that stays accurate over any number of steps.
+  [[nodiscard]] Value compensated_sum(DType dtype, const std::function<Team::Values(const Step&)>& terms) const;
 
   /// From the lines that the kernel was launched on. Elements that do not exist are `fill`.
   [[nodiscard]] Value load(const Memory& lines, const Slot& slot, Scalar fill) const;

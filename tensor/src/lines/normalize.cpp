@@ -35,6 +35,7 @@ struct NormalizeKernel {
   LineSchedule schedule;
 
   auto operator<=>(const NormalizeKernel&) const = default;
+  [[nodiscard]] DType working() const { return working_dtype(dtype); }
   /// The squares of f16s always fit an f32.
   [[nodiscard]] bool may_need_rescue() const {
     return norm == Norm::layer || (norm == Norm::rms && dtype != DType::f16);
@@ -62,10 +63,10 @@ struct Parameters {
         lines(k.input(spec.dtype)),
         weight(spec.has_weight ? common_row(k, spec) : Memory()),
         bias(spec.has_bias ? common_row(k, spec) : Memory()),
-        centres(spec.in_parts && spec.norm != Norm::rms ? k.input(DType::f32) : Memory()),
-        spreads(spec.in_parts ? k.input(DType::f32) : Memory()),
-        length(k.scalar(DType::f32)),
-        eps(k.scalar(DType::f32)),
+        centres(spec.in_parts && spec.norm != Norm::rms ? k.input(spec.working()) : Memory()),
+        spreads(spec.in_parts ? k.input(spec.working()) : Memory()),
+        length(k.scalar(spec.working())),
+        eps(k.scalar(spec.working())),
         weight_offset(k.scalar(spec.schedule.index)),
         bias_offset(k.scalar(spec.schedule.index)) {}
 
@@ -108,7 +109,7 @@ class Passes {
   [[nodiscard]] bool is_softmax() const { return spec_.norm == Norm::softmax; }
   /// On a processor an exponential costs more than a trip to the cache, so they wait in the result.
   [[nodiscard]] bool parks() const {
-    return is_softmax() && spec_.dtype == DType::f32 && spec_.schedule.threads == 1 && !spec_.in_parts;
+    return is_softmax() && spec_.dtype == spec_.working() && spec_.schedule.threads == 1 && !spec_.in_parts;
   }
 
   [[nodiscard]] Values elements(const Step& step) {
@@ -142,13 +143,13 @@ class Passes {
   [[nodiscard]] Value centre() {
     if (spec_.in_parts) return part_.load_number(parameters_.centres, Per::line, 0);
     const Value total =
-        part_.fold(centre_fold(spec_.norm), DType::f32, [&](const Step& step) { return elements(step); });
+        part_.fold(centre_fold(spec_.norm), spec_.working(), [&](const Step& step) { return elements(step); });
     return is_softmax() ? total : total / parameters_.length;
   }
 
   [[nodiscard]] Value spread() {
     if (spec_.in_parts) return part_.load_number(parameters_.spreads, Per::line, 1);
-    const Value total = part_.fold(Fold::sum, DType::f32, [&](const Step& step) {
+    const Value total = part_.fold(Fold::sum, spec_.working(), [&](const Step& step) {
       Values terms = deviations(step);
       for (std::size_t i = 0; i < step.size(); ++i) {
         if (parks()) part_.store_dense(parameters_.result, step[i], terms[i]);
@@ -162,7 +163,8 @@ class Passes {
   /// A rescue reads the weight and the bias again, so that it keeps no register from the usual path.
   void store(Value value, const Step& step, std::size_t slot, bool takes_held) const {
     const auto common = [&](const Memory& row, const Value& offset, const Values& held) {
-      return takes_held && !held.empty() ? cast(held[slot], DType::f32) : part_.load_common(row, offset, step[slot]);
+      return takes_held && !held.empty() ? cast(held[slot], spec_.working())
+                                         : part_.load_common(row, offset, step[slot]);
     };
     const auto weight = [&] { return common(parameters_.weight, parameters_.weight_offset, parameters_.held_weight); };
     if (spec_.has_bias) {
@@ -198,9 +200,9 @@ using Buffers = boost::container::static_vector<Buffer, 6>;
 
 /// Finds the centres and the spreads by reductions, and appends their buffers.
 void append_statistics(Buffers& buffers, std::string_view operation, Norm norm, const ArrayData& lines) {
-  const float divisor = norm == Norm::softmax ? 1 : static_cast<float>(lines.size(1));
+  const double divisor = norm == Norm::softmax ? 1 : static_cast<double>(lines.size(1));
   const auto append = [&](const Reduction& reduction) {
-    Array numbers = new_array(operation, lines.gpu, DType::f32, {lines.size(0), lines.size(2)});
+    Array numbers = new_array(operation, lines.gpu, working_dtype(lines.dtype), {lines.size(0), lines.size(2)});
     reduce_lines(operation, reduction, lines, data_of(numbers));
     buffers.push_back(data_of(numbers).buffer);
     return numbers;
@@ -236,13 +238,12 @@ void normalize_lines(std::string_view operation, const Normalization& normalizat
       .dtype = lines.dtype,
       .has_weight = weight.has_value(),
       .has_bias = bias.has_value(),
-      .fast_exp = norm == Norm::softmax && lines.dtype != DType::f32 && !lines.gpu.exact(),
+      .fast_exp = norm == Norm::softmax && size_of(lines.dtype) == 2 && !lines.gpu.exact(),
       .in_parts = plan.parts > 1,
       .only_rescues = false,
       .holds_weights = (weight || bias) && schedule.single_step && schedule.whole_vectors && has_few_rows,
       .schedule = schedule};
-  const Scalar scalars[] = {static_cast<float>(lines.size(1)), eps, weight ? weight->offset : 0,
-                            bias ? bias->offset : 0};
+  const Scalar scalars[] = {lines.size(1), eps, weight ? weight->offset : 0, bias ? bias->offset : 0};
   const auto launch = [&] {
     LineFrame::launch(find_kernel(lines.gpu, spec), plan, lines, std::span(buffers.data(), buffers.size()), scalars);
   };

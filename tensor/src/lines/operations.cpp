@@ -63,7 +63,7 @@ class Along {
   std::optional<std::size_t> axis_;
 };
 
-Array reduce(const Along& along, bool keep, Fold fold, float divisor = 1) {
+Array reduce(const Along& along, bool keep, Fold fold, double divisor = 1) {
   const Argument& x = along.x();
   if (fold != Fold::sum) {
     x.expect_number();
@@ -97,11 +97,11 @@ Array normalize(const Along& along, const tensor::Normalization& normalization) 
 }
 
 Array norm_last_axis(std::string_view operation, Norm norm, const Array& array, const std::optional<Array>& weight,
-                     const std::optional<Array>& bias, float eps) {
+                     const std::optional<Array>& bias, double eps) {
   const Argument x(operation, "x", array);
   x.expect_float();
   x.expect_rank_at_least(1);
-  if (!std::isfinite(eps) || eps < 0)
+  if (eps < 0 || !(eps <= traits_of(tensor::working_dtype(x->dtype)).highest))
     throw_usage("{}: `eps` is {}, but must be finite and not negative. The usual value is 1e-5.", operation, eps);
   const auto line_of = [&](std::string_view name, const std::optional<Array>& given) -> std::optional<ArrayData> {
     if (!given) return std::nullopt;
@@ -148,7 +148,7 @@ Array Array::argmin(Axis axis, bool keep) const { return locate({"argmin", *this
 Array Array::mean(Axis axis, bool keep) const {
   const Along along("mean", *this, axis);
   along.x().expect_float();
-  return reduce(along, keep, Fold::sum, static_cast<float>(along.length()));
+  return reduce(along, keep, Fold::sum, static_cast<double>(along.length()));
 }
 
 Array Array::cumsum(Axis axis) const {
@@ -181,11 +181,11 @@ Array Array::softmax(Integer axis) const {
   return normalize(along, {.norm = Norm::softmax});
 }
 
-Array Array::layer_norm(const std::optional<Array>& weight, const std::optional<Array>& bias, float eps) const {
+Array Array::layer_norm(const std::optional<Array>& weight, const std::optional<Array>& bias, double eps) const {
   return norm_last_axis("layer_norm", Norm::layer, *this, weight, bias, eps);
 }
 
-Array Array::rms_norm(const std::optional<Array>& weight, float eps) const {
+Array Array::rms_norm(const std::optional<Array>& weight, double eps) const {
   return norm_last_axis("rms_norm", Norm::rms, *this, weight, std::nullopt, eps);
 }
 

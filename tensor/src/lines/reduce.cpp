@@ -38,8 +38,8 @@ struct ReduceKernel {
   [[nodiscard]] Program build(const Target& target) const {
     Builder k(formatted("reduce_{}", name_of(fold)), schedule.threads, target);
     const Memory result = k.output(output), lines = k.input(input);
-    const Memory centres = has_centres() ? k.input(DType::f32) : Memory();
-    const Value divisor = k.scalar(DType::f32);
+    const Memory centres = has_centres() ? k.input(working_dtype(input)) : Memory();
+    const Value divisor = k.scalar(input == DType::f64 ? input : DType::f32);
     LineFrame(k, schedule, target).for_each_part([&](const Part& part) {
       const Value centre = centres ? part.load_number(centres, Per::line, 0) : Value();
       const Value total = part.fold(fold, working_dtype(input), [&](const Step& step) {

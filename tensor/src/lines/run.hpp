@@ -17,10 +17,10 @@ enum class Summand : std::uint8_t {
 struct Reduction {
   Fold fold = Fold::sum;
   Summand summand = Summand::element;
-  /// The f32 c of each line, for a summand that has one.
+  /// The c of each line, in the working dtype, for a summand that has one.
   const ArrayData* centres = nullptr;
   /// A sum of floats is divided by it.
-  float divisor = 1;
+  double divisor = 1;
 };
 
 /// One number for each line, converted to the result's dtype.
@@ -40,7 +40,7 @@ struct Normalization {
   Norm norm = Norm::softmax;
   /// Each is one line, and only rows take them.
   std::optional<ArrayData> weight = {}, bias = {};
-  float eps = 0;
+  double eps = 0;
 };
 
 void normalize_lines(std::string_view operation, const Normalization& normalization, const ArrayData& lines,

@@ -1,6 +1,7 @@
 // Sorting rows: short runs are sorted in workgroup memory, and then merged in pairs until one is left. For top_k each
 // run keeps only its first elements.
 #include <boost/container/static_vector.hpp>
+#include <limits>
 
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
@@ -31,9 +32,11 @@ Value key_of(const Value& value, const Value& flip) {
   if (value.dtype() == DType::u32) return bitcast(value, DType::i32) ^ INT32_MIN ^ flip;
   if (value.dtype() == DType::u64) return bitcast(value, DType::i64) ^ INT64_MIN ^ flip;
   if (!is_float(value.dtype())) return cast(value, flip.dtype()) ^ flip;
-  constexpr std::int32_t infinity = 0x7f800000;
-  const Value bits = bitcast(cast(value, DType::f32), DType::i32), magnitude = bits & INT32_MAX;
-  return select(magnitude > infinity, INT32_MAX, select(bits < 0, -magnitude, magnitude)) ^ flip;
+  const DType real = working_dtype(value.dtype());
+  const std::uint64_t infinity = Scalar(std::numeric_limits<double>::infinity()).bits(real);
+  const std::int64_t highest = real == DType::f64 ? INT64_MAX : INT32_MAX;
+  const Value bits = bitcast(cast(value, real), flip.dtype()), magnitude = bits & highest;
+  return select(magnitude > infinity, highest, select(bits < 0, -magnitude, magnitude)) ^ flip;
 }
 
 /// What both kernels depend on.

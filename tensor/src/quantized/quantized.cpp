@@ -67,7 +67,7 @@ Quantized::Quantized(Shape shape, Quantization quantization, Array words, Array 
   const Argument packed("Quantized", "words", words), steps("Quantized", "scales", scales);
   packed.expect_dtype(DType::u32);
   packed.expect_shape(words_shape(shape, quantization));
-  steps.expect_float();
+  steps.expect_float_up_to_f32();
   steps.expect_same_device(packed);
   steps.expect_shape(groups_shape(shape, quantization));
   if (biases.has_value() != quantization.affine)
@@ -86,7 +86,7 @@ Quantized::Quantized(Shape shape, Quantization quantization, Array words, Array 
 Quantized Quantized::from(const Array& weight, Quantization quantization) {
   constexpr std::string_view operation = "Quantized::from";
   const Argument w(operation, "weight", weight);
-  w.expect_float();
+  w.expect_float_up_to_f32();
   check_layout(operation, w->shape, quantization);
   const auto new_groups = [&] { return new_array(operation, w->gpu, w->dtype, groups_shape(w->shape, quantization)); };
   Quantized packed(w->shape, quantization,

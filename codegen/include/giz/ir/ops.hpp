@@ -64,16 +64,17 @@ namespace dtypes {
 using enum DType;
 inline constexpr DTypes none = {};
 inline constexpr DTypes index = {i32};
-inline constexpr DTypes real = {f32};
+inline constexpr DTypes single = {f32};
+inline constexpr DTypes real = {f32, f64};
 inline constexpr DTypes halves = {f16, bf16};
 inline constexpr DTypes words = {i32, u32};
 inline constexpr DTypes counters = {i32, u32, i64};
 inline constexpr DTypes integers = {i32, u32, i64, u64};
 inline constexpr DTypes logical = {boolean, i32, u32, i64, u64};
-inline constexpr DTypes signs = {i32, i64, f32};
-inline constexpr DTypes slots = {i32, u32, i64, f32};
-inline constexpr DTypes numbers = {i32, u32, i64, u64, f32};
-inline constexpr DTypes stored = {i8, u8, i16, u16, i32, u32, i64, u64, f8_e4m3, f8_e5m2, f16, bf16, f32};
+inline constexpr DTypes signs = {i32, i64, f32, f64};
+inline constexpr DTypes slots = {i32, u32, i64, f32, f64};
+inline constexpr DTypes numbers = {i32, u32, i64, u64, f32, f64};
+inline constexpr DTypes stored = {i8, u8, i16, u16, i32, u32, i64, u64, f8_e4m3, f8_e5m2, f16, bf16, f32, f64};
 inline constexpr DTypes any = stored.with({boolean});
 }  // namespace dtypes
 
@@ -120,11 +121,11 @@ inline constexpr DTypes any = stored.with({boolean});
   X(round,               plain,    none,    real,     "t")                                                             \
   /* The hardware's approximations: a relative error under 2^-20 (log2: that, or an absolute one; tanh: 2^-10). */     \
   /* Subnormal inputs and results may count as zero. */                                                                \
-  X(fast_exp2,           optional, none,    real,     "t")                                                             \
-  X(fast_log2,           optional, none,    real,     "t")                                                             \
-  X(fast_reciprocal,     optional, none,    real,     "t")                                                             \
-  X(fast_rsqrt,          optional, none,    real,     "t")                                                             \
-  X(fast_tanh,           optional, none,    real,     "t")                                                             \
+  X(fast_exp2,           optional, none,    single,   "t")                                                             \
+  X(fast_log2,           optional, none,    single,   "t")                                                             \
+  X(fast_reciprocal,     optional, none,    single,   "t")                                                             \
+  X(fast_rsqrt,          optional, none,    single,   "t")                                                             \
+  X(fast_tanh,           optional, none,    single,   "t")                                                             \
   X(bit_and,             plain,    none,    logical,  "tt")                                                            \
   X(bit_or,              plain,    none,    logical,  "tt")                                                            \
   X(bit_xor,             plain,    none,    logical,  "tt")                                                            \
@@ -141,9 +142,9 @@ inline constexpr DTypes any = stored.with({boolean});
   X(less_equal,          plain,    none,    numbers,  "vv")                                                            \
   /* The condition has one boolean for each element. */                                                                \
   X(select,              plain,    none,    any,      "vtt")                                                           \
-  /* Integer to integer: extends by the source's sign, or wraps. An integer of 32 or 64 bits to f32, and f32 to a */   \
-  /* narrower float: nearest even; an 8-bit one saturates, and its NaN is 0x7F. f32 to such an integer: toward */      \
-  /* zero, saturating, NaN gives 0. A narrower float to f32. No others. */                                             \
+  /* Integer to integer: extends by the source's sign, or wraps. An integer of 32 or 64 bits to f32 or f64, and */     \
+  /* between f32 and any other float: nearest even; an 8-bit one saturates, and its NaN is 0x7F. f32 or f64 to */      \
+  /* such an integer: toward zero, saturating, NaN gives 0. No others. */                                              \
   X(cast,                plain,    none,    stored,   "v")                                                             \
   /* Between types of one total size; element 0 has the lowest bits. */                                                \
   X(bitcast,             plain,    none,    stored,   "v")                                                             \

@@ -101,7 +101,7 @@ struct Memory {
 
 /// A scalar parameter. It arrives in the low bytes of an 8-byte slot, as `dtype`.
 struct ScalarParameter {
-  DType dtype = DType::i32;     ///< i32, u32, i64 or f32.
+  DType dtype = DType::i32;     ///< i32, u32, i64, f32 or f64.
   DType declared = DType::i32;  ///< What the caller's number must fit, or is rounded to.
 };
 

@@ -16,7 +16,8 @@ struct TargetInfo {
   char arch[60] = {};
   /// The plugin is handed no other operation.
   OpSet ops = OpSet{}.with(Tier::plain);
-  /// Nor any other dtype. Every target has boolean, i32, u32 and f32. The core does without the rest:
+  /// Nor any other dtype. Every target has boolean, i32, u32 and f32. f64 needs i64 and IEEE's arithmetic, and a
+  /// program that uses it is refused where it is missing. The core does without the rest:
   /// - i16 and u64 always become u16 and i64, which have their bits.
   /// - i64 values become pairs of 32-bit words, an index is the lower word, and a buffer has at most 2 GiB.
   /// - Narrow floats are moved as u16 or u8, and converted with integer operations.

@@ -1,8 +1,8 @@
 // Elementary functions of floats. They are written in the kernel language, so they give the same bits on every device.
 //
-// Each takes one element or a vector of f32, f16 or bf16; the 16-bit types are computed in f32 and rounded once. An f32
-// result is within 4 ulp of the true value wherever that is a normal number, unless a comment says otherwise. Zeros,
-// infinities and NaN give C's results.
+// Each takes one element or a vector of f64, f32, f16 or bf16; the 16-bit types are computed in f32 and rounded once.
+// An f32 or f64 result is within 4 ulp of the true value wherever that is a normal number, unless a comment says
+// otherwise. Zeros, infinities and NaN give C's results.
 #pragma once
 
 #include <giz/kernel/value.hpp>
@@ -74,7 +74,8 @@ namespace giz {
 [[nodiscard]] Value gelu_tanh(Operand x);
 
 // Short forms on the hardware's approximations, for results that end in 16 bits: their error is a small part of one
-// rounding to f16 or bf16. Their bits differ between devices, and numbers below 2^-126 may count as zero.
+// rounding to f16 or bf16. Their bits differ between devices, and numbers below 2^-126 may count as zero. None
+// takes f64.
 [[nodiscard]] Value fast_exp(Operand x);
 [[nodiscard]] Value fast_log(Operand x);
 [[nodiscard]] Value fast_sigmoid(Operand x);

@@ -25,10 +25,24 @@ std::uint64_t library_function(std::string_view name) {
   const auto function = [](std::string_view its_name, auto* address) {
     return std::pair(its_name, reinterpret_cast<std::uint64_t>(address));
   };
+  const auto rounding = [&](std::string_view its_name, double (*address)(double)) {
+    return function(its_name, address);
+  };
+  // Kernels always round to nearest even, so nearbyint is roundeven.
   const std::pair<std::string_view, std::uint64_t> functions[] = {
-      function("memcpy", &std::memcpy), function("memmove", &std::memmove),    function("memset", &std::memset),
-      function("fmaf", &::fmaf),        function("floorf", &::floorf),         function("ceilf", &::ceilf),
-      function("truncf", &::truncf),    function("roundevenf", &::nearbyintf),  // Kernels always round to nearest even.
+      function("memcpy", &std::memcpy),
+      function("memmove", &std::memmove),
+      function("memset", &std::memset),
+      function("fmaf", &::fmaf),
+      function("floorf", &::floorf),
+      function("ceilf", &::ceilf),
+      function("truncf", &::truncf),
+      function("roundevenf", &::nearbyintf),
+      function("fma", static_cast<double (*)(double, double, double)>(&::fma)),
+      rounding("floor", &::floor),
+      rounding("ceil", &::ceil),
+      rounding("trunc", &::trunc),
+      rounding("roundeven", &::nearbyint),
   };
   for (const auto& [known, address] : functions)
     if (known == name) return address;

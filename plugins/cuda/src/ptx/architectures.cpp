@@ -102,6 +102,7 @@ std::optional<ir::TargetInfo> describe_architecture(std::string_view arch) {
   target.max_buffers = 256;  // Half of the 4 KiB that a kernel's parameters may take.
   target.shared_bytes = std::int64_t{architecture->shared_kib} * 1024;
   target.compute_units = architecture->multiprocessors;
+  target.dtypes = target.dtypes.with({DType::f64});
   if (architecture->dialect.capability < 80) target.dtypes = target.dtypes.without({DType::bf16});
   target.has_addresses = target.has_ordered_atomics = target.has_forward_progress = true;
   add_matrix_units(target, architecture->dialect);

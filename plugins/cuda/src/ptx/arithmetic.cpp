@@ -28,10 +28,10 @@ constexpr Spelling spellings[] = {
     {Op::abs, "abs", "abs"},
     {Op::fma, "fma.rn"},
     {Op::sqrt, "sqrt.rn"},
-    {Op::floor, "cvt.rmi.f32"},
-    {Op::ceil, "cvt.rpi.f32"},
-    {Op::trunc, "cvt.rzi.f32"},
-    {Op::round, "cvt.rni.f32"},
+    {Op::floor, "cvt.rmi"},
+    {Op::ceil, "cvt.rpi"},
+    {Op::trunc, "cvt.rzi"},
+    {Op::round, "cvt.rni"},
     {Op::fast_exp2, "ex2.approx.ftz"},
     {Op::fast_log2, "lg2.approx.ftz"},
     {Op::fast_reciprocal, "rcp.approx.ftz"},
@@ -55,6 +55,7 @@ constexpr Spelling spellings[] = {
 std::string spell(Op op, DType dtype) {
   const Spelling* row = spellings;
   while (row->op != op) ++row;
+  if (row->of_floats.starts_with("cvt")) return formatted("{0}.{1}.{1}", row->of_floats, number_type(dtype));
   return formatted("{}.{}", is_float(dtype) ? row->of_floats : row->of_integers,
                    row->on_bits ? register_type(dtype) : number_type(dtype));
 }
@@ -100,10 +101,12 @@ Register shift_count(Emitter& out, DType dtype, const Register& count) {
   return out.word("and.b32", dtype == DType::i64 ? out.word("cvt.u32.u64", count) : count, 8 * size_of(dtype) - 1);
 }
 
-/// Before sm_80 a NaN always loses.
-Register extreme_with_nan(Emitter& out, Op op, const Register& a, const Register& b) {
-  const Register extreme = out.word(op == Op::min ? "min.f32" : "max.f32", a, b);
-  return out.word("selp.b32", "0x7FFFFFFF", extreme, out.test("setp.nan.f32", a, b));
+/// In f64, and before sm_80, a NaN always loses.
+Register extreme_with_nan(Emitter& out, Op op, DType dtype, const Register& a, const Register& b) {
+  const Register extreme = out.compute(dtype, formatted("{}.{}", ir::info_of(op).name, number_type(dtype)), a, b);
+  const Register has_nan = out.test(formatted("setp.nan.{}", number_type(dtype)), a, b);
+  const std::string_view nan = dtype == DType::f64 ? "0x7FFFFFFFFFFFFFFF" : "0x7FFFFFFF";
+  return out.compute(dtype, formatted("selp.{}", register_type(dtype)), nan, extreme, has_nan);
 }
 
 Register print_element(Emitter& out, const ir::Instruction& instruction, std::string_view name, std::size_t element) {
@@ -124,8 +127,8 @@ Register print_element(Emitter& out, const ir::Instruction& instruction, std::st
   if (op == Op::shift_left || op == Op::shift_right) in[1] = shift_count(out, dtype, in[1]);
   // A selector's fourth bits would spread signs.
   if (op == Op::permute_bytes) in[2] = out.word("and.b32", in[2], 0x7777);
-  if ((op == Op::min || op == Op::max) && is_float(dtype) && out.dialect().capability < 80)
-    return extreme_with_nan(out, op, in[0], in[1]);
+  if ((op == Op::min || op == Op::max) && is_float(dtype) && (dtype == DType::f64 || out.dialect().capability < 80))
+    return extreme_with_nan(out, op, dtype, in[0], in[1]);
   return out.compute(instruction.type.dtype, name, joined(in));
 }
 

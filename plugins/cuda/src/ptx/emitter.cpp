@@ -14,7 +14,7 @@ std::string_view number_type(DType dtype) {
 }
 
 std::string_view register_type(DType dtype) {
-  return dtype == DType::boolean ? "pred" : dtype == DType::i64 ? "b64" : "b32";
+  return dtype == DType::boolean ? "pred" : size_of(dtype) == 8 ? "b64" : "b32";
 }
 
 std::string braced(const Registers& registers, std::size_t first, std::size_t count) {
@@ -27,7 +27,7 @@ Emitter::Emitter(const ir::Program& program, const Dialect& dialect) : program_(
 
 Register Emitter::fresh(DType dtype) {
   if (dtype == DType::boolean) return formatted("%p{}", predicates_++);
-  return dtype == DType::i64 ? formatted("%d{}", longs_++) : formatted("%r{}", words_++);
+  return size_of(dtype) == 8 ? formatted("%d{}", longs_++) : formatted("%r{}", words_++);
 }
 
 Registers Emitter::copy(DType dtype, const Registers& from) {

@@ -14,7 +14,7 @@ namespace giz::cuda::ptx {
 
 using Register = std::string;
 
-/// A value's registers. A boolean takes a predicate and an i64 a 64-bit register. Everything else lies in 32-bit words
+/// A value's registers. A boolean takes a predicate, and an i64 or f64 a 64-bit register. All else lies in 32-bit words
 /// as it would in memory, so narrow elements share one; bits past the last element are undefined.
 using Registers = std::vector<Register>;
 
@@ -100,7 +100,7 @@ inline constexpr std::string_view shared_base = "%shared", subgroup_index = "%su
 }
 [[nodiscard]] inline Register map_address(ir::Id view) { return formatted("%map{}", view); }
 
-/// "s32", "u32", "s64" or "f32".
+/// "s32", "u32", "s64", "f32" or "f64".
 [[nodiscard]] std::string_view number_type(DType dtype);
 /// "pred", "b32" or "b64": the kind of register.
 [[nodiscard]] std::string_view register_type(DType dtype);

@@ -97,7 +97,7 @@ class Transfer {
   }
 
  private:
-  [[nodiscard]] std::int64_t register_bytes() const { return type_.dtype == DType::i64 ? 8 : 4; }
+  [[nodiscard]] std::int64_t register_bytes() const { return std::max<std::int64_t>(size_of(type_.dtype), 4); }
   [[nodiscard]] std::size_t pieces() const { return static_cast<std::size_t>(type_.bytes() / piece_bytes_); }
 
   /// The stored value or the fallback, with a register of its own for each piece that is less than a word.

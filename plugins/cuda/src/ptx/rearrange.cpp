@@ -29,12 +29,17 @@ Place cast_element(Emitter& out, DType from, DType to, const Place& at) {
     if (to != DType::i64) return {wide};
     return {out.compute(to, is_signed_integer(from) ? "cvt.s64.s32" : "cvt.u64.u32", wide)};
   }
-  if (is_integer(from)) return {out.word(formatted("cvt.rn.f32.{}", number_type(from)), at.word)};
+  const auto convert = [&](std::string_view rounding) {
+    return out.compute(to, formatted("cvt{}.{}.{}", rounding, number_type(to), number_type(from)), at.word);
+  };
+  if (is_integer(from) || (from == DType::f64 && to == DType::f32)) return {convert(".rn")};
+  if (to == DType::f64) return {convert("")};
   if (to == DType::f32) return {widen_float(out, from, at)};
-  const Register whole = out.compute(to, formatted("cvt.rzi.{}.f32", number_type(to)), at.word);
-  if (to != DType::i64) return {whole};
-  // The 64-bit form turns a NaN into the lowest value.
-  return {out.compute(to, "selp.b64", 0, whole, out.test("setp.nan.f32", at.word, at.word))};
+  const Register whole = convert(".rzi");
+  if (from == DType::f32 && to != DType::i64) return {whole};
+  // With 64 bits on either side, a NaN becomes the top bit alone.
+  const Register is_nan = out.test(formatted("setp.nan.{}", number_type(from)), at.word, at.word);
+  return {out.compute(to, formatted("selp.{}", register_type(to)), 0, whole, is_nan)};
 }
 
 Register narrow_pair(Emitter& out, DType to, const Register& low, const Register& high) {
@@ -47,7 +52,7 @@ Register narrow_pair(Emitter& out, DType to, const Register& low, const Register
 
 Registers cast(Emitter& out, ir::Id value, ir::Type to) {
   const DType from = out.program().type_of(value).dtype;
-  if (from == DType::f32 && is_float(to.dtype)) {
+  if (from == DType::f32 && is_float(to.dtype) && to.dtype != DType::f64) {
     const Registers& singles = out.registers(value);
     Registers pairs;
     for (std::size_t at = 0; at < singles.size(); at += 2)
@@ -61,10 +66,10 @@ Registers cast(Emitter& out, ir::Id value, ir::Type to) {
 
 Registers bitcast(Emitter& out, ir::Id value, DType to) {
   const Registers& from = out.registers(value);
-  if ((out.program().type_of(value).dtype == DType::i64) == (to == DType::i64)) return from;
+  if ((size_of(out.program().type_of(value).dtype) == 8) == (size_of(to) == 8)) return from;
   Registers result;
   for (std::size_t at = 0; at < from.size(); ++at) {
-    if (to == DType::i64) {
+    if (size_of(to) == 8) {
       result.push_back(out.compute(to, "mov.b64", braced(from, at++, 2)));
     } else {
       result.insert(result.end(), {out.fresh(to), out.fresh(to)});
@@ -76,7 +81,7 @@ Registers bitcast(Emitter& out, ir::Id value, DType to) {
 
 Register choose(Emitter& out, DType dtype, const Register& condition, const Register& then, const Register& otherwise) {
   if (dtype != DType::boolean)
-    return out.compute(dtype, dtype == DType::i64 ? "selp.b64" : "selp.b32", then, otherwise, condition);
+    return out.compute(dtype, size_of(dtype) == 8 ? "selp.b64" : "selp.b32", then, otherwise, condition);
   Register result = out.test("mov.pred", otherwise);
   out.emit("@{} mov.pred {}, {};", condition, result, then);
   return result;

@@ -9,8 +9,8 @@ namespace {
 
 using ir::Op;
 
-/// Before LLVM 18, llvm.sqrt is the hardware's approximation. The right root is that or one of its two neighbours, and
-/// the exact remainders tell which. Beside zeros, infinity and NaN neither comparison holds.
+/// Before LLVM 18, llvm.sqrt.f32 is the hardware's approximation. The right root is that or one of its two neighbours,
+/// and the exact remainders tell which. Beside zeros, infinity and NaN neither comparison holds.
 Value rounded_root(Emitter& out, const Value& x) {
   const auto real = [&](float number) { return llvm_ir::constant(x.type, std::bit_cast<std::uint32_t>(number)); };
   // Small numbers are scaled up, so that the remainders do not underflow.
@@ -37,7 +37,7 @@ Value compute(Emitter& out, const ir::Instruction& instruction, std::vector<Valu
     case Op::fast_log2: return out.amdgcn(intrinsics::log2, f32, in);
     case Op::fast_reciprocal: return out.amdgcn(intrinsics::reciprocal, f32, in);
     case Op::fast_rsqrt: return out.amdgcn(intrinsics::rsqrt, f32, in);
-    case Op::sqrt: return rounded_root(out, in[0]);
+    case Op::sqrt: return instruction.type.dtype == DType::f32 ? rounded_root(out, in[0]) : out.intrinsic("sqrt", in);
     // Kernels always round to nearest even, and ROCm 5 has no instruction for llvm.roundeven.
     case Op::round: return out.intrinsic("rint", in);
     case Op::cast:
@@ -57,7 +57,8 @@ bool takes_vectors(const ir::Program& program, const ir::Instruction& instructio
   constexpr ir::OpSet plain =
       ir::OpSet{}.with({add, sub, mul, fma, neg, abs, bit_and, bit_or, bit_xor, shift_left, shift_right});
   const DType operand = program.type_of(program.operands_of(instruction)[0]).dtype;
-  return instruction.op == cast ? operand != DType::f32 : plain.has(instruction.op) && operand != DType::boolean;
+  return instruction.op == cast ? !ir::dtypes::real.has(operand)
+                                : plain.has(instruction.op) && operand != DType::boolean;
 }
 
 }  // namespace

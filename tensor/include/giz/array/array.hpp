@@ -230,9 +230,9 @@ class Array {
   [[nodiscard]] Array softmax(Integer axis = -1) const;
   /// (x - mean) / sqrt(variance + eps) * weight + bias.
   [[nodiscard]] Array layer_norm(const std::optional<Array>& weight = {}, const std::optional<Array>& bias = {},
-                                 float eps = 1e-5f) const;
+                                 double eps = 1e-5) const;
   /// x / sqrt(mean(x * x) + eps) * weight.
-  [[nodiscard]] Array rms_norm(const std::optional<Array>& weight = {}, float eps = 1e-5f) const;
+  [[nodiscard]] Array rms_norm(const std::optional<Array>& weight = {}, double eps = 1e-5) const;
 
   /// [..., m, k] times [..., k, n]. The batch axes broadcast.
   [[nodiscard]] Array matmul(const Array& other) const;

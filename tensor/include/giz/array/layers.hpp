@@ -14,7 +14,8 @@ namespace giz {
 
 /// [..., 2F] gives [..., F]: gelu of the first half times the second half.
 [[nodiscard]] Array geglu(const Array& x);
-/// x [B, L, D] and boolean `mask` [B, L] give f32 [B, D]: the mean of the rows marked true, or zeros if there are none.
+/// x [B, L, D] and boolean `mask` [B, L] give [B, D], in f32 unless x is f64: the mean of the rows marked true, or
+/// zeros if there are none.
 [[nodiscard]] Array mean_pool(const Array& x, const Array& mask);
 
 }  // namespace giz
