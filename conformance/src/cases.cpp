@@ -9,6 +9,7 @@ Suite all_cases() {
   add_arithmetic_cases(suite);
   add_control_cases(suite);
   add_memory_cases(suite);
+  add_language_cases(suite);
   add_math_cases(suite);
   add_matrix_cases(suite);
   add_async_cases(suite);

@@ -17,6 +17,7 @@ void add_runtime_cases(Suite& suite);
 void add_arithmetic_cases(Suite& suite);
 void add_control_cases(Suite& suite);
 void add_memory_cases(Suite& suite);
+void add_language_cases(Suite& suite);
 void add_math_cases(Suite& suite);
 void add_matrix_cases(Suite& suite);
 void add_async_cases(Suite& suite);

@@ -75,14 +75,16 @@ TEST_F(Lookalikes, NothingIsPromoted) {
 }
 
 TEST_F(Lookalikes, ReturnLeavesNoKernel) {
-  EXPECT_TRAP("opposite condition", k.when(i >= 9, [] { return; }));
+  EXPECT_TRAP("Builder::exit", k.when(i >= 9, [] { return; }));
 }
 
 TEST_F(Lookalikes, WhatWouldDoNothingDoesNotCompile) {
   EXPECT_TRUE(COMPILES(Value, x = x + 1));
   EXPECT_FALSE(COMPILES(Value, x += 1));
   EXPECT_FALSE(COMPILES(Memory, x.load(0) = x.load(1)));
-  EXPECT_FALSE(COMPILES(Memory, x[0]));
+  EXPECT_TRUE(COMPILES(Memory, x[0] = x[1]));
+  EXPECT_FALSE(COMPILES(Element, x = 1));
+  EXPECT_FALSE(COMPILES(Element, x += 1));
   EXPECT_FALSE(COMPILES(Variable, x ? 1 : 0));
   EXPECT_FALSE(COMPILES(Variable, x = x));
 }

@@ -174,7 +174,9 @@ TEST(Cases, CoverEveryOperationInEveryDtype) {
           .with(ir::Tier::subgroup)
           .with({Op::constant, Op::scalar, Op::thread, Op::block, Op::blocks, Op::lane, Op::subgroup, Op::extract,
                  Op::atomic_add, Op::atomic_min, Op::atomic_max, Op::atomic_exchange, Op::compare_exchange,
-                 Op::loop_begin, Op::subgroup_sum, Op::subgroup_min, Op::subgroup_max});
+                 Op::loop_begin, Op::subgroup_sum, Op::subgroup_min, Op::subgroup_max})
+          .with({Op::block_along, Op::blocks_along, Op::ballot, Op::subgroup_scan, Op::workgroup_sum, Op::workgroup_min,
+                 Op::workgroup_max});
   constexpr ir::OpSet only_vectors = ir::OpSet{}.with({Op::splat, Op::pack});
   // No author can write these: the builder shuffles all values as u32.
   const auto is_out_of_reach = [](const ir::OpInfo& row, DType dtype) {

@@ -125,6 +125,7 @@ Arguments arguments_for(const MathFunction& function) {
                             1024.0,
                             0x1p30,
                             0x1p40,
+                            0x1p60,
                             std::numbers::pi / 2,
                             std::numbers::pi,
                             0x1.6c6cbc45dc8dep5,

@@ -1,6 +1,7 @@
 // The kernel language: write a kernel once, in C++, and run it on any device.
 #pragma once
 
+#include <giz/dim3.hpp>
 #include <giz/dtype.hpp>
 #include <giz/error.hpp>
 #include <giz/kernel/async.hpp>

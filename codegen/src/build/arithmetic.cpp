@@ -83,6 +83,16 @@ Value shift(std::string_view name, Op op, const Operand& a, const Operand& count
   return elementwise(name, op, {&a, &wrapped});
 }
 
+/// Of 64 bits it counts in each word, and takes `join` of the two counts.
+Value count_bits(std::string_view name, Op op, const Operand& a, Value (*join)(const Value& low, const Value& high)) {
+  const Site site(name, {&a});
+  const auto count = [&](const Operand& word) { return unwidened(name, op, ir::dtypes::words, {&word}); };
+  const DType dtype = Access::value(a).dtype();
+  if (dtype != DType::i64 && dtype != DType::u64) return count(a);
+  const Value low = count(cast(a, DType::u32)), high = count(cast(a >> 32, DType::u32));
+  return cast(join(low, high), dtype);
+}
+
 bool is_unsigned(DType dtype) { return is_integer(dtype) && !is_signed_integer(dtype); }
 
 template <class F>
@@ -92,7 +102,7 @@ Value for_each_element(const Value& vector, F transform) {
   return pack(elements);
 }
 
-Value reduce_subgroup(std::string_view name, Op op, const Operand& a) {
+Value across_threads(std::string_view name, Op op, const Operand& a) {
   const Site site(name, {&a});
   return for_each_element(Access::value(a), [&](const Operand& element) { return elementwise(name, op, {&element}); });
 }
@@ -178,8 +188,15 @@ Value trunc(Operand a) { return elementwise("trunc", Op::trunc, {&a}); }
 Value round(Operand a) { return elementwise("round", Op::round, {&a}); }
 
 Value mul_high(Operand a, Operand b) { return unwidened("mul_high", Op::mul_high, ir::dtypes::words, {&a, &b}); }
-Value leading_zeros(Operand a) { return unwidened("leading_zeros", Op::leading_zeros, ir::dtypes::words, {&a}); }
-Value popcount(Operand a) { return unwidened("popcount", Op::popcount, ir::dtypes::words, {&a}); }
+
+Value leading_zeros(Operand a) {
+  return count_bits("leading_zeros", Op::leading_zeros, a,
+                    [](const Value& low, const Value& high) { return select(high == 32, low + 32, high); });
+}
+
+Value popcount(Operand a) {
+  return count_bits("popcount", Op::popcount, a, [](const Value& low, const Value& high) { return low + high; });
+}
 
 Value permute_bytes(Operand low, Operand high, Operand selector) {
   return unwidened("permute_bytes", Op::permute_bytes, ir::dtypes::words, {&low, &high, &selector});
@@ -195,9 +212,30 @@ Value fast_fma(Operand a, Operand b, Operand c) {
   return unwidened("fast_fma", Op::fast_fma, ir::dtypes::halves, {&a, &b, &c});
 }
 
-Value subgroup_sum(Operand a) { return reduce_subgroup("subgroup_sum", Op::subgroup_sum, a); }
-Value subgroup_min(Operand a) { return reduce_subgroup("subgroup_min", Op::subgroup_min, a); }
-Value subgroup_max(Operand a) { return reduce_subgroup("subgroup_max", Op::subgroup_max, a); }
+Value subgroup_sum(Operand a) { return across_threads("subgroup_sum", Op::subgroup_sum, a); }
+Value subgroup_min(Operand a) { return across_threads("subgroup_min", Op::subgroup_min, a); }
+Value subgroup_max(Operand a) { return across_threads("subgroup_max", Op::subgroup_max, a); }
+
+Value workgroup_sum(Operand a) { return across_threads("workgroup_sum", Op::workgroup_sum, a); }
+Value workgroup_min(Operand a) { return across_threads("workgroup_min", Op::workgroup_min, a); }
+Value workgroup_max(Operand a) { return across_threads("workgroup_max", Op::workgroup_max, a); }
+
+Value subgroup_inclusive_sum(Operand a) { return across_threads("subgroup_inclusive_sum", Op::subgroup_scan, a); }
+
+Value subgroup_exclusive_sum(Operand a) {
+  const Site site("subgroup_exclusive_sum", {&a});
+  const Value lane = site.builder().lane(), inclusive = subgroup_inclusive_sum(a);
+  const Value before = shuffle(inclusive, lane - 1);
+  return select(lane == 0, 0, before);
+}
+
+Value ballot(Operand condition) {
+  const Site site("ballot", {&condition});
+  const ir::Id holds = site.id(Access::value(condition));
+  const auto word = [&](int which) { return cast(site.emit(Op::ballot, {DType::u32, 1}, {holds}, which), DType::u64); };
+  const Value low = word(0);
+  return low | word(1) << 32;
+}
 
 Value shuffle(Operand a, Operand lane) {
   const Site site("shuffle", {&a});

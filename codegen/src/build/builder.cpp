@@ -64,6 +64,34 @@ Site at_open_block(std::string_view operation, const std::shared_ptr<Writer>& wr
   return {operation, writer, module.lines[module.instructions[*writer->verifier.open_block()].line]};
 }
 
+/// Their product, which is 0 if one is not positive.
+int count_threads(const Dim3& shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t size : {shape.x, shape.y, shape.z})
+    count = std::min<std::int64_t>(count * std::clamp<std::int64_t>(size, 0, INT32_MAX), INT32_MAX);
+  return static_cast<int>(count);
+}
+
+/// The workgroup's threads along an axis, and the distance between two of them.
+struct ThreadAxis {
+  std::int64_t size, stride;
+};
+
+ThreadAxis thread_axis(const Site& site, int axis) {
+  if (axis < 0 || axis > 2) site.fail("`axis` is {}, but must be 0, 1 or 2", axis);
+  const Dim3 shape = site.writer().threads.value_or(Dim3{site.module().threads});
+  return axis == 0   ? ThreadAxis{shape.x, 1}
+         : axis == 1 ? ThreadAxis{shape.y, shape.x}
+                     : ThreadAxis{shape.z, shape.x * shape.y};
+}
+
+/// So that `dtype` can count the threads of every run.
+void limit_global_threads(const Site& site, DType dtype) {
+  if (!ir::dtypes::counters.has(dtype)) site.fail("an index is i32, u32 or i64, not {}", name_of(dtype));
+  std::int64_t& most = site.module().max_global_threads;
+  if (dtype != DType::i64) most = std::min(most, std::int64_t{1} << (dtype == DType::i32 ? 31 : 32));
+}
+
 void open_body(const Site& site, Bodies::Kind kind) { site.writer().bodies.open(kind, site.writer().line); }
 
 void close_body(const Site& site, Op closer) {
@@ -95,6 +123,16 @@ Builder::Builder(std::string name, int threads, const Target& target, Location l
   const Site site("Builder", writer_, location);
   if (threads > target.max_threads)
     site.fail("`threads` is {}, but {}:{} takes at most {}", threads, target.kind, target.arch, target.max_threads);
+}
+
+Builder::Builder(std::string name, Dim3 threads, Location location)
+    : Builder(std::move(name), count_threads(threads), location) {
+  writer_->threads = threads;
+}
+
+Builder::Builder(std::string name, Dim3 threads, const Target& target, Location location)
+    : Builder(std::move(name), count_threads(threads), target, location) {
+  writer_->threads = threads;
 }
 
 Memory Builder::input(DType dtype, Location location) {
@@ -147,12 +185,31 @@ Value Builder::subgroup(Location location) { return Site("subgroup", writer_, lo
 
 Value Builder::global_index(DType dtype, Location location) {
   const Site site("global_index", writer_, location);
-  if (!ir::dtypes::counters.has(dtype)) site.fail("an index is i32, u32 or i64, not {}", name_of(dtype));
-  ir::Module& module = site.module();
-  if (dtype != DType::i64)
-    module.max_global_threads = std::min(module.max_global_threads, std::int64_t{1} << (dtype == DType::i32 ? 31 : 32));
-  const Value first = cast(block(), dtype) * module.threads;
+  limit_global_threads(site, dtype);
+  const Value first = cast(block(), dtype) * site.module().threads;
   return first + cast(thread(), dtype);
+}
+
+Value Builder::thread(int axis, Location location) {
+  const Site site("thread", writer_, location);
+  const auto [size, stride] = thread_axis(site, axis);
+  // Unsigned, a division by a power of two is one shift.
+  return cast(cast(thread(), DType::u32) / stride % size, DType::i32);
+}
+
+Value Builder::block(int axis, Location location) {
+  return Site("block", writer_, location).emit(Op::block_along, one_i32, {}, axis);
+}
+Value Builder::blocks(int axis, Location location) {
+  return Site("blocks", writer_, location).emit(Op::blocks_along, one_i32, {}, axis);
+}
+
+Value Builder::global_index(int axis, DType dtype, Location location) {
+  const Site site("global_index", writer_, location);
+  const std::int64_t size = thread_axis(site, axis).size;
+  limit_global_threads(site, dtype);
+  const Value first = cast(block(axis), dtype) * size;
+  return first + cast(thread(axis), dtype);
 }
 
 Value Builder::constant(DType dtype, Scalar number, Location location) {
@@ -181,7 +238,7 @@ void Builder::begin_otherwise() {
 void Builder::refuse_bare_return() {
   const Site site = at_open_block("when", writer_);
   if (site.module().instructions.back().op == Op::if_begin)
-    site.fail("its body does nothing: `return` only ends the lambda. Put the work under the opposite condition");
+    site.fail("its body does nothing: `return` only ends the lambda. Call Builder::exit to leave the kernel");
 }
 
 void Builder::end_branch() { close_body(at_open_block("when", writer_), Op::if_end); }
@@ -196,13 +253,12 @@ Value Builder::begin_loop(const Operand& begin, const Operand& end, const Operan
   ir::Id current = ir::no_id;
   if (ir::dtypes::counters.has(type.dtype)) {
     current = site.id(site.emit(Op::loop_begin, type, {site.id(first), site.id(limit), site.id(stride)}));
-    writer_->loops.emplace_back();
   } else {
     const Variable counter = variable(first);
     site.emit(Op::while_begin, {});
     const Value now = counter.get();
     test_while(now < limit);
-    writer_->loops.push_back({site.id(counter), site.id(stride)});
+    counter.set(now + stride);  // Here, where continue_loop cannot pass it by.
     current = site.id(now);
   }
   open_body(site, Bodies::Kind::loop);
@@ -211,13 +267,8 @@ Value Builder::begin_loop(const Operand& begin, const Operand& end, const Operan
 
 void Builder::end_loop() {
   const Site site = at_open_block("loop", writer_);
-  const Writer::OpenLoop loop = writer_->loops.back();
-  writer_->loops.pop_back();
-  if (loop.counter != ir::no_id) {
-    const auto counter = Access::make<Variable>(site.handle(loop.counter));
-    counter.set(counter + Access::make<Value>(site.handle(loop.step)));
-  }
-  close_body(site, loop.counter == ir::no_id ? Op::loop_end : Op::while_end);
+  const bool counts = site.module().instructions[*writer_->verifier.open_block()].op == Op::loop_begin;
+  close_body(site, counts ? Op::loop_end : Op::while_end);
 }
 
 void Builder::begin_while(Location location) {
@@ -233,17 +284,17 @@ void Builder::test_while(const Operand& condition) {
 
 void Builder::end_while() { close_body(at_open_block("loop_while", writer_), Op::while_end); }
 
+void Builder::break_loop(Location location) { Site("break_loop", writer_, location).emit(Op::break_loop, {}); }
+void Builder::continue_loop(Location location) { Site("continue_loop", writer_, location).emit(Op::continue_loop, {}); }
+void Builder::exit(Location location) { Site("exit", writer_, location).emit(Op::exit, {}); }
+
 void Builder::barrier(Location location) { Site("barrier", writer_, location).emit(Op::barrier, {}); }
 void Builder::await_grid(Location location) { Site("await_grid", writer_, location).emit(Op::await_grid, {}); }
 
-void Builder::require(Operand condition, std::string message) {
+void Builder::require(Operand condition, const std::string& message) {
   const Site site("require", writer_, Access::location(condition));
   const ir::Id holds = site.id(site.value(condition, DType::boolean));
-  std::vector<char>& text = site.module().text;
-  const auto place = static_cast<ir::Id>(text.size());
-  message.push_back('\0');
-  text.insert(text.end(), message.begin(), message.end());
-  site.emit(Op::require, {}, {holds, place});
+  site.emit(Op::require, {}, {holds, site.add_text(message)});
 }
 
 void Builder::set_resident_blocks(int count, Location location) {

@@ -1,5 +1,6 @@
 // Loads, stores and atomics.
 #include "codegen/src/build/writer.hpp"
+#include "codegen/src/ir/uses.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/integers.hpp"
 
@@ -87,6 +88,34 @@ Value Memory::load(Operand index, Operand when, Operand otherwise) const {
 void Memory::store(Operand index, Operand value) const {
   MemoryAccess("store", *this, index).store(value, nullptr, Alignment::vector);
 }
+
+Element Memory::operator[](Operand index) const {
+  const MemoryAccess access("[]", *this, index);
+  const auto instruction = static_cast<ir::Id>(access.module().instructions.size());
+  return {access.load(1, Alignment::element), *this, std::move(index), instruction};
+}
+
+// `a[i]` has recorded its load before anyone could know that it is assigned to.
+// NOLINTNEXTLINE(misc-unconventional-assign-operator): as declared.
+void Element::operator=(Operand value) && {
+  const MemoryAccess access("[]", memory_, index_);
+  const ir::Id loaded = access.id(*this);
+  access.store(value, nullptr, Alignment::vector);
+  ir::Module& module = access.module();
+  if (!is_used(module.view(), loaded))
+    module.instructions[load_] = {
+        .op = Op::constant, .type = module.instructions[load_].type, .line = module.instructions[load_].line};
+}
+
+void Element::update(Value (*combine)(Operand, Operand), const Operand& value) const {
+  const MemoryAccess access("[]", memory_, index_);
+  access.store(combine(*this, value), nullptr, Alignment::vector);
+}
+
+void Element::operator+=(Operand value) && { update(&operator+, value); }
+void Element::operator-=(Operand value) && { update(&operator-, value); }
+void Element::operator*=(Operand value) && { update(&operator*, value); }
+void Element::operator/=(Operand value) && { update(&operator/, value); }
 
 Value Memory::load_vector(Operand index, int elements, Alignment alignment) const {
   return MemoryAccess("load_vector", *this, index).load(elements, alignment);

@@ -10,13 +10,17 @@ namespace {
 
 using ir::Op;
 
+/// They concern only the thread itself.
+constexpr ir::OpSet own_effects =
+    ir::OpSet{}.with({Op::require, Op::print, Op::break_loop, Op::continue_loop, Op::exit});
+
 bool needs_guard(const ir::Instruction& instruction) {
-  return ir::info_of(instruction.op).operands.starts_with('M') || instruction.op == Op::require;
+  return ir::info_of(instruction.op).operands.starts_with('M') || own_effects.has(instruction.op);
 }
 
 bool involves_other_threads(const ir::Instruction& instruction) {
   const Op op = instruction.op;
-  return ir::info_of(op).effect == ir::Effect::writes && op != Op::set && op != Op::require && op != Op::prefetch;
+  return ir::info_of(op).effect == ir::Effect::writes && op != Op::set && op != Op::prefetch && !own_effects.has(op);
 }
 
 }  // namespace

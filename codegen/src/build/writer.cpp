@@ -97,6 +97,14 @@ Value Site::emit(ir::Op op, ir::Type type, List<ir::Id> operands, std::int64_t i
   return Access::make<Value>(handle(static_cast<ir::Id>(program.instructions.size() - 1)));
 }
 
+ir::Id Site::add_text(std::string_view text) const {
+  std::vector<char>& all = module().text;
+  const auto place = static_cast<ir::Id>(all.size());
+  all.insert(all.end(), text.begin(), text.end());
+  all.push_back('\0');
+  return place;
+}
+
 Value Site::constant(DType dtype, const Scalar& number) const {
   if (!ir::dtypes::any.has(dtype)) fail("devices do not compute in {}", name_of(dtype));
   if (!number.fits(dtype))

@@ -35,15 +35,11 @@ struct VariableUse {
 /// A program under construction. It is valid at every step, but for its open blocks.
 class Writer {
  public:
-  /// A loop whose counter is no plain integer is a `while` around a variable.
-  struct OpenLoop {
-    ir::Id counter = ir::no_id, step = ir::no_id;
-  };
-
   ir::Module module;
   ir::Verifier verifier;
   std::optional<Target> target;
-  std::vector<OpenLoop> loops;
+  /// The shape of a workgroup, if it was given one.
+  std::optional<Dim3> threads;
   Bodies bodies;
   std::map<ir::Id, VariableUse> variables;
   std::vector<ShortCircuit> short_circuits;
@@ -127,6 +123,8 @@ class Site {
   }
   /// Adds one verified instruction.
   Value emit(ir::Op op, ir::Type type, List<ir::Id> operands = {}, std::int64_t immediate = 0) const;
+  /// Gives its place in the program's text.
+  [[nodiscard]] ir::Id add_text(std::string_view text) const;
   [[nodiscard]] Value constant(DType dtype, const Scalar& number) const;
 
   /// A value as it is, or a number as `dtype`.

@@ -18,10 +18,13 @@ struct HostRun {
   std::span<const std::uint64_t> scalars = {};
   /// Hears of every access and every wait, if it is set.
   Observer* observer = nullptr;
+  /// The grid's sizes along y and z, which divide `blocks`.
+  std::int64_t grid_y = 1, grid_z = 1;
 };
 
 /// Runs a verified program, lowered or not, on the calling thread. Throws a `fault` for a failed `require`, a deadlock,
-/// a barrier or subgroup operation that some threads miss, or an access outside memory, which touches nothing.
+/// a barrier or subgroup operation that some threads miss, or an access outside memory, which touches nothing. Only a
+/// lowered program prints.
 void interpret(const Program& program, const HostRun& run);
 
 }  // namespace giz::ir

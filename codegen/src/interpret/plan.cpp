@@ -12,8 +12,13 @@ namespace {
 
 int team_of(const Program& program, const Instruction& instruction, int subgroup_size) {
   switch (instruction.op) {
+    case Op::workgroup_sum:
+    case Op::workgroup_min:
+    case Op::workgroup_max:
     case Op::barrier: return program.threads;
     case Op::barrier_among: return static_cast<int>(instruction.immediate);
+    case Op::ballot:
+    case Op::subgroup_scan:
     case Op::shuffle:
     case Op::shuffle_xor:
     case Op::subgroup_sum:
@@ -31,10 +36,14 @@ Elementwise computation_of(const Program& program, const Instruction& instructio
   switch (instruction.op) {
     case Op::loop_begin:
     case Op::atomic_add:
+    case Op::subgroup_scan:
+    case Op::workgroup_sum:
     case Op::subgroup_sum: return elementwise(Op::add, dtype, dtype);
     case Op::atomic_min:
+    case Op::workgroup_min:
     case Op::subgroup_min: return elementwise(Op::min, dtype, dtype);
     case Op::atomic_max:
+    case Op::workgroup_max:
     case Op::subgroup_max: return elementwise(Op::max, dtype, dtype);
     default: break;
   }
@@ -58,6 +67,7 @@ void link_blocks(const Program& program, Plan& plan) {
     if (op == Op::if_begin || op == Op::if_else) branches.push_back(id);
     if (op == Op::while_test) tests.push_back(id);
     if (op == Op::while_end) plan.steps[pop(tests)].partner = id;
+    if (op == Op::break_loop || op == Op::continue_loop) step.partner = loops.back();
     if (closes_loop(op)) {
       Step& opening = plan.steps[step.partner = pop(loops)];
       opening.partner = id;

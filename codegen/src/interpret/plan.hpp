@@ -15,10 +15,10 @@ namespace giz::ir {
 struct Step {
   /// Its value: `bytes` for each thread in turn, from `offset` in the workgroup's registers.
   std::size_t offset = 0, bytes = 0;
-  /// For arithmetic, the operation. For an atomic, a subgroup reduction or a loop, what combines two values.
+  /// For arithmetic, the operation. For an atomic, a reduction, a scan or a loop, what combines two values.
   Elementwise compute = nullptr;
   /// For if_begin, its if_else or if_end; for if_else, its if_end. A loop's two ends name each other, and while_test
-  /// names the while_end.
+  /// names the while_end. break_loop and continue_loop name the start of their loop.
   Id partner = no_id;
   /// If it is not 0, each run of this many threads executes the instruction together.
   int team = 0;

@@ -91,6 +91,9 @@ bool Scheduler::branch(Strand& strand) {
       break;
     }
     case Op::if_else: strand.next = step.partner + 1; break;
+    case Op::break_loop: strand.next = workgroup_.step(step.partner).partner + 1; break;
+    case Op::continue_loop: strand.next = workgroup_.step(step.partner).partner; break;
+    case Op::exit: strand.next = program_.instructions.size(); break;
     case Op::loop_begin:
     case Op::while_begin: enter_loop(strand); break;
     case Op::loop_end:

@@ -32,6 +32,7 @@ std::string_view action_of(const Program& program, Id instruction) {
   switch (const Op op = program.instructions[instruction].op) {
     case Op::load_if: return "load";
     case Op::store_if: return "store";
+    case Op::subgroup_scan: return "scan";
     case Op::tile_multiply: return "multiply";
     default: return info_of(op).name;
   }

@@ -1,4 +1,4 @@
-// The instructions that several threads execute as one: subgroup operations and tile multiplies.
+// The instructions that several threads execute as one: shuffles, ballots, reductions, scans and tile multiplies.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -36,6 +36,40 @@ void reduce(Workgroup& workgroup, Id id, ThreadRange team) {
     step.compute(results, halves, std::min(distance, lanes - distance));
   }
   for (std::size_t lane = 1; lane < lanes; ++lane) std::memcpy(results + lane * step.bytes, results, step.bytes);
+}
+
+void reduce_workgroup(Workgroup& workgroup, Id id, ThreadRange team) {
+  const Step& step = workgroup.step(id);
+  std::memcpy(workgroup.value(id, 0), workgroup.value(workgroup.operands(id)[0], 0),
+              step.bytes * static_cast<std::size_t>(team.end));
+  for (int distance = 1; distance < team.end; distance *= 2) {
+    for (int thread = 0; thread + distance < team.end; thread += 2 * distance) {
+      const std::byte* const pair[] = {workgroup.value(id, thread), workgroup.value(id, thread + distance)};
+      step.compute(workgroup.value(id, thread), pair, 1);
+    }
+  }
+  for (int thread = 1; thread < team.end; ++thread)
+    std::memcpy(workgroup.value(id, thread), workgroup.value(id, 0), step.bytes);
+}
+
+void scan(Workgroup& workgroup, Id id, ThreadRange team) {
+  const Step& step = workgroup.step(id);
+  std::memcpy(workgroup.value(id, team.begin), workgroup.value(workgroup.operands(id)[0], team.begin),
+              step.bytes * static_cast<std::size_t>(team.size()));
+  for (int distance = 1; distance < team.size(); distance *= 2) {
+    for (int thread = team.end - 1; thread >= team.begin + distance; --thread) {
+      const std::byte* const pair[] = {workgroup.value(id, thread - distance), workgroup.value(id, thread)};
+      step.compute(workgroup.value(id, thread), pair, 1);
+    }
+  }
+}
+
+void take_ballot(Workgroup& workgroup, Id id, ThreadRange team) {
+  const int first = team.begin + 32 * static_cast<int>(workgroup.program().instructions[id].immediate);
+  std::uint32_t bits = 0;
+  for (int thread = first; thread < std::min(first + 32, team.end); ++thread)
+    if (workgroup.holds(workgroup.operands(id)[0], thread)) bits |= 1U << (thread - first);
+  for (int thread = team.begin; thread < team.end; ++thread) set_element(workgroup.value(id, thread), 0, bits);
 }
 
 /// Widens `count` elements to floats that lie `stride` apart.
@@ -174,6 +208,11 @@ void execute_together(Workgroup& workgroup, Id id, ThreadRange team) {
     case Op::subgroup_sum:
     case Op::subgroup_min:
     case Op::subgroup_max: return reduce(workgroup, id, team);
+    case Op::workgroup_sum:
+    case Op::workgroup_min:
+    case Op::workgroup_max: return reduce_workgroup(workgroup, id, team);
+    case Op::subgroup_scan: return scan(workgroup, id, team);
+    case Op::ballot: return take_ballot(workgroup, id, team);
     case Op::tile_multiply: return multiply(workgroup, id, team);
     case Op::set_registers: return;
     default: return workgroup.announce(id, team);

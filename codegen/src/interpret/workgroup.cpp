@@ -61,6 +61,15 @@ void build_vector(Workgroup& workgroup, Id id, ThreadRange threads) {
     move_element(workgroup, id, position, parts[parts.size() == 1 ? 0 : position], 0, threads);
 }
 
+std::int64_t along_axis(const Workgroup& workgroup, const Instruction& instruction) {
+  const HostRun& run = workgroup.machine().run;
+  const std::int64_t sizes[] = {run.blocks / run.grid_y / run.grid_z, run.grid_y, run.grid_z};
+  std::int64_t rest = workgroup.block();
+  for (int axis = 0; axis < instruction.immediate; ++axis) rest /= sizes[axis];
+  const std::int64_t size = sizes[instruction.immediate];
+  return instruction.op == Op::blocks_along ? size : rest % size;
+}
+
 void require(Workgroup& workgroup, Id id, ThreadRange threads) {
   const Program& program = workgroup.program();
   const Table<Id> operands = workgroup.operands(id);
@@ -138,6 +147,8 @@ void execute(Workgroup& workgroup, Id id, ThreadRange threads) {
                   static_cast<std::int64_t>(run.scalars[operands[0]] >> 8 * instruction.immediate));
     case Op::block: return fill(workgroup, id, threads, workgroup.block());
     case Op::blocks: return fill(workgroup, id, threads, run.blocks);
+    case Op::block_along:
+    case Op::blocks_along: return fill(workgroup, id, threads, along_axis(workgroup, instruction));
     case Op::thread: return generate(workgroup, id, threads, [](int thread) { return thread; });
     case Op::lane: return generate(workgroup, id, threads, [&](int thread) { return thread % run.subgroup_size; });
     case Op::subgroup: return generate(workgroup, id, threads, [&](int thread) { return thread / run.subgroup_size; });
@@ -155,7 +166,8 @@ void execute(Workgroup& workgroup, Id id, ThreadRange threads) {
     case Op::load_if: return load(workgroup, id, threads);
     case Op::store:
     case Op::store_if: return store(workgroup, id, threads);
-    case Op::prefetch: return;
+    case Op::prefetch:
+    case Op::print: return;
     case Op::atomic_add:
     case Op::atomic_min:
     case Op::atomic_max:

@@ -1,6 +1,7 @@
 // The structure of a program: its tables, blocks and scopes.
 #include "codegen/src/ir/verify.hpp"
 
+#include "codegen/src/ir/blocks.hpp"
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/integers.hpp"
@@ -189,8 +190,14 @@ Problem Verifier::check_place(const Program& program, const Instruction& instruc
     case Op::while_test: return unless(inside(Op::while_begin) && !blocks_.back().divided);
     case Op::while_end: return unless(inside(Op::while_begin) && blocks_.back().divided);
     case Op::await_grid:
+      if (may_have_exited_) return "it must stand before any exit";
       if (blocks_.empty() && !awaited_grid_) return {};
       return "it must stand once, outside any branch or loop";
+    case Op::break_loop:
+    case Op::continue_loop:
+      for (const Block& block : blocks_)
+        if (opens_loop(program.instructions[block.opener].op)) return {};
+      return "it stands in no loop of the kernel. A C++ loop is unrolled on the host: use Builder::loop";
     case Op::barrier_among:
       if (barrier_group_ == 0 || barrier_group_ == instruction.immediate) return {};
       return formatted("it is among {} threads, but an earlier one is among {}", instruction.immediate, barrier_group_);
@@ -219,6 +226,7 @@ void Verifier::enter(const Instruction& instruction) {
       scope_is_open_[blocks_.back().scope] = false;
       blocks_.pop_back();
       break;
+    case Op::exit: may_have_exited_ = true; break;
     case Op::await_grid: awaited_grid_ = true; break;
     case Op::barrier_among: barrier_group_ = instruction.immediate; break;
     default: break;

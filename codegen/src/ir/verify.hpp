@@ -44,7 +44,7 @@ class Verifier {
   std::vector<Id> scope_of_;                  // For each instruction.
   std::vector<bool> scope_is_open_ = {true};  // Scope 0 is the whole kernel.
   std::int64_t barrier_group_ = 0;
-  bool awaited_grid_ = false;
+  bool awaited_grid_ = false, may_have_exited_ = false;
 };
 
 /// Checks a whole program. Throws a usage error with the author's line.

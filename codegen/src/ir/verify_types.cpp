@@ -1,5 +1,6 @@
 // The types and immediates that each operation takes.
 #include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/ir/print_log.hpp"
 #include "codegen/src/ir/verify.hpp"
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
@@ -170,7 +171,17 @@ class TypeRules {
       case Op::shuffle:
       case Op::subgroup_sum:
       case Op::subgroup_min:
-      case Op::subgroup_max: return single();
+      case Op::subgroup_max:
+      case Op::subgroup_scan:
+      case Op::workgroup_sum:
+      case Op::workgroup_min:
+      case Op::workgroup_max: return single();
+      case Op::ballot: return result_.elements == 1 ? immediate_within(0, 1) : single();
+      case Op::block_along:
+      case Op::blocks_along: return unless(immediate_ >= 0 && immediate_ <= 2, "its axis must be 0, 1 or 2");
+      case Op::print:
+        if (std::string_view(&program_.text[operands_[0]]).size() <= print_log::most_text_bytes) return {};
+        return formatted("its text has over {} bytes", print_log::most_text_bytes);
       case Op::shuffle_xor: return result_.elements == 1 ? immediate_within(0, INT32_MAX) : single();
       case Op::tile_multiply: return check_multiply();
       case Op::copy_async: return check_copy();

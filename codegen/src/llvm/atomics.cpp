@@ -33,9 +33,11 @@ Value atomic(Writer& out, const ir::Instruction& instruction, const Value& addre
                        operands[0].typed(), ordering);
   }
   const MemoryOrder on_failure = acquires(order) ? MemoryOrder::acquire : MemoryOrder::relaxed;
-  const Value outcome = out.compute(type, "cmpxchg {}, {}, {} {} {}", address.typed(), operands[0].typed(),
-                                    operands[1].typed(), ordering, ordering_of(on_failure));
-  return out.compute(type, "extractvalue {{ {}, i1 }} {}, 0", type.text(), outcome.name);
+  const Type bits = type.with(unsigned_of_size(size_of(type.dtype)));
+  const Value expected = out.bitcast(operands[0], bits), desired = out.bitcast(operands[1], bits);
+  const Value outcome = out.compute(bits, "cmpxchg {}, {}, {} {} {}", address.typed(), expected.typed(),
+                                    desired.typed(), ordering, ordering_of(on_failure));
+  return out.bitcast(out.compute(bits, "extractvalue {{ {}, i1 }} {}, 0", bits.text(), outcome.name), type);
 }
 
 }  // namespace giz::llvm_ir

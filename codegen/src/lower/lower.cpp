@@ -67,6 +67,17 @@ Module awaiting_grid_first(const Module& module) {
   return rewriter.run([](const Instruction&) { return std::nullopt; });
 }
 
+Lowered with_hidden_parameters(Module module) {
+  const bool reads_grid = module.view().uses(Op::block_along) || module.view().uses(Op::blocks_along);
+  const bool prints = module.view().uses(Op::print);
+  if (reads_grid) module = lower_grid(module);
+  if (prints) module = lower_printing(module);
+  Lowered lowered = lower_requirements(module);
+  lowered.reads_grid = reads_grid;
+  lowered.prints = prints;
+  return lowered;
+}
+
 }  // namespace
 
 void refuse(const Program& program, Id line, std::string_view problem) {
@@ -89,9 +100,12 @@ void refuse_bulk_access(const Program& program, DTypes missing, const TargetInfo
 }
 
 Lowered lower(const Module& source, const TargetInfo& target) {
-  Lowered lowered = lower_requirements(simplify(source));
+  Lowered lowered = with_hidden_parameters(simplify(source));
   Module& module = lowered.module;
   check_fit(module.view(), target);
+  module = lower_jumps(std::move(module), target);
+  module = lower_collectives(std::move(module), target);
+  check_shared_memory(module.view(), target);
   module = lower_products(module, target);
   module = lower_signedness(module);
   module = lower_optional_ops(module, target);

@@ -1,8 +1,10 @@
 // Fitting a program to a target.
 #pragma once
 
+#include <giz/dim3.hpp>
 #include <giz/ir/target_info.hpp>
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -21,7 +23,14 @@ struct Lowered {
   /// of 4 bytes at both ends, and the bytes added at its start are a u32 scalar. These scalars come last, in this
   /// order.
   std::vector<Id> word_buffers = {};
+  /// Whether the author's scalars are followed at once by `grid_scalars`, and the author's buffers by a print_log.
+  bool reads_grid = false, prints = false;
 };
+
+using GridScalars = std::array<std::uint32_t, 7>;
+
+/// For a grid of under 2^31 workgroups.
+[[nodiscard]] GridScalars grid_scalars(const Dim3& grid);
 
 /// Throws `unavailable`, with the author's line, for what the target lacks and cannot be rewritten.
 [[nodiscard]] Lowered lower(const Module& source, const TargetInfo& target);

@@ -1,5 +1,6 @@
 // The plain forms of operations that a plugin need not have.
 #include <algorithm>
+#include <cmath>
 #include <giz/kernel/math.hpp>
 
 #include "codegen/src/ir/inspect.hpp"
@@ -14,6 +15,7 @@ bool is_native(const Program& program, const Instruction& instruction, const Tar
   if (!target.ops.has(instruction.op)) return false;
   if (instruction.op == Op::copy_async)
     return target.has_narrow_types() || size_of(program.memories[program.operands_of(instruction)[0]].dtype) >= 4;
+  if (instruction.op == Op::atomic_min || instruction.op == Op::atomic_max) return !is_float(instruction.type.dtype);
   if (instruction.op == Op::fast_fma) return target.dtypes.has(instruction.type.dtype);
   return target.dtypes.has(DType::i64) || instruction.type.dtype != DType::i64;
 }
@@ -45,6 +47,9 @@ class PlainForms {
       case Op::subgroup_sum: return reduce(&operator+);
       case Op::subgroup_min: return reduce(&min);
       case Op::subgroup_max: return reduce(&max);
+      case Op::atomic_min:
+      case Op::atomic_max:
+        return is_float(instruction.type.dtype) ? std::optional(float_extreme(instruction.op)) : std::nullopt;
       case Op::copy_async: copy(instruction.immediate); return Value();
       case Op::prefetch:
       case Op::await_multiplies:
@@ -70,6 +75,32 @@ class PlainForms {
       total = ragged ? select((builder().thread() ^ distance) < threads, both, total) : both;
     }
     return ragged ? shuffle(total, 0) : total;
+  }
+
+  /// It compares bits, which no hardware flushes. Most threads find that they lose, and end after one atomic.
+  Value float_extreme(Op op) {
+    const giz::Memory memory = rewriter_.memory(rewriter_.source_operand(0));
+    const Value index = rewriter_.value(1), x = rewriter_.value(2);
+    const bool is_wide = x.dtype() == DType::f64;
+    const std::int64_t magnitude = is_wide ? INT64_MAX : INT32_MAX;
+    const auto bits_of = [&](const Value& real) { return bitcast(real, is_wide ? DType::i64 : DType::i32); };
+    const auto rank_of = [&](const Value& real) {
+      const Value bits = bits_of(real), is_nan = (bits & magnitude) > Scalar(HUGE_VAL).bits(x.dtype());
+      const Value rising = select(bits < 0, bits ^ magnitude, bits);
+      return select(is_nan, magnitude, op == Op::atomic_max ? rising : ~rising);
+    };
+    const Value rank = rank_of(x);
+    // This changes nothing, and reads where a plain load would race.
+    const Variable seen = builder().variable(memory.compare_exchange(index, x, x));
+    const Variable tries = builder().variable(rank > rank_of(seen.get()));
+    builder().loop_while([&] { return tries.get(); },
+                         [&] {
+                           const Value expected = seen.get(), found = memory.compare_exchange(index, expected, x);
+                           const Value found_bits = bits_of(found), failed = found_bits != bits_of(expected);
+                           seen.set(found);
+                           tries.set(failed & (rank > rank_of(found)));
+                         });
+    return seen.get();
   }
 
   [[nodiscard]] Value permute() const {

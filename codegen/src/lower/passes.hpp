@@ -17,6 +17,13 @@ void refuse_bulk_access(const Program& program, DTypes missing, const TargetInfo
 /// Turns each `require` into a store to a hidden buffer.
 [[nodiscard]] Lowered lower_requirements(const Module& module);
 
+// These two add the parameters that Lowered describes.
+[[nodiscard]] Module lower_grid(const Module& module);
+[[nodiscard]] Module lower_printing(const Module& module);
+/// Turns break_loop, continue_loop and exit into branches, unless the target lists those that are used.
+[[nodiscard]] Module lower_jumps(Module module, const TargetInfo& target);
+/// Rewrites the ballots, scans and workgroup's reductions that the target does not list. It may add workgroup memory.
+[[nodiscard]] Module lower_collectives(Module module, const TargetInfo& target);
 /// Moves portable products to one of the target's matrix units, or else to plain arithmetic.
 [[nodiscard]] Module lower_products(const Module& module, const TargetInfo& target);
 

@@ -1,6 +1,7 @@
 // i64 on targets that lack it. A value becomes two of u32, and its memory an array of twice as many u32.
 #include <unordered_map>
 
+#include "codegen/src/ir/uses.hpp"
 #include "codegen/src/lower/passes.hpp"
 #include "codegen/src/lower/rewriter.hpp"
 #include "codegen/src/lower/word_pair.hpp"
@@ -202,11 +203,7 @@ class WideIntegers {
 
   /// Word by word the sum comes out right in the end, but no thread sees a whole old value.
   void add_atomically(Id id) {
-    for (const Instruction& user : source_.instructions) {
-      for (Id at = 0; at < user.operand_count; ++at)
-        if (source_.operands_of(user)[at] == id && info_of(user.op).names_instruction(at))
-          refuse_here(source_.instructions[id], "the result of ");
-    }
+    if (is_used(source_, id)) refuse_here(source_.instructions[id], "the result of ");
     const Value first = index(), old = memory().atomic_add(first, pair(2).low);
     const Value high = pair(2).high + cast(old + pair(2).low < old, DType::u32);
     memory().atomic_add(first + 1, high);

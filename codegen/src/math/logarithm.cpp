@@ -75,12 +75,12 @@ Value log1p_doubled(Value x, const Operand& doublings) {
 
 Value log1p_of(Value x) { return copy_sign(log1p_doubled(x, 0), x); }
 
-/// From here on asinh(x) and acosh(x) are log(2x). Further on x^2 would overflow.
-constexpr float huge = 0x1p30F;
+/// From here on asinh(x) and acosh(x) are log(2 + 2x). Further on x^2 would overflow.
+double huge(const Value& x) { return by_width(x, 0x1p30, 0x1p60); }
 
 /// asinh(a * 2^doublings) for a >= 0. There are doublings only where a is huge.
 Value asinh_doubled(Value a, const Operand& doublings) {
-  const Value is_huge = a > huge, moderate = fma(a, a / (1 + sqrt(fma(a, a, 1))), a);
+  const Value is_huge = a > huge(a), moderate = fma(a, a / (1 + sqrt(fma(a, a, 1))), a);
   const Value argument = select(is_huge, a, moderate);
   return log1p_doubled(argument, only_if(is_huge, a, 1) + doublings);
 }
@@ -88,7 +88,7 @@ Value asinh_doubled(Value a, const Operand& doublings) {
 Value asinh_of(Value x) { return copy_sign(asinh_doubled(abs(x), 0), x); }
 
 Value acosh_of(Value x) {
-  const Value root = sqrt(fma(x, x, -1)), moderate = x - 1 + root, is_huge = abs(x) > huge;
+  const Value root = sqrt(fma(x, x, -1)), moderate = x - 1 + root, is_huge = abs(x) > huge(x);
   const Value argument = select(is_huge, x, moderate), result = log1p_doubled(argument, only_if(is_huge, x, 1));
   return select(x < 1, not_a_number, result);
 }

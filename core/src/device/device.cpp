@@ -61,6 +61,7 @@ Device::Device(const DeviceRequest& wanted, const Settings& chosen)
       disk_cache(settings),
       queue(backend),
       faults(backend, queue),
+      print_log(backend, queue),
       launcher(backend, queue, faults),
       copies_ahead(backend, queue),
       staging(backend, queue),
@@ -77,6 +78,11 @@ Device::~Device() {
 void Device::close(Device* device) noexcept {
   // What may still be in use, or belongs to a driver that has stopped, is left to the end of the process.
   if (device->backend.is_abandoned() || !device->queue.try_to_drain()) return;
+  try {
+    device->print_log.drain();
+  } catch (const std::exception& error) {
+    log_debug("what its kernels printed last is lost: {}", error.what());
+  }
   device->queue.reap();
   delete device;
 }

@@ -13,6 +13,7 @@
 #include "core/src/memory/pool.hpp"
 #include "core/src/queue/faults.hpp"
 #include "core/src/queue/launcher.hpp"
+#include "core/src/queue/print_log.hpp"
 #include "core/src/queue/queue.hpp"
 #include "core/src/transfer/copies_ahead.hpp"
 #include "core/src/transfer/staging.hpp"
@@ -52,6 +53,7 @@ class Device : public std::enable_shared_from_this<Device> {
   KernelTable kernels;
   Queue queue;
   Faults faults;
+  PrintLog print_log;
   Launcher launcher;
   CopiesAhead copies_ahead;
   Staging staging;

@@ -61,6 +61,7 @@ void sync_with(Device& device, const core::Block* data) {
   ++device.counters.syncs;
   device.finish();
   device.queue.reap();
+  device.print_log.drain();
   device.faults.throw_pending(data != nullptr ? device.faults.suspect_of(*data).get() : nullptr,
                               core::Faults::Wait::sync);
 }

@@ -21,13 +21,19 @@ class Listeners {
     return token;
   }
 
-  /// Calls them in the order added, under no lock.
-  void notify(Args... arguments) const {
+  /// Calls them in the order added, under no lock. False if there is none.
+  bool notify(Args... arguments) const {
     std::unique_lock lock(mutex_);
     const std::vector<std::weak_ptr<Listener>> listeners = listeners_;
     lock.unlock();
-    for (const auto& weak : listeners)
-      if (const std::shared_ptr<Listener> listener = weak.lock()) (*listener)(arguments...);
+    bool is_heard = false;
+    for (const auto& weak : listeners) {
+      if (const std::shared_ptr<Listener> listener = weak.lock()) {
+        (*listener)(arguments...);
+        is_heard = true;
+      }
+    }
+    return is_heard;
   }
 
  private:

@@ -162,6 +162,9 @@ SharedKernel build_program(Device& device, std::string_view key, const Program& 
   kernel->module = std::move(lowered.module);
   kernel->program = kernel->module.view();
   kernel->word_buffers = std::move(lowered.word_buffers);
+  kernel->reads_grid = lowered.reads_grid;
+  kernel->prints = lowered.prints;
+  if (lowered.prints) device.pool.making_room([&] { device.print_log.prepare(); });
   if (!lowered.requirements.empty())
     kernel->requirements = std::make_shared<Requirements>(std::move(lowered.requirements));
   kernel->is_counted = counted == Counted::yes;

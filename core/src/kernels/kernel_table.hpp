@@ -40,13 +40,14 @@ struct KernelState : std::enable_shared_from_this<KernelState> {
   ir::Program program;
   Owned<plugin::Kernel> loaded;
 
-  /// The author's parameters, without the hidden two of a kernel with requirements.
+  /// The author's parameters, without the hidden ones that ir::Lowered describes.
   std::vector<BufferParameter> buffers;
   std::size_t scalar_count = 0, output_count = 0;
   /// Null if it has none.
   std::shared_ptr<const Requirements> requirements;
   /// See ir::Lowered.
   std::vector<ir::Id> word_buffers;
+  bool reads_grid = false, prints = false;
   bool awaits_grid = false, has_early_inputs = false;
   /// Else it is the core's own, which shows in no statistics or profile, and whose faults are nobody's.
   bool is_counted = true;

@@ -1,8 +1,10 @@
 #include "core/src/kernels/launch.hpp"
 
+#include <algorithm>
 #include <boost/container/small_vector.hpp>
 
 #include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/lower/lower.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/integers.hpp"
 #include "core/src/device/handles.hpp"
@@ -50,6 +52,19 @@ void check_grid(const Target& target, const KernelState& kernel, const char* ope
         operation, blocks, threads, program.max_global_threads, kernel.key);
 }
 
+/// All the workgroups of a grid. check_grid judges their number.
+std::int64_t count_blocks(const KernelState& kernel, const char* operation, const Dim3& grid) {
+  constexpr std::int64_t most_for_raw_kernel = 65535;
+  if (grid.y == 1 && grid.z == 1) return grid.x;
+  if (std::min({grid.x, grid.y, grid.z}) < 0)
+    throw_usage("{}: `blocks` is {} x {} x {} for \"{}\", but no size may be negative", operation, grid.x, grid.y,
+                grid.z, kernel.key);
+  if (!kernel.has_program() && std::max(grid.y, grid.z) > most_for_raw_kernel)
+    throw_usage("{}: `blocks` is {} x {} x {}, but the raw kernel \"{}\" takes at most {} along y and z", operation,
+                grid.x, grid.y, grid.z, kernel.key, most_for_raw_kernel);
+  return saturated(saturated(grid.x, grid.y), grid.z);
+}
+
 void check_count(const KernelState& kernel, const char* operation, const char* what, std::size_t given,
                  std::size_t taken) {
   if (given != taken)
@@ -90,9 +105,10 @@ void submit(Device& device, const char* operation, KernelCall& call, std::span<c
 
 }  // namespace
 
-void run(Device& device, const KernelState& kernel, std::int64_t blocks, int threads, const List<Buffer>& buffers,
+void run(Device& device, const KernelState& kernel, const Dim3& grid, int threads, const List<Buffer>& buffers,
          const List<Scalar>& scalars) {
   if (!kernel.has_program()) throw_usage("run: \"{}\" is a raw kernel. Use launch.", kernel.key);
+  const std::int64_t blocks = count_blocks(kernel, "run", grid);
   check_grid(device.backend.target(), kernel, "run", blocks, threads);
   check_count(kernel, "run", "buffers", buffers.size(), kernel.buffers.size());
   check_count(kernel, "run", "scalars", scalars.size(), kernel.scalar_count);
@@ -117,6 +133,9 @@ void run(Device& device, const KernelState& kernel, std::int64_t blocks, int thr
                   name_of(parameter.declared), kernel.key);
     slots.push_back(ir::encode_scalar(parameter, scalars[at]));
   }
+  if (kernel.reads_grid)
+    for (const std::uint32_t number : ir::grid_scalars(grid)) slots.push_back(number);
+  if (kernel.prints) regions.push_back(device.print_log.region(device.thread_mode()));
   if (kernel.requirements) {
     regions.emplace_back();
     slots.emplace_back();
@@ -137,14 +156,24 @@ void Gpu::run(const Kernel& kernel, std::int64_t blocks, int threads, List<Buffe
   core::run(device, Handles::state(device, kernel, "run"), blocks, threads, buffers, scalars);
 }
 
+void Gpu::run(const Kernel& kernel, Dim3 blocks, int threads, List<Buffer> buffers, List<Scalar> scalars) const {
+  core::Device& device = Handles::usable(*this, "run");
+  core::run(device, Handles::state(device, kernel, "run"), blocks, threads, buffers, scalars);
+}
+
 void Gpu::launch(const Kernel& kernel, std::int64_t blocks, int threads, List<void*> arguments) const {
+  launch(kernel, Dim3{blocks}, threads, arguments);
+}
+
+void Gpu::launch(const Kernel& kernel, Dim3 blocks, int threads, List<void*> arguments) const {
   core::Device& device = Handles::usable(*this, "launch");
   const core::KernelState& state = Handles::state(device, kernel, "launch");
   if (!target().has_addresses) throw_unavailable("launch: the buffers of {} have no addresses. Use run.", kind());
   if (!state.word_buffers.empty())
     throw_unavailable("launch: \"{}\" has 8- or 16-bit buffers, which {} reaches in words. Use run.", state.key,
                       kind());
-  core::check_grid(target(), state, "launch", blocks, threads);
+  const std::int64_t count = core::count_blocks(state, "launch", blocks);
+  core::check_grid(target(), state, "launch", count, threads);
   core::check_count(
       state, "launch", "arguments", arguments.size(),
       state.has_program() ? state.buffers.size() + state.scalar_count : state.loaded->parameter_sizes().size());
@@ -154,12 +183,22 @@ void Gpu::launch(const Kernel& kernel, std::int64_t blocks, int threads, List<vo
       throw_usage("launch: `arguments[{}]` is null, but must be the address of the value", values.size());
     values.push_back(value);
   }
-  if (state.requirements) {
-    values.insert(values.begin() + std::ssize(state.buffers), nullptr);
-    values.push_back(nullptr);
+  if (count == 0) return;
+  if (state.requirements) values.insert(values.begin() + std::ssize(state.buffers), nullptr);
+  std::uint64_t log_address = 0;
+  if (state.prints) {
+    const plugin::Region log = device.print_log.region(device.thread_mode());
+    log_address = log.buffer->address() + static_cast<std::uint64_t>(log.offset);
+    values.insert(values.begin() + std::ssize(state.buffers), &log_address);
   }
-  core::KernelCall call = {&state, blocks, threads, {}, {}, core::span_of(values)};
-  if (blocks > 0) core::submit(device, "launch", call, {}, {});
+  const ir::GridScalars grid = state.reads_grid ? ir::grid_scalars(blocks) : ir::GridScalars();
+  if (state.reads_grid)
+    for (const std::uint32_t& number : grid) values.push_back(&number);
+  if (state.requirements) values.push_back(nullptr);
+  core::KernelCall call = {&state, count, threads, {}, {}, core::span_of(values)};
+  if (!state.has_program())
+    call.raw_grid = {blocks.x, static_cast<std::int32_t>(blocks.y), static_cast<std::int32_t>(blocks.z)};
+  core::submit(device, "launch", call, {}, {});
 }
 
 std::int64_t Gpu::slots(const Kernel& kernel, int threads) const {

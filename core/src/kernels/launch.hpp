@@ -6,7 +6,12 @@
 namespace giz::core {
 
 /// Gpu::run. It allocates nothing for a usual number of arguments.
-void run(Device& device, const KernelState& kernel, std::int64_t blocks, int threads, const List<Buffer>& buffers,
+void run(Device& device, const KernelState& kernel, const Dim3& grid, int threads, const List<Buffer>& buffers,
          const List<Scalar>& scalars);
+
+inline void run(Device& device, const KernelState& kernel, std::int64_t blocks, int threads,
+                const List<Buffer>& buffers, const List<Scalar>& scalars) {
+  run(device, kernel, Dim3{blocks}, threads, buffers, scalars);
+}
 
 }  // namespace giz::core

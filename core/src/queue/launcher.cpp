@@ -19,13 +19,13 @@ void once_queued(const std::function<void()>& follow_up) {
 plugin::Launch KernelCall::bind(const StatusWord& status, const Suspect* suspect) const {
   if (kernel->requirements && arguments.empty()) {
     buffers.back() = status.region;
-    scalars[kernel->scalar_count] = first_requirement;
+    scalars[scalars.size() - kernel->word_buffers.size() - 1] = first_requirement;
   } else if (kernel->requirements) {
-    arguments[kernel->buffers.size()] = &status.address;
+    arguments[kernel->buffers.size() + (kernel->prints ? 1 : 0)] = &status.address;
     arguments.back() = &first_requirement;
   }
   return {.threads = threads,
-          .grid = {blocks},
+          .grid = raw_grid.value_or(plugin::Grid{blocks}),
           .kernel = kernel->loaded.get(),
           .buffers = {buffers.data(), static_cast<std::uint32_t>(buffers.size())},
           .scalars = {scalars.data(), static_cast<std::uint32_t>(scalars.size())},

@@ -11,7 +11,7 @@
 
 namespace giz::core {
 
-/// One launch with its arguments checked. For a kernel with requirements they include the hidden two.
+/// One launch with its arguments checked. They include the hidden ones.
 struct KernelCall {
   const KernelState* kernel = nullptr;
   std::int64_t blocks = 0;
@@ -23,6 +23,8 @@ struct KernelCall {
   /// What its first requirement puts in the status word. The kernels of a recording share one word.
   std::uint64_t first_requirement = 1;
   bool may_start_early = false;
+  /// The shape of its `blocks`, for a raw kernel.
+  std::optional<plugin::Grid> raw_grid = {};
 
   /// Fills in the hidden parameters, if there are any. The launch points into `status`.
   [[nodiscard]] plugin::Launch bind(const StatusWord& status, const Suspect* suspect) const;

@@ -93,6 +93,7 @@ void begin_write(Device& device, const Buffer& to) {
 void end_download(Device& device, const Buffer& from) {
   ++device.counters.downloads;
   device.queue.reap();
+  device.print_log.drain();
   device.faults.throw_pending(device.faults.suspect_of(detail::Handles::block(from)).get(), Faults::Wait::download);
 }
 

@@ -27,7 +27,7 @@ enum class Effect : std::uint8_t {
   none,     ///< The result depends on the operands and the thread alone.
   reads,    ///< It reads state, and changes none.
   writes,   ///< It changes state, or meets other threads.
-  control,  ///< It opens, divides or closes a block.
+  control,  ///< It opens, divides, closes or leaves a block.
 };
 
 /// A set of dtypes, with room for those of later versions.
@@ -68,6 +68,8 @@ inline constexpr DTypes single = {f32};
 inline constexpr DTypes real = {f32, f64};
 inline constexpr DTypes halves = {f16, bf16};
 inline constexpr DTypes words = {i32, u32};
+inline constexpr DTypes mask = {u32};
+inline constexpr DTypes swapped = {i32, u32, f32, f64};
 inline constexpr DTypes counters = {i32, u32, i64};
 inline constexpr DTypes integers = {i32, u32, i64, u64};
 inline constexpr DTypes logical = {boolean, i32, u32, i64, u64};
@@ -166,12 +168,13 @@ inline constexpr DTypes any = stored.with({boolean});
   X(prefetch,            optional, writes,  none,     "Mx")                                                            \
   /* One element; each gives the old value. compare_exchange takes (expected, desired). An f32 sum may count */        \
   /* subnormals as zero. `immediate` is a MemoryOrder: relaxed, but for i32 or u32 in a buffer on a target with */     \
-  /* `has_ordered_atomics`. A compare_exchange that fails releases nothing. */                                         \
+  /* `has_ordered_atomics`. A compare_exchange compares bits, and one that fails releases nothing. No plugin is */     \
+  /* handed a min or max of floats. */                                                                                 \
   X(atomic_add,          plain,    writes,  numbers,  "Mxt")                                                           \
-  X(atomic_min,          plain,    writes,  words,    "Mxt")                                                           \
-  X(atomic_max,          plain,    writes,  words,    "Mxt")                                                           \
-  X(atomic_exchange,     plain,    writes,  words,    "Mxt")                                                           \
-  X(compare_exchange,    plain,    writes,  words,    "Mxtt")                                                          \
+  X(atomic_min,          plain,    writes,  swapped,  "Mxt")                                                           \
+  X(atomic_max,          plain,    writes,  swapped,  "Mxt")                                                           \
+  X(atomic_exchange,     plain,    writes,  swapped,  "Mxt")                                                           \
+  X(compare_exchange,    plain,    writes,  swapped,  "Mxtt")                                                          \
   /* Blocks nest. A value can be used to the end of the block that made it. if_else may be left out. */                \
   X(if_begin,            plain,    control, none,     "c")                                                             \
   X(if_else,             plain,    control, none,     "")                                                              \
@@ -239,7 +242,26 @@ inline constexpr DTypes any = stored.with({boolean});
   /* fma of 16-bit floats, with subnormals. It may be rounded to f32 first. */                                         \
   X(fast_fma,            optional, none,    halves,   "ttt")                                                           \
   /* (low, high, selector): byte b is the one of their eight that bits 4b to 4b + 2 of the selector number. */         \
-  X(permute_bytes,       optional, none,    words,    "ttt")
+  X(permute_bytes,       optional, none,    words,    "ttt")                                                           \
+  /* The workgroup's place along axis `immediate` of the run's grid, and the grid's size there. No plugin is */        \
+  /* handed these. */                                                                                                  \
+  X(block_along,         optional, none,    index,    "")                                                              \
+  X(blocks_along,        optional, none,    index,    "")                                                              \
+  /* The thread leaves the innermost loop, that loop's pass, or the kernel. */                                         \
+  X(break_loop,          optional, control, none,     "")                                                              \
+  X(continue_loop,       optional, control, none,     "")                                                              \
+  X(exit,                optional, control, none,     "")                                                              \
+  /* Every thread of the subgroup reaches these. Bit l of a ballot is the condition of lane 32 * `immediate` + l, */   \
+  /* or 0 with no such lane. In a scan each lane l adds in lane l - 1, then lane l - 2, then l - 4, and so on. */      \
+  X(ballot,              optional, writes,  mask,     "c")                                                             \
+  X(subgroup_scan,       optional, writes,  numbers,  "t")                                                             \
+  /* Every thread of the workgroup reaches the same one, and gets thread 0's result. A tree: thread t takes in */      \
+  /* thread t + 1, then t + 2, then t + 4, and so on. They order no access to memory. */                               \
+  X(workgroup_sum,       optional, writes,  numbers,  "t")                                                             \
+  X(workgroup_min,       optional, writes,  numbers,  "t")                                                             \
+  X(workgroup_max,       optional, writes,  numbers,  "t")                                                             \
+  /* A line of text, and the words of the values that go into it. No plugin is handed this. */                         \
+  X(print,               optional, writes,  none,     "Ti*")
 // clang-format on
 
 /// One for each row of the table above.

@@ -1,6 +1,7 @@
 // Building a kernel.
 #pragma once
 
+#include <giz/dim3.hpp>
 #include <giz/kernel/async.hpp>
 #include <giz/kernel/memory.hpp>
 #include <giz/kernel/tile.hpp>
@@ -9,6 +10,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 namespace giz {
@@ -47,6 +49,9 @@ class Builder {
   Builder(std::string name, int threads, Location location = Location::current());
   /// The same, with that target's matrix units and capabilities.
   Builder(std::string name, int threads, const Target& target, Location location = Location::current());
+  // The same for a workgroup of two or three dimensions, such as {16, 16}. A run takes their product as its `threads`.
+  Builder(std::string name, Dim3 threads, Location location = Location::current());
+  Builder(std::string name, Dim3 threads, const Target& target, Location location = Location::current());
 
   // Buffer parameters and scalar parameters, each in the order declared. Buffers may overlap. Declare one at a time:
   // C++ does not order the arguments of a call.
@@ -65,7 +70,7 @@ class Builder {
                               Location location = Location::current());
 
   // All i32: the thread in its workgroup, the workgroup, the number of workgroups, the thread in its subgroup (warp,
-  // wave, SIMD-group), and the subgroup in its workgroup. Grids and workgroups have one dimension.
+  // wave, SIMD-group), and the subgroup in its workgroup. These count through all dimensions, x fastest.
   [[nodiscard]] Value thread(Location location = Location::current());
   [[nodiscard]] Value block(Location location = Location::current());
   [[nodiscard]] Value blocks(Location location = Location::current());
@@ -73,14 +78,18 @@ class Builder {
   [[nodiscard]] Value subgroup(Location location = Location::current());
   /// block * threads + thread. A run with more threads than the dtype counts is a usage error.
   [[nodiscard]] Value global_index(DType dtype = DType::i32, Location location = Location::current());
+  // The same along axis 0, 1 or 2 (threadIdx, blockIdx and gridDim's x, y and z).
+  [[nodiscard]] Value thread(int axis, Location location = Location::current());
+  [[nodiscard]] Value block(int axis, Location location = Location::current());
+  [[nodiscard]] Value blocks(int axis, Location location = Location::current());
+  [[nodiscard]] Value global_index(int axis, DType dtype = DType::i32, Location location = Location::current());
 
   /// The same number in every thread. It must fit an integer dtype, and is rounded to a float.
   [[nodiscard]] Value constant(DType dtype, Scalar number, Location location = Location::current());
   /// A floating-point number starts an f32, and any other an i32. For another dtype pass a `constant`.
   [[nodiscard]] Variable variable(Operand initial);
 
-  /// Runs `then()` in the threads where the condition holds, and `otherwise()` in the rest. No thread leaves a kernel
-  /// early: in place of `if (i >= n) return;`, put the work in `when(i < n, ...)`.
+  /// Runs `then()` in the threads where the condition holds, and `otherwise()` in the rest.
   template <KernelBody F>
   void when(Operand condition, F then) {  // NOLINT(performance-unnecessary-value-param): a body may be mutable.
     begin_branch(condition);
@@ -103,7 +112,7 @@ class Builder {
     body(begin_loop(begin, end, step));
     end_loop();
   }
-  /// Runs `body()` for as long as `condition()` holds. A Variable in the condition serves for `break`.
+  /// Runs `body()` for as long as `condition()` holds.
   template <class F, KernelBody G>
   void loop_while(F condition, G body, Location location = Location::current()) {
     begin_while(location);
@@ -112,13 +121,23 @@ class Builder {
     end_while();
   }
 
+  // `break`, `continue` and a kernel's `return`, for the threads that reach them. A thread that has left misses the
+  // barriers and the subgroup's and workgroup's operations that it would have met.
+  void break_loop(Location location = Location::current());
+  void continue_loop(Location location = Location::current());
+  /// It comes after `await_grid`.
+  void exit(Location location = Location::current());
+
   /// Waits for all threads of the workgroup, and orders their memory accesses (__syncthreads). All must reach it.
   void barrier(Location location = Location::current());
   /// Lets the kernel start early (programmatic dependent launch); from here on, all earlier work is done. It stands
   /// outside any branch or loop, before every access to a buffer but reads of early inputs.
   void await_grid(Location location = Location::current());
   /// Where the condition is false the kernel goes on, and a later sync or download throws a `fault` with the message.
-  void require(Operand condition, std::string message);
+  void require(Operand condition, const std::string& message);
+  /// Each thread that reaches it prints one line, at a later sync or download. Each `{}` stands for one of the values,
+  /// and `{{` and `}}` for a brace; no other character is special.
+  void print(std::string_view text, List<Operand> values = {}, Location location = Location::current());
   /// Asks for few enough registers that this many workgroups fit one compute unit (SM), as launch bounds do.
   void set_resident_blocks(int count, Location location = Location::current());
 

@@ -159,8 +159,9 @@ class Variable {
 /// Ties go to even.
 [[nodiscard]] Value round(Operand a);
 
-// For i32 and u32. mul_high is the upper half of the 64-bit product.
+/// For i32 and u32: the upper half of the 64-bit product.
 [[nodiscard]] Value mul_high(Operand a, Operand b);
+// For integers of 32 and 64 bits.
 [[nodiscard]] Value leading_zeros(Operand a);
 [[nodiscard]] Value popcount(Operand a);
 /// Byte b is the one of the eight in `low` and `high` that bits 4b to 4b + 2 of `selector` number (prmt, v_perm).
@@ -193,8 +194,19 @@ class Variable {
 [[nodiscard]] Value subgroup_sum(Operand a);
 [[nodiscard]] Value subgroup_min(Operand a);
 [[nodiscard]] Value subgroup_max(Operand a);
+// The sum over the lanes up to this one, and over those before it.
+[[nodiscard]] Value subgroup_inclusive_sum(Operand a);
+[[nodiscard]] Value subgroup_exclusive_sum(Operand a);
+/// A u64 whose bit l is the condition of lane l.
+[[nodiscard]] Value ballot(Operand condition);
 /// Another lane's `a`. Lanes count modulo the subgroup size.
 [[nodiscard]] Value shuffle(Operand a, Operand lane);
 [[nodiscard]] Value shuffle_xor(Operand a, int mask);
+
+// Every thread of the workgroup must reach these, and gets the same bits. The tree of a sum is the same on every
+// device. They may take workgroup memory, one element for each subgroup, and are no `barrier`.
+[[nodiscard]] Value workgroup_sum(Operand a);
+[[nodiscard]] Value workgroup_min(Operand a);
+[[nodiscard]] Value workgroup_max(Operand a);
 
 }  // namespace giz

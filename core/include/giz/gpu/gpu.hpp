@@ -186,6 +186,12 @@ class Gpu {
   /// The same with the address of each parameter's value. It copies the values and keeps no buffer. Throws
   /// `unavailable` where the target has no addresses.
   void launch(const Kernel& kernel, std::int64_t blocks, int threads, List<void*> arguments) const;
+  // The same two for a grid of two or three dimensions, such as {columns, rows}. A raw kernel's has at most 65535
+  // workgroups along y and z.
+  void run(const Kernel& kernel, Dim3 blocks, int threads, List<Buffer> buffers, List<Scalar> scalars = {}) const;
+  void launch(const Kernel& kernel, Dim3 blocks, int threads, List<void*> arguments) const;
+  /// While the token lives, the lines that kernels print go to `take_line`, and not to standard output.
+  [[nodiscard]] std::shared_ptr<void> on_print(std::function<void(std::string_view)> take_line) const;
   /// How many such workgroups run at once on the whole device, or 0 where the driver does not say.
   [[nodiscard]] std::int64_t slots(const Kernel& kernel, int threads) const;
   /// For raw kernels: the copy engine's map of `rows` rows in `buffer`, which it keeps. `swizzle` is 0, 32, 64 or 128.

@@ -54,7 +54,11 @@ Value as_offset(Writer& out, const Value& index) {
 // What an atomic leaves in memory.
 Value updated(Writer& out, Op op, const Value& old, const Parts& operands) {
   if (op == Op::atomic_exchange) return operands[0];
-  if (op == Op::compare_exchange) return out.select(out.compare("eq", old, operands[0]), operands[1], old);
+  if (op == Op::compare_exchange) {
+    const Type bits = old.type.with(llvm_ir::unsigned_of_size(size_of(old.type.dtype)));
+    const Value found = out.bitcast(old, bits);
+    return out.select(out.compare("eq", found, out.bitcast(operands[0], bits)), operands[1], old);
+  }
   const Op step = op == Op::atomic_add ? Op::add : op == Op::atomic_min ? Op::min : Op::max;
   return llvm_ir::elementwise(out, step, old.type.dtype, {old, operands[0]});
 }

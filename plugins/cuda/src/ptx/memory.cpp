@@ -133,8 +133,8 @@ std::string atomic_operation(Op op, DType dtype) {
     case Op::atomic_add: return formatted("add.{}", dtype == DType::i64 ? "u64" : number_type(dtype));
     case Op::atomic_min: return formatted("min.{}", number_type(dtype));
     case Op::atomic_max: return formatted("max.{}", number_type(dtype));
-    case Op::atomic_exchange: return "exch.b32";
-    default: return "cas.b32";
+    case Op::atomic_exchange: return formatted("exch.{}", register_type(dtype));
+    default: return formatted("cas.{}", register_type(dtype));
   }
 }
 

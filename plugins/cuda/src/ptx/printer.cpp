@@ -30,6 +30,8 @@ class KernelPrinter {
     const ir::Instruction* opener;
     std::string start, end;
     Register counter = {};
+    /// The end of a pass, if anything jumps there.
+    std::string pass_end = {};
   };
 
   [[nodiscard]] std::string heading() const {
@@ -90,6 +92,9 @@ class KernelPrinter {
       case Op::subgroup: return {Register(subgroup_index)};
       case Op::shuffle: return {out_.word("shfl.sync.idx.b32", out_.single(in[0]), out_.single(in[1]), 31, -1)};
       case Op::shuffle_xor: return {out_.word("shfl.sync.bfly.b32", out_.single(in[0]), number % 32, 31, -1)};
+      case Op::ballot: return {out_.word("vote.sync.ballot.b32", out_.single(in[0]), -1)};
+      case Op::break_loop: case Op::continue_loop: print_jump(instruction.op); return {};
+      case Op::exit: out_.emit("ret;"); return {};
       case Op::variable: return out_.copy(held_as(dtype), to_hold(in[0]));
       case Op::get: return read_variable(in[0]);
       case Op::set: assign(in[0], in[1]); return {};
@@ -122,7 +127,9 @@ class KernelPrinter {
       case Op::publish_shared: out_.emit("fence.proxy.async.shared::cta;"); return {};
       case Op::await_grid: print_await_grid(); return {};
 
-      case Op::subgroup_sum: case Op::subgroup_min: case Op::subgroup_max: case Op::require: break;
+      case Op::subgroup_sum: case Op::subgroup_min: case Op::subgroup_max: case Op::require: case Op::block_along:
+      case Op::blocks_along: case Op::subgroup_scan: case Op::workgroup_sum: case Op::workgroup_min:
+      case Op::workgroup_max: case Op::print: break;
     }
     // clang-format on
     throw_usage("the PTX printer was handed `{}`, which its targets do not list", ir::info_of(instruction.op).name);
@@ -168,11 +175,19 @@ class KernelPrinter {
     return out_.test(formatted("setp.lt.{}", number_type(loop.opener->type.dtype)), loop.counter, out_.single(end));
   }
 
+  void print_jump(Op op) {
+    Block& loop = *std::find_if(blocks_.rbegin(), blocks_.rend(),
+                                [](const Block& block) { return ir::opens_loop(block.opener->op); });
+    if (op == Op::continue_loop && loop.pass_end.empty()) loop.pass_end = out_.fresh_label();
+    out_.emit("bra {};", op == Op::break_loop ? loop.end : loop.pass_end);
+  }
+
   Registers print_control(const ir::Instruction& instruction) {
     const Op op = instruction.op;
     const ir::Table<ir::Id> in = program_.operands_of(instruction);
     if (ir::opens_block(op)) blocks_.push_back({&instruction, out_.fresh_label(), out_.fresh_label()});
     Block& block = blocks_.back();
+    if (ir::closes_loop(op) && !block.pass_end.empty()) out_.place_label(block.pass_end);
     switch (op) {
       case Op::if_begin:
       case Op::while_test: out_.emit("@!{} bra {};", out_.single(in[0]), block.end); return {};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/src/ir/inspect.hpp"
+#include "codegen/src/ir/uses.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "plugins/metal/src/msl/spellings.hpp"
 
@@ -78,15 +79,6 @@ class Transfer {
   std::size_t piece_elements_ = 1, piece_carriers_ = 1;
 };
 
-bool is_used(const ir::Program& program, ir::Id value) {
-  return std::ranges::any_of(program.instructions, [&](const ir::Instruction& user) {
-    const ir::Table<ir::Id> operands = program.operands_of(user);
-    for (std::size_t position = 0; position < operands.size(); ++position)
-      if (operands[position] == value && ir::info_of(user.op).names_instruction(position)) return true;
-    return false;
-  });
-}
-
 std::string_view atomic_function(Op op) {
   switch (op) {
     case Op::atomic_add: return "atomic_fetch_add_explicit";
@@ -138,10 +130,17 @@ Elements print_atomic(Body& body, const ir::Instruction& instruction) {
     body.line("add_to_words({}, {});", place, x);
     return {};
   }
-  if (dtype == DType::f32) return {body.define(dtype, formatted("add_to_float({}, {})", place, x))};
-  if (instruction.op == Op::compare_exchange)
-    return {body.define(dtype, formatted("exchange_if({}, {}, {})", place, x, body.single(in[3])))};
-  return {body.define(dtype, formatted("{}({}, {}, memory_order_relaxed)", atomic_function(instruction.op), place, x))};
+  const bool is_real = dtype == DType::f32;
+  if (is_real && instruction.op == Op::atomic_add)
+    return {body.define(dtype, formatted("add_to_float({}, {})", place, x))};
+  const auto word = [&](std::size_t at) {
+    return is_real ? formatted("as_type<uint>({})", body.single(in[at])) : body.single(in[at]);
+  };
+  const std::string old =
+      instruction.op == Op::compare_exchange
+          ? formatted("exchange_if({}, {}, {})", place, word(2), word(3))
+          : formatted("{}({}, {}, memory_order_relaxed)", atomic_function(instruction.op), place, word(2));
+  return {body.define(dtype, is_real ? formatted("as_type<float>({})", old) : old)};
 }
 
 }  // namespace giz::metal::msl

@@ -1,0 +1,39 @@
+// What a device's kernels print, on its way to the host.
+#pragma once
+
+#include <atomic>
+#include <string_view>
+
+#include "core/src/device/listeners.hpp"
+#include "core/src/queue/queue.hpp"
+
+namespace giz::core {
+
+/// Its memory is the driver's own and lasts as long as the device: so recordings can hold its address, and no fault
+/// spreads through it from one kernel to the next.
+class PrintLog {
+ public:
+  PrintLog(Backend& backend, Queue& queue) : backend_(backend), queue_(queue) {}
+
+  /// Comes before a kernel that prints is handed out.
+  void prepare();
+  /// Such a kernel's hidden buffer. A trial gets one that is always full, and is never read.
+  [[nodiscard]] plugin::Region region(const ThreadMode& mode) const;
+  /// After a wait: gives the lines so far to the listeners, or with none to standard output.
+  void drain() {
+    if (is_prepared_.load(std::memory_order_acquire)) deliver(take_lines());
+  }
+
+  Listeners<std::string_view> listeners;
+
+ private:
+  [[nodiscard]] std::vector<std::string> take_lines();
+  void deliver(const std::vector<std::string>& lines) const;
+
+  Backend& backend_;
+  Queue& queue_;
+  Owned<plugin::Buffer> memory_;
+  std::atomic<bool> is_prepared_ = false;
+};
+
+}  // namespace giz::core
