@@ -36,7 +36,7 @@ Array sample(const Array& logits, const Term& counter, const Sampling& options) 
   using namespace tensor;
   using enum DType;
   const Argument input("sample", "logits", logits);
-  input.expect_float();
+  input.expect_float_up_to_f32();
   input.expect_rank_at_least(1);
   const std::int64_t length = input->size(-1);
   if (length < 1 || length > most_tokens_in_row) input.refuse("has rows of {}, but must have 1 to 2^30.", length);
