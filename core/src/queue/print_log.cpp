@@ -6,6 +6,7 @@
 
 #include "codegen/src/ir/print_log.hpp"
 #include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/text.hpp"
 #include "core/src/device/handles.hpp"
 
 namespace giz {

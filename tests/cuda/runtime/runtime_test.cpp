@@ -72,6 +72,19 @@ TEST_F(CudaRuntime, AutomaticChoiceTakesTheGpu) {
   EXPECT_EQ(gpu.name(), "Stand-in H100");
 }
 
+TEST_F(CudaRuntime, ARawKernelIsLaunchedOnAGridOfThreeAxes) {
+  const Gpu gpu = open_cuda();
+  const Buffer buffer = gpu.upload({0});
+  std::uint64_t address = buffer.address();
+  std::uint32_t term = 1;
+  const auto launch_on = [&](Dim3 grid) { gpu.launch(scale_add(gpu), grid, 1, {&address, &term, &term}); };
+  launch_on({2, 3, 5});
+  gpu.sync();
+  const stand_in::RanKernel ran = stand_in::ran_kernels().back();
+  EXPECT_EQ(std::tuple(ran.blocks, ran.blocks_y, ran.blocks_z), std::tuple(2U, 3U, 5U));
+  EXPECT_TRUE(throws(Kind::usage, {"1 x 65536 x 1", "at most 65535"}, [&] { launch_on({1, 65536}); }));
+}
+
 TEST_F(CudaRuntime, WithoutAWorkingDriverAutoGivesNothingAndDemandingItSaysWhy) {
   const auto expect_none = [](Options options, std::initializer_list<std::string_view> reason, int init_status = 0) {
     if (init_status != 0) stand_in::fail_call("cuInit", init_status);
