@@ -1,5 +1,4 @@
 giz_add_library(tensor)
-giz_compile_apart(src/attention/*.cpp)
 target_link_libraries(giz_tensor PUBLIC giz::core giz::tile PRIVATE giz::zip)
 # All header-only, so the installed library does not depend on them.
 target_include_directories(giz_tensor SYSTEM PRIVATE

@@ -16,17 +16,14 @@ struct AttentionWorkload {
   const char* device;
   DType dtype;
   std::int64_t heads, queries, keys;
-  bool has_mask = false;
 
   /// With one compute unit, a workgroup that stays takes several tiles.
   [[nodiscard]] Gpu open() const { return open_or_cpu({.device = device, .plugin = {{"check.compute_units", "1"}}}); }
 
   void run(const Gpu& gpu) const {
     constexpr std::int64_t depth = 16;
-    const auto zeros = [&](std::int64_t length) { return Array::full(gpu, dtype, {1, heads, length, depth}, 0); };
-    Attention options;
-    if (has_mask) options.mask = Array::full(gpu, dtype, {queries, keys}, 0);
-    const Array stored = zeros(keys), result = sdpa(zeros(queries), stored, stored, options);
+    const Array stored = Array::full(gpu, dtype, {1, 1, keys, depth}, 0);
+    const Array result = sdpa(Array::full(gpu, dtype, {1, heads, queries, depth}, 0), stored, stored);
     gpu.sync();
   }
 
@@ -62,21 +59,23 @@ void expect_every_wait_needed(std::string_view part, const AttentionWorkload& wo
 using enum DType;
 
 // A lone consumer takes turns with nobody, and so could do without that wait.
-TEST(AttentionWaits, StreamedWithTwoConsumers) {
-  expect_every_wait_needed(".streamed.bf16.128x", {"check:sm_90", bf16, 1, 500, 300});
+TEST(AttentionWaits, WarpSpecializedWithTwoConsumers) {
+  expect_every_wait_needed(".warp_specialized.bf16.128x", {"check:sm_90", bf16, 1, 500, 300});
 }
 
-TEST(AttentionWaits, MatrixOnUnitsThatReadWorkgroupMemory) {
-  expect_every_wait_needed(".matrix.", {"check:sm_90", bf16, 1, 64, 200, true});
+TEST(AttentionWaits, MultistageOnUnitsThatReadWorkgroupMemory) {
+  expect_every_wait_needed(".multistage.", {"check:sm_90", bf16, 2, 32, 200});
 }
 
-TEST(AttentionWaits, MatrixOnSubgroupUnits) { expect_every_wait_needed(".matrix.", {"check:sm_80", f16, 1, 64, 200}); }
+TEST(AttentionWaits, MultistageOnSubgroupUnits) {
+  expect_every_wait_needed(".multistage.", {"check:sm_80", f16, 1, 64, 200});
+}
 
-TEST(AttentionWaits, MatrixWithKeyParts) { expect_every_wait_needed(".p", {"check:sm_90", bf16, 1, 1, 600}); }
+TEST(AttentionWaits, MultistageWithKeyParts) { expect_every_wait_needed(".p", {"check:sm_90", bf16, 1, 1, 600}); }
 
-TEST(AttentionWaits, Blocked) { expect_every_wait_needed(".blocked.", {"check:sm_90", f32, 1, 40, 100}); }
+TEST(AttentionWaits, Simt) { expect_every_wait_needed(".simt.", {"check:sm_90", f32, 1, 40, 100}); }
 
-TEST(AttentionWaits, PlainAndItsMerge) { expect_every_wait_needed(".sdpa.", {"check:sm_90", f32, 1, 1, 300}); }
+TEST(AttentionWaits, GemvAndItsMerge) { expect_every_wait_needed(".sdpa.", {"check:sm_90", f32, 1, 1, 300}); }
 
 }  // namespace
 }  // namespace giz::test

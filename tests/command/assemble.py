@@ -14,7 +14,7 @@ from programs import TOOL_CACHE, ProgramTest, main
 PASSED = TOOL_CACHE / "gizgpu-dev/ptxas"
 BATCH = 32
 # The families whose schedules count on every register.
-TUNED = ("giz.product.", "giz.sdpa.streamed")
+TUNED = ("giz.product.", "giz.sdpa.warp_specialized")
 # ptxas only notes these: registers kept in memory, multiplies made serial, a register budget dropped.
 SLOW = re.compile(r"^.*(?:\b[1-9]\d* bytes spill|\bC75\d\d\b).*$", re.MULTILINE)
 # ptxas does not even note these. A kernel that has one makes the driver set a stack aside for every thread.

@@ -14,7 +14,8 @@ INCLUDES = [f"-I{SOURCE / part}" for part in (".", "codegen/include", "core/incl
 
 # What each page's fragments take for granted.
 GIVEN = {
-    "attention.md": "giz::Array qkv, keys, values, position, length;",
+    "attention.md": "giz::Array qkv, keys, values, position, length, positions, lengths, offsets, pages, q, k, v,"
+                    "documents, slopes;",
     "development.md": "using namespace giz; using namespace giz::conformance; extern Suite suite;",
     "kernels.md": "giz::Buffer x, y; int blocks, count; extern giz::Builder k; giz::Memory shared_a, shared_b;"
                   "giz::MatrixUnit unit;",

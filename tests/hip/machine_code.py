@@ -23,7 +23,7 @@ SAMPLE = (*PLAIN_SAMPLE, "product/bf16/136x72x248/nt", "sdpa/f16/causal")
 SIBLING_SAMPLE = ("product/f16/136x72x248/nt", "sdpa/f16/causal")
 
 TUNED = ("giz.product.", "giz.sdpa.")
-ON_MATRIX_UNITS = ("giz.product.multistage", "giz.sdpa.matrix")
+ON_MATRIX_UNITS = ("giz.product.multistage", "giz.sdpa.multistage")
 # What may become a fused multiply-add: one that was asked for, and the steps of a division or a conversion.
 MAY_FUSE = re.compile(r"@llvm\.fma|\b[fsu](div|rem) |\bfpto[su]i ")
 FUSED = re.compile(r"v_(pk_|dual_)?(fma|mac|mad)[a-z]*_f32")

@@ -42,6 +42,91 @@ TEST_F(Attending, ABadLengthGivesZerosAndAFault) {
   }
 }
 
+TEST_F(Attending, WindowsSinksAndScoresChangeTheMean) {
+  const Fused odd_keys = fuse([](Array score, Array /*batch*/, Array /*head*/, Array /*query*/, Array key) {
+    return where(key.remainder(2).equal(1), score, -INFINITY);
+  });
+  for (const DType dtype : {f32, f16}) {
+    EXPECT_EQ(floats(means(gpu, dtype, {.window = 2})), Floats({3.5, 4.5}));
+    EXPECT_EQ(floats(means(gpu, dtype, {.causal = true, .query_lengths = ints(gpu, {1})})), Floats({3, 0}));
+    EXPECT_EQ(floats(means(gpu, dtype, {.window = 1, .sinks = zeros(gpu, {1})})), Floats({2, 2.5}));
+    EXPECT_EQ(floats(means(gpu, dtype, {.key_lengths = ints(gpu, {3}), .score = odd_keys})), Floats({2, 2}));
+  }
+}
+
+TEST_F(Attending, BadPagesLengthsAndOffsetsAreFaults) {
+  const auto expect_fault = [&](const char* name, const Attention& options) {
+    const Array result = means(gpu, f16, options);
+    EXPECT_ERROR(fault, ("sdpa", name), gpu.sync());
+  };
+  for (const std::int32_t page : {1, -1}) expect_fault("`pages`", {.pages = ints(gpu, {0, page}).reshape({1, 2})});
+  expect_fault("`query_lengths`", {.query_lengths = ints(gpu, {3})});
+  for (const std::int32_t first : {1, -1}) expect_fault("`query_offsets`", {.query_offsets = ints(gpu, {first, 2})});
+  expect_fault("`key_offsets`", {.key_offsets = ints(gpu, {0, 6})});
+  expect_fault("`query_offsets`", {.query_offsets = ints(gpu, {0, 2, 1, 2}), .key_offsets = ints(gpu, {0, 1, 2, 3})});
+}
+
+/// The check device reports a read of what nothing wrote.
+TEST(AttentionBlocks, ThatAreHiddenAreNeverRead) {
+  for (const char* device : {"check:sm_90", "check:sm_80"}) {
+    const Gpu gpu = open_device(device);
+    const Array seen = Array::arange(gpu, i32, 384).floor_divide(128).equal(1);
+    for (const auto& [dtype, queries] : {std::pair(f16, 40), std::pair(f32, 1), std::pair(f32, 17)}) {
+      const Array cache = Array::empty(gpu, dtype, {1, 1, 384, 8}), q = zeros(gpu, {1, 1, queries, 8}, dtype);
+      cache.slice({0, 0, 128}, {1, 1, 256}).assign(Array::full(gpu, dtype, {}, 2));
+      for (const Array& mask : {seen, where(seen, 0, -INFINITY).cast(dtype)})
+        EXPECT_EQ(floats(sdpa(q, cache, cache, {.mask = mask})), Floats(queries * 8, 2));
+    }
+  }
+}
+
+TEST_F(Attending, AReplayFollowsItsPagesAndMasks) {
+  const Array values = counting({2, 1, 2, 1}).on(gpu), q = zeros(gpu, {1, 1, 1, 1});
+  const Array page = ints(gpu, {0}).reshape({1, 1}), wanted = ints(gpu, {0});
+  const Fused is_wanted =
+      fuse([](Array /*batch*/, Array /*head*/, Array /*query*/, Array key, Array which) { return key.equal(which); });
+  Array result;
+  const Recording recording = gpu.record([&] {
+    result =
+        sdpa(q, values, values, {.pages = page, .blocks = BlockMask::from(gpu, {1, 1, 1, 2}, is_wanted, {wanted})});
+  });
+  EXPECT_EQ(floats(result), Floats({0}));
+  for (const Array& number : {page, wanted}) number.assign(number + 1);
+  gpu.replay(recording);
+  EXPECT_EQ(floats(result), Floats({3}));
+}
+
+TEST_F(Attending, RefusesBadVariants) {
+  const Array q = zeros(gpu, {2, 4, 3, 8}), k = zeros(gpu, {2, 2, 5, 8}), two = ints(gpu, {0, 1}),
+              row = zeros(gpu, {4});
+  const Array small = k.cast(f8_e4m3), deep = zeros(gpu, {2, 2, 5, 513});
+  EXPECT_USAGE(("sdpa: `v`", "513", "512"), sdpa(q, k, deep));
+  EXPECT_USAGE(("sdpa: `window`", "at least 1"), sdpa(q, k, k, {.window = 0}));
+  EXPECT_USAGE(("sdpa: `soft_cap`", "positive"), sdpa(q, k, k, {.soft_cap = 0.0F}));
+  EXPECT_USAGE(("sdpa: `sinks`", "[4]"), sdpa(q, k, k, {.sinks = zeros(gpu, {2})}));
+  EXPECT_USAGE(("sdpa: `pages`", "[2, 2]"), sdpa(q, k, k, {.pages = two.reshape({1, 2})}));
+  EXPECT_USAGE(("sdpa: `q`", "[1, H, total, D]"), sdpa(q, k, k, {.query_offsets = two}));
+  EXPECT_USAGE(("`key_offsets`", "`key_lengths`"), sdpa(q, k, k, {.key_lengths = two, .key_offsets = two}));
+  EXPECT_USAGE(("sdpa: `key_scales`", "8-bit"), sdpa(q, k, k, {.key_scales = zeros(gpu, {})}));
+  EXPECT_USAGE(("sdpa: `value_scales`", "[2]"), sdpa(q, small, small, {.value_scales = row}));
+  EXPECT_USAGE(("sdpa: `blocks`", "[2, 4, 3, 5]"), sdpa(q, k, k, {.blocks = BlockMask::from(row.cast(boolean))}));
+
+  const Fused whole = fuse([](Array score, Array, Array, Array, Array, Array table) { return score + table; });
+  const Fused by_head = fuse([](Array, Array, Array head, Array, Array, Array table) { return lookup(table, {head}); });
+  const Fused computed =
+      fuse([](Array, Array, Array head, Array, Array, Array table) { return lookup(lookup(table, {head}), {head}); });
+  EXPECT_USAGE(("`score_with[0]`", "lookup"), sdpa(q, k, k, {.score = whole, .score_with = {row}}));
+  EXPECT_USAGE(("`score_with[0]`", "each axis"), sdpa(q, k, k, {.score = by_head, .score_with = {k}}));
+  EXPECT_USAGE(("`table`", "`score_with`"), sdpa(q, k, k, {.score = computed, .score_with = {row}}));
+  EXPECT_USAGE(("`score`", "float"), sdpa(q, k, k, {.score = by_head, .score_with = {two}}));
+  EXPECT_USAGE(("`score_with`", "no `score`"), sdpa(q, k, k, {.score_with = {row}}));
+  EXPECT_USAGE(("lookup: `table`", "take_along"), lookup(row, {two}));
+  EXPECT_USAGE(("lookup", "attention"), by_head(two, two, two, two, two, two));
+  EXPECT_USAGE(("`sees`", "boolean"), BlockMask::from(gpu, {1, 1, 1, 1}, by_head, {two, two}));
+  EXPECT_USAGE(("rope: `dimensions`", "even"), rope(q, {.dimensions = 3}));
+  EXPECT_USAGE(("rope", "rope_into_cache"), rope(q, {.pages = two}));
+}
+
 TEST_F(Attending, ReadsACacheInPlaceAndNothingPastItsLength) {
   const Array cache = Array::empty(gpu, bf16, {1, 2, 100, 64}), q = zeros(gpu, {1, 4, 1, 64}, bf16);
   const Array lengths = ints(gpu, {9});
@@ -84,16 +169,16 @@ TEST_F(Attending, EmptyShapesGiveEmptyResults) {
 
 TEST_F(Attending, RefusesBadArguments) {
   const Array q = zeros(gpu, {2, 4, 3, 8}), k = zeros(gpu, {2, 2, 5, 8}), three = zeros(gpu, {2, 3, 5, 8});
-  const Array wide = zeros(gpu, {1, 1, 1, 257}), endless = zeros(gpu, {}).broadcast_to({2, 2, past_31_bits, 8});
+  const Array wide = zeros(gpu, {1, 1, 1, 577}), endless = zeros(gpu, {}).broadcast_to({2, 2, past_31_bits, 8});
   EXPECT_USAGE(("sdpa: `q`", "i32", "float"), sdpa(q.cast(i32), k, k));
   EXPECT_USAGE(("sdpa: `v`", "f16", "cast"), sdpa(q, k, k.cast(f16)));
   EXPECT_USAGE(("sdpa: `k`", "another device"), sdpa(q, k.on(open_device("check")), k));
   EXPECT_USAGE(("sdpa: `k`", "empty Array"), sdpa(q, Array(), k));
   EXPECT_USAGE(("sdpa: `q`", "rank 4"), sdpa(q.reshape({8, 3, 8}), k, k));
-  EXPECT_USAGE(("sdpa: `k`", "[1, 2, 5, 8]", "B and D"), sdpa(q, k.slice({}, {1}), k));
+  EXPECT_USAGE(("sdpa: `k`", "[1, 2, 5, 8]", "B and D"), sdpa(q, k.slice({}, {1}), k.slice({}, {1})));
   EXPECT_USAGE(("sdpa: `v`", "[2, 3, 5, 8]", "the same"), sdpa(q, k, three));
   EXPECT_USAGE(("sdpa: `k`", "3 heads", "divide the 4"), sdpa(q, three, three));
-  EXPECT_USAGE(("sdpa: `q`", "257", "256"), sdpa(wide, wide, wide));
+  EXPECT_USAGE(("sdpa: `q`", "577", "576"), sdpa(wide, wide, wide));
   EXPECT_USAGE(("sdpa: `k`", "2^30"), sdpa(q, endless, endless));
   EXPECT_USAGE(("sdpa: `q`", "2^30"), sdpa(endless, k, k));
   EXPECT_USAGE(("sdpa: `scale`", "finite"), sdpa(q, k, k, {.scale = NAN}));
@@ -178,6 +263,14 @@ TEST_F(Layers, RopeIntoCacheWritesNothingOutsideTheCache) {
   EXPECT_ERROR(fault, ("rope_into_cache", "`positions`"), gpu.sync());
   EXPECT_EQ(floats(keys), Floats({8, 9, 0, 0, 0, 0}));
   EXPECT_EQ(floats(values), Floats({14, 15, 0, 0, 0, 0}));
+}
+
+TEST_F(Layers, RopeIntoCacheWritesNothingOnABadPage) {
+  const Array qkv = counting({1, 3, 2, 2}).on(gpu), keys = zeros(gpu, {2, 1, 1, 2}), values = zeros(gpu, {2, 1, 1, 2});
+  const Array q = rope_into_cache(qkv, keys, values, {.pages = ints(gpu, {1, 2}).reshape({1, 2})});
+  EXPECT_ERROR(fault, ("rope_into_cache", "`pages`"), gpu.sync());
+  EXPECT_EQ(floats(keys), Floats({0, 0, 4, 5}));
+  EXPECT_EQ(floats(values), Floats({0, 0, 8, 9}));
 }
 
 TEST_F(Layers, RopeIntoCacheRefusesCachesThatDoNotSuit) {

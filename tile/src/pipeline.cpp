@@ -2,6 +2,11 @@
 
 namespace giz::tiles {
 
+PipelineSlot PipelineSlot::of_step(const Value& step, int stages) {
+  const Value count = cast(step, DType::u32);
+  return {cast(count % stages, DType::i32), cast(count / stages & 1, DType::i32)};
+}
+
 PipelineState::PipelineState(Builder& k, int stages) : stages_(stages), stage_(k.variable(0)), phase_(k.variable(0)) {}
 
 void PipelineState::advance() const {
@@ -23,19 +28,13 @@ Pipeline::Pipeline(Builder& k, int stages, int producers, int consumers, int clu
       empty_(k.arrival_barriers(stages, consumers * cluster)) {}
 
 /// On the first lap it waits for the phase before the first, which passes at once.
-void Pipeline::producer_acquire(const PipelineState& state) const {
-  const Value stage = state.stage();
-  empty_.await_phase(stage, state.phase() ^ 1);
-}
+void Pipeline::producer_acquire(const PipelineSlot& slot) const { empty_.await_phase(slot.stage, slot.phase ^ 1); }
 
 void Pipeline::producer_commit(const Value& stage) const { full_.arrive(stage); }
 
 void Pipeline::producer_expect(const Value& stage, std::int64_t bytes) const { full_.arrive_expecting(stage, bytes); }
 
-void Pipeline::consumer_wait(const PipelineState& state) const {
-  const Value stage = state.stage();
-  full_.await_phase(stage, state.phase());
-}
+void Pipeline::consumer_wait(const PipelineSlot& slot) const { full_.await_phase(slot.stage, slot.phase); }
 
 void Pipeline::consumer_release(const Value& stage, const Value& thread) const {
   k_.when(thread < cluster_, [&] { cluster_ > 1 ? empty_.arrive_at(stage, thread) : empty_.arrive(stage); });

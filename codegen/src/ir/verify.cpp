@@ -45,8 +45,8 @@ Problem check_tile(const Program& program, const MatrixUnit& unit, const TileOpe
     return formatted("the tile's rows are {} bytes apart, which is no multiple of 16", pitch_bytes);
   if (memory.swizzle != 0 && pitch_bytes != memory.swizzle) return "a swizzled tile's pitch must be its swizzle";
   if (unit.reads_shared && memory.swizzle == 0) return "this unit reads only tiles in swizzled memory";
-  if (stored_width > pitch && (stored_width % pitch != 0 || tile.panel_stride % (8 * pitch) != 0))
-    return "a tile that is wider than its pitch must be whole panels, each a multiple of 8 rows";
+  if (stored_width > pitch && tile.panel_stride % (8 * pitch) != 0)
+    return "a tile that is wider than its pitch must lie in panels, each a multiple of 8 rows";
   return {};
 }
 

@@ -6,6 +6,7 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/cases/attention_case.hpp"
 #include "conformance/src/harness/needs.hpp"
 #include "conformance/src/reference/views.hpp"
 
@@ -14,52 +15,11 @@ namespace {
 
 using enum DType;
 
-struct Sizes {
-  std::int64_t batches, heads, key_heads, queries, keys, depth;
-
-  [[nodiscard]] Shape of_queries() const { return {batches, heads, queries, depth}; }
-  [[nodiscard]] Shape of_keys() const { return {batches, key_heads, keys, depth}; }
-  [[nodiscard]] Shape of_scores() const { return {batches, heads, queries, keys}; }
-  [[nodiscard]] std::string name() const {
-    return formatted("{}x{}:{}x{}x{}x{}", batches, heads, key_heads, queries, keys, depth);
-  }
-};
-
-enum class Layout {
-  dense,
-  cache,     ///< The first steps of a longer [B, L, H, D].
-  unaligned  ///< From the second element of each longer head.
-};
-
-enum class Mask {
-  none,
-  padding,  ///< Boolean, for each batch and key. It hides none of the later keys, so whole blocks are open.
-  boolean,  ///< For each query and key, and transposed. One query sees nothing.
-  added     ///< For each head, query and key. Some entries are minus infinity.
-};
-
-/// How a case differs from plain attention on dense arrays.
-struct Variation {
-  bool causal = false;
-  Mask mask = Mask::none;
-  std::vector<std::int32_t> lengths = {};
-  Layout layout = Layout::dense;
-  std::optional<float> scale = {};
-  bool exact = false;
-  /// One query holds NaN, one key gives scores of plus and minus infinity, and one value is infinite.
-  bool not_finite = false;
-};
-
-struct AttentionCase {
-  std::string_view why;
-  Level level;
-  DType dtype;
-  Sizes sizes;
-  Variation with = {};
-};
+using attention::Sizes;
 
 // Shapes that can share a kernel do, since each one is compiled for every architecture.
-std::vector<AttentionCase> attention_cases() {
+std::vector<attention::Case> attention_cases() {
+  using namespace attention;
   using enum Level;
   using enum Layout;
   // clang-format off
@@ -68,6 +28,13 @@ std::vector<AttentionCase> attention_cases() {
       {"split", quick, f16, {2, 4, 2, 1, 300, 64}, {.lengths = {257, 3}, .layout = cache}},
       {"masked", quick, f32, {1, 2, 2, 19, 35, 7}, {.mask = Mask::boolean}},
       {"split", quick, f32, {1, 2, 1, 2, 260, 24}, {.causal = true, .lengths = {259}, .layout = cache}},
+      {"paged_window", quick, bf16, {2, 1, 1, 37, 160, 16},
+       {.lengths = {150, 20}, .query_lengths = {37, 9}, .page_size = 16, .window = 50}},
+      {"ragged_sinks", quick, f16, {3, 2, 1, 9, 70, 16, 24},
+       {.causal = true, .lengths = {40, 0, 25}, .query_lengths = {5, 1, 2}, .ragged_queries = true, .ragged_keys = true,
+        .soft_cap = 4.0F, .sinks = true}},
+      {"blocks_and_score", quick, f16, {1, 1, 1, 35, 200, 16}, {.blocks = Blocks::documents, .score = Score::alibi}},
+      {"float8", quick, bf16, {1, 2, 2, 2, 40, 32}, {.cache = f8_e4m3}},
 
       {"one_of_each", full, f16, {1, 1, 1, 1, 1, 64}, {.lengths = {1}}},
       {"no_keys", full, f16, {1, 1, 1, 33, 0, 64}},
@@ -76,12 +43,12 @@ std::vector<AttentionCase> attention_cases() {
       {"negative_scale", full, f16, {1, 1, 1, 37, 150, 64}, {.scale = -0.5F}},
       {"zero_scale", full, f16, {1, 1, 1, 37, 150, 64}, {.causal = true, .scale = 0.0F}},
       {"not_finite", full, f16, {1, 1, 1, 37, 150, 64}, {.not_finite = true}},
-      {"not_finite_streamed", full, f16, {1, 1, 1, 67, 150, 64}, {.not_finite = true}},
+      {"not_finite_many_rows", full, f16, {1, 1, 1, 67, 150, 64}, {.not_finite = true}},
       {"huge_scale", full, f16, {1, 1, 1, 67, 150, 64}, {.scale = 3e8F}},
       {"many_splits", full, f16, {3, 7, 1, 3, 2311, 64}, {.causal = true, .lengths = {2311, 0, 2}, .layout = cache}},
       {"padding", full, f16, {3, 2, 2, 43, 77, 32}, {.mask = Mask::padding}},
       {"padding_long", full, bf16, {2, 2, 1, 131, 300, 128},
-       {.causal = true, .mask = Mask::padding, .lengths = {300, 150}}},
+       {.causal = true, .mask = Mask::padding, .lengths = {300, 150}, .query_lengths = {131, 50}}},
       {"masked_split", full, f16, {1, 1, 1, 33, 401, 32}, {.causal = true, .mask = Mask::boolean}},
       {"widest", full, f16, {1, 2, 1, 35, 131, 256}, {.causal = true, .lengths = {101}, .layout = cache}},
       {"few_masked", full, bf16, {2, 3, 1, 2, 75, 72}, {.causal = true, .mask = Mask::boolean}},
@@ -104,111 +71,47 @@ std::vector<AttentionCase> attention_cases() {
       {"tall_masked", full, f32, {1, 2, 1, 301, 107, 24}, {.mask = Mask::boolean}},
       {"widest_few", full, f32, {1, 3, 1, 3, 45, 248}, {.causal = true, .mask = Mask::boolean}},
       {"no_keys", full, f32, {2, 1, 1, 1, 0, 8}, {.lengths = {0, 0}}},
+
+      {"window", full, bf16, {1, 2, 1, 300, 420, 128}, {.window = 140, .soft_cap = 5.0F, .sinks = true}},
+      {"paged_decode", full, bf16, {3, 4, 1, 1, 1216, 128}, {.lengths = {1216, 3, 700}, .page_size = 16}},
+      {"many_decodes", full, bf16, {16, 32, 1, 1, 260, 128}},
+      {"paged_float8", full, bf16, {2, 2, 1, 290, 320, 128},
+       {.causal = true, .lengths = {320, 200}, .query_lengths = {200, 70}, .ragged_queries = true, .page_size = 32,
+        .cache = f8_e5m2}},
+      {"ragged", full, f16, {3, 2, 2, 400, 500, 96},
+       {.causal = true, .lengths = {300, 7, 190}, .query_lengths = {250, 0, 140}, .ragged_queries = true,
+        .ragged_keys = true}},
+      {"bias", full, bf16, {1, 2, 2, 200, 400, 128}, {.mask = Mask::added}},
+      {"far_blocks", full, f16, {2, 2, 1, 70, 2300, 32}, {.mask = Mask::padding, .blocks = Blocks::stripes}},
+      {"relative_bias", full, bf16, {1, 2, 2, 150, 220, 128}, {.blocks = Blocks::documents, .score = Score::table}},
+      {"widest_many", full, bf16, {1, 1, 1, 140, 250, 256}, {.causal = true}},
+      {"latent", full, bf16, {1, 1, 1, 70, 100, 576, 512}, {.causal = true}},
+      {"latent_decode", full, bf16, {1, 16, 1, 1, 300, 576, 512}, {.lengths = {290}, .page_size = 5}},
   };
   // clang-format on
 }
 
-/// `data` as a view with that layout.
-Array laid_out(const Gpu& gpu, const Data& data, const Shape& shape, Layout layout) {
-  Array dense = to_array(gpu, data, shape);
-  if (layout == Layout::dense) return dense;
-  const auto nans = [&](const Shape& whole) { return Array::full(gpu, data.dtype(), whole, NAN); };
-  Array view =
-      layout == Layout::cache
-          ? nans({shape[0], shape[2] + 5, shape[1], shape[3]}).slice({}, {shape[0], shape[2]}).transpose({0, 2, 1, 3})
-          : nans({shape[0], shape[1], shape[2], shape[3] + 1}).slice({0, 0, 0, 1}, {});
-  view.assign(dense);
-  return view;
-}
-
-/// Sets the mask, and gives what it adds to every score.
-std::vector<double> add_mask(Trial& trial, const AttentionCase& c, Attention& options) {
-  const Sizes& n = c.sizes;
-  if (c.with.mask == Mask::none) return std::vector<double>(static_cast<std::size_t>(n.of_scores().elements()));
-  const Shape shape = c.with.mask == Mask::padding   ? Shape{n.batches, 1, 1, n.keys}
-                      : c.with.mask == Mask::boolean ? Shape{n.keys, n.queries}
-                                                     : Shape{n.heads, n.queries, n.keys};
-  Data entries = c.with.mask == Mask::added ? trial.random().uniform(c.dtype, shape.elements(), -4, 4)
-                                            : trial.random().bits(boolean, shape.elements());
-  for (std::int64_t at = 0; at < entries.size(); ++at) {
-    if (c.with.mask == Mask::added && at % 3 == 0) entries.set_number(at, -HUGE_VAL);
-    if (c.with.mask == Mask::boolean && at % n.queries == 1) entries.set_number(at, 0);
-    if (c.with.mask == Mask::padding && at % n.keys >= 160) entries.set_number(at, 1);
-  }
-  const TrackedView stored(trial.gpu(), entries, shape);
-  const TrackedView mask = c.with.mask == Mask::boolean ? stored.transpose({1, 0}) : stored;
-  options.mask = mask.array();
-  std::vector<double> added = mask.broadcast_to(n.of_scores()).elements().numbers();
-  if (c.with.mask != Mask::added)
-    for (double& entry : added) entry = entry != 0 ? 0 : -HUGE_VAL;
-  return added;
-}
-
-/// Puts NaN in the keys and values that the mask hides from all of their queries.
-void spoil_hidden_keys(Data& k, Data& v, const Sizes& n, const std::vector<double>& added) {
-  const std::int64_t rows = n.heads / n.key_heads * n.queries;
-  for (std::int64_t key = 0; key < n.batches * n.key_heads * n.keys; ++key) {
-    bool seen = false;
-    for (std::int64_t row = 0; row < rows; ++row)
-      seen = seen || added[(key / n.keys * rows + row) * n.keys + key % n.keys] != -HUGE_VAL;
-    if (seen) continue;
-    k.set_number(key * n.depth, NAN);
-    v.set_number(key * n.depth + n.depth / 2, NAN);
-  }
-}
-
-std::vector<double> expected(const AttentionCase& c, const std::vector<double>& q, const std::vector<double>& k,
-                             const std::vector<double>& v, const std::vector<double>& added) {
-  const Sizes& n = c.sizes;
-  const double scale = c.with.scale ? static_cast<double>(*c.with.scale) : 1 / std::sqrt(static_cast<double>(n.depth));
-  std::vector<double> want;
-  for (std::int64_t row = 0; row < n.batches * n.heads * n.queries; ++row) {
-    const std::int64_t head = row / n.queries, first = head / (n.heads / n.key_heads) * n.keys * n.depth;
-    const std::int64_t length = c.with.lengths.empty() ? n.keys : c.with.lengths[head / n.heads];
-    const std::int64_t seen =
-        std::max<std::int64_t>(0, c.with.causal ? length - n.queries + row % n.queries + 1 : length);
-    const std::vector<double> result =
-        attend(std::span(q).subspan(row * n.depth, n.depth), std::span(k).subspan(first), std::span(v).subspan(first),
-               std::span(added).subspan(row * n.keys, seen), scale);
-    want.insert(want.end(), result.begin(), result.end());
-  }
-  return want;
-}
-
-void check_attention(Trial& trial, const AttentionCase& c) {
+/// A sequence's rows, all at once and alone, against the same in parts, among other batches and on pages.
+void check_batch_invariance(Trial& trial, DType dtype) {
+  constexpr std::int64_t length = 288, page_size = 16, heads = 2, depth = 64;
   const Gpu& gpu = trial.gpu();
-  const Sizes& n = c.sizes;
-  // Scores that spread over several units make a few keys matter, so that a missed one shows.
-  Data q = trial.random().uniform(c.dtype, n.of_queries().elements(), -6, 6);
-  Data k = trial.random().uniform(c.dtype, n.of_keys().elements()), v = trial.random().uniform(c.dtype, k.size());
-  if (c.with.not_finite) {
-    q.set_number(2 * n.depth, NAN);
-    k.set_number(5 * n.depth + 1, HUGE_VAL);
-    // Its key is zeros, so that its weight is never so small that it rounds to 0.
-    for (std::int64_t column = 0; column < n.depth; ++column) k.set_number(7 * n.depth + column, 0);
-    v.set_number(7 * n.depth + 3, -HUGE_VAL);
+  const auto random = [&](const Shape& shape, double largest) {
+    return tracked_uniform(trial, dtype, shape, largest).array();
+  };
+  const Array q = random({1, heads, length, depth}, 6), k = random({1, 1, length, depth}, 1), v = random(k.shape(), 1);
+  const Array pages = Array::arange(gpu, i32, length / page_size).broadcast_to({3, length / page_size});
+  gpu.set_batch_invariant(true);
+  const Array whole = sdpa(q, k, v, {.causal = true});
+  for (const auto& [first, end] : {std::pair(0, 3), std::pair(101, 200), std::pair(286, 287)}) {
+    const auto in_pages = [&](const Array& cache) { return cache.reshape({-1, 1, page_size, depth}); };
+    const auto part_of = [&, begin = first, last = end](const Array& rows) {
+      return rows.slice({0, 0, begin}, {1, heads, last});
+    };
+    const Array queries = part_of(q).broadcast_to({3, heads, end - first, depth});
+    const Attention options = {.causal = true, .key_lengths = Tensor::from_ints({end, 5, 288}).on(gpu), .pages = pages};
+    const Array part = sdpa(queries, in_pages(k), in_pages(v), options).slice({}, {1});
+    trial.expect_bits(formatted("the rows from {}", first), part.to_tensor(), part_of(whole).to_tensor());
   }
-  // Only the last query sees the last value.
-  if (c.with.causal && n.keys > 0)
-    v.set_number(((c.with.lengths.empty() ? n.keys : c.with.lengths[0]) - 1) * n.depth + 1, NAN);
-  Attention options = {.scale = c.with.scale, .causal = c.with.causal};
-  if (!c.with.lengths.empty()) {
-    options.key_lengths = Tensor::from_ints(c.with.lengths).on(gpu);
-    for (std::int64_t at = 0; at < k.size(); ++at)
-      if (at / n.depth % n.keys >= c.with.lengths[at / (n.key_heads * n.keys * n.depth)])
-        for (Data* data : {&k, &v}) data->set_number(at, NAN);
-  }
-  const std::vector<double> added = add_mask(trial, c, options);
-  if (c.with.mask != Mask::none) spoil_hidden_keys(k, v, n, added);
-
-  gpu.set_exact(c.with.exact);
-  const Array result =
-      sdpa(laid_out(gpu, q, n.of_queries(), c.with.layout), laid_out(gpu, k, n.of_keys(), c.with.layout),
-           laid_out(gpu, v, n.of_keys(), c.with.layout), options);
-  const Array by_tokens = result.transpose({0, 2, 1, 3});
-  trial.expect(result.shape() == n.of_queries() && by_tokens.dense(), "the result has q's shape, and lies by tokens");
-  trial.expect_close("the result", result.to_tensor(), expected(c, q.numbers(), k.numbers(), v.numbers(), added),
-                     attention_tolerance(c.dtype, c.with.exact));
 }
 
 /// With equal scores, a row is the mean of the values that it sees.
@@ -289,13 +192,23 @@ void time_attention(Trial& trial, const SpeedCase& c) {
 }  // namespace
 
 void add_attention_cases(Suite& suite) {
-  for (const AttentionCase& c : attention_cases())
+  constexpr int combinations = 6;
+  std::vector<attention::Case> cases = attention_cases();
+  for (int seed = 0; seed < combinations; ++seed) cases.push_back(attention::draw_case(seed));
+  for (const attention::Case& c : cases)
     suite.add(formatted("sdpa/{}/{}", name_of(c.dtype), c.why), c.level,
-              [c](Trial& trial) { check_attention(trial, c); });
+              [c](Trial& trial) { attention::check(trial, c); });
+  for (const DType dtype : {bf16, f32}) {
+    suite.add(formatted("sdpa/{}/batch_invariant", name_of(dtype)), Level::full,
+              [dtype](Trial& trial) { check_batch_invariance(trial, dtype); });
+  }
   suite.add("sdpa/f16/shared_keys", Level::full, check_shared_keys);
   suite.add("sdpa/f32/many_batches", Level::full, check_many_batches);
   for (const SpeedCase& c : speed_cases) {
-    suite.add(formatted("sdpa/{}/{}{}", name_of(c.dtype), c.sizes.name(), c.causal ? "/causal" : ""), Level::bench,
+    const Sizes& n = c.sizes;
+    const std::string sizes =
+        formatted("{}x{}:{}x{}x{}x{}", n.batches, n.heads, n.key_heads, n.queries, n.keys, n.depth);
+    suite.add(formatted("sdpa/{}/{}{}", name_of(c.dtype), sizes, c.causal ? "/causal" : ""), Level::bench,
               [&c](Trial& trial) { time_attention(trial, c); });
   }
 }

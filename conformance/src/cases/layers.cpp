@@ -77,6 +77,42 @@ void rope_with_cache(Trial& trial, DType dtype, std::int64_t length, std::int64_
   expect_same("the values", values, cached(qkv.slice({0, 5}, {2, 7})));
 }
 
+/// Against rope of the part alone.
+void rope_of_part(Trial& trial, const Shape& shape, bool interleaved) {
+  constexpr std::int64_t turned = 16;
+  const Array x = tracked_uniform(trial, f16, shape).array();
+  const Array part = rope(x.slice({}, {shape[0], shape[1], shape[2], turned}), {.interleaved = interleaved});
+  trial.expect_bits("the result", rope(x, {.interleaved = interleaved, .dimensions = turned}).to_tensor(),
+                    concat({part, x.slice({0, 0, 0, turned}, {})}, 3).to_tensor());
+}
+
+/// Two batches of 3 steps and of 1 write to pages of 2 keys. The steps that are padding have bad positions.
+void rope_into_pages(Trial& trial, DType cache, bool is_ragged) {
+  const Gpu& gpu = trial.gpu();
+  trial.need(!is_float8(cache) || trial.target().max_buffers >= 10, "more buffers in a kernel");
+  const auto ints = [&](List<std::int32_t> numbers) { return Tensor::from_ints(numbers).on(gpu); };
+  const Array steps = tracked_uniform(trial, bf16, {1, 3, 6, 16}).array(), positions = ints({1, 2, 3, 0, -1, 99});
+  const Array keys = Array::full(gpu, cache, {4, 1, 2, 16}, 7), values = Array::full(gpu, cache, keys.shape(), 7);
+  Rope options = {.positions = positions, .pages = ints({3, 0, 2, -1}).reshape({2, 2})};
+  if (is_float8(cache)) options.key_scales = options.value_scales = Array::full(gpu, f32, {}, 0.25);
+  if (is_ragged) {
+    options.query_offsets = ints({0, 3, 4});
+  } else {
+    options.positions = positions.reshape({2, 3});
+    options.query_lengths = ints({3, 1});
+  }
+  const Array qkv = is_ragged ? steps : steps.reshape({3, 2, 3, 16}).transpose({1, 0, 2, 3});
+  rope_into_cache(qkv, keys, values, options).dispose();
+  const auto expect_cached = [&](std::string_view what, const Array& got, const Array& heads, std::int64_t head) {
+    const Array want = Array::full(gpu, cache, {8, 16}, 7),
+                own = heads.slice({0, head}, {1, head + 1, 4}).reshape({4, 16});
+    want.assign_at(0, ints({7, 0, 1, 4}), (is_float8(cache) ? own * 4 : own).cast(cache));
+    trial.expect_bits(what, got.to_tensor(), want.to_tensor());
+  };
+  expect_cached("the keys", keys, rope(steps, {.positions = positions}), 1);
+  expect_cached("the values", values, steps, 2);
+}
+
 void geglu_of_view(Trial& trial, DType dtype) {
   constexpr std::int64_t half = 19;
   const TrackedView x = tracked_uniform(trial, dtype, {5, 2 * half + 1}, 4).slice({0, 1}, {5, 2 * half + 1});
@@ -175,6 +211,12 @@ void add_layer_cases(Suite& suite) {
   });
   suite.add("rope/positions_and_frequencies", Level::full, rope_from_arrays);
   suite.add("rope/into_cache/step", Level::quick, [](Trial& trial) { rope_with_cache(trial, bf16, 1, 16, false); });
+  suite.add("rope/part", Level::quick, [](Trial& trial) { rope_of_part(trial, {1, 2, 3, 22}, false); });
+  suite.add("rope/part_in_vectors", Level::full, [](Trial& trial) {
+    for (const bool interleaved : {false, true}) rope_of_part(trial, {3, 9, 40, 64}, interleaved);
+  });
+  suite.add("rope/into_cache/pages", Level::quick, [](Trial& trial) { rope_into_pages(trial, bf16, false); });
+  suite.add("rope/into_cache/ragged_float8", Level::full, [](Trial& trial) { rope_into_pages(trial, f8_e4m3, true); });
   suite.add("rope/into_cache/prompt", Level::full, [](Trial& trial) {
     rope_with_cache(trial, f16, 100, 64, false);
     rope_with_cache(trial, f32, 100, 64, true);

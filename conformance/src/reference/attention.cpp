@@ -8,15 +8,17 @@
 namespace giz::conformance {
 
 std::vector<double> attend(std::span<const double> query, std::span<const double> keys, std::span<const double> values,
-                           std::span<const double> added, double scale) {
-  const std::size_t depth = query.size();
+                           std::span<const double> added, double scale, const RowOptions& options) {
+  const std::size_t depth = options.value_depth != 0 ? options.value_depth : query.size();
   std::vector<double> scores(added.begin(), added.end()), result(depth);
-  double peak = -HUGE_VAL, total = 0;
+  double peak = options.sink;
   for (std::size_t key = 0; key < scores.size(); ++key) {
     if (added[key] == -HUGE_VAL) continue;
-    scores[key] += scale * std::inner_product(query.begin(), query.end(), &keys[key * depth], 0.0);
+    const double score = scale * std::inner_product(query.begin(), query.end(), &keys[key * query.size()], 0.0);
+    scores[key] += options.change ? options.change(score, static_cast<std::int64_t>(key)) : score;
     peak = std::max(peak, scores[key]);
   }
+  double total = options.sink == -HUGE_VAL ? 0 : std::exp(options.sink - peak);
   for (std::size_t key = 0; key < scores.size(); ++key) {
     if (scores[key] == -HUGE_VAL) continue;
     const double weight = std::exp(scores[key] - peak);

@@ -3,11 +3,19 @@
 
 #include <giz/array/attention.hpp>
 
-#include "tensor/src/array/data.hpp"
+#include "tensor/src/attention/cache_arguments.hpp"
 
-namespace giz::tensor {
+namespace giz::tensor::attention {
 
-/// `arrays` is x, which has elements, and the result, and then the keys and the values if there are caches.
-void run_rope(List<const ArrayData*> arrays, const Rope& options);
+struct Rotation {
+  const Rope& options;
+  /// x has elements.
+  Array x, result;
+  /// Empty handles where there are no caches, or the options have none.
+  Array keys = {}, values = {}, pages = {}, key_scales = {}, value_scales = {};
+  Extents steps = {};
+};
 
-}  // namespace giz::tensor
+void run_rope(const Rotation& rotation);
+
+}  // namespace giz::tensor::attention

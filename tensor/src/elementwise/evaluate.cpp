@@ -114,6 +114,7 @@ Value fast_unary(Operation operation, const Value& x) {
 
 Value binary(Builder& k, Operation operation, const Value& a, const Value& b) {
   switch (operation) {
+    case Operation::lookup: throw_usage("fuse: lookup serves only a score or mask function of attention.");
     case Operation::add: return a + b;
     case Operation::sub: return a - b;
     case Operation::mul: return a * b;
@@ -153,6 +154,11 @@ Value step(Builder& k, const Node& node, const std::vector<Value>& values, Accur
 }
 
 }  // namespace
+
+Value evaluate_node(Builder& k, Node node, const std::vector<Value>& operands, Accuracy accuracy) {
+  node.operands = {0, 1, 2};
+  return node.operation == Operation::constant ? constant_of(k, node) : step(k, node, operands, accuracy);
+}
 
 Value Expression::evaluate(Builder& k, List<Value> inputs, Accuracy accuracy, List<Value> parameters,
                            const Value& position) const {

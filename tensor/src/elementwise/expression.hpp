@@ -77,6 +77,9 @@ class Expression {
   std::string key_;
 };
 
+/// Records a constant, or one elementwise step from the values of its own operands.
+[[nodiscard]] Value evaluate_node(Builder& k, Node node, const std::vector<Value>& operands, Accuracy accuracy);
+
 /// What `fused` computes from inputs of these dtypes. An empty handle or a wrong number of inputs is a usage error of
 /// `operation`.
 [[nodiscard]] BoundExpression expression_of(std::string_view operation, const Fused& fused, List<DType> inputs);

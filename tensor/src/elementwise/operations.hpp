@@ -42,6 +42,7 @@ enum class Operation : std::uint8_t {
   input,      ///< An element of an array.
   parameter,  ///< A number that is given for each run.
   constant,
+  lookup,     ///< One axis of an index into a table: the table or the axis before, and the index. Only in attention.
   position,   ///< The element's place in a dense result, as an i64.
   cast,
   where,
@@ -64,6 +65,7 @@ inline constexpr OperationInfo operation_table[] = {
     {"input", 0, Signature::special},
     {"parameter", 0, Signature::special},
     {"constant", 0, Signature::special},
+    {"lookup", 2, Signature::special},
     {"position", 0, Signature::special},
     {"cast", 1, Signature::special},
     {"where", 3, Signature::special},

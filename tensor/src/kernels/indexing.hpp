@@ -25,6 +25,11 @@ class Divisor {
     shift_ = k.scalar(DType::u32);
   }
 
+  Divisor() = default;
+  /// For i32, from parameters that the caller has declared.
+  Divisor(Value size, Value multiplier, Value shift)
+      : size_(std::move(size)), multiplier_(std::move(multiplier)), shift_(std::move(shift)) {}
+
   /// Appends their arguments, for a positive `size`, to a container of Scalars.
   template <class Scalars>
   static void append_arguments(Scalars& scalars, DType index, std::int64_t size) {

@@ -1,12 +1,12 @@
-// Attention in plain arithmetic for many rows, with operands in workgroup memory. It needs no subgroups.
+// The SIMT mainloop: fused multiply-adds for many rows, with operands in workgroup memory. It needs no subgroups.
 //
 // A team of threads owns four rows. Each of its threads keeps their scores for a few keys and their sums for a few
 // columns, so that every element it loads serves several products. Keys and values take turns in one piece of workgroup
 // memory, and whichever comes next waits in registers meanwhile.
 #include <algorithm>
 
-#include "tensor/src/attention/frame.hpp"
-#include "tensor/src/attention/row_part.hpp"
+#include "tensor/src/attention/scheduler.hpp"
+#include "tensor/src/attention/unit_rows.hpp"
 #include "tensor/src/kernels/processor.hpp"
 #include "tile/src/support/vectors.hpp"
 
@@ -21,26 +21,25 @@ constexpr int own_rows = 4;
 
 int team_size(int width) { return std::min(16, width / quad); }
 
-class BlockedKernel {
+class SimtKernel {
  public:
-  BlockedKernel(Builder& k, const Form& form, const Tiling& tiling)
-      : k_(k),
-        tiling_(tiling),
-        team_(team_size(tiling.width)),
-        pitch_(tiling.width + quad),
-        own_keys_(tiling.keys / team_),
-        own_quads_(tiling.width / quad / team_),
-        frame_(k, form, tiling),
-        queries_(k.shared(f32, std::int64_t{tiling.rows} * pitch_)),
-        block_(k.shared(f32, std::int64_t{tiling.keys} * pitch_)),
-        weights_(k.shared(f32, std::int64_t{tiling.keys} * (tiling.rows + quad))),
-        shares_(k.shared(f32, std::int64_t{tiling.threads} * own_rows)),
-        member_(k.thread() & (team_ - 1)),
-        top_(k.thread() / team_ * own_rows),
-        softmax_(k, frame_, own_rows),
-        sums_(k.variable(zeros(own_rows * own_quads_ * quad))) {
-    for (int down = 0; down < own_rows; ++down) rows_.push_back(frame_.row(top_ + down));
-  }
+  explicit SimtKernel(const QueryTile& tile)
+      : p_(tile.parameters()),
+        k_(p_.k),
+        tile_(tile),
+        tiling_(p_.tiling),
+        team_(team_size(tiling_.width)),
+        pitch_(tiling_.width + quad),
+        own_keys_(tiling_.keys / team_),
+        own_quads_(tiling_.width / quad / team_),
+        queries_(k_.shared(f32, std::int64_t{tiling_.rows} * pitch_)),
+        block_(k_.shared(f32, std::int64_t{tiling_.keys} * pitch_)),
+        weights_(k_.shared(f32, std::int64_t{tiling_.keys} * (tiling_.rows + quad))),
+        shares_(k_.shared(f32, std::int64_t{tiling_.threads} * own_rows)),
+        member_(k_.thread() & (team_ - 1)),
+        top_(k_.thread() / team_ * own_rows),
+        softmax_(tile.softmax(own_rows)),
+        sums_(k_.variable(zeros(own_rows * own_quads_ * quad))) {}
 
   [[nodiscard]] static std::int64_t bytes(const Tiling& tiling) {
     const int operands = (tiling.rows + tiling.keys) * (tiling.width + quad);
@@ -48,16 +47,19 @@ class BlockedKernel {
   }
 
   void record() const {
-    const Variable keys = k_.variable(fetch_block(frame_.keys(), frame_.key_begin()));
-    put(queries_, fetch(tiling_.rows, frame_.queries(), [&](const Value& line) {
-          const Row row = frame_.row(line);
-          return Line{row.query_start, row.inside};
+    const tiles::BlockWalk walk = tile_.walk(), ahead = tile_.walk();
+    const tiles::KeyRange common = tile_.seen_by_all(k_.constant(i32, 0), tiling_.rows);
+    const Value first = walk.first();
+    const Variable keys = k_.variable(fetch_block(p_.layout.keys, first));
+    put(queries_, fetch(tiling_.rows, p_.q, [&](const Value& line) {
+          const Row row = tile_.row(line);
+          return Line{tile_.start_of(p_.q, row), row.query < tile_.queries().length};
         }));
-    k_.loop(frame_.key_begin(), frame_.key_end(), tiling_.keys, [&](const Value& first_key) {
+    walk.for_each(first, [&](const Value& block) {
       put(block_, keys.get());
       k_.barrier();
-      const Value values = fetch_block(frame_.values(), first_key);
-      const std::vector<Value> scores = scores_of(first_key);
+      const Value values = fetch_block(p_.layout.values, block);
+      const std::vector<Value> scores = scores_of(block, tile_.needs_mask(walk, block, common));
       Value greatest = scores[0];
       for (const Value& of_key : scores) greatest = max(greatest, of_key);
       const Value factors = softmax_.raise(across_team(greatest, max));
@@ -68,7 +70,7 @@ class BlockedKernel {
         weights_.store_vector(weights_at(member_ + team_ * next++), weights);
       }
       k_.barrier();
-      keys.set(fetch_block(frame_.keys(), first_key + tiling_.keys));
+      keys.set(fetch_block(p_.layout.keys, ahead.after(block)));
       add_values(factors);
       k_.barrier();
     });
@@ -86,21 +88,21 @@ class BlockedKernel {
 
   /// The thread's share of that many lines, with zeros for what is not there. A team takes whole lines.
   template <class F>
-  [[nodiscard]] Value fetch(int lines, const Memory& from, F line_at) const {
+  [[nodiscard]] Value fetch(int lines, const tiles::Heads& from, F line_at) const {
     const int teams = tiling_.threads / team_;
     return vector_of(lines / teams, [&](int step) {
       const Line line = line_at(k_.thread() / team_ + step * teams);
       const Value first = line.start + cast(own_column(0), i64);
       return vector_of(own_quads_, [&](int which) {
-        const Value inside = line.present && own_column(which) < frame_.depth();
-        return from.load_vector(first + which * team_ * quad, quad, inside, 0);
+        const Value inside = line.present && own_column(which) < from.depth;
+        return from.memory.load_vector(first + which * team_ * quad, quad, inside, 0);
       });
     });
   }
-  [[nodiscard]] Value fetch_block(const Heads& heads, const Value& first_key) const {
-    return fetch(tiling_.keys, heads.memory, [&](const Value& line) {
-      const Value key = first_key + line, start = frame_.start_of(heads, key);
-      return Line{start, key < frame_.key_end()};
+  [[nodiscard]] Value fetch_block(const tiles::Heads& heads, const Value& block) const {
+    return fetch(tiling_.keys, heads, [&](const Value& line) {
+      const tiles::KeyPlace place = tile_.locate(block + line);
+      return Line{tile_.start_of(heads, place), place.present};
     });
   }
   void put(const Memory& to, const Value& fetched) const {
@@ -112,9 +114,9 @@ class BlockedKernel {
   }
 
   /// For each of the thread's keys, a vector with the score in each of its rows.
-  [[nodiscard]] std::vector<Value> scores_of(const Value& first_key) const {
+  [[nodiscard]] std::vector<Value> scores_of(const Value& block, const Value& needs_mask) const {
     const Variable products = k_.variable(zeros(own_keys_ * own_rows));
-    k_.loop(0, frame_.depth(), run_length, [&](const Value& column) {
+    k_.loop(0, p_.q.depth, run_length, [&](const Value& column) {
       const auto runs = [&](const Memory& from, const Value& first_line, int count, int step) {
         const Value first = first_line * pitch_ + column;
         return vector_of(count, [&](int next) { return from.load_vector(first + next * step * pitch_, run_length); });
@@ -129,13 +131,19 @@ class BlockedKernel {
         }));
       }
     });
-    products.set(frame_.scaled(products.get()));
-    k_.when(frame_.needs_mask(first_key), [&] {
-      const Value open = products.get(), own_first = first_key + member_;
-      products.set(vector_of(open.elements(), [&](int at) {
-        return frame_.masked(rows_[at % own_rows], own_first, at / own_rows * team_, extract(open, at));
-      }));
-    });
+    const KeySet keys = {block + member_, spaced(own_keys_, team_)};
+    const auto change_rows = [&](const auto& change) {
+      const Value before = products.get();
+      const Value by_rows = vector_of(own_rows, [&](int row) {
+        const Row own = tile_.row(top_ + row);
+        return change(own, every(before, own_rows, row));
+      });
+      products.set(vector_of(own_keys_, [&](int key) { return every(by_rows, own_keys_, key); }));
+    };
+    change_rows(
+        [&](const Row& row, const Value& own) { return tile_.biased(row, keys, tile_.modified(row, keys, own)); });
+    k_.when(needs_mask,
+            [&] { change_rows([&](const Row& row, const Value& own) { return tile_.masked(row, keys, own); }); });
     std::vector<Value> scores;
     while (std::ssize(scores) < own_keys_)
       scores.push_back(extract(products.get(), static_cast<int>(scores.size()) * own_rows, own_rows));
@@ -173,54 +181,58 @@ class BlockedKernel {
   }
 
   void store() const {
-    const Value totals = across_team(softmax_.total(), operator+), peaks = softmax_.peak(), sums = sums_.get();
+    const Value totals = across_team(softmax_.totals(), operator+), peaks = softmax_.peaks(), sums = sums_.get();
+    const int columns = own_quads_ * quad;
+    std::vector<RowSums> rows(own_rows);
     for (int down = 0; down < own_rows; ++down) {
-      std::vector<Frame::Sums> parts;
-      parts.reserve(static_cast<std::size_t>(own_quads_));
-      for (int which = 0; which < own_quads_; ++which)
-        parts.push_back({own_column(which), extract(sums, (down * own_quads_ + which) * quad, quad)});
-      const Value peak = extract(peaks, down);
-      frame_.store(rows_[down], parts, peak, extract(totals, down));
+      rows[down] = {tile_.row(top_ + down),
+                    own_column(0),
+                    spaced(own_quads_, team_ * quad),
+                    extract(sums, down * columns, columns),
+                    extract(peaks, down),
+                    extract(totals, down)};
     }
+    store_rows(tile_, rows);
   }
 
+  const Parameters& p_;
   Builder& k_;
+  const QueryTile& tile_;
   Tiling tiling_;
   int team_, pitch_, own_keys_, own_quads_;
-  Frame frame_;
   /// The weights lie key by key. The shares are those of `across_team`.
   Memory queries_, block_, weights_, shares_;
   /// The thread's place in its team, and the team's first row in the tile.
   Value member_, top_;
   /// Its totals count only this thread's keys.
-  RunningSoftmax softmax_;
+  tiles::OnlineSoftmax softmax_;
   Variable sums_;
-  std::vector<Row> rows_;
 };
 
-std::optional<Tiling> choose_tiling(const Target& target, const Form& /*form*/, const Problem& problem) {
+std::optional<Tiling> simt_tiling(const Target& target, const Variant& /*variant*/, const Sizes& sizes) {
   constexpr int fewest_rows = 16, most_waiting = 32;
-  if (is_processor(target) || problem.rows() <= fewest_rows) return std::nullopt;
-  const int width = width_for(problem.depth()), team = team_size(width);
-  for (int rows = problem.rows() > 32 ? 64 : 32; rows >= fewest_rows; rows /= 2) {
+  const std::int64_t all_rows = sizes.batch_invariant ? 32 : sizes.rows();
+  const int width = width_for(std::max(sizes.depth, sizes.value_depth)), team = team_size(width);
+  if (is_processor(target) || all_rows <= fewest_rows || width > most_sums) return std::nullopt;
+  for (int rows = all_rows > 32 ? 64 : 32; rows >= fewest_rows; rows /= 2) {
     for (int keys = 4 * team; keys >= std::max(team, rows / 2); keys /= 2) {
-      const Tiling tiling = {rows / own_rows * team, rows, keys, width};
+      const Tiling tiling = {rows / own_rows * team, rows, keys, width, width};
       const int waiting = keys * width / tiling.threads;  // In each thread's registers.
       if (waiting <= most_waiting && tiling.threads <= target.max_threads &&
-          BlockedKernel::bytes(tiling) <= target.shared_bytes)
+          SimtKernel::bytes(tiling) <= target.shared_bytes)
         return tiling;
     }
   }
   return std::nullopt;
 }
 
-void record(Builder& k, const Target& /*target*/, const Form& form, const Tiling& tiling) {
-  k.set_resident_blocks(1);  // The assembler would spill to fit more.
-  BlockedKernel(k, form, tiling).record();
+void record_simt(const Parameters& p) {
+  p.k.set_resident_blocks(1);  // The assembler would spill to fit more.
+  with_own_tile(p, [](const QueryTile& tile) { SimtKernel(tile).record(); });
 }
 
 }  // namespace
 
-const Schedule blocked_schedule = {"blocked", choose_tiling, record};
+const Mainloop simt_mainloop = {"simt", simt_tiling, record_simt};
 
 }  // namespace giz::tensor::attention
