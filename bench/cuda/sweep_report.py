@@ -5,13 +5,15 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from bench import scatter
-from bench.cuda.sweeps import PEER
+from bench.cuda.sweeps import OWN_FORMAT, PEER
 from bench.markdown import as_ratio, table, with_block
 from bench.results import ROOT, BenchError, Results, reporting_options, run_main
 
 PUBLISHED, PLOT = ROOT / "bench/cuda/published-sweeps.json", ROOT / "docs/sweeps.svg"
 PAGES, BLOCK = (ROOT / "README.md", ROOT / "docs/performance.md"), "bench.cuda.sweep_report"
 DENSE = {"bf16 and f16": ("bf16", "f16"), "f32": ("f32",)}
+FORMATS = {"fp8, a scale for the tensor or each row": ("fp8", "fp8_rows"), "int8": ("int8",), "tf32": ("tf32",), "f64": ("f64",)}
+GGUF = ("Q4_0", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4")
 QUANTIZED = {"4-bit": "q4", "8-bit": "q8"}
 ROW_RANGES = {"1 to 16 rows": range(1, 17), "to 64": range(17, 65), "to 128": range(65, 129), "more": range(129, 1 << 31)}
 
@@ -22,6 +24,7 @@ class Product(NamedTuple):
     speedup: float
     # Whether every stored row is a multiple of 8 elements long.
     is_aligned: bool
+    flops_per_second: float
 
 
 def products_of(results: Results) -> list[Product]:
@@ -31,7 +34,8 @@ def products_of(results: Results) -> list[Product]:
             dtype, layout, sizes = name.split("/")
             _, m, n, k = map(int, sizes.split("x"))
             lengths = (n, k if layout[0] == "n" else m, n if layout[1] == "n" else k)
-            products.append(Product(dtype, m, row.peers[PEER] / row.seconds, all(length % 8 == 0 for length in lengths)))
+            products.append(Product(dtype, m, row.peers[OWN_FORMAT if dtype in GGUF else PEER] / row.seconds,
+                                    all(length % 8 == 0 for length in lengths), row.flops / row.seconds))
         except (ValueError, IndexError, KeyError) as error:
             raise BenchError(f"{name} is no row of a sweep") from error
     return products
@@ -62,12 +66,21 @@ def tables(products: list[Product]) -> str:
                         table(["Large quantized weights, of cuBLAS in bf16", *ROW_RANGES], quantized)))
 
 
+def format_tables(products: list[Product]) -> str:
+    rows = [[name, *summary([each.speedup for each in products if each.dtype in dtypes])] for name, dtypes in FORMATS.items()]
+    types = [summary([each.speedup for each in products if each.dtype in dtypes])[1] for dtypes in (GGUF, *zip(GGUF))]
+    blocks = [f"fp8 with scales for blocks of 128 x 128, 4096 x 7168 x 16384: {each.flops_per_second / 1e12:,.0f} TFLOP/s."
+              for each in products if each.dtype == "fp8_blocks"]
+    return "\n\n".join((table(["Other formats, of cuBLAS", "Number", "Mean", "5th percentile", "Worst"], rows), *blocks,
+                        table(["GGUF, of our own format, for each byte", "All", *GGUF], [["Mean", *types]])))
+
+
 def main() -> None:
     options = reporting_options(__doc__, PUBLISHED).parse_args()
     results = Results.load(options.file)
     products = products_of(results)
     if not options.write:
-        print(tables(products))
+        print(tables(products), format_tables(products), sep="\n\n")
         return
     series = {name: [(each.rows, each.speedup) for each in products if each.dtype in dtypes]
               for name, dtypes in DENSE.items()}
@@ -75,6 +88,7 @@ def main() -> None:
         raise BenchError("the plot needs both the 16-bit and the f32 sweep")
     plot = scatter.draw(f"Random products: speed over cuBLAS's, on an {results.machine.get('device')}", "M", series)
     texts = {page: with_block(page.read_text(encoding="utf-8"), BLOCK, tables(products)) for page in PAGES}
+    texts[PAGES[1]] = with_block(texts[PAGES[1]], f"{BLOCK}.formats", format_tables(products))
     results.save(PUBLISHED)
     for path, text in (texts | {PLOT: plot}).items():
         path.write_text(text, encoding="utf-8")

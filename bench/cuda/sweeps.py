@@ -8,9 +8,10 @@ from pathlib import Path
 from bench.cuda.groups import with_cache
 from bench.results import Results, Row, chosen_groups, measuring_options, run_main, run_program, tell
 
-PEER = "cuBLAS"
+PEER, OWN_FORMAT = "cuBLAS", "our own format, for as many bytes"
 # The products of each sweep.
-SWEEPS = {"16-bit": 200, "f32": 200, "4-bit": 60, "8-bit": 60}
+SWEEPS = {"16-bit": 200, "f32": 200, "4-bit": 60, "8-bit": 60, "fp8": 80, "fp8-blocks": 1, "int8": 40, "tf32": 60,
+          "f64": 40, "GGUF": 56}
 
 
 def measure(programs: Path, sweep: str, seed: int) -> dict[str, Row]:
@@ -22,7 +23,7 @@ def measure(programs: Path, sweep: str, seed: int) -> dict[str, Row]:
     for line in printed.splitlines():
         name, *figures = line.split()
         flops, ours, theirs, first_call = map(float, figures)
-        rows[name] = Row(ours, flops, peers={PEER: theirs})
+        rows[name] = Row(ours, flops, peers={OWN_FORMAT if sweep == "GGUF" else PEER: theirs})
         first_calls.append(first_call - ours)
     tell(f"{sweep}: {len(rows)} products. Compiling and tuning added {statistics.median(first_calls):.2f} s to the "
          f"median first call, and {max(first_calls):.2f} s to the slowest.")

@@ -27,11 +27,9 @@ Json array_of(const std::vector<Item>& items, F to_json) {
 }
 
 Json unit_json(const MatrixUnit& unit) {
-  return {{"input", giz::name_of(unit.input)},
-          {"threads", unit.threads},
-          {"rows", unit.rows},
-          {"columns", unit.columns},
-          {"depth", unit.depth}};
+  return {{"input", giz::name_of(unit.input)}, {"right_input", giz::name_of(unit.right_input)},
+          {"threads", unit.threads},           {"rows", unit.rows},
+          {"columns", unit.columns},           {"depth", unit.depth}};
 }
 
 Json device_json(const tooling::DeviceReport& device) {

@@ -134,10 +134,10 @@ TEST(MatrixUnits, ThatNoOperationDrivesReachNoKernel) {
   std::vector<MatrixUnit> units(9, portable_matrix_unit(DType::f16));
   units[0].right_input = DType::bf16;
   units[1].sum = DType::f16;
-  units[2].sum_fraction_bits = 13;
+  units[2].input = units[2].right_input = DType::i8;
   units[3].hides_layout = true;
   units[4].sum_places = {.unit_memory = true};
-  units[5].left.is_k_major = true;
+  units[5].left.places = {.buffer = true};
   units[6].right.interleave = 2;
   units[7].scales.depth = 32;
   units[8].cluster = 2;

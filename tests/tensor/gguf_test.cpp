@@ -170,7 +170,7 @@ TEST_F(GgufFiles, StackedExpertsLoadInPiecesAndStayPacked) {
   const Gpu gpu = open_device("cpu");
   const Quantized w = open(gguf::file({}, {gguf::record("t", {columns, rows, experts}, 8)}, data)).quantized(gpu, "t");
   EXPECT_LT(gpu.used(), std::ssize(data) * 21 / 20);
-  EXPECT_EQ(w.shape(), (Shape{experts * rows, columns}));
+  EXPECT_EQ(w.shape(), (Shape{experts, rows, columns}));
   EXPECT_TRUE(floats(w.dequantize()) == values);
 }
 

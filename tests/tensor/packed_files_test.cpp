@@ -36,6 +36,20 @@ TEST_F(PackedFiles, MlxHasTheValuesOfMlx) {
   }
 }
 
+TEST_F(PackedFiles, Fp8HasAScaleForTheTensorEachRowOrEachBlock) {
+  const auto loaded = [&](const std::string& name, const Tensor& scales) {
+    const Tensor weight = Tensor::from({1, 2, 3, 4, 5, 6}).reshape({2, 3}).cast(DType::f8_e4m3);
+    save_safetensors(path("fp8.safetensors"), {{"up.weight", weight}, {"up." + name, scales}});
+    return floats(load_fp8(SafeTensors(path("fp8.safetensors")), gpu, "up", {2, 2}).dequantize());
+  };
+  const Tensor two = Tensor::from({2, 10});
+  EXPECT_EQ(loaded("weight_scale", Tensor::from(Floats{2}).reshape({})), Floats({2, 4, 6, 8, 10, 12}));
+  EXPECT_EQ(loaded("weight_scale", two.reshape({2, 1}).cast(DType::bf16)), Floats({2, 4, 6, 40, 50, 60}));
+  EXPECT_EQ(loaded("weight_scale_inv", two.reshape({1, 2})), Floats({2, 4, 30, 8, 10, 60}));
+  EXPECT_ERROR(file, ("up.weight_scale", "[1, 2]"), loaded("weight_scale", Tensor::from({1, 2, 3})));
+  EXPECT_ERROR(file, ("mlx4.weight", "8-bit floats"), load_fp8(model, gpu, "mlx4"));
+}
+
 TEST_F(PackedFiles, GptqAndAwqHaveExactValues) {
   for (const auto& [layer, w] : with_zero_points(gpu)) {
     SCOPED_TRACE(layer);

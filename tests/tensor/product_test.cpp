@@ -35,6 +35,33 @@ TEST_F(Products, LinearNamesWhatIsWrong) {
   EXPECT_USAGE(("linear"), linear(x, w, {.then = sum}));
 }
 
+TEST_F(Products, ExpertsAndScalesNameWhatIsWrong) {
+  const Array x = ones({2, 3}), w = ones({4, 5, 3}), picks = ones({2, 2}, i32);
+  EXPECT_USAGE(("linear", "`experts`"), linear(x, w));
+  EXPECT_USAGE(("linear", "rank 3"), linear(x, ones({5, 3}), {.experts = picks}));
+  EXPECT_USAGE(("`experts`", "i32"), linear(x, w, {.experts = ones({2, 2})}));
+  EXPECT_USAGE(("`experts`", "[3, 2]"), linear(x, w, {.experts = ones({3, 2}, i32)}));
+  EXPECT_USAGE(("`bias`", "[4, 5]"), linear(x, w, {.bias = ones({5}), .experts = picks}));
+  EXPECT_USAGE(("2049 experts"), linear(x, ones({2049, 1, 3}), {.experts = picks}));
+  EXPECT_EQ(linear(ones({0, 3}), w, {.experts = ones({0, 2}, i32)}).shape(), Shape({0, 2, 5}));
+  EXPECT_USAGE(("`dtype`", "i32"), linear(x, ones({5, 3}), {.dtype = i32}));
+
+  EXPECT_USAGE(("Scaled::from", "f16"), Scaled::from(x, f16));
+  EXPECT_USAGE(("Scaled::from", "negative"), Scaled::from(x, i8, {-1, 0}));
+  EXPECT_USAGE(("`scales`", "[2, 1]"), Scaled(ones({2, 3}, i8), ones({3}), {}));
+  EXPECT_USAGE(("linear", "[out, 3]"), linear(Scaled::from(x, i8), Scaled::from(ones({5, 4}), i8)));
+  EXPECT_USAGE(("empty"), linear(x, Scaled()));
+  const Scaled none = Scaled::from(ones({2, 0}), f8_e4m3);
+  EXPECT_EQ(floats(linear(none, none, {.dtype = f32})), Floats({0, 0, 0, 0}));
+}
+
+TEST_F(Products, AnEpilogueCanQuantizeByAKnownScale) {
+  const Fused quantize = fuse([](Array sum, Array scale) { return (sum / scale).cast(f8_e4m3); });
+  const Array scale = ones({}) * 0.25, x = counting({2, 3}).on(gpu) * 20;
+  const Scaled y(linear(x, ones({1, 3}), {.then = quantize, .with = {scale}}), scale, {0, 0});
+  EXPECT_EQ(floats(y.dequantize()), Floats({60, 112}));  // The second saturates.
+}
+
 TEST_F(Products, LinearKeepsTheLeadingAxes) {
   EXPECT_EQ(linear(ones({3}), ones({5, 3})).shape(), Shape({5}));
   const Array y = linear(counting({2, 2, 3}).on(gpu).transpose({1, 0, 2}), ones({1, 3}), {.bias = ones({1})});
@@ -58,7 +85,7 @@ TEST_F(Products, AMatrixUnitWithLittleWorkgroupMemoryStillHasAKernel) {
   const Target small = {
       .subgroup_size = 32, .max_threads = 256, .shared_bytes = 16384, .matrix_units = {portable_matrix_unit(f16)}};
   const Sizes sizes = {1, 512, 512, 512};
-  const Family& family = choose_family(small, f16, false, RightKind::matrix, {}, sizes);
+  const Family& family = choose_family(small, {.dtype = f16}, {}, RightKind::matrix, sizes);
   const std::vector<Tiling> tilings = family.tilings(small, {.dtype = f16});
   ASSERT_FALSE(tilings.empty());
   EXPECT_TRUE(family.build(small, {.dtype = f16}, tilings.front(), "product"));
@@ -81,7 +108,7 @@ TEST_F(Products, QuantizedNamesWhatIsWrong) {
   EXPECT_USAGE(("`scales`", "[2, 2]"), Quantized({2, 16}, {.group = 8}, words, scales, scales));
   EXPECT_USAGE(("`biases`"), Quantized({2, 16}, {}, words, scales, std::nullopt));
   const Quantized w({2, 16}, {}, words, scales, scales);
-  EXPECT_USAGE(("linear", "cast"), linear(ones({1, 16}, f16), w));
+  EXPECT_USAGE(("linear", "f64"), linear(ones({1, 16}, f64), w));
   EXPECT_USAGE(("linear", "[out, 8]"), linear(ones({1, 8}), w));
   EXPECT_USAGE(("embedding", "`ids`"), embedding(w, ones({1})));
   EXPECT_USAGE(("embedding: `ids`", "rank 8"), embedding(w, ones({1, 1, 1, 1, 1, 1, 1, 1}, i32)));

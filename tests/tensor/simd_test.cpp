@@ -29,8 +29,8 @@ class GatheredRows final : public AddressedSource {
 /// The first matrix's sum less twice the second's, plus the row's number.
 class Difference final : public Fusion {
  public:
-  [[nodiscard]] std::vector<Inputs> read(const Value& row, const Value& /*column*/, List<TilePosition> offsets,
-                                         int /*elements*/) const override {
+  [[nodiscard]] std::vector<Inputs> read(const Value& /*batch*/, const Value& row, const Value& /*column*/,
+                                         List<TilePosition> offsets, int /*elements*/) const override {
     std::vector<Inputs> inputs;
     for (const TilePosition offset : offsets) inputs.push_back({cast(row + offset.row, DType::f32)});
     return inputs;

@@ -72,7 +72,8 @@ TEST_F(TileLayer, PartsThatDoNotGoTogetherAreRefused) {
   EXPECT_USAGE(("other side"), product.record({scheduler, left, left, epilogue}));
   EXPECT_USAGE(("PartialSums"), product.record({split, left, right, epilogue}));
   EXPECT_USAGE(("has 128 threads", "takes 256"), PlainProduct(gpu, 128).record({scheduler, left, right, epilogue}));
-  EXPECT_USAGE(("DirectEpilogue"), TmaEpilogue(k, product.y, product.unit, small_tiling));
+  const Output bytes = {k.output(DType::i8), product.extents.m, product.extents.n, product.extents.n};
+  EXPECT_USAGE(("DirectEpilogue"), TmaEpilogue(k, bytes, product.unit, small_tiling));
   PlainProduct one_subgroup(gpu, 32);
   const MatrixUnit& plain = *find_unit(product.target, DType::bf16, Units::plain);
   EXPECT_USAGE(("persistent"), multistage(one_subgroup.k, plain, small_tiling, {streamed, left, right, epilogue}));
@@ -86,7 +87,7 @@ TEST_F(TileLayer, MmaGemvRefusesAUnitOfAnotherLayout) {
   PlainProduct product(gpu, 32);
   Builder& k = product.k;
   const Tiling tiling = {.rows = 1, .columns = 16, .k = 256, .part_rows = 1, .part_columns = 16};
-  const BlockFormat format = find_block_format(4, false, 64).value_or(BlockFormat());
+  const BlockFormat format = find_block_format(4, false, 64, DType::bf16).value_or(BlockFormat());
   const BlockMatrix blocks(k, format, DType::bf16, {k.input(DType::u32), k.input(DType::bf16), {}}, product.extents.k);
   const ColumnScheduler scheduler(k, tiling, std::nullopt, product.extents.n, product.extents.k);
   const DenseSource left(k, product.x);

@@ -26,6 +26,9 @@ struct Variant {
   int shortfall = 0;
   /// In place of the quantization.
   std::string_view gguf_type = {};
+  /// Of both operands, in 8 bits.
+  std::optional<Promoting> promoting = {};
+  bool has_experts = false;
 };
 
 constexpr Variant variants[] = {
@@ -42,14 +45,36 @@ constexpr Variant variants[] = {
     {.name = "4 bits in long groups, streamed", .decomposition = stream_k, .quantization = {4, 256, false}},
 };
 
+constexpr Variant other_formats[] = {
+    {.name = "8-bit floats, gated", .dtype = DType::f8_e4m3, .gated = true, .promoting = Promoting()},
+    {.name = "scales for blocks", .dtype = DType::f8_e4m3, .promoting = Promoting{128, 128, 128}},
+    {.name = "scales for groups, split",
+     .dtype = DType::i8,
+     .decomposition = split_k,
+     .promoting = Promoting{128, 128}},
+    {.name = "integers", .dtype = DType::i8},
+    {.name = "tf32", .dtype = DType::f32},
+    {.name = "tf32, transposed", .dtype = DType::f32, .left = Major::mn, .right = Major::mn},
+    {.name = "ranges in turn", .decomposition = serial_k},
+    {.name = "4 bits, ranges in turn", .decomposition = serial_k, .quantization = {4, 64, true}},
+    {.name = "experts, gated", .gated = true, .has_experts = true},
+    {.name = "experts of 4 bits", .quantization = {4, 64, true}, .has_experts = true},
+};
+
 /// Small whole numbers, so that every order of additions gives the same sums.
 class Operands {
  public:
   Operands(const Gpu& gpu, const Variant& variant, DType dtype, const Sizes& sizes)
       : gpu_(gpu), variant_(variant), dtype_(dtype), sizes_(sizes), halves_(variant.gated ? 2 : 1) {
+    if (size_of(dtype) == 1) dtype_ = DType::bf16;
     x_ = whole_numbers({sizes.m, sizes.k}, variant.left);
     w_ = whole_numbers({halves_ * sizes.n, sizes.k}, variant.right);
     bias_ = whole_numbers({1, halves_ * sizes.n}, Major::k);
+    if (size_of(dtype) == 1) {
+      const Promoting promoting = variant.promoting.value_or(Promoting());
+      scaled_ = {scale(x_, dtype, {1, promoting.left_group}),
+                 scale(w_, dtype, {promoting.right_rows, promoting.right_group})};
+    }
     if (!variant.gguf_type.empty()) {
       packed_ = whole_blocks(*std::ranges::find(tensor::gguf_types, variant.gguf_type, &tensor::GgufType::name));
       w_ = packed_.dequantize().cast(dtype);
@@ -63,23 +88,39 @@ class Operands {
   }
 
   /// The sums then depend on the order of their terms.
-  void make_inexact() const { x_.assign(x_ * Array::normal(gpu_, dtype_, x_.shape(), 1)); }
+  void make_inexact() const {
+    const Array x = scaled_.empty() ? x_ : scaled_[0].values();
+    x.assign((x.cast(DType::f32) * Array::normal(gpu_, DType::f32, x.shape(), 1)).cast(x.dtype()));
+  }
 
   [[nodiscard]] Problem problem() const {
     static const Fused difference = fuse([](Array first, Array second) { return first - second; });
     const auto matrices = [](const Array& array, std::int64_t rows) {
       const tensor::ArrayData& data = tensor::data_of(array);
-      return Matrices{data.from_first(), {1, 1}, {}, rows, data.size(1), data.stride(0), data.stride(1)};
+      return Matrices{data.from_first(), {1, 1},         {},      rows,      data.size(1),
+                      data.stride(0),    data.stride(1), nullptr, data.dtype};
     };
-    Problem problem = {.gpu = gpu_,
-                       .dtype = dtype_,
-                       .sizes = sizes_,
-                       .left = matrices(x_, sizes_.m),
-                       .right = matrices(w_, sizes_.n),
-                       .epilogue = {.has_bias = true, .matrices = halves_, .aligned = sizes_.n % 8 == 0},
-                       .inputs = {{bias_.buffer()}}};
+    Problem problem = {
+        .gpu = gpu_,
+        .sizes = sizes_,
+        .left = matrices(x_, sizes_.m),
+        .right = matrices(w_, sizes_.n),
+        .epilogue = {.result = dtype_, .bias = dtype_, .matrices = halves_, .aligned = sizes_.n % 8 == 0},
+        .inputs = {{bias_.buffer()}}};
     if (packed_)
-      problem.right = {{}, {1, 1}, {}, sizes_.n, sizes_.k, 1, 1, &tensor::QuantizedData::of("linear", packed_)};
+      problem.right = {{}, {1, 1}, {}, sizes_.n, sizes_.k, 1, 1, &tensor::QuantizedData::of("linear", packed_), dtype_};
+    if (!scaled_.empty()) {
+      const tensor::ScaledData &x = tensor::ScaledData::of("linear", scaled_[0]),
+                               &w = tensor::ScaledData::of("linear", scaled_[1]);
+      problem.left = matrices(x.padded, sizes_.m);
+      problem.right = matrices(w.padded, sizes_.n);
+      problem.left.scaled = &x.blocks;
+      problem.right.scaled = &w.blocks;
+      problem.promoting = variant_.promoting;
+      problem.epilogue.scales_rows = problem.epilogue.scales_columns = scaled_[0].block().columns == 0;
+    }
+    // Three experts that are all the same matrix.
+    if (variant_.has_experts) problem.experts = {Array::arange(gpu_, DType::i32, sizes_.m).remainder(3).buffer(), 3};
     problem.right.batch_sizes[1] = halves_;
     problem.right.batch_strides[1] = sizes_.n * problem.right.row_stride;
     if (variant_.gated)
@@ -103,6 +144,14 @@ class Operands {
     const Shape stored = major == Major::k ? shape : Shape{shape[1], shape[0]};
     const Array array = Tensor::from(numbers).reshape(stored).cast(dtype_).on(gpu_);
     return major == Major::k ? array : array.transpose();
+  }
+
+  /// By 1 or 2. `numbers` then has the products.
+  Scaled scale(Array& numbers, DType dtype, ScaleBlock block) {
+    const Array scales = whole_numbers(Scaled::from(numbers, dtype, block).scales().shape(), Major::k).abs().maximum(1);
+    Scaled scaled(numbers.cast(dtype), scales, block);
+    numbers = scaled.dequantize();
+    return scaled;
   }
 
   /// Random, but with scales of 1 or 2.
@@ -131,12 +180,13 @@ class Operands {
   std::minstd_rand random_;
   Array x_, w_, bias_;
   Quantized packed_;
+  std::vector<Scaled> scaled_;
 };
 
 bool have_same_bytes(const Tensor& a, const Tensor& b) { return std::ranges::equal(a.bytes(), b.bytes()); }
 
 Tensor product_by(const Schedule& schedule, const Problem& problem, const KernelSpec& spec) {
-  const Array y = Array::full(problem.gpu, spec.output(), {problem.sizes.m, problem.sizes.n}, -1);
+  const Array y = Array::full(problem.gpu, spec.epilogue.result, {problem.sizes.m, problem.sizes.n}, -1);
   Launcher(problem.gpu, spec, schedule).launch(problem, y.buffer());
   return y.to_tensor();
 }
@@ -149,9 +199,9 @@ void expect_right_by_each_tiling(const Gpu& gpu, const Family& family, const Siz
     const Operands operands(gpu, variant, dtype, sizes);
     Problem problem = operands.problem();
     const KernelSpec spec = prepare_operands(problem, family);
-    const bool lacks_decoder = &family == &warp_specialized_family && spec.format.bits != 0 &&
-                               !decodes_in_registers(gpu.target(), dtype, spec.format);
-    if (lacks_decoder) continue;
+    const bool is_for_others =
+        (family.exact && size_of(variant.dtype) != 2) || (variant.decomposition == serial_k && !family.persistent);
+    if (is_for_others || !family.suits(gpu.target(), problem.plain_spec())) continue;
     const bool lacks_streams = variant.decomposition == stream_k && !family.persistent;
     Schedule schedule = {&family, {}, lacks_streams ? split_k : variant.decomposition, k_chunk};
     if (family.tilings(gpu.target(), schedule.spec_for(spec)).empty()) schedule.copies = {Major::k, Major::k};
@@ -177,6 +227,12 @@ TEST(Tilings, WarpSpecializedOnSubgroupUnits) {
   expect_right_on_check("check:sm_120", warp_specialized_family, {1, 40, 72, 288});
 }
 TEST(Tilings, Multistage) { expect_right_on_check("check:sm_80", multistage_family, {1, 40, 72, 288}); }
+TEST(Tilings, OtherFormatsAndSchedulers) {
+  expect_right_by_each_tiling(open_device("check:sm_90"), warp_specialized_family, {1, 40, 136, 288}, other_formats);
+  expect_right_by_each_tiling(open_device("check:sm_89"), multistage_family, {1, 24, 72, 288}, other_formats);
+  if (rounds(0, 1) == 0) return;
+  expect_right_by_each_tiling(open_device("check:sm_120"), warp_specialized_family, {1, 40, 72, 288}, other_formats);
+}
 TEST(Tilings, Simt) { expect_right_on_check("check:sm_90", simt_family, {1, 24, 40, 288}); }
 TEST(Tilings, OrderedGemv) { expect_right_on_check("check:sm_90", ordered_gemv_family, {1, 8, 24, 288}); }
 
@@ -247,7 +303,7 @@ class GpuTilings : public OnRealGpu, public testing::WithParamInterface<int> {
  protected:
   void SetUp() override {
     OnRealGpu::SetUp();
-    if (!IsSkipped() && !family().suits(gpu.target(), DType::bf16))
+    if (!IsSkipped() && !family().suits(gpu.target(), {.dtype = DType::bf16}))
       GTEST_SKIP() << "the device has no " << family().name << " family";
   }
   [[nodiscard]] static const Family& family() {
@@ -258,23 +314,30 @@ class GpuTilings : public OnRealGpu, public testing::WithParamInterface<int> {
 
 TEST_P(GpuTilings, AllAreRight) { expect_right_by_each_tiling(gpu, family(), sizes); }
 
+TEST_P(GpuTilings, AllAreRightForOtherFormats) { expect_right_by_each_tiling(gpu, family(), sizes, other_formats); }
+
 TEST_P(GpuTilings, AllAreRightForGgufTypes) {
   expect_right_by_each_tiling(gpu, family(), {1, 520, 1096, 1280}, gguf_variants());
 }
 
 TEST_P(GpuTilings, AllGiveTheSameBits) {
-  static const Fused unrounded = fuse([](Array sum) { return sum.cast(DType::f32); });
-  for (const DType dtype : {DType::bf16, DType::f16}) {
-    const Operands operands(gpu, variants[0], dtype, sizes);
+  for (const Variant& variant : {variants[0], variants[1], other_formats[0], other_formats[1], other_formats[5]}) {
+    if (family().exact && size_of(variant.dtype) == 1) continue;
+    const Operands operands(gpu, variant, variant.dtype, sizes);
     operands.make_inexact();
     Problem problem = operands.problem();
-    problem.epilogue.then = tensor::expression_of("linear", unrounded, {dtype}).expression;
+    if (!variant.gated) problem.epilogue.result = DType::f32;
+    if (!family().suits(gpu.target(), problem.plain_spec())) continue;
     const KernelSpec spec = prepare_operands(problem, family());
     std::vector<Tensor> results;
-    for (const Tiling& tiling : family().tilings(gpu.target(), spec)) {
-      const Schedule schedule = {&family(), tiling};
-      results.push_back(product_by(schedule, problem, spec));
-      EXPECT_TRUE(have_same_bytes(results.back(), results.front())) << schedule.number();
+    for (Schedule schedule :
+         {Schedule{&family(), {}}, Schedule{.family = &family(), .tiling = {}, .copies = {Major::k, Major::k}}}) {
+      if (schedule.copies.left && variant.dtype != DType::f32) continue;
+      for (const Tiling& tiling : family().tilings(gpu.target(), schedule.spec_for(spec))) {
+        schedule.tiling = tiling;
+        results.push_back(product_by(schedule, problem, spec));
+        EXPECT_TRUE(have_same_bytes(results.back(), results.front())) << variant.name << ": " << schedule.number();
+      }
     }
   }
 }

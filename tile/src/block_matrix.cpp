@@ -45,13 +45,14 @@ struct BlockMatrix::Fields {
 BlockMatrix::BlockMatrix(Builder& k, const BlockFormat& format, DType dtype, Buffers buffers, Value columns)
     : k_(k), format_(format), dtype_(dtype), buffers_(std::move(buffers)), columns_(std::move(columns)) {
   const std::optional<BlockFormat> listed =
-      format.is_named() ? find_block_format(format.name, format.group, format.aligned)
-                        : find_block_format(format.bits, format.affine, format.group, format.aligned);
+      format.is_named()
+          ? find_block_format(format.name, format.group, format.aligned)
+          : find_block_format(format.bits, format.affine, format.group, format.scales_dtype, format.aligned);
   if (listed != format || format.group < 1)
     throw_usage("BlockMatrix: there is no format {}. Take one from find_block_format, with a group of 1 or more.",
                 format.key());
-  const std::optional<DType> wanted = format.extras_dtype(dtype);
-  if (scales().dtype() != format.scales_dtype(dtype) || (extras() ? wanted != extras().dtype() : wanted.has_value()))
+  const std::optional<DType> wanted = format.extras_dtype();
+  if (scales().dtype() != format.scales_dtype || (extras() ? wanted != extras().dtype() : wanted.has_value()))
     throw_usage("BlockMatrix: the scales and any extras of {} must be as its scales_dtype and extras_dtype say",
                 format.key());
 }
@@ -73,7 +74,8 @@ Value BlockMatrix::fetch_words(const Value& start, int bits, const Value& row_ex
 std::vector<Value> BlockMatrix::fetch(const Value& row, const Value& row_exists, const Value& column, int count) const {
   constexpr int words_in_vector = 4;
   const int high_bits = format_.high_bits;
-  const Value low_words = widened(divide(columns_, format_.in_word()).first);
+  const Value stored = format_.scaling == Scaling::blocks ? (columns_ + (whole_word - 1)) & -whole_word : columns_;
+  const Value low_words = widened(divide(stored, format_.in_word()).first);
   const auto high_words = [&] {
     return ceil_div(columns_, words_in_vector * whole_word / high_bits) * words_in_vector;
   };
@@ -81,16 +83,21 @@ std::vector<Value> BlockMatrix::fetch(const Value& row, const Value& row_exists,
   std::vector<Value> fetched = {fetch_words(row_start, format_.bits, row_exists, column, count)};
   if (high_bits != 0) fetched.push_back(fetch_words(row_start + low_words, high_bits, row_exists, column, count));
 
-  const Value first_group = row * widened(ceil_div(columns_, format_.group));
+  const Value first = first_group(row);
   const int span = std::gcd(format_.scale_span(), count);
   for (int at = 0; at < count; at += span) {
     const Value in_row = is_power_of_two(format_.group) ? divide(column + at, format_.group).first
                                                         : cast(column + at, DType::u32) / format_.group;
-    const Value group = first_group + cast(in_row, DType::i64);
+    const Value group = first + cast(in_row, DType::i64);
     const Value exists = row_exists && column + at < columns_;
     for (const Value& part : fetch_groups(group, exists, std::max(span / format_.group, 1))) fetched.push_back(part);
   }
   return fetched;
+}
+
+Value BlockMatrix::first_group(const Value& row) const {
+  const Value of_scales = buffers_.row_shift ? row >> widened(*buffers_.row_shift) : row;
+  return of_scales * widened(ceil_div(columns_, format_.group));
 }
 
 std::vector<Value> BlockMatrix::fetch_groups(const Value& first, const Value& exists, int count) const {
@@ -123,7 +130,8 @@ Value BlockMatrix::unknown(const Value& marks) const { return marks + cast(colum
 
 BlockMatrix::Fields BlockMatrix::fields_of(const Value& words) const {
   Fields fields = {{words}, {}, format_.bits, format_.zero, format_.zero};
-  if (format_.is_e2m1) fields = {{e2m1_bytes(words), e2m1_bytes(words >> half_word)}, {}, byte_bits, 0, e2m1_offset};
+  if (format_.levels == Levels::e2m1)
+    fields = {{e2m1_bytes(words), e2m1_bytes(words >> half_word)}, {}, byte_bits, 0, e2m1_offset};
   for (int at = 0; at < format_.in_word(); ++at) fields.starts.at(at) = at * fields.bits;
   return fields;
 }
@@ -157,6 +165,11 @@ BlockMatrix::Fields BlockMatrix::fields_with_high_bits(const Value& words, Value
 /// Each q as an f32. GPUs convert integers slowly, but a field in the significand of the right power of two is a float
 /// already. Flipping its sign bit first turns a two's complement q into q + half.
 Value BlockMatrix::levels(const Fields& fields, List<int> elements) const {
+  if (format_.levels == Levels::e4m3 || format_.levels == Levels::e5m2) {
+    const Value all = bitcast(fields.parts.front(), format_.levels == Levels::e4m3 ? DType::f8_e4m3 : DType::f8_e5m2);
+    return cast(vector_of(static_cast<int>(elements.size()), [&](int at) { return extract(all, elements[at]); }),
+                DType::f32);
+  }
   constexpr int exponent_bias = 127;
   const int in_word = format_.in_word();
   const std::uint32_t mask = (1U << fields.bits) - 1, flipped = static_cast<std::uint32_t>(fields.flipped);
@@ -177,8 +190,9 @@ Value BlockMatrix::levels(const Fields& fields, List<int> elements) const {
 
 /// Adding a bias of zero would turn -0, which GGUF has, into +0.
 Value BlockMatrix::scaled(const Value& levels, const Factors& factors) const {
-  if (factors.biases) return fma(levels, factors.scales, *factors.biases);
-  return format_.is_named() ? levels * factors.scales : fma(levels, factors.scales, 0);
+  if (format_.is_named() && !factors.biases) return levels * factors.scales;
+  const Value values = factors.biases ? fma(levels, factors.scales, *factors.biases) : fma(levels, factors.scales, 0);
+  return format_.values_dtype() == dtype_ ? values : cast(cast(values, format_.values_dtype()), DType::f32);
 }
 
 Value BlockMatrix::unpack(List<Value> fetched, const Value& column, int count) const {

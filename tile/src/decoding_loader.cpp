@@ -76,7 +76,7 @@ std::vector<Value> DecodingLoader::load_chunk(const std::vector<OwnRow>& rows, c
   const Value in_row = ceil_div(rows_.k, blocks_.format().group), own_first = first_group + (k_.lane() & (quad - 1));
   std::vector<Value> loaded;
   for (const OwnRow& row : rows) {
-    const Value start = row.in_matrix.start * widened(in_row), has_row = row.in_matrix.number < rows_.rows;
+    const Value start = blocks_.first_group(row.in_matrix.start), has_row = row.in_matrix.number < rows_.rows;
     for (int group = 0; group < groups_in_chunk(); group += quad) {
       const Value index = start + widened(own_first) + group, exists = has_row && own_first + group < in_row;
       const std::vector<Value> fetched = blocks_.fetch_groups(index, exists);

@@ -58,13 +58,13 @@ Value Matrix::index(const Value& start, const Value& row, const Value& k_index) 
 
 Row Matrix::locate(const Value& batch, const Value& row) const {
   const Value number = interleave.place(row), start = first(batch, interleave.matrix(row));
-  return {number, start + row_offset(number)};
+  if (gather && major != Major::k) throw_usage("Matrix: gathered rows must be K-major");
+  return {number, start + row_offset(gather ? gather(number) : number)};
 }
 
-Value Output::index(const Value& batch, const Value& row, const Value& column) const {
-  const Value in_batch = widened(row) * widened(pitch);
-  const Value row_start = batches ? widened(batch) * widened(batches->stride) + in_batch : in_batch;
-  return row_start + widened(column);
+Row Output::locate(const Value& batch, const Value& row) const {
+  const Value in_batch = widened(scatter ? scatter(row) : row) * widened(pitch);
+  return {row, batches ? widened(batch) * widened(batches->stride) + in_batch : in_batch};
 }
 
 Alignment Output::alignment_of(int elements) const { return elements <= aligned_run ? alignment : Alignment::element; }
@@ -73,9 +73,9 @@ Value Output::has_columns(Builder& k, const Value& column, int elements) const {
   return (alignment_of(elements) == Alignment::vector ? column : column + iota(k, elements)) < n;
 }
 
-void Output::store(Builder& k, const Value& batch, const Value& row, const Value& column, const Value& values) const {
-  const Value has_row = row < m, inside = has_row && has_columns(k, column, values.elements());
-  const Value place = index(batch, row, column);
+void Output::store(Builder& k, const Row& row, const Value& column, const Value& values) const {
+  const Value has_row = row.number < m, inside = has_row && has_columns(k, column, values.elements());
+  const Value place = row.start + widened(column);
   memory.store_vector(place, cast(values, memory.dtype()), inside, alignment_of(values.elements()));
 }
 

@@ -29,7 +29,9 @@ void multistage(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const 
   // Past the last step the loaders bring zeros. A branch would keep their work from overlapping the multiplies.
   constexpr int past_any_k = INT32_MAX - 4096;
   const auto within_work = [&](const Value& k_index) { return select(k_index < work.k_end, k_index, past_any_k); };
-  const TiledMma mma(k, unit, tiling, divide(k.thread(), unit.threads).first, TiledMma::Runs::widened);
+  const TiledMma mma(k, unit, tiling, divide(k.thread(), unit.threads).first, product.promotion,
+                     TiledMma::Runs::widened);
+  const TiledMma::PromoteStep promote = product.promotion ? mma.begin_totals(work) : nullptr;
   const Epilogue::Store store = product.epilogue.begin(work, mma.layout());
 
   const Variable oldest = k.variable(0), vacant = k.variable(ahead);
@@ -45,15 +47,15 @@ void multistage(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const 
     k.barrier();
     const Tile left = product.left.tile(stage), right = product.right.tile(stage);
     // The loads go between the slices, so that the unit has work meanwhile.
-    const int slice = std::max(tiling.k / 4, unit.depth);
+    const int slice = promote ? tiling.k : std::max(tiling.k / 4, unit.depth);
     for (int first = 0; first < tiling.k; first += slice) {
       const Tile rows = left.slice(0, first, tiling.rows, slice);
-      mma.multiply(rows, right.slice(0, first, tiling.columns, slice), true);
+      if (!promote) mma.multiply(rows, right.slice(0, first, tiling.columns, slice), true);
       if (first == 0) load_left(later, vacant.get());
       if (first == std::min(slice, tiling.k - slice)) load_right(later, vacant.get());
     }
     k.commit_copies();
-    k.await_multiplies();
+    promote ? promote(left, right, k_index) : k.await_multiplies();
     vacant.set(stage);
     oldest.set(select(stage == ahead, 0, stage + 1));
   });

@@ -44,4 +44,9 @@ std::pair<Value, Value> first_output(const Work& work, const SumLayout& layout, 
   return {top + layout.row, interleave.place(left + layout.column)};
 }
 
+Output output_of(const Work& work, Output whole) {
+  if (work.row_end) whole.m = *work.row_end;
+  return whole;
+}
+
 }  // namespace giz::tiles

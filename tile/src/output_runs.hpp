@@ -22,4 +22,7 @@ struct OutputRun {
 /// The row and the column of the thread's first output in the result.
 [[nodiscard]] std::pair<Value, Value> first_output(const Work& work, const SumLayout& layout, Interleave interleave);
 
+/// The result, less the rows that are not the work's.
+[[nodiscard]] Output output_of(const Work& work, Output whole);
+
 }  // namespace giz::tiles

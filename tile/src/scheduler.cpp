@@ -66,6 +66,28 @@ Work SplitKScheduler::work(const Value& index) const {
   return {whole.batch, whole.row, whole.column, begin, begin + min(range_, k_end_ - begin), split};
 }
 
+SerialKScheduler::SerialKScheduler(Builder& k, std::reference_wrapper<const Scheduler> tiles, Value k_size,
+                                   const Value& steps)
+    : k_(k),
+      tiles_(tiles),
+      k_size_(std::move(k_size)),
+      range_(steps * tiles_.tiling().k),
+      splits_(quotient(k_size_ - 1, range_) + 1) {
+  expect_tiling("SerialKScheduler", tiles_.tiling(), !tiles_.tiling().ping_pong, "no ping-pong");
+}
+
+Value SerialKScheduler::count() const {
+  const Value from_own = tiles_.count() - k_.block(), own_tiles = quotient(from_own + k_.blocks() - 1, k_.blocks());
+  return own_tiles * splits_ * k_.blocks();
+}
+
+Work SerialKScheduler::work(const Value& index) const {
+  const Value turn = quotient(index, k_.blocks()), own_tile = quotient(turn, splits_);
+  const Value split = turn - own_tile * splits_, begin = split * range_;
+  const Work whole = tiles_.work(own_tile * k_.blocks() + k_.block());
+  return {whole.batch, whole.row, whole.column, begin, begin + min(range_, k_size_ - begin), split};
+}
+
 StreamKScheduler::StreamKScheduler(Builder& k, const Tiling& tiling, Extents extents, const Value& steps_in_share)
     : k_(k),
       tiling_(with_valid_parts("StreamKScheduler", tiling)),
@@ -99,6 +121,28 @@ Work StreamKScheduler::work(const Value& index) const {
           .k_begin = max(first_step_ - tile_start, 0) * tiling_.k,
           .k_end = min(min(end_step_ - tile_start, steps_.in_tile) * tiling_.k, extents_.k),
           .split = k_.block() - first_owner};
+}
+
+GroupedScheduler::GroupedScheduler(Builder& k, const Tiling& tiling, Slabs slabs, Value n, Value k_size)
+    : k_(k),
+      tiling_(with_valid_tile("GroupedScheduler", tiling)),
+      slabs_(std::move(slabs)),
+      n_(std::move(n)),
+      k_size_(std::move(k_size)) {}
+
+/// Those of a product in which every slab is full.
+TileScheduler GroupedScheduler::tiles() const {
+  return {k_, tiling_, {slabs_.count() * slab_rows(tiling_), n_, k_size_}};
+}
+
+Work GroupedScheduler::work(const Value& index) const {
+  const Work tile = tiles().work(index);
+  const Value number = quotient(tile.row, k_.constant(DType::i32, slab_rows(tiling_))), exists = tile.batch == 0;
+  const Slab slab = slabs_.at(number);
+  const Value row = slab.row + (tile.row - number * slab_rows(tiling_)), k_end = select(exists, tile.k_end, 0);
+  // Past the last column, nothing is read ahead either.
+  const Value column = select(exists, tile.column, ceil_div(n_, tiling_.columns) * tiling_.columns);
+  return {slab.batch, row, column, tile.k_begin, k_end, tile.split, select(exists, max(slab.row_end, row), row)};
 }
 
 ColumnScheduler::ColumnScheduler(Builder& k, const Tiling& tiling, std::optional<Value> m, Value n, Value k_size)

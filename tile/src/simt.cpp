@@ -17,20 +17,20 @@ constexpr int block_side = 4;
 int padded(int extent) { return extent + block_side; }
 
 /// Whether the totals of the chunks, which change seldom, leave their registers to larger parts or more workgroups.
-bool shares_totals(const Tiling& tiling) {
+bool shares_totals(const Tiling& tiling, DType dtype) {
   constexpr int register_file = 65536, most_registers = 255, other_registers = 64;
   const int registers = std::min(register_file / (tiling.parts() * tiling.resident), most_registers);
-  return 2 * tiling.part_rows * tiling.part_columns + other_registers > registers;
+  return size_of(dtype) / 2 * tiling.part_rows * tiling.part_columns + other_registers > registers;
 }
 
-/// An operand on its way through workgroup memory, where it lies as [K, rows] in f32.
+/// An operand on its way through workgroup memory, where it lies as [K, rows] in the dtype of the sums.
 class Strip {
  public:
   Strip(Builder& k, const Source& source, const Tiling& tiling, Side side, const Work& work)
       : source_(source),
         pitch_(padded(tiling.extent(side))),
         stage_size_(tiling.k * pitch_),
-        shared_(k.shared(DType::f32, std::int64_t{tiling.stages} * stage_size_)) {
+        shared_(k.shared(sum_dtype(source.dtype()), std::int64_t{tiling.stages} * stage_size_)) {
     const int runs = tiling.extent(side) * tiling.k / block_side;
     expect_tiling("simt", tiling, runs % tiling.parts() == 0, "steps that its threads can share evenly, in runs of 4");
     for (int first = 0; first < runs; first += tiling.parts()) {
@@ -51,7 +51,7 @@ class Strip {
   void put(const Value& stage, const std::vector<Value>& fetched) const {
     for (auto next = fetched.begin(); const Run& run : runs_) {
       const Value line = run.k * pitch_, index = stage * stage_size_ + line + run.row;
-      const Value values = cast(*next++, DType::f32);
+      const Value values = cast(*next++, shared_.dtype());
       if (!is_k_major()) shared_.store(index, values);
       for (int at = 0; is_k_major() && at < block_side; ++at) shared_.store(index + at * pitch_, extract(values, at));
     }
@@ -79,7 +79,8 @@ class Strip {
 class Totals {
  public:
   Totals(Builder& k, const Tiling& tiling, const std::vector<Variable>& zeros) : k_(k), threads_(tiling.parts()) {
-    if (shares_totals(tiling)) shared_ = k.shared(DType::f32, std::int64_t{tiling.rows} * tiling.columns);
+    const DType dtype = zeros.front().get().dtype();
+    if (shares_totals(tiling, dtype)) shared_ = k.shared(dtype, std::int64_t{tiling.rows} * tiling.columns);
     for (int run = 0; const Variable& zero : zeros)
       shared_ ? set(run++, zero.get()) : registers_.push_back(k.variable(zero));
   }
@@ -108,7 +109,8 @@ class Simt {
         left_(k, product.left, tiling, Side::left, work_),
         right_(k, product.right, tiling, Side::right, work_),
         layout_(lay_out()),
-        sums_(variables(k, static_cast<int>(layout_.offsets.size()), splat(k.constant(DType::f32, 0), block_side))) {}
+        sums_(variables(k, static_cast<int>(layout_.offsets.size()),
+                        splat(k.constant(sum_dtype(product.left.dtype()), 0), block_side))) {}
 
   void record() const {
     const Epilogue::Store store = product_.epilogue.begin(work_, layout_);
@@ -218,10 +220,10 @@ class Simt {
 
 }  // namespace
 
-std::int64_t simt_shared_bytes(const Tiling& tiling, bool has_chunks) {
-  const std::int64_t totals = has_chunks && shares_totals(tiling) ? tiling.rows * tiling.columns : 0;
+std::int64_t simt_shared_bytes(const Tiling& tiling, bool has_chunks, DType dtype) {
+  const std::int64_t totals = has_chunks && shares_totals(tiling, sum_dtype(dtype)) ? tiling.rows * tiling.columns : 0;
   const std::int64_t stage = std::int64_t{tiling.k} * (padded(tiling.rows) + padded(tiling.columns));
-  return size_of(DType::f32) * (tiling.stages * stage + totals);
+  return size_of(sum_dtype(dtype)) * (tiling.stages * stage + totals);
 }
 
 void simt(Builder& k, const Tiling& tiling, const SimtProduct& product) {

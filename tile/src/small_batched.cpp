@@ -18,7 +18,7 @@ class OwnRows {
       rows_.push_back(source.locate(work.batch, work.start(side) + row));
   }
 
-  /// For each k of a step, the f32 vector of the rows' elements.
+  /// For each k of a step, the widened vector of the rows' elements.
   [[nodiscard]] std::vector<Value> load(const Value& k_index) const {
     std::vector<Value> lines, factors;
     if (source_.major() == Major::k)
@@ -26,7 +26,7 @@ class OwnRows {
     for (int at = 0; at < step_; ++at) {
       const Value across = lines.empty() ? source_.load(rows_.front(), k_index + at, extent_)
                                          : vector_of(extent_, [&](int row) { return extract(lines[row], at); });
-      factors.push_back(cast(across, DType::f32));
+      factors.push_back(cast(across, sum_dtype(across.dtype())));
     }
     return factors;
   }
@@ -44,7 +44,8 @@ void multiply_own_tile(Builder& k, const Tiling& tiling, const SimtProduct& prod
   const Epilogue::Store store = product.epilogue.begin(work, layout);
   const OwnRows left(product.left, tiling, Side::left, work), right(product.right, tiling, Side::right, work);
 
-  const std::vector<Variable> sums = variables(k, tiling.rows, splat(k.constant(DType::f32, 0), tiling.columns));
+  const Value zeros = splat(k.constant(sum_dtype(product.left.dtype()), 0), tiling.columns);
+  const std::vector<Variable> sums = variables(k, tiling.rows, zeros);
   k.loop(work.k_begin, work.k_end, tiling.k, [&](const Value& k_index) {
     const std::vector<Value> lefts = left.load(k_index), rights = right.load(k_index);
     for (int at = 0; at < tiling.k; ++at) {

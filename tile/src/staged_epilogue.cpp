@@ -12,25 +12,25 @@
 namespace giz::tiles {
 namespace {
 
-constexpr int output_bytes = 2, boxes_in_turn = 2;
+constexpr int boxes_in_turn = 2;
 
 TilePosition position(int row, int column) {
   return {static_cast<std::int16_t>(row), static_cast<std::int16_t>(column)};
 }
 
 /// The rows and columns of a box, or zeros. It holds whole blocks of the unit, so all threads have the same runs in it.
-TilePosition box_of(const MatrixUnit& unit, const Tiling& tiling, Interleave interleave) {
+TilePosition box_of(const MatrixUnit& unit, const Tiling& tiling, DType dtype, Interleave interleave) {
   constexpr int most_rows = 64, swizzled_rows = 8;
   const int block_rows = tiling.swapped ? unit.columns : unit.rows;
   const int block_columns = tiling.swapped ? unit.rows : unit.columns;
-  const int columns = SharedStages::panel_for(DType::f16, tiling.part_columns / interleave.matrices());
+  const int columns = SharedStages::panel_for(dtype, tiling.part_columns / interleave.matrices());
   if (columns < interleave.place(block_columns - 1) + 1) return {};
   for (int rows = most_rows; rows > 0; rows -= swizzled_rows)
     if (tiling.part_rows % rows == 0 && rows % block_rows == 0) return position(rows, columns);
   return {};
 }
 
-Swizzle swizzle_of(TilePosition box) { return static_cast<Swizzle>(box.column * output_bytes); }
+Swizzle swizzle_of(TilePosition box, DType dtype) { return static_cast<Swizzle>(box.column * size_of(dtype)); }
 
 std::vector<OutputRun> runs_in_box(std::vector<OutputRun> runs, TilePosition corner, TilePosition box) {
   std::erase_if(runs, [&](const OutputRun& run) {
@@ -42,23 +42,25 @@ std::vector<OutputRun> runs_in_box(std::vector<OutputRun> runs, TilePosition cor
 
 }  // namespace
 
-std::int64_t StagedEpilogue::shared_bytes(const MatrixUnit& unit, const Tiling& tiling, Interleave interleave) {
-  const TilePosition box = box_of(unit, with_valid_parts("epilogue", tiling), interleave);
-  return std::int64_t{output_bytes} * tiling.consumers() * boxes_in_turn * box.row * box.column;
+std::int64_t StagedEpilogue::shared_bytes(const MatrixUnit& unit, const Tiling& tiling, DType dtype,
+                                          Interleave interleave) {
+  const TilePosition box = box_of(unit, with_valid_parts("epilogue", tiling), dtype, interleave);
+  return size_of(dtype) * tiling.consumers() * boxes_in_turn * box.row * box.column;
 }
 
 StagedEpilogue::StagedEpilogue(Builder& k, Output output, const MatrixUnit& unit, const Tiling& tiling,
                                std::reference_wrapper<const Fusion> fusion)
     : k_(k), output_(std::move(output)), fusion_(fusion), tiling_(tiling), turn_(k.variable(0)) {
-  const TilePosition box = box_of(unit, with_valid_parts("epilogue", tiling), output_.interleave);
-  if (size_of(output_.memory.dtype()) != output_bytes)
-    throw_usage("epilogue: boxes take a result of 16 bits. Use a DirectEpilogue.");
-  expect_tiling("epilogue", tiling, box.row > 0, "parts of whole boxes, which are 16 columns wide or more");
+  const DType dtype = output_.memory.dtype();
+  const TilePosition box = box_of(unit, with_valid_parts("epilogue", tiling), dtype, output_.interleave);
+  if (size_of(dtype) != 2 && size_of(dtype) != 4)
+    throw_usage("epilogue: boxes take a result of 16 or 32 bits. Use a DirectEpilogue.");
+  expect_tiling("epilogue", tiling, box.row > 0, "parts of whole boxes, which are 32 bytes wide or more");
   for (int row = 0; row < tiling.part_rows; row += box.row)
     for (int column = 0; column < tiling.part_columns / output_.interleave.matrices(); column += box.column)
       corners_.push_back(position(row, column));
-  const std::int64_t elements = shared_bytes(unit, tiling, output_.interleave) / output_bytes;
-  boxes_ = {k.shared(output_.memory.dtype(), elements, swizzle_of(box)), box, unit.threads};
+  const std::int64_t elements = shared_bytes(unit, tiling, dtype, output_.interleave) / size_of(dtype);
+  boxes_ = {k.shared(dtype, elements, swizzle_of(box, dtype)), box, unit.threads};
 }
 
 Epilogue::Store StagedEpilogue::begin(const Work& work, const SumLayout& layout) const {
@@ -71,7 +73,7 @@ Epilogue::Store StagedEpilogue::begin(const Work& work, const SumLayout& layout)
     runs.push_back(runs_in_box(output_runs(layout, interleave), corner, shape));
   const auto read = [=, this](std::size_t box) {
     const auto [row, column] = first_output(work, layout, interleave);
-    return fusion_.read(row, column, offsets_of(runs[box]), layout.run_length);
+    return fusion_.read(work.batch, row, column, offsets_of(runs[box]), layout.run_length);
   };
   // The registers have room for two boxes of a bias and a residual, where those come in pairs.
   const bool reads_ahead = fusion_.input_count() <= layout.run_length;
@@ -91,7 +93,7 @@ Epilogue::Store StagedEpilogue::begin(const Work& work, const SumLayout& layout)
         boxes_.memory.store(first + ((run.offset.row - corner.row) * shape.column + run.offset.column - corner.column),
                             outputs);
       }
-      send({box, work.batch, top + corner.row, left + corner.column});
+      send({box, work.batch, top + corner.row, left + corner.column, output_of(work, output_).m});
       turn_.set(turn_ ^ 1);
     }
   };
@@ -99,22 +101,27 @@ Epilogue::Store StagedEpilogue::begin(const Work& work, const SumLayout& layout)
 
 /// Neighbouring threads take neighbouring columns, so that one store fills whole sectors.
 void StagedEpilogue::send(const FullBox& box) const {
-  const int width = boxes_.shape.column, abreast = std::min(boxes_.threads, width),
-            rows_at_once = boxes_.threads / abreast;
-  const int unrolled = std::gcd(boxes_.shape.row / rows_at_once, 4);
+  const int width = boxes_.shape.column, run = output_.alignment == Alignment::vector
+                                                   ? static_cast<int>(widest_alignment / size_of(boxes_.memory.dtype()))
+                                                   : 1;
+  const int abreast = std::min(boxes_.threads, width / run), rows_at_once = boxes_.threads / abreast;
+  const int unrolled = boxes_.shape.row % rows_at_once == 0 ? std::gcd(boxes_.shape.row / rows_at_once, 4) : 1;
   const std::pair<Value, Value> place = divide(k_.thread() & (boxes_.threads - 1), abreast);
-  const Value pitch = widened(output_.pitch), corner = output_.index(box.batch, box.row, box.column);
   k_.barrier_among(boxes_.threads);
   k_.loop(place.first, boxes_.shape.row, rows_at_once * unrolled, [&](const Value& row) {
-    for (int across = 0; across < width; across += abreast) {
-      const Value column = place.second + across, from = box.first + row * width + column;
-      const Value to = corner + widened(row) * pitch + widened(column);
-      const Value rows_left = select(box.column + column < output_.n, output_.m - box.row - row, 0);
+    std::vector<Value> starts = {output_.locate(box.batch, box.row + row).start};
+    for (int down = rows_at_once; down < rows_at_once * unrolled; down += rows_at_once) {
+      starts.push_back(output_.scatter ? output_.locate(box.batch, box.row + row + down).start
+                                       : starts.front() + widened(output_.pitch) * down);
+    }
+    for (int across = 0; across < width; across += abreast * run) {
+      const Value column = place.second * run + across, from = box.first + row * width + column;
+      const Value rows_left = select(box.column + column < output_.n, box.row_end - box.row - row, 0);
       const Value outputs =
-          vector_of(unrolled, [&](int at) { return boxes_.memory.load(from + at * rows_at_once * width); });
-      for (int at = 0; at < unrolled; ++at) {
-        const Value output = extract(outputs, at), exists = at * rows_at_once < rows_left;
-        output_.memory.store_vector(to + pitch * (at * rows_at_once), output, exists);
+          vector_of(unrolled, [&](int at) { return boxes_.memory.load_vector(from + at * rows_at_once * width, run); });
+      for (int at = 0; const Value& start : starts) {
+        const Value output = extract(outputs, at * run, run), exists = at++ * rows_at_once < rows_left;
+        output_.memory.store_vector(start + widened(box.column + column), output, exists);
       }
     }
   });
@@ -123,14 +130,15 @@ void StagedEpilogue::send(const FullBox& box) const {
 TmaEpilogue::TmaEpilogue(Builder& k, const Output& output, const MatrixUnit& unit, const Tiling& tiling,
                          std::reference_wrapper<const Fusion> fusion)
     : StagedEpilogue(k, output, unit, tiling, fusion), k_(k), has_batches_(output.batches) {
-  if (output.alignment != Alignment::vector)
-    throw_usage("TmaEpilogue: the result is not aligned. Use a StagedEpilogue.");
+  if (output.alignment != Alignment::vector || output.scatter)
+    throw_usage("TmaEpilogue: the result is scattered or not aligned. Use a StagedEpilogue.");
   const TilePosition box = boxes().shape;
   if (const std::optional<Axis>& batches = output.batches) {
     view_ = k.tiled_view(output.memory, {batches->size, output.m, output.n}, {batches->stride, output.pitch},
-                         {1, box.row, box.column}, swizzle_of(box));
+                         {1, box.row, box.column}, swizzle_of(box, output.memory.dtype()));
   } else {
-    view_ = k.tiled_view(output.memory, {output.m, output.n}, {output.pitch}, {box.row, box.column}, swizzle_of(box));
+    view_ = k.tiled_view(output.memory, {output.m, output.n}, {output.pitch}, {box.row, box.column},
+                         swizzle_of(box, output.memory.dtype()));
   }
 }
 

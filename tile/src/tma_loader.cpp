@@ -24,8 +24,8 @@ bool TmaLoader::fits(DType dtype, Major major, Interleave interleave, const Tili
 
 TmaLoader::Box TmaLoader::checked_box() const {
   const DType dtype = matrix_.memory.dtype();
-  if (matrix_.alignment != widest_alignment)
-    throw_usage("TmaLoader: the matrix is not aligned to 16 bytes. Use a CopyLoader or a RegisterLoader.");
+  if (matrix_.alignment != widest_alignment || matrix_.gather)
+    throw_usage("TmaLoader: the matrix is gathered, or not aligned to 16 bytes. Use a CopyLoader or a RegisterLoader.");
   expect_tiling("TmaLoader", tiling(), fits(dtype, matrix_.major, matrix_.interleave, tiling(), side()),
                 "boxes of up to 256 elements a side, in multiples of 8 rows and 32 bytes");
   return box_for(dtype, matrix_.major, matrix_.interleave, tiling(), side());

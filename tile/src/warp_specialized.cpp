@@ -66,7 +66,8 @@ class WarpSpecialized {
   void record(const Target& target) const {
     // Three equal shares of the registers are too few for a large part, and far more than a producer needs.
     constexpr int all_registers = 504;
-    const bool has_large_parts = tiling_.part_rows * tiling_.part_columns > 64 * unit_.threads;
+    const int sums = tiling_.part_rows * tiling_.part_columns * (product_.promotion ? 2 : 1);
+    const bool has_large_parts = sums > 64 * unit_.threads;
     const bool moves_registers = target.has_register_budgets && unit_.reads_shared && tiling_.consumers() == 2 &&
                                  tiling_.resident == 1 && (has_large_parts || !threads_load_);
     const int producer_registers = threads_load_ ? 72 : 40;
@@ -137,7 +138,7 @@ class WarpSpecialized {
   void consume(const Value& consumer) const {
     const Value set = divide(consumer, tiling_.parts()).first;
     const PipelineState state(k_, tiling_.stages);
-    const TiledMma mma(k_, unit_, tiling_, consumer);
+    const TiledMma mma(k_, unit_, tiling_, consumer, product_.promotion);
     const Variable turn_phase = k_.variable(set ^ 1);
     for_each_work(set, tiling_.ping_pong ? 2 : 1, [&](const Value& index) {
       const Work work = product_.scheduler.work(index);
@@ -147,10 +148,14 @@ class WarpSpecialized {
         turns_.await_phase(set, turn_phase);
         turn_phase.set(turn_phase ^ 1);
       }
-      const Value last_stage = multiply(mma, work, state);
-      if (tiling_.ping_pong) as_leader([&] { turns_.arrive(set ^ 1); });
-      k_.await_multiplies();
-      pipeline_.consumer_release(last_stage, thread_in_role());
+      if (product_.promotion) {
+        promote(mma, work, state);
+      } else {
+        const Value last_stage = multiply(mma, work, state);
+        if (tiling_.ping_pong) as_leader([&] { turns_.arrive(set ^ 1); });
+        k_.await_multiplies();
+        pipeline_.consumer_release(last_stage, thread_in_role());
+      }
       std::vector<Value> sums = mma.runs();
       if (const float shrinkage = product_.right.shrinkage(); shrinkage != 1)
         for (Value& run : sums) run = run * (1 / shrinkage);
@@ -167,6 +172,18 @@ class WarpSpecialized {
     return select(before < 0, 0, steps);
   }
 
+  /// Nothing stays in flight: while one consumer adds to its totals, the others keep the unit busy.
+  void promote(const TiledMma& mma, const Work& work, const PipelineState& state) const {
+    const TiledMma::PromoteStep add = mma.begin_totals(work);
+    for_each_step(work, [&](const Value& k_index) {
+      const Value stage = state.stage();
+      pipeline_.consumer_wait(state);
+      add(product_.left.tile(stage), product_.right.tile(stage), k_index);
+      pipeline_.consumer_release(stage, thread_in_role());
+      state.advance();
+    });
+  }
+
   /// One multiply stays in flight, so that the unit has work while the stage before it is released. Gives the last
   /// step's stage.
   [[nodiscard]] Value multiply(const TiledMma& mma, const Work& work, const PipelineState& state) const {
@@ -176,6 +193,8 @@ class WarpSpecialized {
     constexpr int longest_slice = 64;
     const int slice = fragments ? std::min(tiling_.k / 2, longest_slice) : tiling_.k;
 
+    // Or a compiler keeps the last tile's sums, beside the copies that were converted or added up.
+    if (unit_.sum != DType::f32 || product_.scheduler.needs_persistence()) mma.clear();
     const Variable previous = k_.variable(0);
     for_each_step(work, [&](const Value& k_index) {
       const Value stage = state.stage(), is_later = k_index > work.k_begin;

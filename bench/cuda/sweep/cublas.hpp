@@ -1,7 +1,9 @@
 // cuBLAS with its own defaults, on a device's queue. It shares no code with the plugin, and takes batches too.
 #pragma once
 
-#include <giz/gpu.hpp>
+#include <giz/array.hpp>
+
+#include <functional>
 
 #include "bench/cuda/sweep/shapes.hpp"
 
@@ -14,6 +16,9 @@ class Cublas {
 
   /// Queues the product of dense operands, which lie as the shape says.
   void multiply(const ProductShape& shape, const Buffer& left, const Buffer& right, const Buffer& result) const;
+  /// What queues x times a weight in 8-bit floats, into bf16, as torch._scaled_mm does without fast accumulation. Both
+  /// have one scale, or one for each row.
+  [[nodiscard]] std::function<void()> scaled_product(const Scaled& x, const Scaled& w, const Buffer& result) const;
 
  private:
   Gpu gpu_;

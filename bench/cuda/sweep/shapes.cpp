@@ -57,11 +57,28 @@ ProductShape draw_quantized(Draws& draws, int bits, int turn) {
   return shape;
 }
 
+/// cuBLAS takes one layout, and sides that are multiples of 16. PyTorch adds that int8 has over 16 rows.
+ProductShape draw_8_bit(Draws& draws, std::string_view format) {
+  const auto side = [&] { return round_up(draws.side(shortest_side, longest_side), 16); };
+  return {.m = draws.log_uniform(format == "int8" ? 17 : 1, most_rows), .n = side(), .k = side(), .format = format};
+}
+
+/// Each is set beside our own weights of the nearest width.
+ProductShape draw_gguf(Draws& draws, int turn) {
+  constexpr std::string_view types[] = {"Q4_0", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4"};
+  const std::string_view type = types[static_cast<std::size_t>(turn) % std::size(types)];
+  ProductShape shape = draw_quantized(draws, type == "Q8_0" ? 8 : 4, turn);
+  shape.k = round_up(shape.k, 256);
+  shape.format = type;
+  return shape;
+}
+
 }  // namespace
 
 std::string ProductShape::name() const {
-  return formatted("{}/{}{}/{}x{}x{}x{}", bits != 0 ? formatted("q{}", bits) : std::string(name_of(dtype)),
-                   transposes_left ? 't' : 'n', transposes_right ? 't' : 'n', batches, m, n, k);
+  const std::string plain = bits != 0 ? formatted("q{}", bits) : std::string(name_of(dtype));
+  return formatted("{}/{}{}/{}x{}x{}x{}", format.empty() ? plain : format, transposes_left ? 't' : 'n',
+                   transposes_right ? 't' : 'n', batches, m, n, k);
 }
 
 std::vector<ProductShape> draw_shapes(std::string_view sweep, std::uint64_t seed, int count) {
@@ -69,8 +86,17 @@ std::vector<ProductShape> draw_shapes(std::string_view sweep, std::uint64_t seed
   const auto draw = [&](int turn) {
     if (sweep == "16-bit") return draw_dense(draws, turn % 2 == 0 ? DType::bf16 : DType::f16);
     if (sweep == "f32") return draw_dense(draws, DType::f32);
-    if (sweep != "4-bit" && sweep != "8-bit")
-      throw_usage("there is no sweep {}: take 16-bit, f32, 4-bit or 8-bit", sweep);
+    if (sweep == "f64") return draw_dense(draws, DType::f64);
+    if (sweep == "tf32") {
+      ProductShape shape = draw_dense(draws, DType::f32);
+      shape.format = "tf32";
+      return shape;
+    }
+    if (sweep == "fp8") return draw_8_bit(draws, turn % 2 == 0 ? "fp8" : "fp8_rows");
+    if (sweep == "fp8-blocks") return ProductShape{.m = 4096, .n = 7168, .k = 16384, .format = "fp8_blocks"};
+    if (sweep == "int8") return draw_8_bit(draws, "int8");
+    if (sweep == "GGUF") return draw_gguf(draws, turn);
+    if (sweep != "4-bit" && sweep != "8-bit") throw_usage("there is no sweep {}: take {}", sweep, sweep_names);
     return draw_quantized(draws, sweep == "4-bit" ? 4 : 8, turn);
   };
   std::vector<ProductShape> shapes;

@@ -53,13 +53,13 @@ struct BlockScales {
 /// One family of matrix instructions: `threads` consecutive threads add [rows, depth] x [depth, columns] to a block of
 /// sums. An accumulator is a grid of such blocks, and each thread numbers its elements block by block, row-major.
 ///
-/// A Target lists only those that kernels can use: one float dtype, from workgroup memory either way round, into f32
-/// sums in registers of a known layout. Those are the defaults.
+/// A Target lists only those that kernels can use: operands of one dtype or of two 8-bit floats, from workgroup memory,
+/// into sums of 32 or 64 bits in registers of a known layout.
 struct MatrixUnit {
   /// The dtypes of the left operand, of the right one and of the sums.
   DType input = DType::f16, right_input = input, sum = DType::f32;
-  /// The fraction bits that a running sum keeps, where they are fewer than its dtype's; else 0.
-  std::uint8_t sum_fraction_bits = 0;
+  /// The workgroups of a cluster that multiply together, each for `rows` rows and with its share of the right operand.
+  std::uint8_t cluster = 1;
   /// A left operand may come from registers, in the accumulator's layout.
   bool chains = false;
   /// The unit reads workgroup memory by itself while the threads go on. Its tiles must be swizzled and start at a
@@ -79,8 +79,8 @@ struct MatrixUnit {
   TilePlaces sum_places = {.registers = true};
   MatrixOperand left = {}, right = {};
   BlockScales scales = {};
-  /// The workgroups of a cluster that multiply together, each for `rows` rows and with its share of the right operand.
-  std::int16_t cluster = 1;
+  /// The fraction bits that it keeps of an operand (10 for tf32) and of a running sum, where it cuts some off; else 0.
+  std::uint8_t input_fraction_bits = 0, sum_fraction_bits = 0;
   /// The unit's own memory, for one compute unit.
   std::int32_t memory_bytes = 0;
 

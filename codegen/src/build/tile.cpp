@@ -92,7 +92,7 @@ Accumulator Builder::accumulator(const MatrixUnit& unit, int rows, int columns, 
   const std::int64_t elements = std::int64_t{rows} * columns / unit.threads;
   if (elements > ir::max_elements)
     site.fail("{}x{} gives each thread {} elements, but it can hold {}", rows, columns, elements, ir::max_elements);
-  return {variable(splat(constant(DType::f32, 0), static_cast<int>(elements))), unit, rows, columns};
+  return {variable(splat(constant(unit.sum, 0), static_cast<int>(elements))), unit, rows, columns};
 }
 
 void Builder::await_multiplies(int pending, Location location) {

@@ -26,8 +26,6 @@ struct Machine {
   std::uint64_t phases_ended = 0;
   /// The fault of the first `require` that failed.
   std::string failed_requirement = {};
-  /// Room for a multiply's three matrices.
-  std::vector<float> left = {}, right = {}, sums = {};
 };
 
 struct ArrivalBarrier {
@@ -104,6 +102,7 @@ void copy_async(Workgroup& workgroup, Id id, ThreadRange threads);
 void arrive(Workgroup& workgroup, Id id, int thread);
 void load_box(Workgroup& workgroup, Id id, int thread);
 void store_box(Workgroup& workgroup, Id id, int thread);
+void multiply_tiles(Workgroup& workgroup, Id id, ThreadRange team);
 
 /// Whether the thread gets past its await_phase.
 [[nodiscard]] bool try_await_phase(Workgroup& workgroup, Id id, int thread);

@@ -31,13 +31,20 @@ Problem check_extent(const Program& program, const Extent& extent) {
   return {};
 }
 
-/// `stored_width` is the operand's extent along the stored rows.
-Problem check_tile(const Program& program, const MatrixUnit& unit, const TileOperand& tile, int stored_width) {
+Problem check_tile(const Program& program, const Product& product, bool is_right) {
+  const MatrixUnit& unit = product.unit;
+  const TileOperand& tile = is_right ? product.right : product.left;
+  const DType dtype = is_right ? unit.right_input : unit.input;
+  const bool runs_along_k = tile.transposed == is_right;
+  const int stored_width = runs_along_k ? product.depth : is_right ? product.columns : product.rows;
   if (tile.memory >= program.memories.size() || program.memories[tile.memory].space != Space::shared)
     return "a tile must lie in workgroup memory";
   const Memory& memory = program.memories[tile.memory];
-  if (memory.dtype != unit.input)
-    return formatted("the tile holds {}, but the unit multiplies {}", name_of(memory.dtype), name_of(unit.input));
+  // A target with no casts for 8-bit floats gets them as bytes.
+  if (memory.dtype != dtype && !(is_float8(dtype) && memory.dtype == DType::u8))
+    return formatted("the tile holds {}, but the unit multiplies {}", name_of(memory.dtype), name_of(dtype));
+  if (!runs_along_k && (is_right ? unit.right : unit.left).is_k_major)
+    return "this unit reads only tiles whose stored rows run along K";
   if (tile.pitch > memory.count || tile.panel_stride < 0 || tile.panel_stride > memory.count)
     return "a tile's rows and panels must lie inside its memory";
   const std::int64_t pitch = tile.pitch, pitch_bytes = pitch * size_of(memory.dtype);
@@ -77,12 +84,13 @@ Problem check_tables(const Program& program) {
 
 bool is_usable(const MatrixUnit& unit) {
   const auto takes_tiles = [](const MatrixOperand& operand) {
-    return operand.places.shared && !operand.is_k_major && operand.interleave == 1;
+    return operand.places.shared && operand.interleave == 1;
   };
-  const bool has_plain_operands = is_float(unit.input) && !is_float8(unit.input) && unit.right_input == unit.input &&
+  const bool is_pair = unit.right_input == unit.input || (is_float8(unit.input) && is_float8(unit.right_input));
+  const bool has_plain_operands = is_pair && (is_float(unit.input) || unit.input == DType::i8) &&
                                   unit.scales.depth == 0 && takes_tiles(unit.left) && takes_tiles(unit.right);
-  const bool has_plain_sums =
-      unit.sum == DType::f32 && unit.sum_fraction_bits == 0 && unit.sum_places.registers && !unit.hides_layout;
+  const DType wide = unit.input == DType::i8 ? DType::i32 : unit.input == DType::f64 ? DType::f64 : DType::f32;
+  const bool has_plain_sums = unit.sum == wide && unit.sum_places.registers && !unit.hides_layout;
   return has_plain_operands && has_plain_sums && unit.cluster == 1;
 }
 
@@ -139,11 +147,10 @@ Problem check_product(const Program& program, const Product& product) {
     return formatted("it has {} columns, but the unit takes at most {}", product.columns, unit.max_columns);
   if (product.left.memory == no_id) {
     if (!unit.chains) return "this unit takes no operand from registers. Store it to workgroup memory first";
-  } else if (Problem problem =
-                 check_tile(program, unit, product.left, product.left.transposed ? product.rows : product.depth)) {
+  } else if (Problem problem = check_tile(program, product, false)) {
     return problem;
   }
-  return check_tile(program, unit, product.right, product.right.transposed ? product.depth : product.columns);
+  return check_tile(program, product, true);
 }
 
 Problem Verifier::check_operands(const Program& program, const Instruction& instruction) const {

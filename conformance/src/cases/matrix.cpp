@@ -56,17 +56,23 @@ class Products : public Probe {
     return stage(trial_.random().integers(unit_.input, height * width, -largest, largest), height, storage);
   }
 
+  /// The same for a right operand, whose dtype may be another.
+  [[nodiscard]] Staged stage_right(int height, int width, Storage storage) {
+    return stage(trial_.random().integers(unit_.right_input, height * width, -4, 4), height, storage);
+  }
+
   [[nodiscard]] Staged stage(const Data& data, int height, Storage storage) {
     Builder& k = builder();
     const auto width = static_cast<int>(data.size() / height);
     const int stored_rows = storage.transposed ? width : height, stored_columns = storage.transposed ? height : width;
+    const auto bytes = static_cast<int>(size_of(data.dtype()));
     // A swizzled row is never short, an unswizzled one is padded, and neither tile starts its memory.
-    const int pitch = storage.swizzle == Swizzle::none ? stored_columns + 8 : 0, first = 512;
+    const int pitch = storage.swizzle == Swizzle::none ? stored_columns + 16 / bytes : 0, first = 1024 / bytes;
     const int count = first + stored_rows * std::max(pitch, stored_columns);
-    shared_bytes_ += count * size_of(unit_.input);
+    shared_bytes_ += count * size_of(data.dtype());
     trial_.need(shared_bytes_ <= trial_.target().shared_bytes,
                 formatted("{} bytes of workgroup memory", shared_bytes_));
-    const Memory shared = k.shared(unit_.input, count, storage.swizzle), source = input(data);
+    const Memory shared = k.shared(data.dtype(), count, storage.swizzle), source = input(data);
     const Tile stored(shared, first, stored_rows, stored_columns, pitch);
     const Tile tile = storage.transposed ? stored.transposed() : stored;
     k.loop(k.thread(), height * width, groups * unit_.threads,
@@ -82,7 +88,7 @@ class Products : public Probe {
   void expect_sums(const Accumulator& sums, const Matrix& want, Tolerance tolerance = {}) {
     builder().await_multiplies();
     const Memory out = output("the product", f32, std::ssize(want.numbers));
-    const Value all = sums.get();
+    const Value all = cast(sums.get(), f32);
     for (int element = 0; element < sums.elements(); ++element)
       out.store((first_row() + sums.row(element)) * want.columns + sums.column(element), extract(all, element));
     run();
@@ -102,7 +108,7 @@ constexpr Storage by_rows = {Swizzle::bytes128, false}, by_columns = {Swizzle::b
 
 void one_product(Products& p, Storage left_storage, Storage right_storage, int columns, int depth) {
   const Staged left = p.stage_whole(groups * p.rows(), depth, left_storage);
-  const Staged right = p.stage_whole(depth, columns, right_storage);
+  const Staged right = p.stage_right(depth, columns, right_storage);
   const Accumulator sums = p.accumulator(columns);
   sums.multiply(p.own_rows(left.tile), right.tile);
   p.expect_sums(sums, left.host.times(right.host));
@@ -205,9 +211,32 @@ void add_family(Suite& suite, std::string_view family_name, Family family, DType
   }
 }
 
+/// Each unit for a dtype that is not of 16 bits, with each way that it lets its operands lie.
+void check_units_of(Trial& trial, DType dtype) {
+  const std::vector<MatrixUnit>& units = trial.target().matrix_units;
+  trial.need(std::ranges::count(units, dtype, &MatrixUnit::input) > 0,
+             formatted("a matrix unit for {} (Target::matrix_units)", name_of(dtype)));
+  const auto depth = static_cast<int>(std::max<std::int64_t>(128 / size_of(dtype), 32));
+  int number = 0;
+  for (const MatrixUnit& unit : units) {
+    for (const Swizzle swizzle : {Swizzle::bytes128, Swizzle::bytes64, Swizzle::bytes32, Swizzle::none}) {
+      if (unit.input != dtype || (swizzle == Swizzle::none && unit.reads_shared)) continue;
+      for (const bool across_k : {false, true}) {
+        if (across_k && (unit.left.is_k_major || unit.right.is_k_major)) continue;
+        Products products(trial, unit, formatted("unit{}", number++));
+        one_product(products, {swizzle, across_k}, {swizzle, !across_k}, 32, depth);
+      }
+      if (!trial.thorough()) break;
+    }
+  }
+}
+
 }  // namespace
 
 void add_matrix_cases(Suite& suite) {
+  for (const DType dtype : {f8_e4m3, f8_e5m2, i8, f32, f64})
+    suite.add(formatted("matrix/units/{}", name_of(dtype)), Level::quick,
+              [dtype](Trial& trial) { check_units_of(trial, dtype); });
   for (const DType dtype : {f16, bf16}) {
     add_family(suite, "portable", Family::portable, dtype);
     add_family(suite, "register_unit", Family::register_unit, dtype);

@@ -127,7 +127,7 @@ double Limits::bytes_per_second() {
 
 double Limits::flops_per_second(DType dtype) {
   const std::vector<MatrixUnit>& units = gpu_.target().matrix_units;
-  const auto unit = std::ranges::find(units, dtype, &MatrixUnit::input);
+  const auto unit = size_of(dtype) == 2 ? std::ranges::find(units, dtype, &MatrixUnit::input) : units.end();
   const DType measured = unit == units.end() ? f32 : dtype;
   if (!arithmetic_.contains(measured))
     arithmetic_.emplace(measured, unit == units.end() ? measure_fma_rate(gpu_) : measure_matrix_rate(gpu_, *unit));

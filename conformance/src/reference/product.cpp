@@ -61,4 +61,18 @@ void expect_product(Trial& trial, const Data& got, const std::vector<Dot>& dots)
     trial.expect_bits("the product, against the reference order", got, Data::of(got.dtype(), ordered));
 }
 
+void expect_within(Trial& trial, std::string_view what, const Data& got, const std::vector<Dot>& dots, double share) {
+  trial.expect(got.size() == std::ssize(dots), "the product has a result for each row and column");
+  // Each error as a share of its own bound.
+  const Tolerance rounding = Tolerance::ulps(got.dtype(), 0.5);
+  Data errors(DType::f32, got.size());
+  for (std::int64_t at = 0; const Dot& each : dots) {
+    const double bound = share * each.magnitude + rounding.absolute + rounding.relative * std::fabs(each.exact);
+    errors.set_number(at, (got.number(at) - each.exact) / bound);
+    ++at;
+  }
+  trial.expect_close(std::string(what).append(": each error over its bound"), errors, std::vector<double>(dots.size()),
+                     {.absolute = 1});
+}
+
 }  // namespace giz::conformance

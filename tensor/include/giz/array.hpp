@@ -12,6 +12,7 @@
 #include <giz/array/packed_files.hpp>
 #include <giz/array/quantized.hpp>
 #include <giz/array/sampling.hpp>
+#include <giz/array/scaled.hpp>
 #include <giz/array/shape.hpp>
 #include <giz/array/tensor.hpp>
 #include <giz/gpu.hpp>

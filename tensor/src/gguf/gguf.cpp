@@ -154,8 +154,9 @@ Quantized Gguf::quantized(const Gpu& gpu, std::string_view name) const {
   const std::int64_t columns = std::exchange(rows[rows.size() - 1], 1);
   if (columns > tensor::longest_quantized_row)
     refuse_file(stored.file->path(), "the tensor \"{}\" has rows of {}, but the most is 2^30.", name, columns);
+  const Shape shape = rows.size() == 3 ? stored.info.shape : Shape{rows.elements(), columns};
   const std::string what = formatted("the tensor \"{}\"", name);
-  return tensor::repack_gguf(gpu, *stored.type, {rows.elements(), columns}, [&](std::int64_t at, std::int64_t bytes) {
+  return tensor::repack_gguf(gpu, *stored.type, shape, [&](std::int64_t at, std::int64_t bytes) {
     return stored.file->read(static_cast<std::uint64_t>(stored.offset + at), static_cast<std::uint64_t>(bytes), what);
   });
 }

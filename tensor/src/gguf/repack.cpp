@@ -139,15 +139,15 @@ Quantized repack_gguf(const Gpu& gpu, const GgufType& type, const Shape& shape, 
   const Splitter* const splitter = std::ranges::find(splitters, type.name, &Splitter::type);
   const std::optional<BlockFormat> format = tiles::find_block_format(type.name);
   if (splitter == std::end(splitters) || !format) throw_usage("quantized: {} cannot be repacked.", type.name);
-  const DType scales_dtype = format->scales_dtype(DType::f32);
-  const std::optional<DType> extras_dtype = format->extras_dtype(DType::f32);
+  const DType scales_dtype = format->scales_dtype;
+  const std::optional<DType> extras_dtype = format->extras_dtype();
   const std::int64_t each = format->affine ? 2 : 1, scale_bytes = each * size_of(scales_dtype);
   const std::int64_t extra_bytes = extras_dtype ? each * type.elements / format->group : 0;
-  const std::int64_t rows = shape[0], blocks = shape[1] / type.elements, row_bytes = blocks * type.bytes;
-  const std::int64_t pitch = format->words_in_row(shape[1]);
+  const std::int64_t rows = rows_of(shape), blocks = shape.back() / type.elements, row_bytes = blocks * type.bytes;
+  const std::int64_t pitch = format->words_in_row(shape.back());
 
   const Array words = new_array("quantized", gpu, DType::u32, {rows, pitch});
-  std::vector<Byte> levels(rows > 0 ? shape[1] : 0), scales(rows * blocks * scale_bytes);
+  std::vector<Byte> levels(rows > 0 ? shape.back() : 0), scales(rows * blocks * scale_bytes);
   std::vector<Byte> extras(rows * blocks * extra_bytes);
   BlockParts to = {nullptr, scales.data(), extras.data()};
   constexpr std::int64_t piece_bytes = 1 << 20;

@@ -27,6 +27,11 @@ std::int64_t uncut_teams(const LineSchedule& schedule, const ArrayData& lines) {
   return lines.size(0) * ceil_div(lines.size(2), schedule.width);
 }
 
+/// Those that decide how a line is cut.
+std::int64_t teams_to_plan_for(const LineSchedule& schedule, const ArrayData& lines) {
+  return lines.gpu.batch_invariant() ? ceil_div(lines.size(2), schedule.width) : uncut_teams(schedule, lines);
+}
+
 int row_team(const LineSchedule& schedule, std::int64_t length, LineWork work, const Target& target) {
   constexpr int small_team = 32, large_team = 512;
   // A normalization reads its line once if the team can hold it. The others gain more from needing no barrier.
@@ -46,7 +51,7 @@ int column_team(const LineSchedule& schedule, const ArrayData& lines, LineWork w
   if (length <= 16) return 1;
   if (work == LineWork::scan) {
     // A scan that is cut into parts reads its lines twice, so its teams grow instead.
-    const std::int64_t teams = uncut_teams(schedule, lines);
+    const std::int64_t teams = teams_to_plan_for(schedule, lines);
     if (length < 64 || teams >= 2 * enough_threads) return 1;
     return teams * 8 >= enough_threads || length < 256 ? 8 : 64;
   }
@@ -57,7 +62,7 @@ Cut cut_for_reduction(const LineSchedule& schedule, const ArrayData& lines) {
   // So many steps take as long as a second kernel, and hide a team's meetings. Past that, filling the device is first.
   constexpr std::int64_t worthwhile_steps = 8;
   const std::int64_t steps = ceil_div(lines.size(1), schedule.step());
-  const std::int64_t filling_steps = uncut_teams(schedule, lines) * schedule.team * steps / enough_threads;
+  const std::int64_t filling_steps = teams_to_plan_for(schedule, lines) * schedule.team * steps / enough_threads;
   const std::int64_t fewest =
       steps <= worthwhile_steps ? steps : std::clamp<std::int64_t>(filling_steps, 1, worthwhile_steps);
   // Columns take more registers, so fewer threads are resident at once.
@@ -134,7 +139,7 @@ LinePlan::LinePlan(const ArrayData& lines, LineWork work) {
   const Cut cut = is_processor(lines.gpu.target()) ? schedule_for_wide_vectors(schedule, lines, work)
                                                    : schedule_for_gpu(schedule, lines, work);
   const std::int64_t steps = ceil_div(lines.size(1), schedule.step());
-  const std::int64_t wanted_parts = ceil_div(cut.threads, teams(lines) * schedule.team);
+  const std::int64_t wanted_parts = ceil_div(cut.threads, teams_to_plan_for(schedule, lines) * schedule.team);
   parts = ceil_div(steps, std::clamp(ceil_div(steps, wanted_parts), cut.fewest_steps, cut.most_steps));
   part_length = ceil_div(steps, parts) * schedule.step();
 }

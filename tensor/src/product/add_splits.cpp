@@ -11,6 +11,7 @@ namespace {
 /// Each thread adds up a run of outputs.
 struct AddSplitsKernel {
   static constexpr int threads = 128;
+  /// That of the sums.
   DType dtype;
   Epilogue epilogue;
   Decomposition decomposition;
@@ -26,10 +27,10 @@ struct AddSplitsKernel {
   [[nodiscard]] Program build(const Target& target, ParameterList<Call>& list) const {
     Builder k(key(), threads, target);
     k.set_resident_blocks(4);  // Left to itself, a compiler spills a few registers to fit one more workgroup.
-    const FusedOutput output(k, list, epilogue, dtype, epilogue.result(dtype));
+    const FusedOutput output(k, list, epilogue);
     const Value &m = output.matrix().m, &n = output.matrix().n;
     const Memory workspace =
-        carries ? output.matrix().memory : list.input(k, DType::f32, [](const Call& call) { return *call.workspace; });
+        carries ? output.matrix().memory : list.input(k, dtype, [](const Call& call) { return *call.workspace; });
     const tiles::PartialSums sums(k, workspace, {m, n, {}, output.batches()}, {epilogue.matrices - 1});
     const Value runs_in_row = ceil_div(n, run_length), run = k.global_index();
     const Value line = quotient(run, runs_in_row), batch = quotient(line, m);
@@ -40,9 +41,9 @@ struct AddSplitsKernel {
     k.await_grid();
     k.when(batch < output.batches(), [&] {
       if (carries) return sums.carry(splits, batch, row, column, run_length);
-      const FusedOutput::Inputs inputs = output.read(row, column, {TilePosition{}}, run_length).front();
+      const FusedOutput::Inputs inputs = output.read(batch, row, column, {TilePosition{}}, run_length).front();
       const Value outputs = output.apply(inputs, sums.totals(splits, batch, row, column, run_length));
-      output.matrix().store(k, batch, row, column, outputs);
+      output.matrix().store(k, output.matrix().locate(batch, row), column, outputs);
     });
     return k.finish();
   }
@@ -82,11 +83,12 @@ void run(AddSplitsKernel spec, const Call& call) {
 }  // namespace
 
 void add_splits(const Call& call, Decomposition decomposition) {
-  run({call.problem.dtype, call.problem.epilogue, decomposition, false}, call);
+  run({tiles::sum_dtype(call.problem.left.dtype), call.problem.epilogue, decomposition, false}, call);
 }
 
 void carry_splits(const Call& call) {
-  run({DType::f32, {.matrices = call.problem.epilogue.matrices}, Decomposition::split_k, true}, call);
+  const DType dtype = tiles::sum_dtype(call.problem.left.dtype);
+  run({dtype, {.result = dtype, .matrices = call.problem.epilogue.matrices}, Decomposition::split_k, true}, call);
 }
 
 }  // namespace giz::tensor::product

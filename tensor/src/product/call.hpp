@@ -14,6 +14,14 @@ struct Cuts {
   std::int64_t k_begin = 0, k_end = 0, splits = 0;
 };
 
+/// The picks of experts, sorted by expert and cut into slabs. Both are i32.
+struct Routes {
+  /// The pick at each place.
+  Buffer order = {};
+  /// Four numbers each: an expert, where its places begin and end, and one unused. The first four hold their count.
+  Buffer slabs = {};
+};
+
 struct Call {
   const Problem& problem;
   const Buffer& result;
@@ -21,6 +29,7 @@ struct Call {
   Tiling tiling = {};
   Cuts cuts = {};
   const Buffer* workspace = nullptr;
+  Routes routes = {};
 };
 
 }  // namespace giz::tensor::product

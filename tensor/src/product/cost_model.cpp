@@ -45,18 +45,19 @@ Load load_of(const Target& target, const KernelSpec& spec, const Sizes& sizes, c
 }  // namespace
 
 double bytes_per_k(const KernelSpec& spec, double rows, double columns) {
-  const double element = real(size_of(spec.dtype));
-  return rows * element + columns * (spec.format.bits != 0 ? spec.format.bits / 8.0 : element);
+  const double right = spec.format.bits != 0 ? spec.format.bits / 8.0 : real(size_of(spec.right_dtype));
+  return rows * real(size_of(spec.dtype)) + columns * right;
 }
 
 TileCost with_narrow_loads(TileCost cost, const KernelSpec& spec, const Tiling& tiling) {
   double loading = 0;
   for (const Side side : {Side::left, Side::right}) {
     const Layout& layout = spec.layout(side);
+    if (layout.gathered) cost.latency_per_k += 60.0 / tiling.k;
     if (layout.is_aligned()) continue;
-    loading += tiling.extent(side) / (10.5 * std::sqrt(layout.alignment));
+    loading += relative_width(spec) * tiling.extent(side) / (10.5 * std::sqrt(layout.alignment));
     // Registers hold one step, so each waits for memory.
-    if (layout.alignment == size_of(spec.dtype)) cost.latency_per_k += 350.0 / tiling.k;
+    if (layout.alignment < least_copy_bytes) cost.latency_per_k += 350.0 / tiling.k;
   }
   cost.per_k = std::max(cost.per_k, loading);
   cost.latency_per_k += loading;
@@ -83,15 +84,19 @@ double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const 
   const auto effort = [](bool straddles, std::optional<Major> copy) { return straddles && !copy ? 2.8 : 1; };
   const double from_cache = left * across * effort(straddling.left, schedule.copies.left) +
                             right * down * effort(straddling.right, schedule.copies.right);
-  const double from_memory = fetched(left, across) + fetched(right, down) + outputs * real(size_of(spec.dtype));
+  // Across K, a straddling line shares its ends with other workgroups, which come for them at other times.
+  const bool shares_ends = straddling.right && own.right.major == Major::mn && !schedule.copies.right;
+  const double overlap = shares_ends ? 1 + 48 / bytes_per_k(own, 0, tiling.columns * tiling.sharers(Side::left)) : 1;
+  const double from_memory =
+      fetched(left, across) + overlap * fetched(right, down) + outputs * real(size_of(spec.epilogue.result));
 
   // The four limits overlap, but not wholly.
   const double computing = std::hypot(load.k * cost.per_k, load.k_in_turn * cost.latency_per_k);
   const double moving = std::hypot(from_cache / cache_rate, from_memory / memory_rate) / units;
   double nanoseconds = any_kernel + cost.once + std::hypot(computing, moving) + load.tiles_in_turn * cost.per_tile;
 
-  const double adding_one = each_split + outputs * real(size_of(DType::f32)) / (units * workspace_rate);
-  if (schedule.decomposition != Decomposition::data_parallel) nanoseconds += second_kernel + load.splits * adding_one;
+  const double adding_one = each_split + outputs * real(size_of(own.epilogue.result)) / (units * workspace_rate);
+  if (own.splits_k()) nanoseconds += second_kernel + load.splits * adding_one;
   if (schedule.copies.left) nanoseconds += second_kernel + 2 * left / (units * copy_rate);
   if (schedule.copies.right)
     nanoseconds += second_kernel + (right + all_of_k * bytes_per_k(spec, 0, n)) / (units * copy_rate);

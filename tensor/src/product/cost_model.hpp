@@ -19,6 +19,12 @@ struct Straddling {
 /// A cost for aligned operands, with what it adds that threads bring the others in narrow runs.
 [[nodiscard]] TileCost with_narrow_loads(TileCost cost, const KernelSpec& spec, const Tiling& tiling);
 
+/// An element's size over that of the 16-bit floats for which tilings and costs are given. A unit takes as long for
+/// so many bytes of K, whatever they hold.
+[[nodiscard]] inline double relative_width(const KernelSpec& spec) {
+  return static_cast<double>(size_of(spec.dtype)) / 2;
+}
+
 /// What a workgroup reads of both operands for each element of K.
 [[nodiscard]] double bytes_per_k(const KernelSpec& spec, double rows, double columns);
 

@@ -21,7 +21,8 @@ namespace giz::tensor::product {
 
 /// What the sums of one range of K take, and how many of those a workspace may hold.
 [[nodiscard]] inline std::int64_t bytes_of_sums(const KernelSpec& spec, const Sizes& sizes) {
-  return tiles::PartialSums::bytes_for(1, sizes.m, sizes.n, sizes.batches, spec.epilogue.matrices);
+  return tiles::PartialSums::elements_for(1, sizes.m, sizes.n, sizes.batches, spec.epilogue.matrices) *
+         size_of(tiles::sum_dtype(spec.dtype));
 }
 [[nodiscard]] inline std::int64_t sums_that_fit(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
   return largest_workspace(target) / bytes_of_sums(spec, sizes);

@@ -19,8 +19,9 @@ constexpr std::int64_t vendor_choice = 0;
 void launch(const std::optional<Launcher>& launcher, const Problem& problem, const Buffer& output) {
   if (launcher) return launcher->launch(problem, output);
   const Sizes& sizes = problem.sizes;
-  problem.gpu.vendor_matmul(output, problem.left.buffer, problem.right.buffer, problem.dtype, problem.dtype, sizes.m,
-                            sizes.k, sizes.n, problem.left.major() == Major::mn, problem.right.major() == Major::k);
+  problem.gpu.vendor_matmul(output, problem.left.buffer, problem.right.buffer, problem.left.dtype,
+                            problem.epilogue.result, sizes.m, sizes.k, sizes.n, problem.left.major() == Major::mn,
+                            problem.right.major() == Major::k);
 }
 
 /// Sizes in one bucket share a tuning, as long as the cost model leaves them the same choices.
@@ -71,29 +72,33 @@ bool vendor_may_run(const Problem& problem) {
   const auto dense = [](const Matrices& matrices) {
     return matrices.count() == 1 || matrices.pitch() == matrices.length();
   };
-  return problem.gpu.vendor_blas() && !problem.gpu.exact() && problem.epilogue.then == nullptr &&
-         !problem.epilogue.has_bias && problem.sizes.batches == 1 && problem.sizes.k != 0 &&
-         problem.right.packed == nullptr && dense(problem.left) && dense(problem.right);
+  const Gpu& gpu = problem.gpu;
+  if (!gpu.vendor_blas() || gpu.exact() || gpu.batch_invariant()) return false;
+  const DType dtype = problem.left.dtype;
+  const bool has_one_dtype = dtype != DType::f64 && problem.right.dtype == dtype && problem.epilogue.result == dtype;
+  return has_one_dtype && problem.epilogue.then == nullptr && !problem.epilogue.bias && !problem.experts &&
+         problem.sizes.batches == 1 && problem.sizes.k != 0 && problem.right.packed == nullptr && dense(problem.left) &&
+         dense(problem.right);
 }
 
 }  // namespace
 
 void run(Problem problem, const Buffer& output) {
   const Gpu& gpu = problem.gpu;
-  const Family& family =
-      choose_family(gpu.target(), problem.dtype, gpu.exact(), problem.right_kind, problem.format(), problem.by_shape);
+  const Modes modes = {gpu.exact(), gpu.tf32(), gpu.batch_invariant()};
+  const Family& family = choose_family(gpu.target(), problem.plain_spec(), modes, problem.right_kind, problem.by_shape);
   const KernelSpec spec = prepare_operands(problem, family);
-  const auto bytes = [&](std::int64_t elements) { return elements * size_of(problem.dtype); };
   const auto straddles = [&](const Matrices& operand) {
-    return operand.packed == nullptr && bytes(operand.pitch()) % Straddling::bytes != 0;
+    return operand.packed == nullptr && operand.pitch() * size_of(operand.dtype) % Straddling::bytes != 0;
   };
-  const ProductClass kind = {
-      .family = &family,
-      .spec = spec,
-      .sizes = rounded_for(gpu.target(), problem.sizes),
-      .by_shape = rounded_for(gpu.target(), problem.by_shape),
-      .may_stream = problem.right_kind == RightKind::weight && bytes(problem.sizes.k) % tiles::widest_alignment == 0,
-      .straddling = {straddles(problem.left), straddles(problem.right)}};
+  const ProductClass kind = {.family = &family,
+                             .spec = spec,
+                             .sizes = rounded_for(gpu.target(), problem.experts ? problem.by_shape : problem.sizes),
+                             .by_shape = rounded_for(gpu.target(), problem.by_shape),
+                             .may_stream = problem.right_kind == RightKind::weight &&
+                                           problem.sizes.k * size_of(spec.dtype) % tiles::widest_alignment == 0,
+                             .straddling = {straddles(problem.left), straddles(problem.right)},
+                             .batch_invariant = modes.batch_invariant};
   const bool with_vendor = vendor_may_run(problem);
   // So a product of a known class makes no text.
   launch(remembered_for_device(gpu, std::tuple(library::tuning_epoch(gpu), kind, with_vendor),

@@ -47,7 +47,8 @@ struct Family {
   /// How many tiles a workgroup takes at once.
   int tiles_in_workgroup = 1;
 
-  bool (*suits)(const Target& target, DType dtype) = nullptr;
+  /// It looks at no layout.
+  bool (*suits)(const Target& target, const KernelSpec& spec) = nullptr;
   /// The kernel declares its parameters with KernelParameters, and has one workgroup for each tile unless it is
   /// persistent.
   Program (*build)(const Target& target, const KernelSpec& spec, const Tiling& tiling,
@@ -62,8 +63,6 @@ struct Family {
 
 /// The tile layer's mainloops for many rows. The last suits every target, and takes K = 0.
 extern const Family warp_specialized_family, multistage_family, simt_family;
-/// Whether the first of them decodes such a weight in registers.
-[[nodiscard]] bool decodes_in_registers(const Target& target, DType dtype, const BlockFormat& format);
 /// Its mainloops for processors: in the reference order, and for a few rows of 16-bit floats by dot products.
 extern const Family simd_family, simd_gemv_family;
 inline constexpr int most_simd_gemv_rows = 4;

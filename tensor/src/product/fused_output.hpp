@@ -1,30 +1,32 @@
-// A product kernel's result, with the bias and the fused expression that lead to it.
+// A product kernel's result, with the scales, the bias and the fused expression that lead to it.
 #pragma once
 
 #include <giz/gpu.hpp>
 #include <vector>
 
-#include "tensor/src/product/call.hpp"
+#include "tensor/src/product/routes.hpp"
 
 namespace giz::tensor::product {
+
+/// Declares an operand's scales.
+[[nodiscard]] tiles::ScaleMatrix declare_scales(Builder& k, ParameterList<Call>& list, Side side,
+                                                const std::optional<KernelRoutes>& routes);
 
 /// Declares the sizes of the result, its buffer, and the epilogue's inputs.
 class FusedOutput final : public tiles::Fusion {
  public:
-  /// `dtype` is the operands', and `stored` that of the buffer.
-  FusedOutput(Builder& k, ParameterList<Call>& list, const Epilogue& epilogue, DType dtype, DType stored);
+  FusedOutput(Builder& k, ParameterList<Call>& list, const Epilogue& epilogue,
+              const std::optional<KernelRoutes>& routes = {});
 
   [[nodiscard]] const tiles::Output& matrix() const { return matrix_; }
   /// i32.
   [[nodiscard]] const Value& batches() const { return batches_; }
 
-  [[nodiscard]] int input_count() const override { return static_cast<int>(inputs_.size()); }
-  /// For each run: each half's bias, and then the further inputs.
-  [[nodiscard]] std::vector<Inputs> read(const Value& row, const Value& column, List<TilePosition> offsets,
-                                         int elements) const override;
+  [[nodiscard]] int input_count() const override;
+  /// For each run: each half's scales and bias, the row's scale, and then the further inputs.
+  [[nodiscard]] std::vector<Inputs> read(const Value& batch, const Value& row, const Value& column,
+                                         List<TilePosition> offsets, int elements) const override;
   [[nodiscard]] Value apply(const Inputs& inputs, List<Value> sums) const override;
-  /// All of it for one run, from one f32 vector of sums for each half.
-  void finish_and_store(const Value& batch, const Value& row, const Value& column, List<Value> sums) const;
 
  private:
   struct Input {
@@ -34,11 +36,14 @@ class FusedOutput final : public tiles::Fusion {
 
   [[nodiscard]] Value load_run(const Memory& memory, const Value& row_start, const Value& has_row, const Value& column,
                                int offset, int elements) const;
+  [[nodiscard]] Inputs read_columns(const Value& batch, const Value& column, int offset, int elements) const;
 
   Builder& k_;
   Epilogue epilogue_;
   Value batches_;
   tiles::Output matrix_;
+  std::optional<tiles::ScaleMatrix> row_scales_, column_scales_;
+  std::optional<Input> bias_;
   std::vector<Input> inputs_;
   std::vector<Value> parameters_;
 };

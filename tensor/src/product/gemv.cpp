@@ -16,23 +16,28 @@ int power_of_two_within(std::int64_t wanted, int least, int most) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, least, most))));
 }
 
-/// The parts for `linear`, which has one batch. A kernel this short would notice the time of finding its batch.
+/// The parts for `linear`, which has one batch unless it has experts. A kernel this short would notice the time of
+/// finding its batch.
 class WeightParts {
  public:
   WeightParts(Builder& k, const KernelSpec& spec, const Tiling& tiling)
       : is_gated_(spec.epilogue.matrices > 1),
+        is_grouped_(spec.grouped),
         parameters_(k, spec, tiling, Reading::early),
         scheduler_(k, tiling, tiling.rows < most_mma_rows ? std::nullopt : std::optional(parameters_.m),
                    parameters_.n * spec.epilogue.matrices, parameters_.k),
         left_(k, unbatched(parameters_.left)),
-        right_(unbatched(parameters_.right_in_runs(tiling.columns / 2))),
-        epilogue_(parameters_.direct_epilogue(tiling.columns / 2)) {}
+        right_(parameters_.right_in_runs(tiling.columns / 2)),
+        epilogue_(parameters_.direct_epilogue(tiling.columns / 2)) {
+    if (!is_grouped_) right_ = unbatched(right_);
+  }
 
   [[nodiscard]] const Matrix& right() const { return right_; }
   [[nodiscard]] const std::optional<BlockMatrix>& blocks() const { return parameters_.packed_weights(); }
+  [[nodiscard]] std::unique_ptr<tiles::Source> right_source() const { return parameters_.source_of(right_); }
   template <class Right>
   [[nodiscard]] tiles::GemvProduct<Right> with(const Right& right) const {
-    return {scheduler_, left_, right, *epilogue_, is_gated_};
+    return {is_grouped_ ? parameters_.scheduler() : scheduler_, left_, right, *epilogue_, is_gated_};
   }
 
  private:
@@ -41,7 +46,7 @@ class WeightParts {
     return matrix;
   }
 
-  bool is_gated_;
+  bool is_gated_, is_grouped_;
   KernelParameters parameters_;
   tiles::ColumnScheduler scheduler_;
   tiles::DenseSource left_;
@@ -56,8 +61,8 @@ constexpr int least_gemv_threads = 128, most_gemv_threads = 256;
 /// What a thread takes from a row in one step: a vector of 128 bits.
 int terms_in_step(const KernelSpec& spec) { return 128 / (spec.format.bits != 0 ? spec.format.bits : 16); }
 
-bool suits_gemv(const Target& target, DType dtype) {
-  return size_of(dtype) == 2 && target.max_threads >= most_gemv_threads && target.shared_bytes >= 16384;
+bool suits_gemv(const Target& target, const KernelSpec& spec) {
+  return size_of(spec.dtype) == 2 && target.max_threads >= most_gemv_threads && target.shared_bytes >= 16384;
 }
 
 /// The size of a team decides the bits, so there is one candidate.
@@ -77,14 +82,7 @@ Program build_gemv(const Target& target, const KernelSpec& spec, const Tiling& t
   const int terms = terms_in_step(spec);
   Builder k(name, tiles::gemv_threads(tiling, terms), target);
   const WeightParts parts(k, spec, tiling);
-  const auto multiply_by = [&](const tiles::Source& right) {
-    tiles::gemv(k, target, tiling, terms, parts.with(right));
-  };
-  if (const std::optional<BlockMatrix>& blocks = parts.blocks()) {
-    multiply_by(tiles::BlockSource(parts.right(), *blocks));
-  } else {
-    multiply_by(tiles::DenseSource(k, parts.right()));
-  }
+  tiles::gemv(k, target, tiling, terms, parts.with(*parts.right_source()));
   return k.finish();
 }
 
@@ -92,10 +90,10 @@ Program build_gemv(const Target& target, const KernelSpec& spec, const Tiling& t
 
 constexpr int most_slices = 16;
 
-bool suits_mma_gemv(const Target& target, DType dtype) {
+bool suits_mma_gemv(const Target& target, const KernelSpec& spec) {
   constexpr int most_shared_bytes = 80 * 1024;
-  const MatrixUnit* unit = tiles::find_unit(target, dtype, tiles::Units::plain);
-  return unit != nullptr && unit->chains && unit->layout == portable_matrix_unit(dtype).layout &&
+  const MatrixUnit* unit = spec.unit(target, tiles::Units::plain);
+  return unit != nullptr && unit->chains && unit->layout == portable_matrix_unit(spec.dtype).layout &&
          target.subgroup_size == lanes && target.exact_f32 && target.max_threads >= most_slices * lanes &&
          target.shared_bytes >= most_shared_bytes;
 }
@@ -117,7 +115,7 @@ Candidates mma_gemv_candidates(const Target& target, const KernelSpec& spec, con
   Tiling tiling = {rows, columns, slices * slice, rows, columns};
   // The plainest kernels have the registers for that many subgroups, but a compiler must be told.
   if (rows >= 4 && is_light && spec.is_aligned() && spec.left.major == Major::k && spec.format.aligned &&
-      spec.format.group >= 64)
+      !spec.grouped && spec.format.group >= 64)
     tiling.resident = resident_subgroups / slices;
   return {{tiling}, 1};
 }
@@ -126,7 +124,7 @@ Program build_mma_gemv(const Target& target, const KernelSpec& spec, const Tilin
   Builder k(name, tiles::mma_gemv_threads(tiling, spec.format), target);
   const WeightParts parts(k, spec, tiling);
   if (const std::optional<BlockMatrix>& blocks = parts.blocks()) {
-    tiles::mma_gemv(k, *tiles::find_unit(target, spec.dtype, tiles::Units::plain), tiling,
+    tiles::mma_gemv(k, *spec.unit(target, tiles::Units::plain), tiling,
                     parts.with(tiles::BlockSource(parts.right(), *blocks)));
   }
   return k.finish();
@@ -140,7 +138,7 @@ std::vector<Tiling> ordered_gemv_tilings(const Target& target, const KernelSpec&
     Tiling& tiling = tilings.emplace_back(Tiling{rows, columns, chunks * k_chunk, rows > 8 ? 4 : std::min(rows, 2), 1});
     // Narrow loads, decoding and expressions take more registers.
     const bool is_plain = spec.is_aligned() && spec.format.bits == 0 && spec.dtype == DType::f32 && rows <= 8 &&
-                          spec.epilogue.then == nullptr;
+                          spec.epilogue.then == nullptr && !spec.grouped;
     tiling.resident = (is_plain ? 512 : 256) / tiles::ordered_gemv_threads(tiling);
   };
   for (const int rows : {1, 4}) {
@@ -193,12 +191,13 @@ const Family mma_gemv_family = {.name = "mma_gemv",
                                 .build = build_mma_gemv,
                                 .candidates = mma_gemv_candidates};
 
-const Family ordered_gemv_family = {.name = "ordered_gemv",
-                                    .exact = true,
-                                    .loading = Loading::threads,
-                                    .suits = [](const Target&, DType) { return true; },
-                                    .build = build_ordered_gemv,
-                                    .tilings = ordered_gemv_tilings,
-                                    .cost = ordered_gemv_cost};
+const Family ordered_gemv_family = {
+    .name = "ordered_gemv",
+    .exact = true,
+    .loading = Loading::threads,
+    .suits = [](const Target&, const KernelSpec& spec) { return spec.dtype != DType::f64; },
+    .build = build_ordered_gemv,
+    .tilings = ordered_gemv_tilings,
+    .cost = ordered_gemv_cost};
 
 }  // namespace giz::tensor::product

@@ -41,19 +41,20 @@ Launcher::Compiled Launcher::compile(const Gpu& gpu, const Family& family, const
 
 void Launcher::launch(const Problem& problem, const Buffer& output) const {
   const auto& [left, right] = schedule_.copies;
-  if (!left && !right) return multiply(problem, output);
+  const Routes routes = route(problem, schedule_.tiling);
+  if (!left && !right) return multiply(problem, routes, output);
   Problem aligned = problem;
-  if (left) aligned.left = repack(problem.gpu, problem.left, problem.dtype, *left);
-  if (right) aligned.right = repack(problem.gpu, problem.right, problem.dtype, *right);
-  multiply(aligned, output);
+  if (left)
+    aligned.left = routes.order ? repack_in_order(problem, routes.order) : repack(problem.gpu, problem.left, *left);
+  if (right) aligned.right = repack(problem.gpu, problem.right, *right);
+  multiply(aligned, routes, output);
 }
 
-void Launcher::multiply(const Problem& problem, const Buffer& output) const {
-  switch (schedule_.decomposition) {
-    case Decomposition::data_parallel: return run({problem, output}, blocks_for(problem, 1));
-    case Decomposition::split_k: return split_k(problem, output);
-    case Decomposition::stream_k: return stream_k(problem, output);
-  }
+void Launcher::multiply(const Problem& problem, const Routes& routes, const Buffer& output) const {
+  if (schedule_.decomposition == Decomposition::split_k) return split_k(problem, output);
+  if (schedule_.decomposition == Decomposition::stream_k) return stream_k(problem, output);
+  run({problem, output, {}, {.steps = schedule_.k_range / schedule_.tiling.k}, nullptr, routes},
+      blocks_for(problem, 1));
 }
 
 /// Ranges that do not all fit the workspace go in passes. Each leaves its totals as the first range of the next.
@@ -93,7 +94,10 @@ void Launcher::run(const Call& call, std::int64_t blocks) const {
 }
 
 std::int64_t Launcher::blocks_for(const Problem& problem, std::int64_t splits) const {
-  const std::int64_t works = count_tiles(spec_, schedule_.tiling, problem.sizes) * splits;
+  Sizes sizes = problem.sizes;
+  if (problem.experts)
+    sizes.m = most_slabs(problem, schedule_.tiling) * tiles::GroupedScheduler::slab_rows(schedule_.tiling);
+  const std::int64_t works = count_tiles(spec_, schedule_.tiling, sizes) * splits;
   if (works > largest_size)
     throw_usage("matmul: the product has {} tiles, over {}. Split the operands.", works, largest_size);
   return std::min(giz::ceil_div(works, schedule_.family->tiles_in_workgroup), main_.most_blocks);

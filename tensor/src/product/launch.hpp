@@ -25,7 +25,7 @@ class Launcher {
 
   [[nodiscard]] static Compiled compile(const Gpu& gpu, const Family& family, const KernelSpec& spec,
                                         const Tiling& tiling);
-  void multiply(const Problem& problem, const Buffer& output) const;
+  void multiply(const Problem& problem, const Routes& routes, const Buffer& output) const;
   void split_k(const Problem& problem, const Buffer& output) const;
   void stream_k(const Problem& problem, const Buffer& output) const;
   void run(const Call& call, std::int64_t blocks) const;

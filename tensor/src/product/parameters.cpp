@@ -7,7 +7,8 @@
 namespace giz::tensor::product {
 
 KernelParameters::KernelParameters(Builder& builder, const KernelSpec& spec, const Tiling& tiling, Reading of_right)
-    : output(builder, list_, spec.epilogue, spec.dtype, spec.output()),
+    : routes_(spec.grouped ? std::optional(KernelRoutes(builder, list_, tiling)) : std::nullopt),
+      output(builder, list_, spec.epilogue, routes_),
       m(output.matrix().m),
       n(output.matrix().n),
       k(list_.scalar(builder, DType::i32, [](const Call& call) { return call.problem.sizes.k; })),
@@ -17,9 +18,14 @@ KernelParameters::KernelParameters(Builder& builder, const KernelSpec& spec, con
   const Value inner_batches =
       list_.scalar(builder, DType::i32, [](const Call& call) { return call.problem.inner_batches; });
   left = declare_operand(Side::left, inner_batches, Reading::late);
+  if (routes_) of_right = Reading::late;
   right = declare_operand(Side::right, inner_batches, of_right);
   if (spec.format.bits != 0) declare_blocks(of_right);
-  if (spec.splits_k()) declare_cuts(tiling);
+  if (spec.decomposition != Decomposition::data_parallel) declare_cuts(tiling);
+  if (spec.promoting) declare_promotion(*spec.promoting);
+  if (!routes_) return;
+  if (spec.left.gathered) left.gather = routes_->gather;
+  cuts_ = std::make_unique<tiles::GroupedScheduler>(builder, tiling, routes_->slabs, n * spec.epilogue.matrices, k);
 }
 
 ParameterList<Call> KernelParameters::list_for(const KernelSpec& spec, const Tiling& tiling) {
@@ -38,7 +44,8 @@ Matrix KernelParameters::declare_operand(Side side, const Value& inner_batches, 
                        list_.scalar(k_, DType::i64, of_operand(stride))};
   };
   const bool is_dense = side == Side::left || spec_.format.bits == 0;
-  return {.memory = is_dense ? list_.input(k_, spec_.dtype, of_operand(&Matrices::buffer), reading) : Memory(),
+  const DType dtype = side == Side::left ? spec_.dtype : spec_.right_dtype;
+  return {.memory = is_dense ? list_.input(k_, dtype, of_operand(&Matrices::buffer), reading) : Memory(),
           .rows = side == Side::left ? m : n,
           .k = k,
           .pitch = list_.scalar(k_, DType::i64, of_operand(&Matrices::pitch)),
@@ -52,17 +59,23 @@ void KernelParameters::declare_blocks(Reading reading) {
     const auto get = [array](const Call& call) { return data_of(call.problem.right.packed->*array).from_first(); };
     return list_.input(k_, dtype, get, reading);
   };
-  const BlockMatrix::Buffers buffers = declare_buffers(spec_.format, spec_.dtype, part);
+  BlockMatrix::Buffers buffers = declare_buffers(spec_.format, part);
+  if (spec_.format.scaling == tiles::Scaling::blocks)
+    buffers.row_shift =
+        list_.scalar(k_, DType::i32, [](const Call& call) { return call.problem.right.packed->row_shift; });
   packed_.emplace(k_, spec_.format, spec_.dtype, buffers, k);
 
   const auto words_in_row = [format = spec_.format](const Call& call) {
     return format.words_in_row(call.problem.sizes.k);
   };
   const Value in_row = list_.scalar(k_, DType::i32, words_in_row);
-  const Value in_matrix =
-      list_.scalar(k_, DType::i64, [=](const Call& call) { return words_in_row(call) * call.problem.sizes.n; });
+  const auto stride_of = [&](int matrices) {
+    return list_.scalar(k_, DType::i64,
+                        [=](const Call& call) { return words_in_row(call) * call.problem.sizes.n * matrices; });
+  };
   tiles::Batches batches = right.batches.value_or(tiles::Batches());
-  batches.outer.stride = batches.inner.stride = in_matrix;
+  batches.outer.stride = stride_of(spec_.epilogue.matrices);
+  batches.inner.stride = stride_of(1);
   words_ = {.memory = buffers.words, .rows = n, .k = in_row, .pitch = in_row, .batches = batches};
 }
 
@@ -76,8 +89,27 @@ void KernelParameters::declare_cuts(const Tiling& tiling) {
         std::make_unique<tiles::StreamKScheduler>(k_, tiling, tiles::Extents{m, n * spec_.epilogue.matrices, k}, steps);
     return;
   }
+  if (spec_.decomposition == Decomposition::serial_k) {
+    cuts_ = std::make_unique<tiles::SerialKScheduler>(k_, tiles_, k, steps);
+    return;
+  }
   const Value k_begin = cut(&Cuts::k_begin);
   cuts_ = std::make_unique<tiles::SplitKScheduler>(tiles_, k_begin, cut(&Cuts::k_end), steps);
+}
+
+void KernelParameters::declare_promotion(const Promoting& promoting) {
+  const auto scales = [&](Side side, int group, int shared_rows) -> std::optional<tiles::Promotion::Scales> {
+    if (group == 0) return std::nullopt;
+    return tiles::Promotion::Scales{declare_scales(k_, list_, side, routes_), group, shared_rows};
+  };
+  promotion_ = {scales(Side::left, promoting.left_group, 1),
+                scales(Side::right, promoting.right_group, promoting.right_rows)};
+}
+
+std::optional<tiles::Promotion> KernelParameters::promotion(int run) const {
+  std::optional<tiles::Promotion> interleaved = promotion_;
+  if (interleaved) interleaved->interleave = interleave(run);
+  return interleaved;
 }
 
 const tiles::Scheduler& KernelParameters::scheduler() const {
@@ -97,13 +129,17 @@ tiles::Output KernelParameters::output_in_runs(int run) const {
   return matrix;
 }
 
-std::unique_ptr<tiles::Source> KernelParameters::right_source(int run) const {
-  if (packed_) return std::make_unique<tiles::BlockSource>(right_in_runs(run), *packed_);
-  return std::make_unique<tiles::DenseSource>(k_, right_in_runs(run));
+std::unique_ptr<tiles::Source> KernelParameters::source_of(const Matrix& weights) const {
+  if (packed_) return std::make_unique<tiles::BlockSource>(weights, *packed_);
+  // The mainloops for f32 widen whatever they read.
+  if (spec_.converts() && spec_.dtype != DType::f32)
+    return std::make_unique<tiles::ConvertedSource>(tiles::DenseSource(k_, weights), spec_.dtype);
+  return std::make_unique<tiles::DenseSource>(k_, weights);
 }
 
 std::unique_ptr<tiles::Loader> KernelParameters::thread_loader(const tiles::DenseSource& source, Side side) const {
-  if (source.aligned_run() > 1) return std::make_unique<tiles::CopyLoader>(k_, source, tiles_.tiling(), side);
+  if (source.aligned_run() * size_of(source.dtype()) >= least_copy_bytes)
+    return std::make_unique<tiles::CopyLoader>(k_, source, tiles_.tiling(), side);
   return std::make_unique<tiles::RegisterLoader>(k_, source, tiles_.tiling(), side);
 }
 

@@ -12,6 +12,7 @@ namespace giz::tensor::product {
 
 class KernelParameters {
   ParameterList<Call> list_;
+  std::optional<KernelRoutes> routes_;
 
  public:
   KernelParameters(Builder& builder, const KernelSpec& spec, const Tiling& tiling, Reading of_right = Reading::late);
@@ -31,7 +32,9 @@ class KernelParameters {
   [[nodiscard]] Matrix right_in_runs(int run) const;
   [[nodiscard]] tiles::Output output_in_runs(int run) const;
   /// The same operand as threads read it, be it dense or quantized.
-  [[nodiscard]] std::unique_ptr<tiles::Source> right_source(int run) const;
+  [[nodiscard]] std::unique_ptr<tiles::Source> right_source(int run) const { return source_of(right_in_runs(run)); }
+  [[nodiscard]] std::unique_ptr<tiles::Source> source_of(const Matrix& weights) const;
+  [[nodiscard]] std::optional<tiles::Promotion> promotion(int run) const;
   /// A loader in which threads bring a dense operand, by copies if its alignment allows.
   [[nodiscard]] std::unique_ptr<tiles::Loader> thread_loader(const tiles::DenseSource& source, Side side) const;
   /// An epilogue in which each thread stores its own: outputs, or partial sums.
@@ -51,11 +54,13 @@ class KernelParameters {
   [[nodiscard]] Matrix declare_operand(Side side, const Value& inner_batches, Reading reading);
   void declare_blocks(Reading reading);
   void declare_cuts(const Tiling& tiling);
+  void declare_promotion(const Promoting& promoting);
 
   Builder& k_;
   KernelSpec spec_;
   tiles::TileScheduler tiles_;
-  std::unique_ptr<tiles::Scheduler> cuts_;
+  std::unique_ptr<tiles::Scheduler> cuts_;  // Of K, or into groups.
+  std::optional<tiles::Promotion> promotion_;
   std::optional<BlockMatrix> packed_;
   Matrix words_;
 };

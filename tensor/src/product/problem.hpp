@@ -18,6 +18,10 @@ struct Matrices {
   std::int64_t rows = 0, k = 0, row_stride = 0, k_stride = 0;
   /// In place of `buffer`, for a quantized weight. Its batch stride counts rows, and it is never copied.
   const QuantizedData* packed = nullptr;
+  /// That of the buffer's elements, or that which a quantized weight is read as.
+  DType dtype = DType::f32;
+  /// Has the scales of a buffer of 8-bit elements.
+  const QuantizedData* scaled = nullptr;
 
   [[nodiscard]] Major major() const { return row_stride == 1 && k_stride != 1 ? Major::mn : Major::k; }
   /// The lines along the major axis: their length, their number, and the distance between them.
@@ -32,30 +36,52 @@ struct EpilogueInput {
   std::int64_t row_stride = 0;
 };
 
+/// Each row of the result is one pick of an expert, which is an outer batch of the right operand.
+struct Experts {
+  /// The i32 expert of each pick.
+  Buffer ids = {};
+  std::int64_t count = 0;
+  /// The consecutive picks that share a row of the left operand.
+  std::int64_t picks_in_row = 1;
+};
+
 struct Problem {
   Gpu gpu = {};
-  DType dtype = DType::f32;
   Sizes sizes = {};
-  /// The same, but with batches folded into rows wherever the shapes allow that, and nowhere else.
+  /// The same, but with batches folded into rows wherever the shapes allow that, and nowhere else. For experts, the
+  /// product that each is likely to get.
   Sizes by_shape = {};
   /// How many of the batches the inner batch axis counts.
   std::int64_t inner_batches = 1;
   Matrices left = {}, right = {};
   RightKind right_kind = RightKind::matrix;
   Epilogue epilogue = {};
-  /// The bias, if there is one, then the further inputs of `then`. Only a product with one batch has any.
+  /// The bias, if there is one, with a row for each expert; then the further inputs of `then`. Only a product with one
+  /// batch has any.
   std::vector<EpilogueInput> inputs = {};
   /// The numbers of `then`.
   std::vector<Scalar> parameters = {};
+  std::optional<Promoting> promoting = {};
+  std::optional<Experts> experts = {};
 
   [[nodiscard]] const Matrices& operand(Side side) const { return side == Side::left ? left : right; }
-  [[nodiscard]] BlockFormat format() const { return right.packed != nullptr ? right.packed->format : BlockFormat(); }
+  /// With operands that are taken to be aligned and K-major.
+  [[nodiscard]] KernelSpec plain_spec() const {
+    return {.dtype = left.dtype,
+            .epilogue = epilogue,
+            .format = right.packed != nullptr ? right.packed->format : BlockFormat(),
+            .right_dtype = right.dtype,
+            .promoting = promoting,
+            .grouped = experts.has_value()};
+  }
 };
 
 /// Settles the operands' strides, copies one that has no major axis, and gives what a kernel then depends on.
 [[nodiscard]] KernelSpec prepare_operands(Problem& problem, const Family& family);
 /// An aligned copy. Its lines are filled up with zeros to whole vectors.
-[[nodiscard]] Matrices repack(const Gpu& gpu, const Matrices& matrices, DType dtype, Major major);
+[[nodiscard]] Matrices repack(const Gpu& gpu, const Matrices& matrices, Major major);
+/// The same of a K-major left operand, with a row for each pick that `order` lists.
+[[nodiscard]] Matrices repack_in_order(const Problem& problem, const Buffer& order);
 
 /// Queues the product into a dense [batches, m, n] buffer, which is not empty. It tunes first if it has to.
 void run(Problem problem, const Buffer& output);

@@ -13,12 +13,12 @@ KernelSpec Schedule::spec_for(const KernelSpec& whole) const {
     spec.format = {};
   }
   spec.decomposition = decomposition;
-  if (spec.splits_k()) spec.epilogue = {.matrices = whole.epilogue.matrices};
+  if (spec.splits_k()) spec.epilogue = {.result = tiles::sum_dtype(spec.dtype), .matrices = whole.epilogue.matrices};
   return spec;
 }
 
 /// It reads as rows, columns, stages, cluster and flags, such as 128'0256'04'2'1. Before that stand the copies and, for
-/// the cost model's tilings, the step and residents; and a K that is cut is negative.
+/// the cost model's tilings, the step and residents; and a K that goes to a workspace is negative.
 std::int64_t Schedule::number() const {
   const std::int64_t copied = (copies.left ? 1 : 0) + (copies.right ? 2 : 0);
   const std::int64_t lead = copied * 100000 + (family->cost != nullptr ? tiling.k * 10 + tiling.resident : 0);
@@ -26,32 +26,33 @@ std::int64_t Schedule::number() const {
   const int flags =
       1 + (tiling.ping_pong ? 1 : 0) + (tiling.swapped ? 2 : 0) + (tiling.multicast == Side::left ? 4 : 0);
   const std::int64_t digits = ((tile * 100 + tiling.stages) * 10 + tiling.cluster) * 10 + flags;
-  return decomposition != Decomposition::data_parallel ? -digits : digits;
+  return decomposition == Decomposition::split_k || decomposition == Decomposition::stream_k ? -digits : digits;
 }
 
-const Family& choose_family(const Target& target, DType dtype, bool exact, RightKind right, const BlockFormat& format,
+const Family& choose_family(const Target& target, const KernelSpec& spec, Modes modes, RightKind right,
                             const Sizes& sizes) {
-  const auto takes = [&](const Family& family) { return (family.exact || !exact) && family.suits(target, dtype); };
-  if (sizes.k == 0) return simt_family;
-  if (sizes.m <= most_simd_gemv_rows && takes(simd_gemv_family)) return simd_gemv_family;
-  if (takes(simd_family)) return simd_family;
-  const bool is_packed = format.bits != 0;
-  const bool specializes =
-      takes(warp_specialized_family) && (!is_packed || decodes_in_registers(target, dtype, format));
-  // The families for a few rows do not split K between workgroups, and so need enough columns or a short K.
   constexpr int most_gemv_rows = 4, columns_in_workgroup = 4, longest_k = 32768, least_mma_group = 16;
-  const bool fills_device = sizes.n >= std::int64_t{columns_in_workgroup} * target.compute_units;
+  // The families for a few rows have bits of their own.
+  const auto has_up_to = [&](int rows) { return sizes.m <= rows && !modes.batch_invariant; };
+  const bool takes_tf32 = modes.tf32 && !spec.computes_right() && !has_up_to(most_gemv_rows);
+  const bool in_order = modes.exact || (spec.dtype == DType::f32 && !takes_tf32);
+  const auto takes = [&](const Family& family) { return (family.exact || !in_order) && family.suits(target, spec); };
+  if (sizes.k == 0) return simt_family;
+  if (has_up_to(most_simd_gemv_rows) && takes(simd_gemv_family)) return simd_gemv_family;
+  if (takes(simd_family)) return simd_family;
+  const bool specializes = takes(warp_specialized_family);
+  // They do not split K between workgroups, and so need enough columns or a short K.
+  const bool fills_device = sizes.batches * sizes.n >= std::int64_t{columns_in_workgroup} * target.compute_units;
   if (right == RightKind::weight && sizes.k >= k_chunk && (fills_device || sizes.k <= longest_k)) {
-    const int most_mma_rows = specializes ? 8 : 64;
-    if (is_packed && format.group % least_mma_group == 0 && sizes.m <= most_mma_rows && takes(mma_gemv_family))
-      return mma_gemv_family;
-    if (sizes.m <= most_gemv_rows && takes(gemv_family)) return gemv_family;
+    const bool has_mma_groups = spec.format.bits != 0 && spec.format.group % least_mma_group == 0;
+    if (has_mma_groups && has_up_to(specializes ? 8 : 64) && takes(mma_gemv_family)) return mma_gemv_family;
+    if (has_up_to(most_gemv_rows) && takes(gemv_family)) return gemv_family;
   }
   // A matrix unit's smallest tile would be mostly empty.
   constexpr int smallest_unit_work = 16 * 16 * 16, longest_small_side = 32;
   const bool is_small =
       std::max({sizes.m, sizes.n, sizes.k}) <= longest_small_side && sizes.m * sizes.n * sizes.k <= smallest_unit_work;
-  if (sizes.batches > 1 && is_small) return simt_family;
+  if (right == RightKind::matrix && sizes.batches > 1 && is_small && !modes.batch_invariant) return simt_family;
   if (specializes) return warp_specialized_family;
   return takes(multistage_family) ? multistage_family : simt_family;
 }

@@ -57,10 +57,18 @@ class Estimates {
 
 /// The cuts decide the bits, so they are chosen for plain operands and a plain epilogue, whatever these are.
 Schedule choose_cuts(const Target& target, const ProductClass& kind) {
-  const KernelSpec plain = {.dtype = kind.spec.dtype,
-                            .epilogue = {.matrices = kind.spec.epilogue.matrices, .aligned = true},
-                            .format = kind.spec.format};
-  const Sizes& sizes = kind.by_shape;
+  const KernelSpec& spec = kind.spec;
+  // One workgroup can take the ranges of many rows in turn, unless its totals are taken.
+  const bool may_serialize = kind.family->persistent && !spec.promoting;
+  if (spec.grouped || (kind.batch_invariant && !may_serialize)) return {kind.family, {}};
+
+  KernelSpec plain = spec;
+  plain.left = plain.right = {};
+  const DType result = size_of(spec.dtype) == 1 ? DType::bf16 : spec.dtype;
+  plain.epilogue = {.result = result, .matrices = spec.epilogue.matrices, .aligned = true};
+  // It is a few rows that need the cuts.
+  constexpr int few_rows = 16;
+  const Sizes sizes = kind.batch_invariant ? Sizes{1, few_rows, kind.by_shape.n, kind.by_shape.k} : kind.by_shape;
   const std::int64_t fitting = sums_that_fit(target, plain, sizes);
   Estimates estimates(target, plain, sizes);
   // A near tie goes to the whole K, which needs no workspace.
@@ -76,6 +84,7 @@ Schedule choose_cuts(const Target& target, const ProductClass& kind) {
       if (schedule.k_range < sizes.k && splits <= fitting) estimates.add(schedule);
     }
   }
+  if (kind.batch_invariant) return std::move(estimates).ranked().front().schedule;
   // Very many rows pay for a copy that needs no decoding. Its weights are rounded twice, so the rule decides this too.
   // A named format is never copied.
   if (plain.format.aligned && !plain.format.is_named() &&
@@ -93,13 +102,14 @@ Schedule choose_cuts(const Target& target, const ProductClass& kind) {
 }
 
 /// Each unaligned operand as it lies, and as a copy. The last has them all copied.
-std::vector<Copies> choices_of_copies(const ProductClass& kind) {
+std::vector<Copies> choices_of_copies(const Target& target, const ProductClass& kind) {
+  const bool prefers_k_major = kind.spec.unit(target)->left.is_k_major;
   const auto choices = [&](Side side, std::int64_t rows) -> std::vector<std::optional<Major>> {
     // Lines across a few rows would be shorter than a cache line.
     constexpr int few_rows = 48;
     const Layout& layout = kind.spec.layout(side);
-    if (layout.is_aligned()) return {std::nullopt};
-    return {std::nullopt, rows <= few_rows ? Major::k : layout.major};
+    if (layout.suits_tma() && (layout.major == Major::k || !prefers_k_major)) return {std::nullopt};
+    return {std::nullopt, rows <= few_rows || prefers_k_major ? Major::k : layout.major};
   };
   std::vector<Copies> all;
   for (const std::optional<Major> left : choices(Side::left, kind.sizes.m))
@@ -109,9 +119,15 @@ std::vector<Copies> choices_of_copies(const ProductClass& kind) {
 
 void estimate_inexact(const Target& target, const ProductClass& kind, Estimates& estimates) {
   Schedule chosen = choose_cuts(target, kind);
-  const std::vector<Copies> choices = choices_of_copies(kind);
+  const std::vector<Copies> choices = choices_of_copies(target, kind);
   for (const Copies& copies : choices) {
     chosen.copies = {copies.left, kind.spec.format.bits != 0 ? chosen.copies.right : copies.right};
+    if (kind.batch_invariant && chosen.decomposition == split_k) {
+      Schedule serial = chosen;
+      serial.decomposition = serial_k;
+      estimates.add_tilings_of(serial);
+      if (giz::ceil_div(kind.sizes.k, chosen.k_range) > sums_that_fit(target, kind.spec, kind.sizes)) continue;
+    }
     if (chosen.decomposition != stream_k) {
       estimates.add_tilings_of(chosen);
       continue;
@@ -127,9 +143,11 @@ void estimate_exact(const Target& target, const ProductClass& kind, Estimates& e
   constexpr int least_in_pass = 8, most_gemv_rows = 32;
   const std::int64_t chunks = giz::ceil_div(kind.sizes.k, k_chunk);
   const std::int64_t fitting = sums_that_fit(target, kind.spec, kind.sizes);
-  const bool may_split = chunks > 1 && fitting >= std::min<std::int64_t>(chunks, least_in_pass);
-  if (kind.sizes.batches > 1 && chunks == 1) estimates.add_tilings_of({&small_batched_family, {}});
+  const bool may_split = !kind.spec.grouped && chunks > 1 && fitting >= std::min<std::int64_t>(chunks, least_in_pass);
+  if (!kind.spec.grouped && kind.sizes.batches > 1 && chunks == 1)
+    estimates.add_tilings_of({&small_batched_family, {}});
   for (const Family* family : {&simt_family, &ordered_gemv_family}) {
+    if (!family->suits(target, kind.spec)) continue;
     if (family == &ordered_gemv_family && (kind.sizes.m > most_gemv_rows || chunks == 0)) continue;
     estimates.add_tilings_of({family, {}});
     if (may_split) estimates.add_tilings_of({family, {}, split_k, k_chunk, fitting});
@@ -149,7 +167,8 @@ Shortlist own_shortlist(const Target& target, const ProductClass& kind) {
       list.schedules.push_back(schedule);
     }
   };
-  const bool may_copy = kind.family->loading != Loading::in_place, is_transposed = kind.spec.left.major == Major::mn;
+  const bool may_copy = kind.family->loading != Loading::in_place && !kind.spec.grouped;
+  const bool is_transposed = kind.spec.left.major == Major::mn;
   if (may_copy && is_transposed) add({.left = Major::k});
   add({});
   if (may_copy && !is_transposed && !kind.spec.left.is_aligned()) add({.left = Major::k});

@@ -14,6 +14,8 @@ struct ProductClass {
   /// Stream-K's cuts follow its tiles. So no stride may change those, and the shape must let TMA load them.
   bool may_stream = false;
   Straddling straddling = {};
+  /// The cuts must then follow from N and K alone.
+  bool batch_invariant = false;
   auto operator<=>(const ProductClass&) const = default;
 };
 

@@ -15,10 +15,11 @@ constexpr int skinny_rows = 16;
 static_assert(tiles::simd_chunk == k_chunk);
 
 /// Three quarters of the registers hold sums, two to a row. The panels take up to all of the second-level cache.
-std::vector<Tiling> packed_tilings(const Target& target) {
-  const int part_rows = target.vector_registers / 8 * 3, part_columns = std::max(target.vector_bytes / 2, 8);
+std::vector<Tiling> packed_tilings(const Target& target, const KernelSpec& spec) {
+  const int words = spec.dtype == DType::f64 ? 2 : 1;
+  const int part_rows = target.vector_registers / 8 * 3, part_columns = std::max(target.vector_bytes / 2, 8) / words;
   const auto fitting = static_cast<unsigned>(target.l2_bytes / (k_chunk * size_of(DType::f32)));
-  const int widest = std::clamp(static_cast<int>(std::bit_floor(fitting)), 256, 512);
+  const int widest = std::clamp(static_cast<int>(std::bit_floor(fitting)), 256, 512) / words;
   // Two chunks at once halve the trips to the totals, where the caches have room for a strip and panels so long.
   const int stages = target.l1_bytes >= 48 << 10 && target.l2_bytes >= 2 << 20 ? 2 : 1;
   std::vector<Tiling> tilings;
@@ -33,7 +34,7 @@ std::vector<Tiling> skinny_tilings(const Target& target, const KernelSpec& spec,
   const int rows = m == 1 ? 1 : skinny_rows, step = spec.right.major == Major::k ? 16 * k_chunk : k_chunk;
   std::vector<Tiling> tilings;
   for (int columns = spec.right.major == Major::k ? 512 : 4096; columns >= 32; columns /= 2)
-    tilings.push_back({rows, columns, step, std::min(rows, 4), tiles::simd_lanes(target)});
+    tilings.push_back({rows, columns, step, std::min(rows, 4), tiles::simd_lanes(target, spec.dtype)});
   return tilings;
 }
 
@@ -53,7 +54,8 @@ double simd_cost(const Tiling& tiling, const Target& target, const KernelSpec& s
 }
 
 Candidates simd_candidates(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
-  std::vector<Tiling> tilings = sizes.m <= skinny_rows ? skinny_tilings(target, spec, sizes.m) : packed_tilings(target);
+  std::vector<Tiling> tilings =
+      sizes.m <= skinny_rows ? skinny_tilings(target, spec, sizes.m) : packed_tilings(target, spec);
   const auto cost = [&](const Tiling& tiling) { return simd_cost(tiling, target, spec, sizes); };
   // Ties go to the largest tile, so that all small products share one kernel.
   std::ranges::sort(tilings, {},
@@ -102,13 +104,14 @@ Program build_simd(const Target& target, const KernelSpec& spec, const Tiling& t
 
 const Family simd_family = {.name = "simd",
                             .exact = true,
-                            .suits = [](const Target& target, DType) { return tiles::has_simd(target); },
+                            .suits = [](const Target& target, const KernelSpec&) { return tiles::has_simd(target); },
                             .build = build_simd<false>,
                             .candidates = simd_candidates};
 
 const Family simd_gemv_family = {
     .name = "simd_gemv",
-    .suits = [](const Target& target, DType dtype) { return dtype != DType::f32 && tiles::has_simd(target); },
+    .suits = [](const Target& target,
+                const KernelSpec& spec) { return size_of(spec.dtype) == 2 && tiles::has_simd(target); },
     .build = build_simd<true>,
     .candidates = simd_gemv_candidates};
 

@@ -11,7 +11,8 @@ namespace {
 int fitting_workgroups(const KernelSpec& spec, const Tiling& tiling) {
   constexpr int most = 8;
   const int part = tiling.part_rows * tiling.part_columns;
-  const bool is_heavy = part > 64 || spec.format.bits != 0 || (!spec.is_aligned() && tiling.k > 16);
+  const bool is_heavy =
+      part > 64 || spec.dtype == DType::f64 || spec.format.bits != 0 || (!spec.is_aligned() && tiling.k > 16);
   const bool is_light =
       part <= 32 && spec.splits_k() && spec.is_aligned() && spec.left.major == Major::k && spec.right.major == Major::k;
   return std::min((is_heavy ? 256 : is_light ? 512 : 384) / tiling.parts(), most);
@@ -28,8 +29,9 @@ std::vector<Tiling> simt_tilings(const Target& target, const KernelSpec& spec) {
     for (Tiling& tiling : tilings) tiling.resident = fitting_workgroups(spec, tiling);
   }
   std::erase_if(tilings, [&](const Tiling& tiling) {
-    return tiling.parts() > target.max_threads || tiling.part_columns < 4 * spec.epilogue.matrices ||
-           tiles::simt_shared_bytes(tiling, !spec.splits_k()) > target.shared_bytes;
+    const bool spills = spec.dtype == DType::f64 && tiling.part_rows * tiling.part_columns > 32;
+    return spills || tiling.parts() > target.max_threads || tiling.part_columns < 4 * spec.epilogue.matrices ||
+           tiles::simt_shared_bytes(tiling, !spec.splits_k(), spec.dtype) > target.shared_bytes;
   });
   return tilings;
 }
@@ -82,7 +84,7 @@ const Family small_batched_family = {.name = "small_batched",
                                      .exact = true,
                                      .loading = Loading::threads,
                                      .tiles_in_workgroup = small_batched_threads,
-                                     .suits = [](const Target&, DType) { return true; },
+                                     .suits = [](const Target&, const KernelSpec&) { return true; },
                                      .build = build_small_batched,
                                      .tilings = small_batched_tilings,
                                      .cost = small_batched_cost};
@@ -90,7 +92,7 @@ const Family small_batched_family = {.name = "small_batched",
 const Family simt_family = {.name = "simt",
                             .exact = true,
                             .loading = Loading::threads,
-                            .suits = [](const Target&, DType) { return true; },
+                            .suits = [](const Target&, const KernelSpec&) { return true; },
                             .build = build_simt,
                             .tilings = simt_tilings,
                             .cost = simt_cost};

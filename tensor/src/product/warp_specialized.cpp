@@ -1,4 +1,4 @@
-// Products of 16-bit floats where there is TMA: their tilings, and the parts that they are made of.
+// Products on matrix units where there is TMA: their tilings, and the parts that they are made of.
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -12,14 +12,19 @@ namespace {
 
 constexpr int step = 64, unit_rows = 64;
 
-bool suits_warp_specialized(const Target& target, DType dtype) {
-  return target.has_tma && target.has_roles && tiles::find_unit(target, dtype) != nullptr;
+bool lies_along_k(const KernelSpec& spec) { return spec.left.major == Major::k && spec.right.major == Major::k; }
+
+/// Whether the larger unit takes such operands.
+bool has_large_unit(const Target& target, const KernelSpec& spec) {
+  const MatrixUnit& fastest = *spec.unit(target);
+  return fastest.reads_shared && (!fastest.left.is_k_major || lies_along_k(spec));
 }
 
-/// A subgroup's own unit takes the parts that are too short for the larger one. Both give the same sums.
-const MatrixUnit& unit_for(const Target& target, DType dtype, const Tiling& tiling) {
-  const bool is_short = !tiling.swapped && tiling.part_rows < unit_rows;
-  return *tiles::find_unit(target, dtype, is_short ? tiles::Units::plain : tiles::Units::all);
+/// A subgroup's own unit, if there is one, takes the parts that are too short for the larger. Both give the same sums.
+const MatrixUnit* unit_for(const Target& target, const KernelSpec& spec, const Tiling& tiling) {
+  if (tiling.swapped) return tiles::find_unit(target, spec.right_dtype, spec.dtype);
+  const bool is_short = tiling.part_rows < unit_rows;
+  return spec.unit(target, is_short || !has_large_unit(target, spec) ? tiles::Units::plain : tiles::Units::all);
 }
 
 int interleaved_run(const KernelSpec& spec, const Tiling& tiling) {
@@ -33,8 +38,10 @@ tiles::Interleave interleave_of(const KernelSpec& spec, const Tiling& tiling) {
 /// 0 if threads store their own outputs.
 std::int64_t epilogue_bytes(const MatrixUnit& unit, const KernelSpec& spec, const Tiling& tiling) {
   constexpr int few_rows = 16;
-  if (!unit.reads_shared || size_of(spec.output()) != 2 || tiling.rows <= few_rows) return 0;
-  return tiles::StagedEpilogue::shared_bytes(unit, tiling, interleave_of(spec, tiling));
+  const std::int64_t size = size_of(spec.epilogue.result);
+  const bool pays = size == 2 || (size == 4 && !spec.splits_k());
+  if (!unit.reads_shared || !pays || tiling.rows <= few_rows) return 0;
+  return tiles::StagedEpilogue::shared_bytes(unit, tiling, spec.epilogue.result, interleave_of(spec, tiling));
 }
 
 Tiling plain(int rows, int columns, int part_rows = unit_rows) { return {rows, columns, step, part_rows, columns}; }
@@ -60,15 +67,17 @@ Tiling twice_resident(Tiling tiling) {
 }
 
 std::vector<Tiling> for_subgroup_units() {
-  std::vector<Tiling> tilings = {{128, 128, step, 64, 32}, {64, 64, step, 32, 32}, {32, 64, step, 16, 32}};
+  std::vector<Tiling> tilings = {
+      {128, 128, step, 64, 32}, {128, 64, step, 32, 32}, {64, 64, step, 32, 32}, {32, 64, step, 16, 32}};
   for (const int rows : {16, 32})
     tilings.insert(tilings.end(), {{rows, 128, 128, rows, 32}, {rows, 64, 256, rows, 16}, {rows, 32, 256, rows, 8}});
   return tilings;
 }
 
 /// Sides in fine steps let a product fill whole waves. A gated product's halves each need a block of the unit's rows.
-std::vector<Tiling> for_dense_weights(int matrices) {
+std::vector<Tiling> for_dense_weights(const KernelSpec& spec) {
   using enum Side;
+  const int matrices = spec.epilogue.matrices;
   Tiling ping_pong = plain(128, 128, 128);
   ping_pong.ping_pong = true;
   std::vector<Tiling> tilings = {plain(128, 256),
@@ -92,9 +101,16 @@ std::vector<Tiling> for_dense_weights(int matrices) {
     const Tiling narrow = swapped(rows, unit_rows * matrices, 2 * step, unit_rows * matrices);
     tilings.push_back(narrow);
     if (rows < 48) tilings.push_back(twice_resident(narrow));
+    // A cluster keeps in step, so the sectors that its tiles share are read once.
+    if (rows < 48 && spec.right.major == Major::mn) tilings.push_back(sharing(left, narrow));
   }
   tilings.insert(tilings.end(), {plain(128, 128), plain(128, 64), with_long_steps(plain(64, 64)),
                                  with_long_steps(plain(64, 128)), with_long_steps(plain(128, 64))});
+  // Promotion takes a part in strips, so these need no more registers than those of half their size.
+  if (spec.promoting) {
+    const Tiling tall = plain(256, 128, 128), wide = {128, 256, step, 128, 128};
+    tilings.insert(tilings.end(), {tall, sharing(left, tall), sharing(right, wide), sharing(left, plain(128, 128))});
+  }
   if (matrices > 1) return tilings;
   for (const int rows : {16, 32}) tilings.push_back({rows, 32, 256, rows, 8});
   tilings.insert(tilings.end(),
@@ -115,17 +131,31 @@ std::vector<Tiling> for_packed_weights(const BlockFormat& format, DType dtype) {
   return tilings;
 }
 
+/// Whether a thread has the registers for its sums and for their totals.
+bool has_room_for_totals(const MatrixUnit& unit, const KernelSpec& spec, const Tiling& tiling) {
+  const int totals = tiling.part_rows * tiling.part_columns / unit.threads;
+  const int strips =
+      spec.promoting && unit.reads_shared ? (tiling.swapped ? tiling.part_columns : tiling.part_rows) / unit_rows : 1;
+  // A scale for each column takes as many as half of a strip, and the same again for the next span.
+  const bool scales_columns = spec.promoting && spec.promoting->right_group != 0 && spec.promoting->right_rows == 1;
+  const bool scales_rows = spec.promoting && spec.promoting->left_group != 0;
+  const int scales = (tiling.swapped ? scales_rows : scales_columns) ? 3 * totals / strips / 2 : 0;
+  const bool is_crowded = tiling.resident > 1 || tiling.consumers() > 2;
+  const int most = spec.format.bits == 0 ? (is_crowded ? 64 : spec.promoting ? 192 : 160) : (is_crowded ? 16 : 112);
+  return !tiling.ping_pong && totals + totals / strips + scales <= most;
+}
+
 /// A producer has the registers for a few dozen narrow runs, and fewer if large parts take the rest.
 bool threads_can_load(const KernelSpec& spec, const Tiling& tiling, Side side) {
-  constexpr int most_elements = 8192, most_sums = 64 * 128, least_stages = 3;
-  const bool has_large_parts = tiling.part_rows * tiling.part_columns > most_sums;
-  const auto in_registers = [&](Side each) {
-    return spec.layout(each).alignment == size_of(spec.dtype) ? tiling.extent(each) * tiling.k : 0;
-  };
-  return in_registers(Side::left) + in_registers(Side::right) <= most_elements &&
+  constexpr int most_bytes = 16384, most_sums = 64 * 128, least_stages = 3;
+  const auto bytes = [&](Side each) { return size_of(spec.dtype) * tiling.extent(each) * tiling.k; };
+  const auto in_registers = [&](Side each) { return spec.layout(each).alignment < least_copy_bytes ? bytes(each) : 0; };
+  const int sums = tiling.part_rows * tiling.part_columns * (spec.keeps_totals() ? 2 : 1);
+  const bool has_registers = spec.is_aligned() ? sums <= 2 * most_sums : sums <= most_sums && spec.format.bits == 0;
+  return in_registers(Side::left) + in_registers(Side::right) <= most_bytes &&
          (tiling.swapped || tiling.part_rows >= unit_rows) && tiling.cluster == 1 && tiling.consumers() <= 2 &&
-         !has_large_parts && tiling.stages >= least_stages && is_power_of_two(tiling.extent(side)) &&
-         tiling.extent(side) * tiling.k <= most_elements && spec.format.bits == 0;
+         has_registers && tiling.stages >= least_stages && is_power_of_two(tiling.extent(side)) &&
+         bytes(side) <= most_bytes;
 }
 
 /// A narrow panel takes many boxes, each of which uses a part of its cache lines.
@@ -133,7 +163,7 @@ bool loads_well(const KernelSpec& spec, const Tiling& tiling, Side side) {
   const Major major = spec.layout(side).major;
   const tiles::Interleave interleave = side == Side::left ? tiles::Interleave() : interleave_of(spec, tiling);
   if (interleave.run != 0 && (interleave.run < 16 || !is_power_of_two(interleave.run))) return false;
-  if (!spec.layout(side).is_aligned()) return threads_can_load(spec, tiling, side);
+  if (!spec.layout(side).suits_tma()) return threads_can_load(spec, tiling, side);
   const int share = tiling.extent(side) / tiling.sharers(side);
   return tiles::TmaLoader::fits(spec.dtype, major, interleave, tiling, side) &&
          (major == Major::k || share % panel_width == 0 || share <= panel_width / 2);
@@ -141,14 +171,19 @@ bool loads_well(const KernelSpec& spec, const Tiling& tiling, Side side) {
 
 std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelSpec& spec) {
   constexpr int most_stages = 16, least_stages = 2, reserved_bytes = 1024;
-  const bool is_packed = spec.format.bits != 0, has_large_unit = tiles::find_unit(target, spec.dtype)->reads_shared;
-  std::vector<Tiling> tilings = is_packed        ? for_packed_weights(spec.format, spec.dtype)
-                                : has_large_unit ? for_dense_weights(spec.epilogue.matrices)
-                                                 : for_subgroup_units();
+  const bool is_packed = spec.format.bits != 0, is_large = has_large_unit(target, spec);
+  std::vector<Tiling> tilings = is_packed  ? for_packed_weights(spec.format, spec.dtype)
+                                : is_large ? for_dense_weights(spec)
+                                           : for_subgroup_units();
+  std::erase_if(tilings, [&](const Tiling& tiling) {
+    const MatrixUnit* unit = unit_for(target, spec, tiling);
+    return unit == nullptr || (spec.keeps_totals() && !has_room_for_totals(*unit, spec, tiling));
+  });
   for (Tiling& tiling : tilings) {
+    tiling.k = static_cast<int>(tiling.k / relative_width(spec));
     tiling.stages = least_stages;
     const std::int64_t room = target.shared_bytes / tiling.resident - std::int64_t{reserved_bytes} * tiling.resident -
-                              epilogue_bytes(unit_for(target, spec.dtype, tiling), spec, tiling);
+                              epilogue_bytes(*unit_for(target, spec, tiling), spec, tiling);
     const double fitting = static_cast<double>(room) / (tiling.k * bytes_per_k(spec, tiling.rows, tiling.columns));
     // What stages leave is the first cache, where a decoder's scales should stay from one step to the next.
     tiling.stages = std::min(static_cast<int>(fitting), is_packed ? std::max(512 / tiling.k, 4) : most_stages);
@@ -156,7 +191,9 @@ std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelS
   std::erase_if(tilings, [&](const Tiling& tiling) {
     return tiling.stages < (is_packed ? 3 : least_stages) || tiling.cluster > target.max_cluster ||
            (tiling.cluster > 1 && spec.decomposition == Decomposition::stream_k) ||
-           (!has_large_unit && !spec.is_aligned()) || !loads_well(spec, tiling, Side::left) ||
+           (tiling.k > k_chunk && spec.decomposition != Decomposition::data_parallel) ||
+           (!is_large && (!spec.left.suits_tma() || !spec.right.suits_tma())) ||
+           !loads_well(spec, tiling, Side::left) ||
            !(is_packed ? tiles::DecodingLoader::fits(tiling, spec.format, interleave_of(spec, tiling))
                        : loads_well(spec, tiling, Side::right));
   });
@@ -164,19 +201,23 @@ std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelS
 }
 
 TileCost warp_specialized_cost(const Target& target, const KernelSpec& spec, const Tiling& tiling) {
-  const MatrixUnit& unit = unit_for(target, spec.dtype, tiling);
+  const MatrixUnit& unit = *unit_for(target, spec, tiling);
   const bool is_packed = spec.format.bits != 0;
   const double sums = tiling.rows * tiling.columns;
   // A unit reads its second operand from workgroup memory for each block of its first, and that too unless decoded.
   const int first = tiling.swapped ? tiling.columns : tiling.rows;
   const double read = sums / unit_rows + (is_packed ? 0 : first);
   const double multiplying =
-      unit.reads_shared ? std::max(sums / 3170, read / 76)
-                        : std::max(sums / 1200, tiling.parts() * (tiling.part_rows + tiling.part_columns) / 78.0);
+      relative_width(spec) *
+      (unit.reads_shared ? std::max(sums / 3170, read / 76)
+                         : std::max(sums / 1200, tiling.parts() * (tiling.part_rows + tiling.part_columns) / 78.0));
+  // A consumer that promotes waits for its own multiplies, and then for its additions.
+  const double promoting = spec.promoting ? (0.6 + 1.3 * multiplying) / tiling.parts() : 0;
   const double sums_stored = spec.splits_k() ? 18 : spec.epilogue.aligned ? 33 : 10;
-  const double storing = (is_packed ? 490 : 340) + sums / sums_stored;
+  const double storing =
+      (is_packed ? 490 : 340) + sums / sums_stored * (spec.dtype == DType::f32 && !spec.splits_k() ? 2 : 1);
   const TileCost cost = {.per_k = is_packed ? std::hypot(multiplying, tiling.columns / 41.0) : multiplying,
-                         .latency_per_k = 127.0 / tiling.k + (is_packed ? tiling.part_columns / 53.0 : 0),
+                         .latency_per_k = 127.0 / tiling.k + promoting + (is_packed ? tiling.part_columns / 53.0 : 0),
                          .per_tile = tiling.ping_pong ? 0.75 * storing : storing,
                          .once = (tiling.ping_pong ? 0.25 * storing : 0) + (tiling.cluster > 1 ? 720 : 0),
                          .resident = tiling.resident};
@@ -185,14 +226,14 @@ TileCost warp_specialized_cost(const Target& target, const KernelSpec& spec, con
 
 Program build_warp_specialized(const Target& target, const KernelSpec& spec, const Tiling& tiling,
                                const std::string& name) {
-  const MatrixUnit& unit = unit_for(target, spec.dtype, tiling);
+  const MatrixUnit& unit = *unit_for(target, spec, tiling);
   const int run = interleaved_run(spec, tiling);
   Builder k(name, tiles::warp_specialized_threads(unit, tiling), target);
   const KernelParameters parameters(k, spec, tiling);
 
   std::deque<tiles::DenseSource> sources;
   const auto dense = [&](const Matrix& matrix, Side side) -> std::unique_ptr<tiles::Loader> {
-    if (spec.layout(side).is_aligned()) return std::make_unique<tiles::TmaLoader>(k, matrix, tiling, side);
+    if (spec.layout(side).suits_tma()) return std::make_unique<tiles::TmaLoader>(k, matrix, tiling, side);
     return parameters.thread_loader(sources.emplace_back(k, matrix), side);
   };
   const std::optional<BlockMatrix>& blocks = parameters.packed_weights();
@@ -206,19 +247,28 @@ Program build_warp_specialized(const Target& target, const KernelSpec& spec, con
   const auto make_epilogue = [&]() -> std::unique_ptr<tiles::Epilogue> {
     if (epilogue_bytes(unit, spec, tiling) == 0) return parameters.direct_epilogue(run);
     const tiles::Output output = parameters.output_in_runs(run);
-    if (spec.epilogue.aligned) return std::make_unique<tiles::TmaEpilogue>(k, output, unit, tiling, parameters.output);
+    if (spec.epilogue.aligned && !spec.grouped)
+      return std::make_unique<tiles::TmaEpilogue>(k, output, unit, tiling, parameters.output);
     return std::make_unique<tiles::StagedEpilogue>(k, output, unit, tiling, parameters.output);
   };
-  tiles::warp_specialized(k, target, unit, tiling, {parameters.scheduler(), *left, *right, *make_epilogue()});
+  const std::unique_ptr<tiles::Epilogue> epilogue = make_epilogue();
+  std::optional<tiles::RunningTotals> totals;
+  if (spec.decomposition == Decomposition::serial_k) totals.emplace(k, unit, tiling, *epilogue, parameters.k);
+  tiles::warp_specialized(
+      k, target, unit, tiling,
+      {parameters.scheduler(), *left, *right, totals ? *totals : *epilogue, parameters.promotion(run)});
   return k.finish();
 }
 
-}  // namespace
-
-bool decodes_in_registers(const Target& target, DType dtype, const BlockFormat& format) {
-  const MatrixUnit* unit = tiles::find_unit(target, dtype);
-  return unit != nullptr && unit->reads_shared && unit->chains && tiles::DecodingLoader::fits(swapped(64, 128), format);
+bool suits_warp_specialized(const Target& target, const KernelSpec& spec) {
+  const MatrixUnit* unit = spec.unit(target);
+  if (!target.has_tma || !target.has_roles || unit == nullptr || spec.converts() || spec.dtype == DType::f64)
+    return false;
+  return spec.format.bits == 0 ||
+         (unit->reads_shared && unit->chains && tiles::DecodingLoader::fits(swapped(64, 128), spec.format));
 }
+
+}  // namespace
 
 const Family warp_specialized_family = {.name = "warp_specialized",
                                         .loading = Loading::tma,

@@ -7,6 +7,7 @@
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tile/src/support/coordinates.hpp"
+#include "tile/src/support/vectors.hpp"
 
 namespace giz::tensor {
 namespace {
@@ -32,17 +33,18 @@ void for_each_item(Builder& k, F body) {
 
 template <KernelSpec Spec>
 void run_items(const Gpu& gpu, const Spec& spec, List<Buffer> buffers, const Shape& weight, std::int64_t rows,
-               std::int64_t in_row) {
+               std::int64_t in_row, int row_shift = 0) {
   if (rows * in_row == 0) return;
   gpu.run(find_kernel(gpu, spec), giz::ceil_div(rows * in_row, threads), threads, buffers,
-          {weight[0], weight[1], rows * in_row, in_row});
+          {rows_of(weight), weight.back(), row_shift, rows * in_row, in_row});
 }
 
 /// The parameters that all three kernels start with.
 struct WeightShape {
-  explicit WeightShape(Builder& k) : rows(k.scalar(DType::i64)), columns(k.scalar(DType::i32)) {}
+  explicit WeightShape(Builder& k)
+      : rows(k.scalar(DType::i64)), columns(k.scalar(DType::i32)), row_shift(k.scalar(DType::i32)) {}
   [[nodiscard]] Value start_of(const Value& row) const { return row * cast(columns, DType::i64); }
-  Value rows, columns;
+  Value rows, columns, row_shift;
 };
 
 /// The f32 `number`, which is not negative, in `dtype` and then moved by `steps` of that dtype.
@@ -151,25 +153,31 @@ struct UnpackKernel {
   DType dtype;
   BlockFormat format;
   bool has_ids;
+  /// Rows end inside a word.
+  bool is_ragged;
 
   auto operator<=>(const UnpackKernel&) const = default;
   [[nodiscard]] std::string key() const {
-    return formatted("giz.{}.{}.{}", has_ids ? "embedding" : "dequantize", name_of(dtype), format.key());
+    return formatted("giz.{}.{}.{}{}", has_ids ? "embedding" : "dequantize", name_of(dtype), format.key(),
+                     is_ragged ? ".ragged" : "");
   }
 
   [[nodiscard]] Program build(const Target& target) const {
     Builder k(key(), threads, target);
     const Memory output = k.output(dtype), ids = has_ids ? k.input(DType::i32) : Memory();
-    const BlockMatrix::Buffers buffers =
-        declare_buffers(format, dtype, [&](DType stored, auto /*member*/) { return k.input(stored); });
+    BlockMatrix::Buffers buffers =
+        declare_buffers(format, [&](DType stored, auto /*member*/) { return k.input(stored); });
     const WeightShape shape(k);
+    buffers.row_shift = shape.row_shift;
     const BlockMatrix weights(k, format, dtype, buffers, shape.columns);
     for_each_item(k, [&](const Item& item) {
       const Value row = ids ? cast(ids.load(item.row), DType::i64) : item.row;
       const Value not_negative = row >= 0, exists = not_negative && row < shape.rows;
       if (ids) k.require(exists, "embedding: an id lies outside the table's rows");
-      const Value values = weights.load(row, exists, item.place * format.in_word(), format.in_word());
-      output.store(item.index * format.in_word(), values);
+      const Value column = item.place * format.in_word(), values = weights.load(row, exists, column, format.in_word());
+      if (!is_ragged) return output.store(item.index * format.in_word(), values);
+      const Value inside = column + iota(k, format.in_word()) < shape.columns;
+      output.store_vector(shape.start_of(item.row) + widened(column), values, inside, Alignment::element);
     });
     return k.finish();
   }
@@ -183,23 +191,27 @@ void quantize(const ArrayData& weight, const QuantizedData& packed) {
   const ArrayData &words = data_of(packed.words), &scales = data_of(packed.scales);
   std::vector<Buffer> buffers = {weight.from_first(), scales.buffer};
   if (format.affine) buffers.push_back(data_of(packed.extras).buffer);
-  run_items(weight.gpu, SpanKernel{weight.dtype, format}, buffers, weight.shape, scales.size(0), scales.size(1));
+  run_items(weight.gpu, SpanKernel{weight.dtype, format}, buffers, weight.shape, rows_of(scales.shape),
+            scales.size(-1));
   buffers.insert(buffers.begin(), words.buffer);
-  run_items(weight.gpu, PackKernel{weight.dtype, format}, buffers, weight.shape, words.size(0), words.size(1));
+  run_items(weight.gpu, PackKernel{weight.dtype, format}, buffers, weight.shape, rows_of(words.shape), words.size(-1));
 }
 
-Array dequantize_rows(std::string_view operation, const QuantizedData& weight, const Array& ids, const Shape& shape) {
+Array dequantize_rows(std::string_view operation, const QuantizedData& weight, const Array& ids, const Shape& shape,
+                      std::optional<DType> rounded_to) {
+  const DType dtype = rounded_to.value_or(weight.dtype());
   const Gpu& gpu = data_of(weight.words).gpu;
-  Array result = new_array(operation, gpu, weight.dtype(), shape);
+  Array result = new_array(operation, gpu, dtype, shape);
   std::vector<Buffer> buffers = {data_of(result).buffer};
   const bool has_ids = ids.has_value();
   if (has_ids) buffers.push_back(data_of(ids).from_first());
   for (const Array* part : {&weight.words, &weight.scales, &weight.extras})
     if (part->has_value()) buffers.push_back(data_of(*part).from_first());
-  run_items(gpu, UnpackKernel{weight.dtype(), weight.format, has_ids}, buffers, weight.shape,
-            has_ids ? data_of(ids).shape.elements() : shape[0], weight.shape[1] / weight.format.in_word());
+  const std::int64_t columns = weight.shape.back(), in_word = weight.format.in_word();
+  run_items(gpu, UnpackKernel{dtype, weight.format, has_ids, columns % in_word != 0}, buffers, weight.shape,
+            rows_of(shape), giz::ceil_div(columns, in_word), weight.row_shift);
   if (!weight.order.has_value()) return result;
-  Array in_order = new_array(operation, gpu, weight.dtype(), shape);
+  Array in_order = new_array(operation, gpu, dtype, shape);
   in_order.assign_at(-1, weight.order, result);
   return in_order;
 }

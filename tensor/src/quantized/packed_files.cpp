@@ -1,4 +1,4 @@
-// MLX's, GPTQ's and AWQ's tensors, checked and brought into the layout of the tile layer's formats.
+// The tensors of MLX, GPTQ, AWQ and fp8 checkpoints, checked and brought into the layout of the tile layer's formats.
 #include <giz/array/packed_files.hpp>
 
 #include <algorithm>
@@ -40,8 +40,7 @@ class StoredLayer {
 
   void expect_shape(std::string_view part, const Shape& shape) const {
     if (model_.info(name(part)).shape != shape)
-      refuse(part, formatted("have the shape {}. Take the bits and the group from the model's config.json",
-                             shape.to_string()));
+      refuse(part, formatted("have the shape {}. Take the options from the model's config.json", shape.to_string()));
   }
 
   void expect_floats(std::string_view part, const Shape& shape) const {
@@ -157,6 +156,31 @@ Quantized load_mlx(const SafeTensors& model, const Gpu& gpu, std::string_view la
   const std::map<std::string, Array> parts = model.load(gpu, names);
   return {shape, quantization, dense_array(gpu, data_of(parts.at(names[0])).buffer, DType::u32, words),
           parts.at(names[1]), parts.at(names[2])};
+}
+
+Scaled load_fp8(const SafeTensors& model, const Gpu& gpu, std::string_view layer, ScaleBlock block) {
+  expect_device("load_fp8", gpu);
+  if (std::min(block.rows, block.columns) < 1)
+    throw_usage("load_fp8: the block is {} by {}, but must be at least 1 by 1.", block.rows, block.columns);
+  const StoredLayer stored("load_fp8", model, layer);
+  const TensorInfo weight = model.info(stored.name("weight"));
+  if ((!is_float8(weight.dtype) && weight.dtype != DType::i8) || weight.shape.size() != 2)
+    stored.refuse("weight", "be a matrix of 8-bit floats or of i8");
+  if (stored.has("weight_zero_point") &&
+      std::ranges::any_of(stored.read("weight_zero_point").floats(), std::identity()))
+    stored.refuse("weight_zero_point", "be zeros");
+  const std::string_view part = stored.has("weight_scale_inv") ? "weight_scale_inv" : "weight_scale";
+  Shape scales = model.info(stored.name(part)).shape;
+  if (scales.elements() == 1) {
+    block = {0, 0};
+  } else if (scales == Shape{weight.shape[0]} || scales == Shape{weight.shape[0], 1}) {
+    block = {1, 0};
+  } else {
+    scales = {ceil_div(weight.shape[0], block.rows), ceil_div(weight.shape[1], block.columns)};
+  }
+  stored.expect_floats(part, scales);
+  const std::map<std::string, Array> parts = model.load(gpu, {stored.name("weight"), stored.name(part)});
+  return {parts.at(stored.name("weight")), parts.at(stored.name(part)), block};
 }
 
 Quantized load_gptq(const SafeTensors& model, const Gpu& gpu, std::string_view layer, const Gptq& options) {

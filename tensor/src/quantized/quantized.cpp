@@ -1,4 +1,6 @@
 // The Quantized handle, and the checks of its parts.
+#include <algorithm>
+
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/quantized/conversion.hpp"
@@ -8,20 +10,24 @@ namespace tensor {
 namespace {
 
 void check_layout(std::string_view operation, const Shape& shape, const Quantization& quantization) {
-  if (!tiles::find_block_format(quantization.bits, quantization.affine, quantization.group))
+  if (!tiles::find_block_format(quantization.bits, quantization.affine, quantization.group, DType::f32))
     throw_usage("{}: `bits` is {}, but must be 4 or 8.", operation, quantization.bits);
   if (quantization.group < 1 || quantization.group > longest_quantized_row)
     throw_usage("{}: `group` is {}, but must be from 1 to 2^30.", operation, quantization.group);
-  if (shape.size() != 2 || shape[0] < 0 || shape[1] < 0 || shape[1] > longest_quantized_row)
-    throw_usage("{}: the shape is {}, but must be [out, in], with `in` at most 2^30.", operation, shape.to_string());
-  if (shape[1] * quantization.bits % 32 != 0) {
+  if (shape.size() < 2 || shape.size() > 3 || std::ranges::min(shape) < 0 || shape.back() > longest_quantized_row) {
+    throw_usage("{}: the shape is {}, but must be [out, in] or [E, out, in], with `in` at most 2^30.", operation,
+                shape.to_string());
+  }
+  if (shape.back() * quantization.bits % 32 != 0) {
     throw_usage("{}: a row of {} columns of {} bits is not whole 32-bit words. Pad it to a multiple of {} columns.",
-                operation, shape[1], quantization.bits, 32 / quantization.bits);
+                operation, shape.back(), quantization.bits, 32 / quantization.bits);
   }
 }
 
-Shape words_shape(const Shape& shape, const Quantization& q) { return {shape[0], shape[1] * q.bits / 32}; }
-Shape groups_shape(const Shape& shape, const Quantization& q) { return {shape[0], ceil_div(shape[1], q.group)}; }
+Shape words_shape(const Shape& shape, const Quantization& q) { return with_columns(shape, shape.back() * q.bits / 32); }
+Shape groups_shape(const Shape& shape, const Quantization& q) {
+  return with_columns(shape, ceil_div(shape.back(), q.group));
+}
 
 /// Where words lie must have no say in the choice of a kernel, and so in a product's bits.
 Array aligned(const Array& words) {
@@ -31,10 +37,10 @@ Array aligned(const Array& words) {
   return copy;
 }
 
-BlockFormat format_for(const Shape& shape, const Quantization& quantization, const Array& words) {
+BlockFormat format_for(const Shape& shape, const Quantization& quantization, const Array& words, DType scales) {
   const auto [bits, group, affine] = quantization;
-  const bool is_aligned = shape[1] % 32 == 0 && data_of(words).alignment() >= widest_access;
-  return tiles::find_block_format(bits, affine, group, is_aligned).value_or(BlockFormat());
+  const bool is_aligned = shape.back() % 32 == 0 && data_of(words).alignment() >= widest_access;
+  return tiles::find_block_format(bits, affine, group, scales, is_aligned).value_or(BlockFormat());
 }
 
 /// A weight that the constructor could have made.
@@ -78,7 +84,7 @@ Quantized::Quantized(Shape shape, Quantization quantization, Array words, Array 
     offsets.expect_shape(steps->shape);
   }
   const Array own_words = aligned(words.contiguous());
-  *this = QuantizedData{shape, format_for(shape, quantization, own_words), own_words, scales.contiguous(),
+  *this = QuantizedData{shape, format_for(shape, quantization, own_words, steps->dtype), own_words, scales.contiguous(),
                         biases ? biases->contiguous() : Array()}
               .to_handle();
 }
@@ -116,15 +122,20 @@ std::optional<Array> Quantized::biases() const {
 }
 
 Array embedding(const Quantized& table, const Array& ids) {
-  const QuantizedData& weight = QuantizedData::of("embedding", table);
+  return look_up_rows(QuantizedData::of("embedding", table), ids);
+}
+
+Array tensor::look_up_rows(const QuantizedData& table, const Array& ids) {
+  if (table.shape.size() != 2)
+    throw_usage("embedding: `table` has the shape {}, but must have rank 2.", table.shape.to_string());
   const Argument rows("embedding", "ids", ids);
   rows.expect_dtype(DType::i32);
-  rows.expect_same_device(Argument("embedding", "table", weight.words));
+  rows.expect_same_device(Argument("embedding", "table", table.words));
   if (rows->shape.size() == Shape::max_rank)
     rows.refuse("has rank {}, so the result would have too many axes. Reshape it.", Shape::max_rank);
   Shape shape = rows->shape;
-  shape.push_back(weight.shape[1]);
-  return dequantize_rows("embedding", weight, ids.contiguous(), shape);
+  shape.push_back(table.shape[1]);
+  return dequantize_rows("embedding", table, ids.contiguous(), shape);
 }
 
 }  // namespace giz

@@ -39,7 +39,7 @@ TEST_F(CudaOpening, EachChipAndDriverGetsCodeThatBothTake) {
     const char* arch;
   };
   for (const Row row :
-       {Row{75, 11040, "sm_75"}, Row{86, 11040, "sm_86"}, Row{89, 11040, "sm_87"}, Row{90, 11080, "sm_89"},
+       {Row{75, 11040, "sm_75"}, Row{86, 11040, "sm_86"}, Row{89, 11040, "sm_87"}, Row{89, 12040, "sm_89"},
         Row{90, 12000, "sm_90"}, Row{100, 12080, "sm_100"}, Row{121, 12080, "sm_120"}, Row{130, 14000, "sm_121"}}) {
     SCOPED_TRACE(row.arch);
     must(try_open_on({.driver_version = row.driver, .cards = {{.capability = row.capability, .shared_bytes = 65536}}}));

@@ -11,6 +11,7 @@
 #include <giz/tile/matrix.hpp>
 #include <giz/tile/online_softmax.hpp>
 #include <giz/tile/pipeline.hpp>
+#include <giz/tile/scales.hpp>
 #include <giz/tile/scheduler.hpp>
 #include <giz/tile/score_mod.hpp>
 #include <giz/tile/simd.hpp>

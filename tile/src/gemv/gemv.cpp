@@ -44,7 +44,7 @@ class Gemv {
     for (int stage = 0; stage < tiling_.stages; ++stage)
       for (const std::vector<Value>& parts : fetch(own_start + stage * tiling_.k))
         stages[stage].push_back(hold(k_, parts));
-    k_.await_grid();
+    if (!product_.scheduler.reads_buffers()) k_.await_grid();
     const SlicedSums totals(k_, tiling_, gemv_threads(tiling_, terms_), tiling_.k / terms_ / subgroup_size_, work_,
                             product_.epilogue, product_.is_interleaved);
     const int lap = tiling_.stages * tiling_.k;
@@ -148,6 +148,7 @@ void gemv(Builder& k, const Target& target, const Tiling& tiling, int terms, con
                     (product.right.major() == Major::k || tiling.part_columns % rows_in_vector == 0),
                 "teams of whole subgroups, and parts of 8 columns or more for an operand that is not K-major");
   k.set_resident_blocks(tiling.resident);
+  if (product.scheduler.reads_buffers()) k.await_grid();
   Gemv(k, target, tiling, terms, product).record();
 }
 

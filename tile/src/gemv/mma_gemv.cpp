@@ -89,7 +89,7 @@ class MmaGemv {
     const Value zero = k_.constant(DType::i32, 0);
     Held runs;
     for (const std::vector<Value>& run : fetch(zero)) runs.push_back(hold(k_, run));
-    k_.await_grid();
+    if (!product_.scheduler.reads_buffers()) k_.await_grid();
     const LeftStep left(k_, product_.left, tiling_, work_, blocks_.format().in_word());
     const std::vector<Variable> shares = hold(k_, left.fetch(zero));
     const int threads = mma_gemv_threads(tiling_, blocks_.format());
@@ -193,6 +193,7 @@ void mma_gemv(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const Ge
   if (!unit.chains || unit.layout != portable_matrix_unit(unit.input).layout)
     throw_usage("mma_gemv takes a unit that chains, and has the portable layout. Use gemv.");
   k.set_resident_blocks(tiling.resident);
+  if (product.scheduler.reads_buffers()) k.await_grid();
   MmaGemv(k, unit, tiling, product).record();
 }
 

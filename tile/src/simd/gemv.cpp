@@ -1,5 +1,6 @@
 #include "tile/src/simd/gemv.hpp"
 
+#include "codegen/src/support/fail.hpp"
 #include "tile/src/support/coordinates.hpp"
 #include "tile/src/valid_tiling.hpp"
 
@@ -71,9 +72,11 @@ void giz::tiles::simd_gemv(Builder& k, const Target& target, const Tiling& tilin
   const simd::WorkTile tile = simd::WorkTile::begin("simd_gemv", k, target, tiling, product);
   expect_tiling("simd_gemv", tiling, tiling.part_columns > 0 && tiling.columns / 2 % tiling.part_columns == 0,
                 "parts that divide half of the columns");
+  if (tile.dtype != DType::f32) throw_usage("simd_gemv takes no f64. Use simd_skinny.");
   if (const auto* const source = dynamic_cast<const BlockSource*>(&product.right)) {
     const BlockFormat& format = source->blocks().format();
-    const bool has_plain_fields = format.high_bits == 0 && !format.is_e2m1;
+    const bool has_plain_fields =
+        format.high_bits == 0 && format.levels == Levels::integers && format.scaling != Scaling::blocks;
     if (has_plain_fields && is_power_of_two(format.group) && format.group >= format.in_word() &&
         format.group <= tiling.k)
       return simd::multiply_levels(tile, target, *source);

@@ -37,14 +37,14 @@ LeftStrip::LeftStrip(const WorkTile& tile, int rows, int longest_step)
       source_(tile.product.left),
       rows_(rows),
       longest_step_(longest_step),
-      row_stride_(is_k_major() ? longest_step + cache_line_bytes / 4 : 1),
+      row_stride_(is_k_major() ? longest_step + tile.in_cache_line() : 1),
       k_stride_(is_k_major() ? 1 : rows),
-      packed_(tile.k.shared(DType::f32, is_k_major() ? rows * row_stride_ : longest_step * rows)) {}
+      packed_(tile.k.shared(tile.dtype, is_k_major() ? rows * row_stride_ : longest_step * rows)) {}
 
 void LeftStrip::pack(const Value& first_row, Operand count, const Step& step) const {
   Builder& k = tile_.k;
   const auto copy = [&](const Row& from, const Value& at, int length, bool is_inside, const Value& to) {
-    packed_.store(to, cast(read_run(source_, from, step, at, length, is_inside), DType::f32));
+    packed_.store(to, cast(read_run(source_, from, step, at, length, is_inside), tile_.dtype));
   };
   if (is_k_major()) {
     return k.loop(0, count, 1, [&](const Value& row) {
@@ -80,7 +80,7 @@ Value LeftStrip::at(const Value& row, int more_rows, const Value& k, int more_k)
 }
 
 RightBlocks::RightBlocks(const WorkTile& tile, Lookahead ahead)
-    : tile_(tile), ahead_(ahead), edge_(tile.k.shared(DType::f32, tile.lanes * tile.lanes)) {}
+    : tile_(tile), ahead_(ahead), edge_(tile.k.shared(tile.dtype, tile.lanes * tile.lanes)) {}
 
 std::vector<Value> RightBlocks::read(const Value& first, const Value& column, const Value& k_index) const {
   const std::vector<Variable> lines = variables(tile_.k, tile_.lanes, tile_.zeros);
@@ -93,7 +93,7 @@ std::vector<Value> RightBlocks::read(const Value& first, const Value& column, co
 }
 
 Value RightBlocks::read_line(const Row& row, const Value& k_index, Operand line) const {
-  return cast(tile_.product.right.load(row, is_k_major() ? k_index : k_index + line, tile_.lanes), DType::f32);
+  return cast(tile_.product.right.load(row, is_k_major() ? k_index : k_index + line, tile_.lanes), tile_.dtype);
 }
 
 void RightBlocks::read_matrix(const Matrix& matrix, const Row& row, const Value& k_index,
@@ -103,7 +103,7 @@ void RightBlocks::read_matrix(const Matrix& matrix, const Row& row, const Value&
   const auto read_inside = [&] {
     Value index = row.start + matrix.k_offset(k_index);
     for (const Variable& line : lines) {
-      line.set(cast(matrix.memory.load_vector(index, side, Alignment::element), DType::f32));
+      line.set(cast(matrix.memory.load_vector(index, side, Alignment::element), tile_.dtype));
       ahead_.prefetch(matrix.memory, index);
       index = index + widened(matrix.pitch);
     }

@@ -1,4 +1,4 @@
-// The operands of an outer product, in f32: the left one by single elements, the right one by vectors of columns.
+// The operands of an outer product, widened: the left one by single elements, the right one by vectors of columns.
 #pragma once
 
 #include "tile/src/simd/work_tile.hpp"

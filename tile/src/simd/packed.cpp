@@ -8,10 +8,6 @@
 namespace giz::tiles::simd {
 namespace {
 
-/// The micro-kernel's loop takes so much of K, and asks for as much again of its panel.
-constexpr int unrolled = 8;
-constexpr int floats_in_line = cache_line_bytes / 4;
-
 class Packed {
  public:
   explicit Packed(const WorkTile& tile)
@@ -20,8 +16,9 @@ class Packed {
         kc_(tile.tiling.stages * tile.tiling.k),
         mr_(tile.tiling.part_rows),
         nr_(tile.tiling.part_columns),
-        panels_(k_.shared(DType::f32, kc_ * tile.tiling.columns)),
-        totals_(k_.shared(DType::f32, round_up(tile.tiling.rows, mr_) * tile.tiling.columns)),
+        unrolled_(std::min(8, tile.lanes)),
+        panels_(k_.shared(tile.dtype, kc_ * tile.tiling.columns)),
+        totals_(k_.shared(tile.dtype, round_up(tile.tiling.rows, mr_) * tile.tiling.columns)),
         left_(tile, mr_, kc_),
         right_(tile, {.first = 256}) {}
 
@@ -98,13 +95,13 @@ class Packed {
   /// Adds the products of the chunk that starts so far into the step to the part's totals.
   void micro_kernel(const Strip& strip, const MicroTile& part, const Value& chunk) const {
     // A processor keeps up by itself with a panel that is one cache line wide.
-    const bool is_broad = nr_ > floats_in_line;
-    for (int at = 0; !is_broad && at < part.rows * nr_; at += floats_in_line) totals_.prefetch(part.total + at);
-    const std::vector<Variable> sums = variables(k_, part.rows, splat(k_.constant(DType::f32, 0), nr_));
-    k_.loop(chunk, min(chunk + simd_chunk, padded_to(strip.step.length, tile_.lanes)), unrolled, [&](const Value& at) {
+    const bool is_broad = nr_ > tile_.in_cache_line();
+    for (int at = 0; !is_broad && at < part.rows * nr_; at += tile_.in_cache_line()) totals_.prefetch(part.total + at);
+    const std::vector<Variable> sums = variables(k_, part.rows, splat(k_.constant(tile_.dtype, 0), nr_));
+    k_.loop(chunk, min(chunk + simd_chunk, padded_to(strip.step.length, tile_.lanes)), unrolled_, [&](const Value& at) {
       const Value from = part.column * kc_ + at * nr_;
-      if (is_broad) prefetch(strip, part, from, divide(at - chunk, unrolled).first);
-      for (int next = 0; next < unrolled; ++next) {
+      if (is_broad) prefetch(strip, part, from, divide(at - chunk, unrolled_).first);
+      for (int next = 0; next < unrolled_; ++next) {
         const Value right = panels_.load_vector(from + next * nr_, nr_);
         for (int row = 0; row < part.rows; ++row)
           sums[row].set(fma(left_.at(part.row, row, at, next), right, sums[row]));
@@ -121,17 +118,19 @@ class Packed {
   /// Each `round` of a chunk asks for one line of the totals and of the outputs: all at once, they would hold up the
   /// panel.
   void prefetch(const Strip& strip, const MicroTile& part, const Value& from, const Value& round) const {
-    for (int at = 0; at < unrolled * nr_; at += floats_in_line) panels_.prefetch(from + (unrolled * nr_ + at));
-    totals_.prefetch(part.total + round * floats_in_line);
-    k_.when(strip.is_last & (round < part.rows * nr_ / floats_in_line), [&] {
-      const auto [row, line] = divide(round, nr_ / floats_in_line);
-      tile_.product.epilogue.prefetch(tile_.work, strip.row + part.row + row, part.column + line * floats_in_line);
+    for (int at = 0; at < unrolled_ * nr_; at += tile_.in_cache_line()) panels_.prefetch(from + (unrolled_ * nr_ + at));
+    totals_.prefetch(part.total + round * tile_.in_cache_line());
+    k_.when(strip.is_last & (round < part.rows * nr_ / tile_.in_cache_line()), [&] {
+      const auto [row, line] = divide(round, nr_ / tile_.in_cache_line());
+      tile_.product.epilogue.prefetch(tile_.work, strip.row + part.row + row,
+                                      part.column + line * tile_.in_cache_line());
     });
   }
 
   const WorkTile& tile_;
   Builder& k_;
   int kc_, mr_, nr_;  // As in BLIS: the length of K that is packed, and the micro-kernel's rows and columns.
+  int unrolled_;      // The micro-kernel's loop takes so much of K, and asks for as much again of its panel.
   Memory panels_, totals_;
   LeftStrip left_;
   RightBlocks right_;

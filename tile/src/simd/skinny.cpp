@@ -16,8 +16,8 @@ class Skinny {
         tiling_(tile.tiling),
         lanes_(tile.lanes),
         rows_(tiling_.rows == 1 ? k_.constant(DType::i32, 1) : padded_to(tile.rows, tiling_.part_rows)),
-        sums_(k_.shared(DType::f32, tiling_.rows * tiling_.columns)),
-        totals_(k_.shared(DType::f32, tiling_.rows * tiling_.columns)),
+        sums_(k_.shared(tile.dtype, tiling_.rows * tiling_.columns)),
+        totals_(k_.shared(tile.dtype, tiling_.rows * tiling_.columns)),
         left_(tile, tiling_.rows, tiling_.k),
         right_(tile, ahead) {}
 
@@ -90,8 +90,8 @@ class Skinny {
 
   /// A band is one chain of multiply-adds. Narrow bands go in pairs, or memory would wait for the chain.
   void multiply_one_row(const Step& step, const Value& first) const {
-    constexpr int lines = 16;
-    const Memory chunk_sums = k_.shared(DType::f32, tiling_.k / simd_chunk * lines);
+    const int lines = std::min(2 * lanes_, 16);
+    const Memory chunk_sums = k_.shared(tile_.dtype, tiling_.k / simd_chunk * lines);
     const Value together = padded_to(tile_.columns, lanes_) & -lines;
     k_.loop(first, first + together, lines,
             [&](const Value& column) { multiply_bands(step, first, column, lines / lanes_, chunk_sums); });

@@ -14,7 +14,9 @@ bool has_simd(const Target& target) {
          target.shared_bytes >= std::int64_t{4} << 20;
 }
 
-int simd_lanes(const Target& target) { return std::max(target.vector_bytes / 4, 8); }
+int simd_lanes(const Target& target, DType dtype) {
+  return std::max(target.vector_bytes, 32) / static_cast<int>(size_of(sum_dtype(dtype)));
+}
 
 namespace simd {
 
@@ -32,17 +34,20 @@ WorkTile WorkTile::begin(std::string_view mainloop, Builder& k, const Target& ta
                 "twice as many columns as the interleave's run");
 
   k.await_grid();
-  const int lanes = simd_lanes(target);
+  const DType dtype = sum_dtype(product.left.dtype());
+  const int lanes = simd_lanes(target, dtype);
   const Work work = product.scheduler.work(k.block());
-  return {.k = k,
-          .product = product,
-          .tiling = tiling,
-          .lanes = lanes,
-          .work = work,
-          .rows = min(product.extents.m - work.row, tiling.rows),
-          .columns = min(product.extents.n - interleave.place(work.column), tiling.columns / interleave.matrices()),
-          .zero = k.constant(DType::i32, 0),
-          .zeros = splat(k.constant(DType::f32, 0), lanes)};
+  return {
+      .k = k,
+      .product = product,
+      .tiling = tiling,
+      .dtype = dtype,
+      .lanes = lanes,
+      .work = work,
+      .rows = min(work.row_end.value_or(product.extents.m) - work.row, tiling.rows),
+      .columns = min(max(product.extents.n - interleave.place(work.column), 0), tiling.columns / interleave.matrices()),
+      .zero = k.constant(DType::i32, 0),
+      .zeros = splat(k.constant(dtype, 0), lanes)};
 }
 
 /// Where rows are evenly spaced, the batch and the interleave are worked out once, for the first.

@@ -32,6 +32,8 @@ struct WorkTile {
   /// In the matrix that starts at column `first`.
   [[nodiscard]] Row right_row(const Value& first, const Value& column) const;
 
+  [[nodiscard]] int in_cache_line() const { return cache_line_bytes / static_cast<int>(size_of(dtype)); }
+
   /// An empty K has one empty step.
   void for_each_step(int length, const std::function<void(const Step&)>& body) const;
   /// `body` takes a matrix's first column.
@@ -49,11 +51,13 @@ struct WorkTile {
   Builder& k;
   const SimdProduct& product;
   Tiling tiling;
+  /// That of the sums, and how many a vector has.
+  DType dtype;
   int lanes;
   Work work;
   /// Those that lie inside the edges, the columns in each matrix.
   Value rows, columns;
-  /// An i32, and a vector of f32.
+  /// An i32, and a vector of sums.
   Value zero, zeros;
 };
 

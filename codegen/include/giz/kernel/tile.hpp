@@ -37,7 +37,7 @@ class Tile {
   bool transposed_ = false;
 };
 
-/// A matrix of f32 sums, spread over the registers of a matrix unit's threads as fragments. All of those threads call
+/// A matrix of sums, spread over the registers of a matrix unit's threads as fragments. All of those threads call
 /// `multiply` together, with the same tiles. Copies are the same accumulator.
 class Accumulator {
  public:
@@ -58,7 +58,7 @@ class Accumulator {
   /// The step from a thread's element 0 to its `element`, which is the same in all threads.
   [[nodiscard]] TilePosition offset(int element) const;
 
-  /// Starts to add left x right. Where `keep` is false the old sums count as zeros.
+  /// Starts to add left x right. Where `keep` is false the old sums count as zeros. Integer sums wrap.
   void multiply(const Tile& left, const Tile& right, Operand keep = true,
                 Location location = Location::current()) const;
   /// The same with `left` in registers: another accumulator's elements, cast to the input dtype. The unit must chain.

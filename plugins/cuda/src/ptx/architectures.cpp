@@ -22,7 +22,7 @@ constexpr Architecture architectures[] = {
     {{80, 71},       163, 108, 1},
     {{86, 71},        99,  82, 1},
     {{87, 74},       163,  16, 1},
-    {{89, 78},        99, 128, 1},
+    {{89, 84},        99, 128, 1},
     {{90, 80, true}, 227, 132, 8},
     {{100, 86},      227, 148, 1},
     {{103, 88},      227, 148, 1},
@@ -48,31 +48,53 @@ int highest_ptx_version(int driver_version) {
   return (major - 4) * 10 + minor - lag;
 }
 
-MatrixUnit subgroup_unit(DType input, int depth) {
+/// That of mma.sync. One instruction takes 32 bytes of K, but for f64.
+MatrixUnit subgroup_unit(DType input, DType right_input) {
+  constexpr int tf32_fraction_bits = 10, float8_sum_fraction_bits = 13;
+  const auto bytes = static_cast<int>(size_of(input));
   MatrixUnit unit = portable_matrix_unit(input);
-  unit.depth = depth;
-  unit.chains = true;
+  unit.right_input = right_input;
+  unit.sum = input == DType::i8 ? DType::i32 : input == DType::f64 ? DType::f64 : DType::f32;
+  unit.depth = input == DType::f64 ? 16 : 32 / bytes;
+  unit.chains = bytes == 2;
+  unit.left.is_k_major = unit.right.is_k_major = bytes == 1;
+  if (input == DType::f32) unit.input_fraction_bits = tf32_fraction_bits;
+  if (is_float8(input)) unit.sum_fraction_bits = float8_sum_fraction_bits;
   return unit;
 }
 
-/// Four subgroups, each of which holds 16 rows as it would alone.
-MatrixUnit four_subgroup_unit(DType input) {
-  MatrixUnit unit = subgroup_unit(input, 16);
+/// That of wgmma: four subgroups, each of which holds 16 rows as it would alone.
+MatrixUnit for_four_subgroups(MatrixUnit unit) {
   unit.reads_shared = true;
   unit.threads = 128;
   unit.rows = 64;
   unit.layout.thread_bits[5] = {16, 0};
   unit.layout.thread_bits[6] = {32, 0};
+  unit.left.is_k_major = unit.right.is_k_major = size_of(unit.input) != 2;
+  if (unit.input != DType::i8) return unit;
+  unit.columns = 16;
+  unit.layout.element_bits[2] = {0, 8};
   return unit;
 }
 
 void add_matrix_units(ir::TargetInfo& target, const Dialect& dialect) {
+  using enum DType;
   const auto add = [&](const MatrixUnit& unit) { target.matrix_units[target.matrix_unit_count++] = unit; };
-  if (dialect.capability < 80) return add(subgroup_unit(DType::f16, 8));
-  for (const DType input : {DType::f16, DType::bf16}) {
-    if (dialect.chip_specific) add(four_subgroup_unit(input));
-    add(subgroup_unit(input, 16));
+  if (dialect.capability < 80) {
+    MatrixUnit turing = subgroup_unit(f16, f16);
+    turing.depth = 8;
+    return add(turing);
   }
+  for (const DType input : {f16, bf16, i8, f32}) {
+    if (dialect.chip_specific) add(for_four_subgroups(subgroup_unit(input, input)));
+    add(subgroup_unit(input, input));
+  }
+  add(subgroup_unit(f64, f64));
+  if (dialect.capability < 89) return;
+  // Beside wgmma, mma.sync only imitates 8-bit floats, and with other bits.
+  for (const DType left : {f8_e4m3, f8_e5m2})
+    for (const DType right : {f8_e4m3, f8_e5m2})
+      add(dialect.chip_specific ? for_four_subgroups(subgroup_unit(left, right)) : subgroup_unit(left, right));
 }
 
 ir::OpSet ops_of(const Architecture& architecture) {
@@ -105,6 +127,7 @@ std::optional<ir::TargetInfo> describe_architecture(std::string_view arch) {
   target.compute_units = architecture->multiprocessors;
   target.dtypes = target.dtypes.with({DType::f64});
   if (architecture->dialect.capability < 80) target.dtypes = target.dtypes.without({DType::bf16});
+  if (architecture->dialect.capability >= 89) target.dtypes = target.dtypes.with({DType::f8_e4m3, DType::f8_e5m2});
   target.has_addresses = target.has_ordered_atomics = target.has_forward_progress = true;
   add_matrix_units(target, architecture->dialect);
   return target;

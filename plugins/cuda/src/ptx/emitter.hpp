@@ -104,6 +104,7 @@ inline constexpr std::string_view shared_base = "%shared", subgroup_index = "%su
 [[nodiscard]] std::string_view number_type(DType dtype);
 /// "pred", "b32" or "b64": the kind of register.
 [[nodiscard]] std::string_view register_type(DType dtype);
+[[nodiscard]] inline std::string_view float8_type(DType dtype) { return dtype == DType::f8_e4m3 ? "e4m3" : "e5m2"; }
 /// "{a, b, c}", of `count` registers from `first`.
 [[nodiscard]] std::string braced(const Registers& registers, std::size_t first, std::size_t count);
 

@@ -1,78 +1,15 @@
 // Tile products: mma.sync for units of one subgroup, and wgmma for those of four.
 #include <algorithm>
-#include <map>
 
-#include "codegen/src/ir/split_index.hpp"
-#include "plugins/cuda/src/ptx/emitter.hpp"
+#include "plugins/cuda/src/ptx/shared_operand.hpp"
 
 namespace giz::cuda::ptx {
 namespace {
 
-constexpr int element_bytes = 2;
-
-/// Either operand of a product in workgroup memory, seen as [outer, k]: outer is the left one's row and the right one's
-/// column.
-class SharedOperand {
- public:
-  SharedOperand(Emitter& out, const ir::TileOperand& tile, ir::Id first, bool is_right)
-      : out_(out), tile_(tile), memory_(out.program().memories[tile.memory]), is_right_(is_right) {
-    tile_.transposed = tile.transposed != is_right;
-    // Tiles that lie a constant apart then share the registers of their addresses.
-    const ir::SplitIndex parts =
-        memory_.swizzle == 0 ? ir::split_index(out.program(), first) : ir::SplitIndex{first, 0};
-    start_ = out.linear_address(memory_, parts.value, element_bytes);
-    constant_ = parts.constant;
-  }
-
-  /// Whether neighbours in k are not neighbours in memory.
-  [[nodiscard]] bool transposed() const { return tile_.transposed; }
-
-  /// Loads 8x8 blocks from (outer, k), one register each. Each count is 1 or 2. They come in the order that mma
-  /// takes, or the assembler would move them: `outer` runs fastest in the left operand, and k in the right.
-  [[nodiscard]] Registers load_blocks(int outer, int k, int outer_count, int k_count) {
-    Register& rows = lane_rows_[{outer_count, k_count}];
-    if (rows.empty()) rows = lane_row(outer_count, k_count);
-    Registers blocks(static_cast<std::size_t>(outer_count * k_count));
-    std::ranges::generate(blocks, [&] { return out_.fresh(DType::u32); });
-    const std::string from = out_.shared_operand(memory_, rows, constant_ * element_bytes + bytes_to(outer, k));
-    out_.emit("ldmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, {};", blocks.size(), transposed() ? ".trans" : "",
-              braced(blocks, 0, blocks.size()), from);
-    return blocks;
-  }
-
-  /// What tells wgmma where the operand lies from (outer, k) on. Its fields count 16 bytes.
-  [[nodiscard]] Register descriptor(int outer, int k) {
-    if (start_field_.empty()) start_field_ = out_.word("bfe.u32", start_, 4, 14);
-    const std::int64_t between_panels = transposed() ? tile_.panel_stride * element_bytes / 16 % (1 << 14) : 1;
-    const std::uint32_t between_eight_rows = 8U * memory_.swizzle / 16;
-    const std::uint32_t swizzle_code = memory_.swizzle == 128 ? 1 : memory_.swizzle == 64 ? 2 : 3;
-    const Register low = out_.word("add.s32", start_field_, bytes_to(outer, k) / 16 + (between_panels << 16));
-    return out_.compute(DType::i64, "mov.b64", formatted("{{{}, {}}}", low, swizzle_code << 30 | between_eight_rows));
-  }
-
- private:
-  [[nodiscard]] std::int64_t bytes_to(int outer, int k) const { return tile_.offset(outer, k) * element_bytes; }
-
-  /// For ldmatrix, lane l points at stored row l % 8 of block l / 8.
-  Register lane_row(int outer_count, int k_count) {
-    const Register lane = out_.word("mov.u32", "%tid.x");  // Unlike %laneid, the assembler reads it once.
-    Register address = out_.word("mad.lo.s32", out_.word("and.b32", lane, 7), tile_.pitch * element_bytes, start_);
-    const auto step_by = [&](int bit, std::int64_t bytes) {
-      address = out_.word("mad.lo.s32", out_.word("bfe.u32", lane, bit, 1), bytes, address);
-    };
-    if (outer_count == 2) step_by(is_right_ && k_count == 2 ? 4 : 3, bytes_to(8, 0));
-    if (k_count == 2) step_by(!is_right_ && outer_count == 2 ? 4 : 3, bytes_to(0, 8));
-    return address;
-  }
-
-  Emitter& out_;
-  ir::TileOperand tile_;
-  const ir::Memory& memory_;
-  bool is_right_;
-  Register start_, start_field_;
-  std::int64_t constant_ = 0;
-  std::map<std::pair<int, int>, Register> lane_rows_;
-};
+std::string_view operand_type(DType dtype) {
+  if (is_float8(dtype)) return float8_type(dtype);
+  return dtype == DType::i8 ? "s8" : dtype == DType::f32 ? "tf32" : name_of(dtype);
+}
 
 class ProductPrinter {
  public:
@@ -85,10 +22,23 @@ class ProductPrinter {
     if (product_.left.memory != ir::no_id) left_.emplace(out, product_.left, operands_[2], false);
   }
 
-  void print() { product_.unit.reads_shared ? print_wgmma() : print_mma(); }
+  void print() {
+    if (product_.unit.reads_shared) return print_wgmma();
+    if (out_.constant_bits(operands_[4]) != 1) {
+      for (const Register& sum : sums_)
+        out_.emit("selp.{0} {1}, {1}, 0, {2};", register_type(product_.unit.sum), sum, keep());
+    }
+    product_.unit.input == DType::f64 ? print_mma_of_doubles() : print_mma();
+  }
 
  private:
   [[nodiscard]] const Register& keep() const { return out_.single(operands_[4]); }
+
+  /// Those of the sums and of both operands, such as "f32.e4m3.e5m2".
+  [[nodiscard]] std::string types() const {
+    const MatrixUnit& unit = product_.unit;
+    return formatted("{}.{}.{}", number_type(unit.sum), operand_type(unit.input), operand_type(unit.right_input));
+  }
 
   /// The thread's first sum in the block at (row, column).
   [[nodiscard]] std::size_t first_sum(int row, int column) const {
@@ -96,7 +46,7 @@ class ProductPrinter {
     return 4 * static_cast<std::size_t>(block);
   }
 
-  /// The left operand's registers for one unit's rows and `k_count` times 8 columns.
+  /// The left operand's registers for one unit's rows and `k_count` blocks along k.
   Registers left_blocks(int row, int k, int k_count) {
     if (left_) return left_->load_blocks(row, k, 2, k_count);
     const auto first =
@@ -105,10 +55,8 @@ class ProductPrinter {
   }
 
   void print_mma() {
-    if (out_.constant_bits(operands_[4]) != 1)
-      for (const Register& sum : sums_) out_.emit("selp.b32 {0}, {0}, 0, {1};", sum, keep());
-    for (int k = 0; k < product_.depth; k += 16) {
-      const int k_count = std::min(2, (product_.depth - k) / 8);
+    for (int k = 0; k < product_.depth; k += 2 * right_.run()) {
+      const int k_count = std::min(2, (product_.depth - k) / right_.run());
       std::vector<Registers> lefts;
       for (int row = 0; row < product_.rows; row += 16) lefts.push_back(left_blocks(row, k, k_count));
       for (int column = 0; column < product_.columns; column += 16) {
@@ -125,26 +73,52 @@ class ProductPrinter {
   }
 
   void multiply_block(std::size_t first, const Registers& left, const Registers& right) {
-    const auto blocks = static_cast<std::size_t>(product_.unit.depth / 8);
+    const auto blocks = static_cast<std::size_t>(product_.unit.depth / right_.run());
     for (std::size_t at = 0; at < right.size(); at += blocks) {
-      out_.emit("mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32 {2}, {3}, {4}, {2};", product_.unit.depth,
-                name_of(product_.unit.input), braced(sums_, first, 4), braced(left, 2 * at, 2 * blocks),
-                braced(right, at, blocks));
+      emit_mma(16, product_.unit.depth, braced(sums_, first, 4), braced(left, 2 * at, 2 * blocks),
+               braced(right, at, blocks));
     }
   }
 
+  void emit_mma(int rows, int depth, std::string_view sums, std::string_view left, std::string_view right) {
+    out_.emit("mma.sync.aligned.m{0}n8k{1}.row.col.{2}.{3} {4}, {5}, {6}, {4};", rows, depth, types(),
+              number_type(product_.unit.sum), sums, left, right);
+  }
+
+  void print_mma_of_doubles() {
+    for (int k = 0; left_ && k < product_.depth; k += product_.unit.depth) {
+      std::vector<Registers> rights;
+      for (int column = 0; column < product_.columns; column += 8) rights.push_back(right_.load_doubles(column, k));
+      for (int row = 0; row < product_.rows; row += 16) {
+        const Registers upper = left_->load_doubles(row, k), lower = left_->load_doubles(row + 8, k);
+        Registers left;
+        for (std::size_t at = 0; at < upper.size(); ++at) left.insert(left.end(), {upper[at], lower[at]});
+        for (int column = 0; column < product_.columns; column += 8)
+          multiply_doubles(first_sum(row, column), left, rights[column / 8]);
+      }
+    }
+  }
+
+  void multiply_doubles(std::size_t first, const Registers& left, const Registers& right) {
+    if (out_.dialect().capability >= 90)
+      return emit_mma(16, 16, braced(sums_, first, 4), braced(left, 0, 8), braced(right, 0, 4));
+    for (std::size_t at = 0; at < left.size(); ++at)
+      emit_mma(8, 4, braced(sums_, first + at % 2 * 2, 2), braced(left, at, 1), braced(right, at / 2, 1));
+  }
+
   void print_wgmma() {
+    const MatrixUnit& unit = product_.unit;
     const Register always = out_.test("mov.pred", 1);
-    const std::string transposes = left_ ? formatted("{:d}, {:d}", left_->transposed(), right_.transposed())
-                                         : formatted("{:d}", right_.transposed());
+    std::string options = is_float(unit.input) ? ", 1, 1" : "";  // Neither operand is negated.
+    if (left_ && !unit.left.is_k_major) append_formatted(options, ", {:d}", left_->transposed());
+    if (!unit.right.is_k_major) append_formatted(options, ", {:d}", right_.transposed());
     out_.emit("wgmma.fence.sync.aligned;");
-    for (int k = 0; k < product_.depth; k += 16) {
+    for (int k = 0; k < product_.depth; k += unit.depth) {
       const Register right = right_.descriptor(0, k);
       for (int row = 0; row < product_.rows; row += 64) {
         const std::string left = left_ ? left_->descriptor(row, k) : braced(left_blocks(row, k, 2), 0, 4);
-        out_.emit("wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, {4}, {5}, 1, 1, {6};",
-                  product_.columns, name_of(product_.unit.input), braced(sums_, first_sum(row, 0), first_sum(64, 0)),
-                  left, right, k == 0 ? keep() : always, transposes);
+        out_.emit("wgmma.mma_async.sync.aligned.m64n{}k{}.{} {}, {}, {}, {}{};", product_.columns, unit.depth, types(),
+                  braced(sums_, first_sum(row, 0), first_sum(64, 0)), left, right, k == 0 ? keep() : always, options);
       }
     }
     out_.emit("wgmma.commit_group.sync.aligned;");

@@ -13,12 +13,21 @@ Register widen_integer(Emitter& out, DType from, const Place& at) {
   return out.word(is_signed_integer(from) ? "bfe.s32" : "bfe.u32", at.word, 8 * at.byte, 8 * size_of(from));
 }
 
+/// That half of a word.
+Register half_of(Emitter& out, const Place& at) {
+  const Registers halves = {out.fresh_half(), out.fresh_half()};
+  out.emit("mov.b32 {}, {};", braced(halves, 0, 2), at.word);
+  return halves[static_cast<std::size_t>(at.byte / 2)];
+}
+
 Register widen_float(Emitter& out, DType from, const Place& at) {
+  if (is_float8(from)) {
+    const Register pair = out.word(formatted("cvt.rn.f16x2.{}x2", float8_type(from)), half_of(out, at));
+    return widen_float(out, DType::f16, {pair, at.byte % 2 * 2});
+  }
   if (from == DType::bf16)
     return at.byte == 0 ? out.word("shl.b32", at.word, 16) : out.word("and.b32", at.word, "0xFFFF0000");
-  const Register low = out.fresh_half(), high = out.fresh_half();
-  out.emit("mov.b32 {{{}, {}}}, {};", low, high, at.word);
-  return out.word("cvt.f32.f16", at.byte == 0 ? low : high);
+  return out.word("cvt.f32.f16", half_of(out, at));
 }
 
 Place cast_element(Emitter& out, DType from, DType to, const Place& at) {
@@ -50,8 +59,23 @@ Register narrow_pair(Emitter& out, DType to, const Register& low, const Register
   return out.word("mov.b32", braced(halves, 0, 2));
 }
 
+Registers narrow_to_float8(Emitter& out, DType to, const Registers& singles) {
+  const auto single = [&](std::size_t at) { return singles[std::min(at, singles.size() - 1)]; };
+  Registers words;
+  for (std::size_t first = 0; first < singles.size(); first += 4) {
+    const Registers halves = {out.fresh_half(), out.fresh_half()};
+    for (std::size_t at = first; const Register& half : halves) {
+      out.emit("cvt.rn.satfinite.{}x2.f32 {}, {}, {};", float8_type(to), half, single(at + 1), single(at));
+      at += 2;
+    }
+    words.push_back(out.word("mov.b32", braced(halves, 0, 2)));
+  }
+  return words;
+}
+
 Registers cast(Emitter& out, ir::Id value, ir::Type to) {
   const DType from = out.program().type_of(value).dtype;
+  if (is_float8(to.dtype)) return narrow_to_float8(out, to.dtype, out.registers(value));
   if (from == DType::f32 && is_float(to.dtype) && to.dtype != DType::f64) {
     const Registers& singles = out.registers(value);
     Registers pairs;

@@ -5,12 +5,18 @@
 
 #include <giz/array/files.hpp>
 #include <giz/array/quantized.hpp>
+#include <giz/array/scaled.hpp>
 
 namespace giz {
 
 /// MLX's `weight`, `scales` and `biases`, which are the parts of a Quantized as they lie.
 [[nodiscard]] Quantized load_mlx(const SafeTensors& model, const Gpu& gpu, std::string_view layer,
                                  const Quantization& quantization = {});
+
+/// A `weight` of 8-bit floats or i8, with its `weight_scale` or `weight_scale_inv`, which both multiply. That is one
+/// number, one for each row, or else one for each `block`, which config.json calls `weight_block_size`.
+[[nodiscard]] Scaled load_fp8(const SafeTensors& model, const Gpu& gpu, std::string_view layer,
+                              ScaleBlock block = {128, 128});
 
 struct Gptq {
   /// 4 or 8.

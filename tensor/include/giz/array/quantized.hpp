@@ -24,7 +24,8 @@ struct Quantization {
   bool operator==(const Quantization&) const = default;
 };
 
-/// An [out, in] weight. Each row is whole u32 words, in which column j starts at bit j * bits. Copies share the memory.
+/// An [out, in] weight, or [E, out, in] for experts, whose parts then have that axis too.
+/// Each row is whole u32 words, in which column j starts at bit j * bits. Copies share the memory.
 /// One of GGUF, GPTQ or AWQ has a layout of its own instead: its values are f32, and it has no quantization() or parts.
 class Quantized {
  public:
@@ -51,8 +52,7 @@ class Quantized {
   std::shared_ptr<const detail::QuantizedData> data_;
 };
 
-/// linear(x, w.dequantize(), options), with the weights unpacked inside the kernel. `x` has the scales' dtype.
-/// For a weight with no parts it is any float, and the weights may be rounded to its dtype.
+/// linear(x, w.dequantize(), options), with the weights unpacked inside the kernel and rounded to x's dtype.
 [[nodiscard]] Array linear(const Array& x, const Quantized& w, const Linear& options = {});
 
 /// The dequantized rows that the i32 `ids` name, as [..., in]. A bad id gives zeros and a later `fault`.

@@ -21,6 +21,18 @@ enum class Scaling : std::uint8_t {
   two_levels,
   /// An f32 scale for each group. A u8 of the extras is the level that stands for zero.
   zero_points,
+  /// An f32 scale for each group of a power of two of rows. Rows of words are filled up with zeros to 32 elements.
+  blocks,
+};
+
+/// What a field's bits stand for.
+enum class Levels : std::uint8_t {
+  integers,
+  /// Twice its value as a 4-bit float.
+  e2m1,
+  /// Its value as an 8-bit float.
+  e4m3,
+  e5m2,
 };
 
 /// A row of a matrix is 32-bit words of fields, lowest first. An element is its field's level times its group's scale,
@@ -28,21 +40,22 @@ enum class Scaling : std::uint8_t {
 struct BlockFormat {
   static constexpr int super_group = 256;
 
-  /// A format with a name has f32 values, which are read as any float. Any other's have the dtype of its scales.
+  /// A format with a name has f32 values. Any other's have the dtype of its scales. Both are read as any float.
   std::string_view name = {};
   /// Of a field. 0 stands for a matrix that is not quantized.
   int bits = 0;
   /// Further bits of each 4-bit field. They follow the row's words, up to a multiple of 16 bytes. One word of them
   /// serves 4 / high_bits words: its nibble i has the high bits of their nibbles i, the first word's lowest.
   int high_bits = 0;
-  /// A level is (field ^ zero) - zero. So half of the range makes it two's complement.
+  /// An integer level is (field ^ zero) - zero. So half of the range makes it two's complement.
   int zero = 0;
-  /// A level is instead twice the field's value as a 4-bit float.
-  bool is_e2m1 = false;
+  Levels levels = Levels::integers;
   /// Whether groups have biases.
   bool affine = false;
   Scaling scaling = Scaling::floats;
 
+  /// It is a matrix's own where the format has no name.
+  DType scales_dtype = DType::f16;
   /// It is a matrix's own where the table has 0.
   int group = 0;
   /// A matrix's own: each row is whole runs of 32 elements, and starts at a multiple of 16 bytes.
@@ -55,12 +68,11 @@ struct BlockFormat {
   /// The columns that share one of the `scales`.
   [[nodiscard]] int scale_span() const { return scaling == Scaling::two_levels ? super_group : group; }
   [[nodiscard]] std::int64_t words_in_row(std::int64_t columns) const;
-  /// Of its buffers, for elements that are read as `dtype`.
-  [[nodiscard]] DType scales_dtype(DType dtype) const;
-  [[nodiscard]] std::optional<DType> extras_dtype(DType dtype) const;
+  [[nodiscard]] DType values_dtype() const { return is_named() ? DType::f32 : scales_dtype; }
+  [[nodiscard]] std::optional<DType> extras_dtype() const;
   /// Whether arithmetic in that dtype gives its elements. Else they go through f32, which takes more registers.
   [[nodiscard]] bool decodes_in(DType dtype) const;
-  /// Such as "q4g64a".
+  /// Such as "q4g64a.f16".
   [[nodiscard]] std::string key() const;
   auto operator<=>(const BlockFormat&) const = default;
 };
@@ -77,13 +89,23 @@ inline constexpr BlockFormat block_formats[] = {
     {.name = "Q4_K", .bits = 4, .affine = true, .scaling = Scaling::two_levels, .group = 32},
     {.name = "Q5_K", .bits = 4, .high_bits = 1, .affine = true, .scaling = Scaling::two_levels, .group = 32},
     {.name = "Q6_K", .bits = 4, .high_bits = 2, .zero = 32, .scaling = Scaling::two_levels, .group = 16},
-    {.name = "MXFP4", .bits = 4, .is_e2m1 = true, .scaling = Scaling::exponents, .group = 32},
+    {.name = "MXFP4",
+     .bits = 4,
+     .levels = Levels::e2m1,
+     .scaling = Scaling::exponents,
+     .scales_dtype = DType::u8,
+     .group = 32},
     // GPTQ's and AWQ's.
-    {.name = "uint4", .bits = 4, .affine = true, .scaling = Scaling::zero_points},
-    {.name = "uint8", .bits = 8, .affine = true, .scaling = Scaling::zero_points}};
+    {.name = "uint4", .bits = 4, .affine = true, .scaling = Scaling::zero_points, .scales_dtype = DType::f32},
+    {.name = "uint8", .bits = 8, .affine = true, .scaling = Scaling::zero_points, .scales_dtype = DType::f32},
+    // Scaled operands, by the names of their dtypes.
+    {.name = "i8", .bits = 8, .zero = 128, .scaling = Scaling::blocks, .scales_dtype = DType::f32},
+    {.name = "f8_e4m3", .bits = 8, .levels = Levels::e4m3, .scaling = Scaling::blocks, .scales_dtype = DType::f32},
+    {.name = "f8_e5m2", .bits = 8, .levels = Levels::e5m2, .scaling = Scaling::blocks, .scales_dtype = DType::f32}};
 
-/// That row of the table, for a matrix with such groups; nothing if there is none.
-[[nodiscard]] std::optional<BlockFormat> find_block_format(int bits, bool affine, int group, bool aligned = true);
+/// That row of the table, for a matrix with such groups and scales; nothing if there is none.
+[[nodiscard]] std::optional<BlockFormat> find_block_format(int bits, bool affine, int group, DType scales,
+                                                           bool aligned = true);
 /// The same by its name. A row that has a group keeps it, and a matrix's rows must then be whole spans, and aligned.
 [[nodiscard]] std::optional<BlockFormat> find_block_format(std::string_view name, int group = 0, bool aligned = true);
 
@@ -93,6 +115,8 @@ class BlockMatrix {
   /// `extras` is empty unless the format has some.
   struct Buffers {
     Memory words, scales, extras;
+    /// For Scaling::blocks: the i32 log2 of the rows that share their scales.
+    std::optional<Value> row_shift = {};
   };
   /// f32, with an element for each of some groups.
   struct Factors {
@@ -118,6 +142,8 @@ class BlockMatrix {
   /// The other half. It gives f32 values that have yet to be rounded to the dtype.
   [[nodiscard]] Value unpack(List<Value> fetched, const Value& column, int count) const;
 
+  /// The i64 number of an i64 row's first group.
+  [[nodiscard]] Value first_group(const Value& row) const;
   /// The scale and any extras of `count` groups in one span. The i64 `first` counts through the whole matrix.
   [[nodiscard]] std::vector<Value> fetch_groups(const Value& first, const Value& exists, int count = 1) const;
   [[nodiscard]] Factors widen(List<Value> groups) const;

@@ -30,15 +30,15 @@ class Fusion {
   /// How many arrays `read` reads from. With few, an epilogue has the registers to read ahead.
   [[nodiscard]] virtual int input_count() const { return 0; }
   /// The inputs for a run of `elements` at each offset from (row, column), which may lie past the edges.
-  [[nodiscard]] virtual std::vector<Inputs> read(const Value& row, const Value& column, List<TilePosition> offsets,
-                                                 int elements) const;
-  /// A run's outputs, from its f32 sums for each interleaved matrix. The epilogue rounds them to the result's dtype.
+  [[nodiscard]] virtual std::vector<Inputs> read(const Value& batch, const Value& row, const Value& column,
+                                                 List<TilePosition> offsets, int elements) const;
+  /// A run's outputs, from its sums for each interleaved matrix. The epilogue rounds them to the result's dtype.
   [[nodiscard]] virtual Value apply(const Inputs& inputs, List<Value> sums) const;
 };
 
 class Epilogue {
  public:
-  /// Takes an f32 vector for each run of the layout.
+  /// Takes a vector of the `sum_dtype` for each run of the layout.
   using Store = std::function<void(List<Value> runs)>;
 
   virtual ~Epilogue() = default;
@@ -66,13 +66,14 @@ class DirectEpilogue final : public Epilogue {
 };
 
 /// Each consumer puts its outputs in workgroup memory, two boxes in turn, and its threads then store them row by row.
-/// That pays for a result that is not aligned. It takes 16 bits, and the warp-specialised mainloop.
+/// That pays for a result that is scattered or not aligned. It takes 16 or 32 bits, and the warp-specialised mainloop.
 class StagedEpilogue : public Epilogue {
  public:
   StagedEpilogue(Builder& k, Output output, const MatrixUnit& unit, const Tiling& tiling,
                  std::reference_wrapper<const Fusion> fusion = Fusion::none());
   /// The workgroup memory that it takes, or 0 if a part cannot be cut into boxes.
-  [[nodiscard]] static std::int64_t shared_bytes(const MatrixUnit& unit, const Tiling& tiling, Interleave interleave);
+  [[nodiscard]] static std::int64_t shared_bytes(const MatrixUnit& unit, const Tiling& tiling, DType dtype,
+                                                 Interleave interleave = {});
 
   [[nodiscard]] bool takes(const Tiling& tiling, bool splits_k) const final { return tiling == tiling_ && !splits_k; }
   [[nodiscard]] Store begin(const Work& work, const SumLayout& layout) const final;
@@ -80,7 +81,7 @@ class StagedEpilogue : public Epilogue {
  protected:
   /// A box that the consumer's threads have written, and where it goes.
   struct FullBox {
-    Value first, batch, row, column;
+    Value first, batch, row, column, row_end;
   };
   struct Boxes {
     Memory memory;
@@ -119,15 +120,35 @@ class TmaEpilogue final : public StagedEpilogue {
   TiledView view_;
 };
 
-/// The sums of each range of a split K, in an f32 workspace. One kernel has this as its epilogue, and a second takes
+/// Adds the sums of a SerialKScheduler's ranges in registers, from +0, and hands the totals to another epilogue.
+class RunningTotals final : public Epilogue {
+ public:
+  /// `k_size` is the i32 length of K.
+  RunningTotals(Builder& k, const MatrixUnit& unit, const Tiling& tiling, std::reference_wrapper<const Epilogue> last,
+                Value k_size);
+
+  [[nodiscard]] bool takes(const Tiling& tiling, bool /*splits_k*/) const override {
+    return last_.takes(tiling, false);
+  }
+  [[nodiscard]] Store begin(const Work& work, const SumLayout& layout) const override;
+  void end() const override { last_.end(); }
+
+ private:
+  Builder& k_;
+  const Epilogue& last_;
+  Value k_size_;
+  Variable totals_;
+};
+
+/// The sums of each range of a split K, in a workspace. One kernel has this as its epilogue, and a second takes
 /// their `totals`. So no workgroup waits for another, and the order of arrival has no say in the result.
 class PartialSums final : public Epilogue {
  public:
   /// `n` counts the columns of one interleaved matrix. The second kernel needs only the number of those.
   PartialSums(Builder& k, Memory workspace, const Extents& extents, Interleave interleave = {});
-  /// The size of the workspace.
-  [[nodiscard]] static std::int64_t bytes_for(std::int64_t splits, std::int64_t m, std::int64_t n,
-                                              std::int64_t batches = 1, int matrices = 1);
+  /// The size of the workspace, which holds the `sum_dtype`.
+  [[nodiscard]] static std::int64_t elements_for(std::int64_t splits, std::int64_t m, std::int64_t n,
+                                                 std::int64_t batches = 1, int matrices = 1);
 
   [[nodiscard]] bool takes(const Tiling& /*tiling*/, bool /*splits_k*/) const override { return true; }
   [[nodiscard]] Store begin(const Work& work, const SumLayout& layout) const override;

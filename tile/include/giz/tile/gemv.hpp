@@ -19,13 +19,13 @@ struct GemvProduct {
 };
 
 /// A team of threads takes each part, and each member so many `terms` of a step. The size of a team decides the bits.
-/// The first stages are read before `await_grid`, so the right operand's buffers are early inputs.
+/// Unless the scheduler reads buffers, the first stages are read before `await_grid`, from early inputs.
 void gemv(Builder& k, const Target& target, const Tiling& tiling, int terms, const GemvProduct<>& product);
 [[nodiscard]] int gemv_threads(const Tiling& tiling, int terms);
 
 /// Each subgroup takes a slice of a step, and decodes it into the registers of a unit that `chains` and has the
-/// portable layout. Tiles have up to 8 rows, and groups are multiples of 16. The number of slices decides the bits. The
-/// right operand's buffers are early inputs.
+/// portable layout. Tiles have up to 8 rows, and groups are multiples of 16. The number of slices decides the bits. It
+/// reads early as `gemv` does.
 void mma_gemv(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const GemvProduct<BlockSource>& product);
 /// The length of a slice, and the threads for a step of whole ones.
 [[nodiscard]] int mma_gemv_slice(const BlockFormat& format);

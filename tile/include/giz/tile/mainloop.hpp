@@ -4,12 +4,14 @@
 
 #include <giz/tile/epilogue.hpp>
 #include <giz/tile/loader.hpp>
+#include <giz/tile/scales.hpp>
 
 namespace giz::tiles {
 
 /// Which matrix units will do. A `plain` one does not read workgroup memory by itself.
 enum class Units : std::uint8_t { all, plain };
-/// The target's fastest such unit for 16-bit floats of that dtype, or null.
+/// The target's fastest such unit for operands of those dtypes, or null. One for f32 may keep only tf32's bits.
+[[nodiscard]] const MatrixUnit* find_unit(const Target& target, DType left, DType right, Units among = Units::all);
 [[nodiscard]] const MatrixUnit* find_unit(const Target& target, DType dtype, Units among = Units::all);
 
 /// The parts of a product on matrix units.
@@ -17,6 +19,8 @@ struct Product {
   const Scheduler& scheduler;
   const Loader &left, &right;
   const Epilogue& epilogue;
+  /// With one, a step is whole spans, and there is no ping-pong.
+  std::optional<Promotion> promotion = {};
 };
 
 /// Producers fill a pipeline while consumers multiply. Workgroups are persistent: run as many as fit the device at
@@ -39,11 +43,11 @@ struct SimtProduct {
   int chunk = 0;
 };
 
-/// Each thread multiplies its part in f32, from two stages. Run a workgroup of Tiling::parts threads for each piece
-/// of work. An interleave's run is half of the tile's columns.
+/// Each thread multiplies its part in the `sum_dtype`, from two stages. Run a workgroup of Tiling::parts threads for
+/// each piece of work. An interleave's run is half of the tile's columns.
 void simt(Builder& k, const Tiling& tiling, const SimtProduct& product);
 /// The workgroup memory that it takes, with chunks or without.
-[[nodiscard]] std::int64_t simt_shared_bytes(const Tiling& tiling, bool has_chunks);
+[[nodiscard]] std::int64_t simt_shared_bytes(const Tiling& tiling, bool has_chunks, DType dtype = DType::f32);
 
 /// Each thread has a piece of work to itself, so that a workgroup takes many small products. Run a thread for each. A
 /// sum is one chain, and there is no interleave.

@@ -5,12 +5,19 @@
 #include <giz/kernel.hpp>
 
 #include <array>
+#include <functional>
 #include <optional>
 
 namespace giz::tiles {
 
 /// In bytes. TMA needs it, and no thread moves more at once.
 inline constexpr int widest_alignment = 16;
+
+/// That in which products of a dtype's elements are added.
+[[nodiscard]] constexpr DType sum_dtype(DType dtype) { return dtype == DType::f64 ? dtype : DType::f32; }
+
+/// For the i32 number of a product's row, which may lie past the last, that of a row that is stored.
+using RowMap = std::function<Value(const Value& row)>;
 
 /// Both operands are seen as [rows, K]. This tells which axis has stride 1.
 enum class Major : std::uint8_t { k, mn };
@@ -59,6 +66,8 @@ struct Matrix {
   std::optional<Batches> batches = {};
   /// The two matrices are those of the inner batch axis, which it must then have.
   Interleave interleave = {};
+  /// For rows that lie elsewhere. The matrix is then K-major, and no TmaLoader takes it.
+  RowMap gather = {};
 
   /// Where a batch of the result lies on the two batch axes, which it must have. `matrix` is the interleave's.
   [[nodiscard]] std::array<Value, 2> batch_place(const Value& batch, const Value& matrix) const;
@@ -88,15 +97,16 @@ struct Output {
   std::optional<Axis> batches = {};
   /// That of the right operand.
   Interleave interleave = {};
+  /// For rows that go elsewhere, which no TmaEpilogue takes.
+  RowMap scatter = {};
 
-  /// The i64 index of an element.
-  [[nodiscard]] Value index(const Value& batch, const Value& row, const Value& column) const;
+  [[nodiscard]] Row locate(const Value& batch, const Value& row) const;
   /// The alignment of that many consecutive elements, and which of them lie left of the edge. Their number is a power
   /// of two that divides the column.
   [[nodiscard]] Alignment alignment_of(int elements) const;
   [[nodiscard]] Value has_columns(Builder& k, const Value& column, int elements) const;
   /// Stores such a run, less what lies past the edges.
-  void store(Builder& k, const Value& batch, const Value& row, const Value& column, const Value& values) const;
+  void store(Builder& k, const Row& row, const Value& column, const Value& values) const;
 };
 
 }  // namespace giz::tiles

@@ -15,6 +15,8 @@ struct Work {
   Value batch, row, column;
   /// The range, and which of the tile's ranges it is.
   Value k_begin, k_end, split;
+  /// Where its rows end, if that is not the result's edge.
+  std::optional<Value> row_end = {};
 
   /// The first row that the tile takes of that operand.
   [[nodiscard]] const Value& start(Side side) const { return side == Side::left ? row : column; }
@@ -31,6 +33,8 @@ class Scheduler {
   [[nodiscard]] virtual bool splits_k() const { return false; }
   /// Whether a workgroup must take its own number and each `blocks`-th after it, since `count` is then its own.
   [[nodiscard]] virtual bool needs_persistence() const { return false; }
+  /// Whether it reads buffers, and so must not be asked before `await_grid`.
+  [[nodiscard]] virtual bool reads_buffers() const { return false; }
   /// Both take and give i32 values, which are the same in all threads.
   [[nodiscard]] virtual Value count() const = 0;
   [[nodiscard]] virtual Work work(const Value& index) const = 0;
@@ -76,6 +80,24 @@ class SplitKScheduler final : public Scheduler {
   Value k_begin_, k_end_, range_;
 };
 
+/// The same ranges, which one workgroup takes in turn. With the epilogue RunningTotals it gives the bits of split-K,
+/// and needs no workspace. It takes no ping-pong.
+class SerialKScheduler final : public Scheduler {
+ public:
+  SerialKScheduler(Builder& k, std::reference_wrapper<const Scheduler> tiles, Value k_size, const Value& steps);
+
+  [[nodiscard]] const Tiling& tiling() const override { return tiles_.tiling(); }
+  [[nodiscard]] bool splits_k() const override { return true; }
+  [[nodiscard]] bool needs_persistence() const override { return true; }
+  [[nodiscard]] Value count() const override;
+  [[nodiscard]] Work work(const Value& index) const override;
+
+ private:
+  Builder& k_;
+  const Scheduler& tiles_;
+  Value k_size_, range_, splits_;
+};
+
 /// Stream-K: the steps of all tiles form one sequence, and each workgroup takes an equal share of it. So all end
 /// together, however many tiles there are. It goes with the epilogue PartialSums, and takes no batches or clusters.
 class StreamKScheduler final : public Scheduler {
@@ -101,6 +123,36 @@ class StreamKScheduler final : public Scheduler {
   Extents extents_;
   Steps steps_;
   Value down_, first_step_, end_step_;
+};
+
+/// A grouped product, as for experts: runs of rows each have a batch of their own. The runs are cut into slabs, which
+/// the device knows and the host need not. Work past the count is empty, so a bound will do for the workgroups.
+class GroupedScheduler final : public Scheduler {
+ public:
+  /// All i32: up to `slab_rows` rows, from `row` up to `row_end`.
+  struct Slab {
+    Value batch, row, row_end;
+  };
+  /// There is at least one.
+  struct Slabs {
+    std::function<Value()> count;
+    std::function<Slab(const Value& number)> at;
+  };
+  GroupedScheduler(Builder& k, const Tiling& tiling, Slabs slabs, Value n, Value k_size);
+
+  [[nodiscard]] static int slab_rows(const Tiling& tiling) { return tiling.rows * tiling.sharers(Side::right); }
+  [[nodiscard]] const Tiling& tiling() const override { return tiling_; }
+  [[nodiscard]] bool reads_buffers() const override { return true; }
+  [[nodiscard]] Value count() const override { return tiles().count(); }
+  [[nodiscard]] Work work(const Value& index) const override;
+
+ private:
+  [[nodiscard]] TileScheduler tiles() const;
+
+  Builder& k_;
+  Tiling tiling_;
+  Slabs slabs_;
+  Value n_, k_size_;
 };
 
 /// Each tile of one product with all of K, down each column in turn: the cheapest order to compute, for a few rows.

@@ -3,6 +3,8 @@
 
 #include <giz/tile/matrix.hpp>
 
+#include <algorithm>
+
 namespace giz::tiles {
 
 class Source {
@@ -65,6 +67,30 @@ class DenseSource final : public AddressedSource {
  private:
   Builder& k_;
   Matrix matrix_;
+};
+
+/// Another source's elements, each rounded to a dtype.
+class ConvertedSource final : public Source {
+ public:
+  ConvertedSource(DenseSource stored, DType dtype) : stored_(std::move(stored)), dtype_(dtype) {}
+
+  [[nodiscard]] DType dtype() const override { return dtype_; }
+  [[nodiscard]] Major major() const override { return stored_.major(); }
+  [[nodiscard]] int aligned_run() const override { return std::min(stored_.aligned_run(), Source::aligned_run()); }
+  [[nodiscard]] Row locate(const Value& batch, const Value& row) const override { return stored_.locate(batch, row); }
+  [[nodiscard]] Value load(const Row& row, const Value& k_index, int count) const override {
+    return cast(stored_.load(row, k_index, count), dtype_);
+  }
+  [[nodiscard]] std::vector<Value> fetch(const Row& row, const Value& k_index, int count) const override {
+    return stored_.fetch(row, k_index, count);
+  }
+  [[nodiscard]] Value decode(List<Value> fetched, const Value& /*k_index*/, int /*count*/) const override {
+    return cast(fetched[0], dtype_);
+  }
+
+ private:
+  DenseSource stored_;
+  DType dtype_;
 };
 
 }  // namespace giz::tiles

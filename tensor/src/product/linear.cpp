@@ -1,0 +1,280 @@
+// linear: checking its arguments, and bringing each kind of operand to one form.
+#include <cmath>
+
+#include "tensor/src/product/arguments.hpp"
+#include "tensor/src/product/routes.hpp"
+#include "tensor/src/quantized/conversion.hpp"
+
+namespace giz {
+namespace tensor::product {
+namespace {
+
+constexpr std::size_t most_epilogue_inputs = 64;
+
+/// A weight of any kind.
+struct Weight {
+  Shape shape;
+  /// As one matrix, or as one for each expert.
+  Matrices matrices;
+  /// One of its arrays, which tells its device.
+  Array part;
+};
+
+Weight dense_weight(const Array& array) {
+  const Argument w("linear", "w", array);
+  w.expect_rank_at_least(2);
+  Weight weight = {w->shape, matrices_of(*w, -2, -1), array};
+  weight.matrices.batch_strides[0] = w->rank() > 2 ? w->stride(0) : 0;
+  return weight;
+}
+
+/// Its elements are read as `dtype`.
+Weight packed_weight(const QuantizedData& packed, DType dtype) {
+  const Shape& shape = packed.shape;
+  Weight weight = {
+      shape, {.k = shape.back(), .row_stride = 1, .k_stride = 1, .packed = &packed, .dtype = dtype}, packed.words};
+  weight.matrices.batch_strides[0] = shape.size() > 2 ? shape[1] : 0;
+  return weight;
+}
+
+void check_weight(const Shape& x, const Shape& w, const Linear& options) {
+  if (w.size() != (options.experts ? 3 : 2)) {
+    throw_usage("linear: `w` has the shape {}, but must have rank 2, or rank 3 with `experts`.", w.to_string());
+  }
+  if (w.back() != x.back()) {
+    throw_usage(
+        "linear: `w` has the shape {}, but `x` has the shape {}: it must be [out, {}]. For [in, out], use matmul.",
+        w.to_string(), x.to_string(), x.back());
+  }
+  if (const std::int64_t rows = w[w.size() - 2]; options.gated && rows % 2 != 0)
+    throw_usage("linear: `w` has {} rows, but `gated` needs two equal halves.", rows);
+}
+
+/// f64 goes with f64 alone.
+void expect_same_width(std::string_view name, DType dtype, const Argument& x) {
+  if ((dtype == DType::f64) == (x->dtype == DType::f64)) return;
+  throw_usage("linear: `{}` is {}, but `x` is {}, and f64 mixes with no other dtype. Cast one of them.", name,
+              name_of(dtype), name_of(x->dtype));
+}
+
+void check_options(const Argument& x, const Shape& w, const Linear& options, const Shape& result) {
+  if (!options.then && (options.gated || !options.with.empty()))
+    throw_usage("linear: `{}` is set, but there is no `then` to take it. Make one with fuse.",
+                options.gated ? "gated" : "with");
+  if (options.with.size() > most_epilogue_inputs)
+    throw_usage("linear: `with` has {} arrays, but may have {}. Combine some first.", options.with.size(),
+                most_epilogue_inputs);
+  if (const std::optional<DType> dtype = options.dtype) {
+    if (!is_float(*dtype) || is_float8(*dtype))
+      throw_usage("linear: `dtype` is {}, but must be a float of 16 bits or more. For another, cast in `then`.",
+                  name_of(*dtype));
+    expect_same_width("dtype", *dtype, x);
+  }
+  if (options.bias) {
+    const Argument bias("linear", "bias", *options.bias);
+    bias.expect_float();
+    bias.expect_same_device(x);
+    expect_same_width("bias", bias->dtype, x);
+    bias.expect_shape(leading(w, 1));
+  }
+  for (int position = 0; const Array& array : options.with) {
+    const Argument with("linear", "with", array, position++);
+    with.expect_same_device(x);
+    with.expect_broadcasts_to(result);
+  }
+}
+
+/// The axes of the result before its last.
+Shape rows_of_result(const Argument& x, const Shape& w, const std::optional<Array>& experts) {
+  const Shape rows = leading(x->shape, 1);
+  if (!experts) return rows;
+  const Argument ids("linear", "experts", *experts);
+  ids.expect_dtype(DType::i32);
+  ids.expect_same_device(x);
+  ids.expect_rank_at_least(1);
+  if (ids->rank() == Shape::max_rank) ids.refuse("has rank {}, so the result would have too many axes.", ids->rank());
+  if (rows != ids->shape && rows != leading(ids->shape, 1)) {
+    ids.refuse("has the shape {}, but `x` has the shape {}: for [..., P] it must be [..., in] or [..., P, in].",
+               ids->shape.to_string(), x->shape.to_string());
+  }
+  if (w[0] < 1 || w[0] > most_experts)
+    throw_usage("linear: `w` has {} experts, but must have from 1 to {}.", w[0], most_experts);
+  return ids->shape;
+}
+
+/// All axes but the last as one: a view where the strides allow it, and otherwise a copy.
+Array as_rows(const Array& array) {
+  const Shape& shape = data_of(array).shape;
+  return shape.size() == 2 ? array : array.reshape({rows_of(shape), shape.back()});
+}
+
+/// Adds an array of rank 2 to the epilogue's inputs. Tells whether each of its rows is one repeated value.
+bool add_input(Problem& problem, Array rows, bool may_repeat) {
+  const ArrayData* data = &data_of(rows);
+  const bool repeats = may_repeat && (data->stride(1) == 0 || data->size(1) == 1);
+  if (!repeats && data->stride(1) != 1) {
+    rows = rows.contiguous();
+    data = &data_of(rows);
+  }
+  const std::int64_t row_stride = data->size(0) == 1 ? 0 : data->stride(0);
+  if (!repeats && (data->alignment() < widest_access || row_stride % 8 != 0)) problem.epilogue.aligned = false;
+  problem.inputs.push_back({data->from_first(), row_stride});
+  return repeats;
+}
+
+void set_epilogue(Problem& problem, const Linear& options) {
+  Epilogue& epilogue = problem.epilogue;
+  epilogue = {.result = options.dtype.value_or(problem.left.dtype),
+              .matrices = options.gated ? 2 : 1,
+              .aligned = problem.sizes.n % 8 == 0};
+  if (options.bias) epilogue.bias = options.bias->dtype();
+  if (!options.then) return;
+  std::vector<DType> dtypes(static_cast<std::size_t>(epilogue.matrices), epilogue.result);
+  for (const Array& with : options.with) dtypes.push_back(with.dtype());
+  BoundExpression then = expression_of("linear", *options.then, dtypes);
+  epilogue.then = then.expression;
+  epilogue.result = then.expression->result();
+  problem.parameters = std::move(then.parameters);
+  epilogue.accuracy = epilogue.then->accuracy_on(problem.gpu);
+}
+
+/// Scales that change along K go to the mainloop, and the others to the epilogue.
+void set_scales(Problem& problem) {
+  constexpr std::int64_t least_k_to_overflow = 1 << 17, wide_block = tiles::Promotion::span;
+  const QuantizedData &left = *problem.left.scaled, &right = *problem.right.scaled;
+  const auto group = [](const QuantizedData& each) {
+    return each.format.group < each.shape.back() ? each.format.group : 0;
+  };
+  Promoting promoting = {group(left), group(right)};
+  problem.epilogue.scales_rows = promoting.left_group == 0;
+  problem.epilogue.scales_columns = promoting.right_group == 0;
+  const bool is_one_matrix = rows_of(right.shape) == problem.sizes.n;
+  if (promoting.right_group != 0 && 1 << right.row_shift >= wide_block &&
+      (is_one_matrix || problem.sizes.n % wide_block == 0))
+    promoting.right_rows = wide_block;
+  const MatrixUnit& unit = *problem.plain_spec().unit(problem.gpu.target());
+  const bool has_short_sums = is_float(unit.sum) ? unit.sum_fraction_bits != 0 : problem.sizes.k >= least_k_to_overflow;
+  if (has_short_sums || promoting != Promoting()) problem.promoting = promoting;
+}
+
+void set_experts(Problem& problem, const Array& ids, std::int64_t count) {
+  const std::int64_t picks = problem.sizes.m;
+  problem.experts = {data_of(ids.contiguous()).from_first(), count, picks / problem.left.rows};
+  problem.right.batch_sizes[0] = count;
+  // Most experts get no more than this, if the picks fall by chance.
+  const double mean = static_cast<double>(picks) / static_cast<double>(count);
+  problem.by_shape.m = std::min(static_cast<std::int64_t>(std::ceil(mean + 1.5 * std::sqrt(mean))), picks);
+  problem.by_shape.batches = std::min(picks, count);
+}
+
+/// `scaled` has the scales of an 8-bit `x`.
+Array multiply_by_weight(const Array& x_array, const Weight& w, const Linear& options,
+                         const QuantizedData* scaled = nullptr) {
+  const Argument x("linear", "x", x_array);
+  if (scaled == nullptr) x.expect_float();
+  x.expect_rank_at_least(1);
+  x.expect_same_device(Argument("linear", "w", w.part));
+  expect_same_width("w", w.matrices.packed != nullptr ? w.matrices.packed->dtype() : w.matrices.dtype, x);
+  check_weight(x->shape, w.shape, options);
+  const std::int64_t columns = w.shape[w.shape.size() - 2] / (options.gated ? 2 : 1);
+  const Shape shape = followed_by(rows_of_result(x, w.shape, options.experts), {columns});
+  check_options(x, w.shape, options, shape);
+
+  const Sizes sizes = {1, rows_of(shape), columns, w.shape.back()};
+  Problem problem = {.gpu = x->gpu,
+                     .sizes = sizes,
+                     .by_shape = sizes,
+                     .left = {.dtype = x->dtype},
+                     .right = w.matrices,
+                     .right_kind = RightKind::weight};
+  set_epilogue(problem, options);
+  Array result = new_array("linear", x->gpu, problem.epilogue.result, shape);
+  if (shape.elements() == 0) return result;
+  // Experts' slabs are counted as if they were full.
+  check_sizes("linear", {1, options.experts ? 2 * sizes.m : sizes.m, rows_of(w.shape), sizes.k});
+
+  Array rows = as_rows(x_array);
+  if (const QuantizedData* packed = problem.right.packed; packed != nullptr && packed->order.has_value())
+    rows = rows.take_along(packed->order.reshape({1, -1}), 1);
+  problem.left = matrices_of(data_of(rows), 0, 1);
+  problem.left.scaled = scaled;
+  problem.right.rows = columns;
+  problem.right.batch_sizes[1] = problem.epilogue.matrices;
+  problem.right.batch_strides[1] = columns * problem.right.row_stride;
+  if (scaled != nullptr) set_scales(problem);
+  if (options.experts) set_experts(problem, *options.experts, w.shape[0]);
+  if (options.bias) add_input(problem, as_rows(*options.bias), false);
+  for (int position = 0; const Array& with : options.with)
+    problem.epilogue.row_values |= std::uint64_t{add_input(problem, as_rows(with.broadcast_to(shape)), true)}
+                                   << position++;
+  run(std::move(problem), data_of(result).buffer);
+  return result;
+}
+
+Linear with_dtype(Linear options) {
+  options.dtype = options.dtype.value_or(DType::bf16);
+  return options;
+}
+
+/// For a product that no 8-bit unit takes. bf16 has the range of f32 and the speed of a unit, so a result of bf16 gets
+/// such operands, unless the weight is stored with more bits.
+Array dequantized(const Scaled& operand, const Linear& options, DType weight = DType::bf16) {
+  const ScaledData& x = ScaledData::of("linear", operand);
+  const Gpu& gpu = data_of(x.padded).gpu;
+  const bool rounds = options.dtype == DType::bf16 && weight == DType::bf16 && !gpu.exact() &&
+                      tiles::find_unit(gpu.target(), DType::bf16) != nullptr;
+  return dequantize_rows("linear", x.blocks, {}, x.blocks.shape, rounds ? DType::bf16 : DType::f32);
+}
+
+bool suits_8_bit_unit(const ScaledData& x, const ScaledData& w) {
+  const Gpu& gpu = data_of(x.padded).gpu;
+  const auto has_whole_spans = [](const ScaledData& each) {
+    return each.blocks.format.group % tiles::Promotion::span == 0;
+  };
+  return !gpu.exact() && x.blocks.shape.back() > 0 && has_whole_spans(x) && has_whole_spans(w) &&
+         tiles::find_unit(gpu.target(), x.padded.dtype(), w.padded.dtype()) != nullptr;
+}
+
+}  // namespace
+}  // namespace tensor::product
+
+using namespace tensor;
+using namespace tensor::product;
+
+Array linear(const Array& x, const Array& w, const Linear& options) {
+  Argument("linear", "x", x).expect_float();
+  if (const Argument weight("linear", "w", w); !is_float8(weight->dtype)) weight.expect_float();
+  return multiply_by_weight(x, dense_weight(w), options);
+}
+
+Array linear(const Array& x, const Quantized& w, const Linear& options) {
+  const DType dtype = Argument("linear", "x", x)->dtype;
+  return multiply_by_weight(x, packed_weight(QuantizedData::of("linear", w), dtype), options);
+}
+
+Array linear(const Array& x, const Scaled& w, const Linear& options) {
+  const DType dtype = Argument("linear", "x", x)->dtype;
+  return multiply_by_weight(x, packed_weight(ScaledData::of("linear", w).blocks, dtype), options);
+}
+
+Array linear(const Scaled& x, const Scaled& w, const Linear& options) {
+  const ScaledData &left = ScaledData::of("linear", x), &right = ScaledData::of("linear", w);
+  const Linear own = with_dtype(options);
+  if (!suits_8_bit_unit(left, right)) return linear(dequantized(x, own), w, own);
+  check_weight(left.blocks.shape, right.blocks.shape, own);
+  Weight weight = dense_weight(right.padded);
+  weight.matrices.scaled = &right.blocks;
+  return multiply_by_weight(left.padded, weight, own, &left.blocks);
+}
+
+Array linear(const Scaled& x, const Array& w, const Linear& options) {
+  const Linear own = with_dtype(options);
+  return linear(dequantized(x, own, Argument("linear", "w", w)->dtype), w, own);
+}
+
+Array linear(const Scaled& x, const Quantized& w, const Linear& options) {
+  const Linear own = with_dtype(options);
+  return linear(dequantized(x, own), w, own);
+}
+
+}  // namespace giz
