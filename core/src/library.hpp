@@ -85,6 +85,14 @@ void download_into(const Gpu& gpu, const Buffer& buffer, std::span<std::byte> to
 
 /// Gpu::sync for a buffer that another library will read: it also throws the faults that a download of it would.
 void sync_for(const Gpu& gpu, const Buffer& buffer);
+/// Counts as a use of the buffer at the end of the thread's queue, for work that another library queues there.
+void note_foreign_use(const Buffer& buffer, bool writes);
+/// From here on, work that would write any of its memory is a usage error.
+void make_read_only(const Buffer& buffer);
+[[nodiscard]] bool is_read_only(const Buffer& buffer);
+
+/// A copy of another device's buffer that does not pass through our host memory. Empty where the driver has none.
+[[nodiscard]] Buffer copy_from_peer(const Gpu& gpu, const Buffer& from);
 
 /// A download that is under way. Later work on the buffer does not change what it gives.
 class Download {

@@ -31,6 +31,10 @@ target_link_options(stand_in_hip PRIVATE LINKER:--exclude-libs,ALL)
 giz_leave_unoptimised(stand_in_hip)
 giz_optimise_sources(stand_in/intrinsics.cpp stand_in/waves.cpp)
 
+giz_add_stand_in(rccl MODULE rccl BESIDE hip)
+target_link_libraries(stand_in_rccl PRIVATE stand_in_hip giz::codegen)
+giz_leave_unoptimised(stand_in_rccl)
+
 giz_add_tests(hip plugin LINK giz_hip_parts giz::core stand_in_hip)
 target_compile_definitions(test_hip PRIVATE GIZGPU_CONDA_DIR="${GIZGPU_CONDA_DIR}")
 set_target_properties(test_hip PROPERTIES BUILD_RPATH_USE_ORIGIN ON)

@@ -1,6 +1,5 @@
 // DLPack in both directions, with the test as the other library.
-#include <dlpack/dlpack.h>
-
+#include "tensor/src/array/dlpack_abi.hpp"
 #include "tests/tensor/arrays.hpp"
 
 namespace giz::test {
@@ -92,12 +91,57 @@ TEST(Dlpack, LeavesARefusedTensorWithItsOwner) {
   expect_refused("4 lanes", [](DLTensor& t) { t.dtype.lanes = 4; });
   expect_refused("9 axes", [](DLTensor& t) { t.ndim = 9; });
   expect_refused("negative", [](DLTensor& t) { t.shape[0] = -3; });
-  expect_refused("stride -3", [](DLTensor& t) { t.strides[1] = -3; });
+  expect_refused("too large", [](DLTensor& t) { t.strides[1] = INT64_MIN; });
   expect_refused("too large", [](DLTensor& t) { t.strides[0] = INT64_MAX; });
   expect_refused("not aligned", [](DLTensor& t) { t.byte_offset = 2; });
   expect_refused("null", [](DLTensor& t) { t.data = nullptr; });
-  EXPECT_USAGE(("null"), from_dlpack(cpu, nullptr));
+  EXPECT_USAGE(("null"), from_dlpack(cpu, static_cast<DLManagedTensor*>(nullptr)));
   EXPECT_ERROR(unavailable, ("to_dlpack", "check"), to_dlpack(counting({1}).on(open_device("check:sm_90"))));
+}
+
+TEST(Dlpack, CopiesATensorWithNegativeStridesAndRefusesToWriteIt) {
+  const Gpu cpu = open_device("cpu");
+  Foreign foreign;
+  foreign.strides[0] = -1, foreign.strides[1] = -3;
+  foreign.managed.dl_tensor.byte_offset = 6 * sizeof(float);
+  const Array x = from_dlpack(cpu, &foreign.managed);
+  EXPECT_EQ(floats(x), Floats({5, 2, 4, 1, 3, 0}));
+  EXPECT_EQ(foreign.deletions, 1);
+  EXPECT_USAGE(("read-only"), x.assign(x + 1));
+}
+
+TEST(Dlpack, VersionOneSharesMemoryAndKeepsItReadOnly) {
+  const Gpu cpu = open_device("cpu");
+  const Array x = counting({3}).on(cpu) + 1;
+  DLManagedTensorVersioned* lent = to_dlpack_versioned(x);
+  EXPECT_EQ(std::pair(lent->version.major, lent->flags), std::pair(1U, std::uint64_t{0}));
+  EXPECT_EQ(static_cast<const float*>(lent->dl_tensor.data)[2], 3);
+  from_dlpack(cpu, lent).assign(x * 2);
+  EXPECT_EQ(floats(x), Floats({2, 4, 6}));
+
+  const Array seen = from_dlpack(cpu, to_dlpack_versioned(x, {.read_only = true}));
+  EXPECT_USAGE(("read-only"), seen.slice({1}, {}).assign(x.slice({1}, {}) + 1));
+  EXPECT_USAGE(("read-only"), cpu.write(seen.buffer(), {0}));
+  EXPECT_USAGE(("read-only"), to_dlpack(seen));
+  EXPECT_EQ(floats(seen + 1), Floats({3, 5, 7}));
+  lent = to_dlpack_versioned(seen);
+  EXPECT_EQ(lent->flags, 1U);
+  lent->version.major = 2;
+  EXPECT_USAGE(("DLPack 2."), from_dlpack(cpu, lent));
+  lent->deleter(lent);
+  EXPECT_USAGE(("no streams"), to_dlpack_versioned(x, {.stream = 1}));
+}
+
+TEST_F(GpuDlpack, TheReceiversStreamWaitsAndTheHostDoesNot) {
+  const Queue theirs = gpu.new_queue();
+  Array x = Array::full(gpu, f32, {1 << 24}, 0);
+  for (int step = 0; step < 100; ++step) x = x + 1;
+  const GpuStats before = gpu.stats();
+  DLManagedTensorVersioned* lent = to_dlpack_versioned(x, {.stream = theirs.stream()});
+  EXPECT_EQ(gpu.stats().syncs, before.syncs);
+  const OnQueue scope(theirs);
+  EXPECT_EQ(floats(from_dlpack(gpu, lent).min()), Floats({100}));
+  EXPECT_USAGE(("forbids"), to_dlpack_versioned(x, {.stream = gpu.kind() == "cuda" ? 0 : 1}));
 }
 
 TEST_F(GpuDlpack, RoundTripSharesTheMemory) {

@@ -213,6 +213,27 @@ void copies_in_order(Trial& trial) {
   expect_holds(trial, "an upload into memory that was dropped with work pending", reused, Data::of(u32, {7}));
 }
 
+void queues_in_order(Trial& trial) {
+  const Gpu& gpu = trial.gpu();
+  const Buffer word = upload(gpu, Data::of(u32, {10})), copy = gpu.buffer(1);
+  const Queue side = gpu.new_queue();
+  const auto there_and_back = [&] {
+    slow_increment(trial, word);
+    {
+      const OnQueue scope(side);
+      step(gpu, copy, word, 0);
+      slow_increment(trial, copy);
+    }
+    step(gpu, word, copy, 1);
+  };
+  there_and_back();
+  expect_holds(trial, "a word that has been through another queue", word, Data::of(u32, {103}));
+  const Recording recording = gpu.record(there_and_back);
+  const OnQueue scope(side);
+  gpu.replay(recording);
+  expect_holds(trial, "the same in a recording", word, Data::of(u32, {8473}));
+}
+
 void early_start(Trial& trial) {
   const Gpu& gpu = trial.gpu();
   const Kernel kernel = gpu.compile("runtime/early", [] {
@@ -428,6 +449,7 @@ void add_runtime_cases(Suite& suite) {
   suite.add("runtime/view/copy_rows", Level::quick, narrow_views);
   suite.add("runtime/order/kernels", Level::quick, kernels_in_order);
   suite.add("runtime/order/copies", Level::quick, copies_in_order);
+  suite.add("runtime/order/queues", Level::quick, queues_in_order);
   suite.add("runtime/order/early_start", Level::quick, early_start);
   suite.add("runtime/order/threads", Level::quick, several_threads);
   suite.add("runtime/launch/many_blocks", Level::quick, many_blocks);

@@ -4,4 +4,5 @@
 #include <giz/gpu/gpu.hpp>
 #include <giz/gpu/handles.hpp>
 #include <giz/gpu/open.hpp>
+#include <giz/gpu/queue.hpp>
 #include <giz/kernel.hpp>

@@ -6,8 +6,10 @@
 
 #include <giz/ir/program.hpp>
 #include <giz/ir/target_info.hpp>
+#include <giz/plugin/collectives.hpp>
 #include <giz/plugin/device.hpp>
 #include <giz/plugin/entry.hpp>
 #include <giz/plugin/extensions.hpp>
+#include <giz/plugin/queues.hpp>
 #include <giz/plugin/status.hpp>
 #include <giz/version.hpp>

@@ -23,7 +23,9 @@ Backend::Backend(const DeviceRequest& request, const Settings& settings) {
   name_ = text_of(info_.name);
   Extensions& all = extensions_;
   query_each(*device_, all.compiler, all.transfers, all.mapping, all.blas, all.graphs, all.timers, all.interop,
-             all.tensor_maps, all.checker, all.counters);
+             all.tensor_maps, all.checker, all.counters, all.collectives);
+  if (all.transfers != nullptr) query_each(*device_, all.queues, all.peers);
+  if (all.queues != nullptr && all.interop != nullptr) query_each(*device_, all.streams);
 }
 
 DeviceMemory Backend::memory() {

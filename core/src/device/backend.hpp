@@ -35,6 +35,10 @@ class Backend {
     plugin::TensorMaps* tensor_maps = nullptr;
     plugin::Checker* checker = nullptr;
     plugin::Counters* counters = nullptr;
+    plugin::Queues* queues = nullptr;
+    plugin::Streams* streams = nullptr;
+    plugin::Peers* peers = nullptr;
+    plugin::Collectives* collectives = nullptr;
   };
 
   Backend(const DeviceRequest& request, const Settings& settings);

@@ -23,7 +23,7 @@ void prepare_for_exit() {
   lock.unlock();
   for (const auto& entry : devices) {
     const std::shared_ptr<Device> device = entry.second.lock();
-    if (device && !device->backend.is_gpu() && !device->backend.is_inherited()) device->queue.try_to_drain();
+    if (device && !device->backend.is_gpu() && !device->backend.is_inherited()) device->queues.try_to_drain();
   }
 }
 
@@ -59,13 +59,13 @@ Device::Device(const DeviceRequest& wanted, const Settings& chosen)
       settings(chosen),
       backend(request, settings),
       disk_cache(settings),
-      queue(backend),
-      faults(backend, queue),
-      print_log(backend, queue),
-      launcher(backend, queue, faults),
-      copies_ahead(backend, queue),
-      staging(backend, queue),
-      pool(*this, backend, queue, settings),
+      queues(backend),
+      faults(backend, queues),
+      print_log(backend, queues),
+      launcher(backend, queues, faults, print_log),
+      copies_ahead(backend, queues),
+      staging(backend, queues),
+      pool(*this, backend, queues, settings),
       tunings(Tunings::of(backend, settings)) {
   modes.exact = settings.exact;
 }
@@ -77,22 +77,23 @@ Device::~Device() {
 
 void Device::close(Device* device) noexcept {
   // What may still be in use, or belongs to a driver that has stopped, is left to the end of the process.
-  if (device->backend.is_abandoned() || !device->queue.try_to_drain()) return;
+  if (device->backend.is_abandoned()) return;
   try {
     device->print_log.drain();
   } catch (const std::exception& error) {
     log_debug("what its kernels printed last is lost: {}", error.what());
   }
-  device->queue.reap();
+  if (!device->queues.try_to_drain()) return;
+  device->queues.reap();
   delete device;
 }
 
 void Device::finish() {
   {
-    Turn turn(queue);
+    Turn turn(queues);
     copies_ahead.await_all(turn);
   }
-  queue.finish();
+  queues.wait(queues.positions());
 }
 
 }  // namespace giz::core

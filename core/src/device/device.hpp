@@ -14,7 +14,7 @@
 #include "core/src/queue/faults.hpp"
 #include "core/src/queue/launcher.hpp"
 #include "core/src/queue/print_log.hpp"
-#include "core/src/queue/queue.hpp"
+#include "core/src/queue/queues.hpp"
 #include "core/src/transfer/copies_ahead.hpp"
 #include "core/src/transfer/staging.hpp"
 #include "core/src/tuning/tunings.hpp"
@@ -34,7 +34,7 @@ struct Counters {
   std::atomic<std::int64_t> compiles = 0, cache_hits = 0, tunes = 0, downloads = 0, syncs = 0;
 };
 
-/// Each part locks for itself. Where locks nest, the queue's is the inner one.
+/// Each part locks for itself. Where locks nest, the turn is the inner one.
 class Device : public std::enable_shared_from_this<Device> {
  public:
   /// The device that is open already, or a new one with these settings. It closes with its last handle.
@@ -51,7 +51,7 @@ class Device : public std::enable_shared_from_this<Device> {
   Counters counters;
   DiskCache disk_cache;
   KernelTable kernels;
-  Queue queue;
+  Queues queues;
   Faults faults;
   PrintLog print_log;
   Launcher launcher;
@@ -60,6 +60,8 @@ class Device : public std::enable_shared_from_this<Device> {
   Pool pool;
   const std::shared_ptr<Tunings> tunings;
   Claims tuning_claims;
+  /// The vendor's library has one workspace, so its products take turns. Guarded by the turn.
+  Uses blas_uses;
   /// See library::state.
   std::array<std::atomic<library::State*>, 64> library_states = {};
 

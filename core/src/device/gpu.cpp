@@ -41,14 +41,11 @@ std::vector<Gpu> Gpu::others() const {
 
 void Gpu::enter() const {
   Device& device = Handles::usable(*this, "enter");
-  const core::Turn turn(device.queue);  // The caller's own work may follow.
+  const core::Turn turn(device.queues);  // The caller's own work may follow.
   if (plugin::Interop* const interop = device.backend.extensions().interop) device.backend.check(interop->enter());
 }
 
-std::uint64_t Gpu::stream() const {
-  const plugin::Interop* const interop = Handles::device(*this, "stream").backend.extensions().interop;
-  return interop == nullptr ? 0 : interop->stream();
-}
+std::uint64_t Gpu::stream() const { return Handles::device(*this, "stream").queues.current().driver_handle; }
 
 std::int64_t Gpu::now() const {
   static_cast<void>(Handles::described(*this, "now"));
@@ -60,7 +57,7 @@ namespace {
 void sync_with(Device& device, const core::Block* data) {
   ++device.counters.syncs;
   device.finish();
-  device.queue.reap();
+  device.queues.reap();
   device.print_log.drain();
   device.faults.throw_pending(data != nullptr ? device.faults.suspect_of(*data).get() : nullptr,
                               core::Faults::Wait::sync);

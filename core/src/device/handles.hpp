@@ -116,6 +116,9 @@ struct detail::Handles {
     return owned(device, pinned, {operation, "pinned"});
   }
   [[nodiscard]] static core::RecordingState* state(const Recording& recording) { return recording.state_.get(); }
+  /// These two take a handle that is not empty.
+  [[nodiscard]] static const core::QueueState& contents(const Queue& queue) { return *queue.state_; }
+  [[nodiscard]] static const core::EventState& contents(const Event& event) { return *event.state_; }
 
   [[nodiscard]] static Gpu gpu(std::shared_ptr<core::Device> device) {
     Gpu gpu;

@@ -125,8 +125,8 @@ class Build {
 std::shared_ptr<KernelState> new_kernel(Device& device, std::string_view key) {
   static std::atomic<std::uint64_t> serials = 0;
   const std::shared_ptr<KernelState> kernel(new KernelState(), [](KernelState* unused) {
-    Queue& queue = unused->device->queue;
-    queue.retire({.work = unused->loaded ? queue.position() : 0}, [unused] { delete unused; });
+    Queues& queues = unused->device->queues;
+    queues.retire({.work = unused->loaded ? queues.positions() : Points()}, [unused] { delete unused; });
   });
   kernel->device = &device;
   kernel->key = key;

@@ -67,7 +67,8 @@ Buffer Gpu::tensor_map(const Buffer& buffer, std::int64_t row_bytes, std::int64_
   device.backend.check(maps->encode(request, sink));
   const std::string encoded = sink.take();
   Buffer map = make_buffer(device, std::ssize(encoded), core::Purpose::upload);
-  core::write(device, Handles::place(map), reinterpret_cast<const std::byte*>(encoded.data()));
+  core::write(device, Handles::block(map), Handles::place(map), reinterpret_cast<const std::byte*>(encoded.data()));
+  Handles::block(buffer).is_exposed = true;
   Handles::block(map).kept = Handles::memory(buffer);
   if (core::Tape* const tape = device.thread_mode().tape) tape->note_exposed(buffer);
   return map;
@@ -112,18 +113,21 @@ void Gpu::vendor_matmul(const Buffer& c, const Buffer& a, const Buffer& b, DType
 
   const plugin::VendorProduct product = {sizeof product, input,       output,      transpose_a, transpose_b, m, k, n,
                                          out.region,     left.region, right.region};
-  const core::Access accesses[] = {{&Handles::block(c), out.range(), true}, {&Handles::block(a)}, {&Handles::block(b)}};
+  const core::Access accesses[] = {
+      {&Handles::block(c), out.range(), true}, {&Handles::block(a), left.range()}, {&Handles::block(b), right.range()}};
   const core::ThreadMode mode = device.thread_mode();
   if (mode.tape != nullptr) return mode.tape->add(product, accesses, {c, a, b});
   refuse_while_recording_elsewhere(device, "vendor_matmul");
   if (mode.undo_log != nullptr) mode.undo_log->before_write(c.view(0, out.bytes()));
   const auto submit = [&] {
-    core::Turn turn(device.queue);
+    core::Turn turn(device.queues);
+    turn.touch(accesses);
+    turn.touch(device.blas_uses, true);
     device.launcher.multiply(turn, product);
     if (!mode.is_trial) device.faults.spread(turn, nullptr, accesses);
     return turn.add_launches(1);
   };
-  if (device.pool.making_room(submit)) device.queue.mark_and_relieve();
+  if (device.pool.making_room(submit)) device.queues.mark_and_relieve();
 }
 
 }  // namespace giz

@@ -10,6 +10,9 @@
 #include <functional>
 #include <memory>
 #include <unordered_set>
+#include <vector>
+
+#include "core/src/queue/uses.hpp"
 
 namespace giz::core {
 
@@ -66,9 +69,12 @@ struct Block : detail::CountedMemory {
   std::atomic<bool> is_stillborn = false;
   /// Its size as asked for, and what it adds to `used`.
   std::int64_t requested = 0, counted = 0;
-  /// The queue position after which its previous owners are done with it.
-  std::uint64_t previous_use = 0;
-  /// The last copy that writes it beside the queue.
+  /// Its previous owners count as one write. Guarded by the turn while it has handles.
+  Uses uses = {};
+  /// Its address has been given out, so any queue may use it unseen.
+  std::atomic<bool> is_exposed = false;
+  bool is_read_only = false;
+  /// The last copy that writes it beside the queues.
   std::atomic<std::uint64_t> last_copy = 0;
   /// The work that its contents depend on, if that may have failed. See Faults.
   std::shared_ptr<Suspect> suspect = {};
@@ -84,10 +90,13 @@ struct Access {
   bool writes = false;
 };
 
+/// Idle blocks, by the index of the stream that they belong to.
+using IdleByStream = std::vector<std::shared_ptr<IdleBlocks>>;
+
 /// The memory of one recording. What its buffers leave goes to its later ones alone. The pool's lock guards it.
 struct Arena {
   std::unordered_set<Block*> live;
-  std::shared_ptr<IdleBlocks> idle;
+  IdleByStream idle;
   /// Of the blocks in `idle`.
   std::int64_t idle_bytes = 0;
   /// What the live blocks count, and the most that they have. The latter is its part of `used`.

@@ -18,11 +18,12 @@ Buffer core::make_buffer(Device& device, std::int64_t bytes, Purpose purpose) {
   const ThreadMode mode = device.thread_mode();
   Arena* const arena = mode.tape != nullptr && purpose != Purpose::upload ? &mode.tape->arena() : nullptr;
   const bool is_scratch = purpose == Purpose::scratch || mode.is_trial;
-  Buffer buffer = Handles::buffer(device.pool.allocate({bytes, is_scratch, arena}), bytes);
+  Buffer buffer =
+      Handles::buffer(device.pool.allocate({bytes, is_scratch, arena, device.queues.current().index}), bytes);
   if (mode.tape != nullptr) mode.tape->note_made(buffer, purpose);
   if (mode.undo_log != nullptr) mode.undo_log->note_made(Handles::block(buffer));
   if (plugin::Checker* const checker = device.backend.extensions().checker; checker != nullptr && bytes > 0) {
-    const Turn turn(device.queue, mode);
+    const Turn turn(device.queues, mode);
     checker->forget(Handles::place(buffer).region);
   }
   return buffer;
@@ -68,6 +69,7 @@ std::uint64_t Buffer::address() const {
   const Target& target = device.backend.target();
   if (!target.has_addresses) throw_unavailable("address: the buffers of {} have no addresses", target.kind);
   const core::Place place = Handles::place(device, *this, argument);
+  Handles::block(*this).is_exposed.store(true, std::memory_order_relaxed);
   if (core::Tape* const tape = device.thread_mode().tape) tape->note_exposed(*this);
   return place.address;
 }
@@ -135,8 +137,12 @@ Buffer Gpu::wrap(std::uint64_t address, std::int64_t size, std::function<void()>
   plugin::Buffer* memory = nullptr;
   if (size > 0) device.backend.check(interop->wrap(address, size, memory));
   core::Owned<plugin::Buffer> owned(memory);
-  device.queue.relieve();
-  return Handles::buffer(device.pool.adopt(std::move(owned), size, std::move(on_drop)), size);
+  device.queues.relieve();
+  // Its owner may have queued what fills it on the thread's stream.
+  const core::Point filled = core::Turn(device.queues).position();
+  core::Block& block = device.pool.adopt(std::move(owned), size, std::move(on_drop));
+  block.uses.note(filled, true);
+  return Handles::buffer(block, size);
 }
 
 GpuUsage Gpu::usage() const { return Handles::device(*this, "usage").pool.figures().usage; }

@@ -43,6 +43,7 @@ struct IdleBlocks {
   }
 
   Index small, large;
+  bool is_reserve = true;
 };
 
 /// Records are reused, so that a request allocates nothing on the host.
@@ -57,7 +58,20 @@ struct Heap::Pieces {
 Heap::Heap(bool splits) : splits_(splits), pieces_(std::make_unique<Pieces>()) {}
 Heap::~Heap() = default;
 
-std::shared_ptr<IdleBlocks> Heap::new_reserve() { return std::make_shared<IdleBlocks>(); }
+IdleBlocks& Heap::part_for(IdleByStream& reserve, int stream) {
+  while (std::ssize(reserve) <= stream) reserve.push_back(std::make_shared<IdleBlocks>());
+  return *reserve[static_cast<std::size_t>(stream)];
+}
+
+IdleBlocks& Heap::common_for(int stream) {
+  while (std::ssize(idle_) <= stream) part_for(idle_, static_cast<int>(idle_.size())).is_reserve = false;
+  return *idle_[static_cast<std::size_t>(stream)];
+}
+
+std::int64_t Heap::most_for(const IdleBlocks& idle, std::int64_t bytes) const {
+  if (splits_) return std::max(freely_split_bytes, bytes * most_split_ratio);
+  return idle.is_reserve ? 4 * bytes : bytes + bytes / 2;  // A reserve cannot give the driver what it leaves alone.
+}
 
 Heap::Piece* Heap::find(IdleBlocks& idle, std::int64_t bytes, Fit fit) const {
   const auto smallest_in = [&](IdleBlocks::Index& index) {
@@ -67,14 +81,35 @@ Heap::Piece* Heap::find(IdleBlocks& idle, std::int64_t bytes, Fit fit) const {
   const bool is_small = bytes <= largest_small_block;
   Piece* const piece = smallest_in(is_small ? idle.small : idle.large);
   if (fit == Fit::any) return piece != nullptr ? piece : smallest_in(is_small ? idle.large : idle.small);
-  if (piece == nullptr) return nullptr;
-  // A reserve cannot give the driver what it leaves alone.
-  const std::int64_t most_unsplit = &idle == idle_.get() ? bytes + bytes / 2 : 4 * bytes;
-  const std::int64_t most = splits_ ? std::max(freely_split_bytes, bytes * most_split_ratio) : most_unsplit;
-  return piece->place.bytes() <= most ? piece : nullptr;
+  return piece != nullptr && piece->place.bytes() <= most_for(idle, bytes) ? piece : nullptr;
 }
 
-bool Heap::can_take(std::int64_t bytes, Fit fit) const { return find(*idle_, bytes, fit) != nullptr; }
+bool Heap::can_take_any(std::int64_t bytes) const {
+  return std::ranges::any_of(idle_, [&](const auto& idle) { return find(*idle, bytes, Fit::any) != nullptr; });
+}
+
+Block* Heap::take(int stream, std::int64_t bytes, Fit fit) {
+  Block* block = take(common_for(stream), bytes, fit);
+  for (std::size_t other = 0; block == nullptr && fit == Fit::any && other < idle_.size(); ++other)
+    block = take(*idle_[other], bytes, fit);
+  return block;
+}
+
+void Heap::take_over(int stream, std::int64_t bytes, const std::function<bool(Point)>& has_passed) {
+  IdleBlocks& idle = common_for(stream);
+  Segment* best = nullptr;
+  for (Segment& segment : segments_) {
+    const bool fits = segment.is_small == (bytes <= largest_small_block) && segment.bytes >= bytes &&
+                      segment.bytes <= (best != nullptr ? best->bytes : most_for(idle, bytes));
+    if (fits && segment.idle_block != nullptr && segment.last_use.stream != stream && has_passed(segment.last_use))
+      best = &segment;
+  }
+  if (best == nullptr) return;
+  auto& piece = static_cast<Piece&>(*best->idle_block);
+  piece.idle_in->remove(piece);
+  best->last_use = {stream, 0};
+  static_cast<void>(make_idle(idle, piece));
+}
 
 Block* Heap::take(IdleBlocks& reserve, std::int64_t bytes, Fit fit) {
   Piece* piece = find(reserve, bytes, fit);
@@ -92,6 +127,7 @@ Block* Heap::take(IdleBlocks& reserve, std::int64_t bytes, Fit fit) {
 
 Block& Heap::take_new(Segments segment, std::int64_t bytes) {
   Segment& added = segment.front();
+  static_cast<void>(common_for(added.last_use.stream));
   Piece& piece = pieces_->make();
   piece.place = {{added.allocation.get(), 0, added.bytes}, added.address};
   piece.segment = &added;
@@ -170,9 +206,9 @@ Heap::Piece& Heap::make_idle(IdleBlocks& idle, Block& block) noexcept {
 }
 
 void Heap::give_back(Block& block, Ticket last_use) noexcept {
-  Piece& piece = make_idle(*idle_, block);
-  Segment& segment = *piece.segment;
-  segment.last_use = std::max(segment.last_use, last_use);
+  Segment& segment = *block.segment;
+  Piece& piece = make_idle(*idle_[static_cast<std::size_t>(segment.last_use.stream)], block);
+  segment.last_use.ticket = std::max(segment.last_use.ticket, last_use);
   if (piece.place.bytes() < segment.bytes) return;
   segment.idle_block = &piece;
   segment.idle_since = ++clock_;

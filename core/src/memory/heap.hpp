@@ -18,8 +18,8 @@ struct Segment {
   std::int64_t bytes = 0;
   std::uint64_t address = 0;
   bool is_small = false;
-  /// A kernel may reuse its blocks at once, and so may a copy on the queue. The driver gets it back only after this.
-  Ticket last_use = 0;
+  /// It belongs to this point's stream, whose work may reuse its blocks at once. Others get them only after the point.
+  Point last_use = {};
   /// Its one block while all of it is idle, and a number that orders such segments by age.
   Block* idle_block = nullptr;
   std::uint64_t idle_since = 0;
@@ -38,17 +38,20 @@ class Heap {
   explicit Heap(bool splits);
   ~Heap();
 
-  /// Null if no idle block fits.
-  [[nodiscard]] Block* take(std::int64_t bytes, Fit fit) { return take(*idle_, bytes, fit); }
-  [[nodiscard]] bool can_take(std::int64_t bytes, Fit fit) const;
+  /// Null if no idle block fits. Only Fit::any looks at other streams' too.
+  [[nodiscard]] Block* take(int stream, std::int64_t bytes, Fit fit);
+  [[nodiscard]] bool can_take_any(std::int64_t bytes) const;
+  /// Gives the stream a wholly idle segment of another's that fits, and whose last use `has_passed`.
+  void take_over(int stream, std::int64_t bytes, const std::function<bool(Point)>& has_passed);
   /// Adds the one segment in the list, and takes its first bytes.
   [[nodiscard]] Block& take_new(Segments segment, std::int64_t bytes);
   /// Cuts a taken block down to `bytes`, and gives the rest as a taken block.
   [[nodiscard]] Block& split(Block& block, std::int64_t bytes);
+  /// `last_use` is on the stream of its segment.
   void give_back(Block& block, Ticket last_use) noexcept;
 
   // Idle blocks that are set aside for one user. They are split and merged among themselves, and count as taken.
-  [[nodiscard]] static std::shared_ptr<IdleBlocks> new_reserve();
+  [[nodiscard]] static IdleBlocks& part_for(IdleByStream& reserve, int stream);
   [[nodiscard]] Block* take(IdleBlocks& reserve, std::int64_t bytes, Fit fit);
   void set_aside(IdleBlocks& reserve, Block& block) noexcept { static_cast<void>(make_idle(reserve, block)); }
   void give_back(IdleBlocks& reserve, Ticket last_use) noexcept;
@@ -64,6 +67,8 @@ class Heap {
   struct Piece;
   struct Pieces;
 
+  [[nodiscard]] IdleBlocks& common_for(int stream);
+  [[nodiscard]] std::int64_t most_for(const IdleBlocks& idle, std::int64_t bytes) const;
   [[nodiscard]] Piece* find(IdleBlocks& idle, std::int64_t bytes, Fit fit) const;
   /// Gives it as merged with its neighbours.
   [[nodiscard]] Piece& make_idle(IdleBlocks& idle, Block& block) noexcept;
@@ -73,7 +78,7 @@ class Heap {
 
   bool splits_;
   std::unique_ptr<Pieces> pieces_;
-  std::shared_ptr<IdleBlocks> idle_ = new_reserve();
+  IdleByStream idle_;
   Segments segments_;
   std::int64_t idle_bytes_ = 0;
   std::uint64_t clock_ = 0;

@@ -33,8 +33,8 @@ std::string in_units(std::int64_t bytes) {
 
 }  // namespace
 
-Pool::Pool(Device& device, Backend& backend, Queue& queue, const Settings& settings)
-    : device_(device), backend_(backend), queue_(queue), keeps_idle_(settings.pool), heap_(splits()) {
+Pool::Pool(Device& device, Backend& backend, Queues& queues, const Settings& settings)
+    : device_(device), backend_(backend), queues_(queues), keeps_idle_(settings.pool), heap_(splits()) {
   const std::int64_t total = settings.memory_limit.share || settings.pool_limit.share ? backend.memory().total : 0;
   memory_limit_ = or_unlimited(settings.memory_limit.of(total));
   pool_limit_ = keeps_idle_ ? or_unlimited(settings.pool_limit.of(total)) : 0;
@@ -54,7 +54,7 @@ Block& Pool::allocate(const Request& request) {
 
 Block* Pool::reuse(const Request& request, std::int64_t size, Heap::Fit fit) {
   const Lock lock(mutex_);
-  Block* const block = keeps_idle_ ? heap_.take(size, fit) : nullptr;
+  Block* const block = keeps_idle_ ? heap_.take(request.stream, size, fit) : nullptr;
   if (block == nullptr) return nullptr;
   ++figures_.hits;
   return &hand_out(*block, request);
@@ -63,7 +63,7 @@ Block* Pool::reuse(const Request& request, std::int64_t size, Heap::Fit fit) {
 Block* Pool::recycle(const Request& request, std::int64_t size) {
   Arena& arena = *request.arena;
   Lock lock(mutex_);
-  Block* const block = heap_.take(*arena.idle, size, Heap::Fit::good);
+  Block* const block = heap_.take(Heap::part_for(arena.idle, request.stream), size, Heap::Fit::good);
   if (block == nullptr) {
     const bool is_outgrown = arena.idle_bytes >= 2 * size;
     lock.unlock();
@@ -88,7 +88,7 @@ Block* Pool::grow_ahead(const Request& request, std::int64_t size) {
   }
   if (block == nullptr || !splits() || roomy == size) return block;
   const Lock lock(mutex_);
-  heap_.set_aside(*request.arena->idle, heap_.split(*block, size));
+  heap_.set_aside(Heap::part_for(request.arena->idle, request.stream), heap_.split(*block, size));
   request.arena->idle_bytes += roomy - size;
   return block;
 }
@@ -96,7 +96,9 @@ Block* Pool::grow_ahead(const Request& request, std::int64_t size) {
 Block& Pool::hand_out(Block& block, const Request& request) {
   live_bytes_ += block.place.bytes();
   most_live_bytes_ = std::max(most_live_bytes_, live_bytes_);
-  block.previous_use = block.segment->last_use;
+  block.uses.note(block.segment->last_use, true);
+  block.is_exposed.store(false, std::memory_order_relaxed);
+  block.is_read_only = false;
   block.requested = request.bytes;
   block.counted = request.is_scratch ? 0 : request.bytes;
   block.suspect.reset();
@@ -105,6 +107,7 @@ Block& Pool::hand_out(Block& block, const Request& request) {
   GpuUsage& usage = figures_.usage;
   if (Arena* const arena = request.arena) {
     block.birth = {};
+    static_cast<void>(Heap::part_for(arena->idle, block.segment->last_use.stream));  // So that a drop cannot fail.
     arena->live.insert(&block);
     arena->counted += block.counted;
     const std::int64_t added = std::max<std::int64_t>(0, arena->counted - arena->most_counted);
@@ -125,16 +128,22 @@ void Pool::count_handle(Block& block) {
 }
 
 Block& Pool::allocate_from_driver(const Request& request, std::int64_t size) {
-  queue_.reap();
+  // A host that runs ahead would otherwise fill the device with what it has dropped.
+  constexpr std::int64_t most_retired_bytes = 256 << 20;
+  queues_.reap();
+  while (retired_bytes_ > std::max(most_retired_bytes, 4 * size) && queues_.reap_oldest()) {
+  }
   {
     const std::lock_guard lock(driver_mutex_);
+    if (const Lock accounts(mutex_); queues_.has_several())
+      heap_.take_over(request.stream, size, [&](Point last_use) { return queues_.known_reached(last_use); });
     if (Block* const block = reuse(request, size, Heap::Fit::good)) return *block;
     release_outgrown(size);
     if (Block* const block = try_driver(request, size, room())) return *block;
   }
   for (const bool is_last_try : {false, true}) {
     if (is_last_try) collect();
-    queue_.reap_all();
+    queues_.reap_all();
     const std::lock_guard lock(driver_mutex_);
     if (Block* const block = try_hard(request, size)) return *block;
   }
@@ -179,7 +188,11 @@ Block* Pool::try_driver(const Request& request, std::int64_t size, std::int64_t 
       continue;
     }
     backend_.check(status);
-    added.front() = {Owned<plugin::Buffer>(memory), bytes, address_of(*memory, bytes), size <= largest_small_block};
+    added.front() = {Owned<plugin::Buffer>(memory),
+                     bytes,
+                     address_of(*memory, bytes),
+                     size <= largest_small_block,
+                     {request.stream, 0}};
 
     const Lock lock(mutex_);
     Block& block = heap_.take_new(std::move(added), size);
@@ -212,17 +225,17 @@ void Pool::release_outgrown(std::int64_t size) {
 void Pool::release_idle(const std::function<bool(const Segment&, std::int64_t)>& chosen) {
   Segments leaving;
   std::int64_t bytes = 0;
-  Ticket last_use = 0;
+  Points last_use;
   Lock lock(mutex_);
   for (const Segments::iterator segment : heap_.idle_segments()) {
     if (!chosen(*segment, bytes)) continue;
     bytes += segment->bytes;
-    last_use = std::max(last_use, segment->last_use);
+    add_point(last_use, segment->last_use);
     heap_.move_out(segment, leaving);
   }
   lock.unlock();
   try {
-    if (!backend_.is_lost()) queue_.wait(last_use);
+    if (!backend_.is_lost()) queues_.wait(last_use);
   } catch (const GpuError&) {
     // They may still be in use, so they stay ours.
     lock.lock();
@@ -230,7 +243,7 @@ void Pool::release_idle(const std::function<bool(const Segment&, std::int64_t)>&
       Segments one;
       one.splice(one.end(), leaving, leaving.begin());
       const std::int64_t whole = one.front().bytes;
-      heap_.give_back(heap_.take_new(std::move(one), whole), last_use);
+      heap_.give_back(heap_.take_new(std::move(one), whole), 0);
     }
     throw;
   }
@@ -313,8 +326,7 @@ void Pool::drop(Block& block) noexcept {
     return;
   }
   std::shared_ptr<Device> open;  // Destroyed last, since that may destroy this pool.
-  const bool is_plain = block.segment != nullptr && block.kept.get() == nullptr &&
-                        queue_.copies().known_reached(block.last_copy.load(std::memory_order_relaxed));
+  const bool is_plain = block.segment != nullptr && block.kept.get() == nullptr && is_reusable(block);
   Lock lock(mutex_);
   // `survivors` may have added a handle since the caller saw that its own was the last.
   if (block.arena.load(std::memory_order_relaxed) != nullptr && block.handles.fetch_sub(1) > 1) return;
@@ -338,10 +350,28 @@ void Pool::drop(Block& block) noexcept {
   }
 }
 
+bool Pool::is_reusable(const Block& block) {
+  if (!queues_.copies().known_reached(block.last_copy.load(std::memory_order_relaxed))) return false;
+  if (!queues_.has_several()) return true;
+  const Stream& home = queues_.at(block.segment->last_use.stream);
+  bool is_ordered = !block.is_exposed;
+  block.uses.for_each_conflict(true, [&](Point use) {
+    is_ordered = is_ordered && (use.stream == home.index || queues_.known_reached(use) ||
+                                use.ticket <= home.awaited[static_cast<std::size_t>(use.stream)]);
+  });
+  return is_ordered;
+}
+
 void Pool::drop_slowly(Block& block) noexcept {
   const detail::MemoryRef kept = std::move(block.kept);
   if (block.segment != nullptr) {
-    queue_.retire({.copy = block.last_copy}, [this, &block] {
+    Points others;
+    block.uses.for_each_conflict(true, [&](Point use) { others.push_back(use); });
+    if (block.is_exposed) others = queues_.positions();
+    std::erase_if(others, [&](Point use) { return use.stream == block.segment->last_use.stream; });
+    retired_bytes_ += block.place.bytes();
+    queues_.retire({std::move(others), block.last_copy}, [this, &block] {
+      retired_bytes_ -= block.place.bytes();
       Lock lock(mutex_);
       put_back(block);
       if (!is_over_limit()) return;
@@ -351,7 +381,7 @@ void Pool::drop_slowly(Block& block) noexcept {
     return;
   }
   const bool has_memory = block.place.region.buffer != nullptr;
-  queue_.retire({has_memory ? queue_.position() : 0, block.last_copy}, [&block] {
+  queues_.retire({has_memory ? queues_.positions() : Points(), block.last_copy}, [&block] {
     const std::unique_ptr<Block> foreign(&block);
     if (plugin::Buffer* const memory = block.place.region.buffer) memory->destroy();
     if (block.on_drop) block.on_drop();
@@ -359,15 +389,16 @@ void Pool::drop_slowly(Block& block) noexcept {
 }
 
 void Pool::put_back(Block& block) noexcept {
+  const int home = block.segment->last_use.stream;
   if (Arena* const arena = block.arena.load(std::memory_order_relaxed)) {
     arena->live.erase(&block);
     arena->counted -= block.counted;
     arena->idle_bytes += block.place.bytes();
-    return heap_.set_aside(*arena->idle, block);
+    return heap_.set_aside(Heap::part_for(arena->idle, home), block);
   }
   figures_.usage.used -= std::exchange(block.counted, 0);
   live_bytes_ -= block.place.bytes();
-  heap_.give_back(block, queue_.position());
+  heap_.give_back(block, queues_.at(home).position().ticket);
 }
 
 std::vector<detail::MemoryRef> Pool::survivors(const Arena& arena) {
@@ -388,7 +419,8 @@ void Pool::release(Arena& arena) noexcept {
   for (Block* const block : arena.live) block->arena = nullptr;
   figures_.usage.used -= arena.most_counted - arena.counted;
   live_bytes_ -= arena.idle_bytes;
-  heap_.give_back(*arena.idle, queue_.position());
+  for (int home = 0; home < std::ssize(arena.idle); ++home)
+    heap_.give_back(Heap::part_for(arena.idle, home), queues_.at(home).position().ticket);
   if (!is_over_limit()) return;
   lock.unlock();
   try_to_keep_limits();
@@ -421,18 +453,18 @@ bool Pool::fits(std::int64_t bytes) {
     const std::int64_t on_device = backend_.memory().free - backend_.info().reserve_bytes;
     const Lock lock(mutex_);
     return size <= std::min(on_device, memory_limit_ - figures_.usage.taken) + heap_.idle_bytes() ||
-           (keeps_idle_ && heap_.can_take(size, Heap::Fit::any));
+           (keeps_idle_ && heap_.can_take_any(size));
   };
   if (size == 0 || fits_now()) return true;
   collect();
-  queue_.reap_all();
+  queues_.reap_all();
   if (fits_now()) return true;
   const std::lock_guard lock(driver_mutex_);
   return has_hidden_room(size);
 }
 
 void Pool::trim() {
-  queue_.reap_all();
+  queues_.reap_all();
   const std::lock_guard lock(driver_mutex_);
   release_all_idle();
   const Lock accounts(mutex_);

@@ -8,7 +8,7 @@
 
 #include "core/src/device/listeners.hpp"
 #include "core/src/memory/heap.hpp"
-#include "core/src/queue/queue.hpp"
+#include "core/src/queue/queues.hpp"
 #include "core/src/system/brief_mutex.hpp"
 
 namespace giz::core {
@@ -26,9 +26,11 @@ class Pool {
     bool is_scratch = false;
     /// The recording that it is for.
     Arena* arena = nullptr;
+    /// The stream that it is for, which can use it with no wait.
+    int stream = 0;
   };
 
-  Pool(Device& device, Backend& backend, Queue& queue, const Settings& settings);
+  Pool(Device& device, Backend& backend, Queues& queues, const Settings& settings);
 
   [[nodiscard]] Block& allocate(const Request& request);
   /// Whether `divide` can be used.
@@ -90,6 +92,8 @@ class Pool {
   [[nodiscard]] Block* grow_ahead(const Request& request, std::int64_t size);
   [[nodiscard]] Block& allocate_from_driver(const Request& request, std::int64_t size);
   [[noreturn]] void refuse(std::int64_t bytes);
+  /// Whether work on its segment's stream may reuse it at once.
+  [[nodiscard]] bool is_reusable(const Block& block);
   void drop_slowly(Block& block) noexcept;
   void keep_limits();
   void try_to_keep_limits() noexcept;
@@ -98,7 +102,7 @@ class Pool {
 
   Device& device_;
   Backend& backend_;
-  Queue& queue_;
+  Queues& queues_;
   const bool keeps_idle_;
   std::atomic<std::uint64_t> next_made_up_address_ = block_alignment;
 
@@ -111,6 +115,8 @@ class Pool {
   /// The bytes in blocks that are not idle, and the most there have been since the last trim.
   std::int64_t live_bytes_ = 0, most_live_bytes_ = 0, last_released_height_ = 0;
   std::int64_t blocks_with_handles_ = 0;
+  /// Of the dropped blocks that other streams or copies still use.
+  std::atomic<std::int64_t> retired_bytes_ = 0;
   /// Set while there are any. One reference for them all spares each buffer two atomic operations.
   std::shared_ptr<Device> keeps_open_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/src/support/fail.hpp"
+#include "core/src/ranks/job.hpp"
 #include "core/src/system/log.hpp"
 
 namespace giz::core {
@@ -15,6 +16,12 @@ std::optional<int> index_in(const Selection& selection) {
 
 std::string spelling_of(const Selection& selection) {
   return selection.detail.empty() ? selection.kind : formatted("{}:{}", selection.kind, selection.detail);
+}
+
+/// So that the ranks of one host take a device each.
+int usual_index(LoadedPlugin& plugin, const Settings& settings) {
+  const int rank = local_rank();
+  return rank == 0 ? 0 : rank % plugin.count_devices(settings);
 }
 
 }  // namespace
@@ -64,6 +71,8 @@ std::shared_ptr<Device> Finder::open_named(const Selection& selection) const {
   try {
     const std::optional<int> index = index_in(selection);
     DeviceRequest request = {&catalog_.load(selection.kind), index.value_or(0), options_.borrowed};
+    if (selection.detail.empty() && options_.borrowed == nullptr)
+      request.index = usual_index(*request.plugin, settings_);
     if (!index && !selection.detail.empty()) request.imitate = find_architecture(selection.detail);
     device = Device::open(request, settings_);
   } catch (const GpuError& error) {
@@ -102,7 +111,7 @@ std::shared_ptr<Device> Finder::open_first_gpu(const Selection& selection, std::
 std::shared_ptr<Device> Finder::open_gpu_of(LoadedPlugin& plugin, const Selection& selection) const {
   const std::optional<int> wanted = index_in(selection);
   std::optional<GpuError> first_error;
-  for (int index = wanted.value_or(0);; ++index) {
+  for (int index = wanted ? *wanted : usual_index(plugin, settings_), tried = 1;; ++tried) {
     std::shared_ptr<Device> device;
     try {
       device = Device::open({&plugin, index}, settings_);
@@ -112,7 +121,9 @@ std::shared_ptr<Device> Finder::open_gpu_of(LoadedPlugin& plugin, const Selectio
       // With no driver, counting throws below. So what is kept for a device that did not open is of a GPU that fails.
       if (!first_error) first_error = device ? error : GpuError(GpuError::Kind::driver, error.what());
     }
-    if (wanted || index + 1 >= plugin.count_devices(settings_)) throw GpuError(*first_error);
+    const int count = wanted ? 1 : plugin.count_devices(settings_);
+    if (tried >= count) throw GpuError(*first_error);
+    index = (index + 1) % count;
   }
 }
 

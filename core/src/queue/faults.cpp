@@ -20,11 +20,12 @@ std::shared_ptr<Suspect> Faults::new_suspect(Turn& turn, const std::shared_ptr<c
     backend_.check(backend_.device().allocate(word_count * word_bytes, memory));
     Owned<plugin::Buffer> fresh(memory);
     turn.early_start().interrupt();
-    clear({memory, 0, word_count * word_bytes});
+    clear(turn, {memory, 0, word_count * word_bytes});
     words_ = std::move(fresh);
   }
   if (is_crowded_) settle(turn);
   if (mode.is_trial || (!requirements && backend_.extensions().checker == nullptr)) return nullptr;
+  if (requirements) turn.touch(words_uses_, false);
 
   const std::lock_guard lock(mutex_);
   const ThreadId owner = this_thread();
@@ -92,7 +93,7 @@ void Faults::acquit(Turn&, Block& block) {
 
 void Faults::acquit(Block& block, const ThreadMode& mode) {
   if (!has_had_suspects_) return;
-  Turn turn(queue_, mode);
+  Turn turn(queues_, mode);
   acquit(turn, block);
 }
 
@@ -102,29 +103,33 @@ std::shared_ptr<Suspect> Faults::suspect_of(const Block& block) {
   return block.suspect;
 }
 
-std::optional<plugin::Region> Faults::unread_words(Turn&) const {
+std::optional<plugin::Region> Faults::unread_words(Turn& turn) {
   if (backend_.extensions().checker != nullptr) return std::nullopt;
+  if (words_in_use_ > 1) turn.touch(words_uses_, false);
   return plugin::Region{words_.get(), word_bytes, (words_in_use_ - 1) * word_bytes};
 }
 
-void Faults::clear(const plugin::Region& words) {
+void Faults::clear(Turn& turn, const plugin::Region& words) {
   static constexpr std::byte zeros[word_count * word_bytes] = {};
-  plugin::Transfers* const transfers = backend_.extensions().transfers;
-  if (transfers == nullptr) return backend_.check(backend_.device().write(words, zeros));
+  turn.touch(words_uses_, true);
+  if (backend_.extensions().transfers == nullptr) return backend_.check(backend_.device().write(words, zeros));
   // From pinned memory, since a launch must not wait for the queue.
   if (!pinned_zeros_) {
     pinned_zeros_ = allocate_pinned(backend_, sizeof zeros);
     std::ranges::copy(zeros, pinned_zeros_->data());
   }
-  backend_.check(transfers->main_queue().upload(words, pinned_zeros_->data()));
+  backend_.check(turn.queue().upload(words, pinned_zeros_->data()));
 }
 
 void Faults::settle(Turn& turn) {
   turn.early_start().interrupt();
   std::uint32_t codes[word_count];
   const plugin::Region words = first_words(words_in_use_);
+  turn.touch(words_uses_, true);
   backend_.check(backend_.device().read(words, reinterpret_cast<std::byte*>(codes)));  // It waits for the queue.
-  if (std::any_of(codes + 1, codes + words_in_use_, std::identity())) clear(words);
+  backend_.refuse_if_lost();
+  words_uses_ = {};
+  if (std::any_of(codes + 1, codes + words_in_use_, std::identity())) clear(turn, words);
 
   const std::lock_guard lock(mutex_);
   std::multimap<std::uint64_t, std::string> reports;
@@ -161,7 +166,7 @@ bool Faults::needs_settling(const Suspect* data, Wait wait) {
 
 void Faults::throw_pending(const Suspect* data, Wait wait) {
   if (has_had_suspects_ && needs_settling(data, wait)) {
-    Turn turn(queue_);
+    Turn turn(queues_);
     settle(turn);
   }
   throw_known(data, wait);

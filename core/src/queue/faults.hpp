@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "core/src/queue/queue.hpp"
+#include "core/src/queue/queues.hpp"
 #include "core/src/queue/suspects.hpp"
 
 namespace giz::core {
@@ -25,7 +25,7 @@ class Faults {
   using Wait = FaultNotices::Wait;
   static constexpr std::int64_t word_bytes = sizeof(std::uint32_t), word_count = 1024;
 
-  Faults(Backend& backend, Queue& queue) : backend_(backend), queue_(queue) {}
+  Faults(Backend& backend, Queues& queues) : backend_(backend), queues_(queues) {}
   Faults(const Faults&) = delete;
   Faults& operator=(const Faults&) = delete;
   ~Faults();
@@ -49,7 +49,7 @@ class Faults {
 
   [[nodiscard]] std::shared_ptr<Suspect> suspect_of(const Block& block);
   /// The words of the unsettled launches, if they alone can tell. Where all are 0, `throw_known` will do.
-  [[nodiscard]] std::optional<plugin::Region> unread_words(Turn& turn) const;
+  [[nodiscard]] std::optional<plugin::Region> unread_words(Turn& turn);
 
   /// After a wait: throws what is due to the calling thread, which has waited for `data` if that is not null.
   void throw_pending(const Suspect* data, Wait wait);
@@ -65,15 +65,17 @@ class Faults {
   [[nodiscard]] bool needs_settling(const Suspect* data, Wait wait);
   void settle(Turn& turn);
   void blame(Suspect& suspect, std::string text);
-  void clear(const plugin::Region& words);
+  void clear(Turn& turn, const plugin::Region& words);
   [[nodiscard]] plugin::Region first_words(std::int64_t count) const { return {words_.get(), 0, count * word_bytes}; }
 
   Backend& backend_;
-  Queue& queue_;
+  Queues& queues_;
 
   /// Guarded by the turn. Word 0 is nobody's.
   Owned<plugin::Buffer> words_;
   Owned<plugin::PinnedMemory> pinned_zeros_;
+  /// Each launch has a word to itself, and so counts as a reader of them all.
+  Uses words_uses_;
   std::int64_t words_in_use_ = 1;
   bool is_crowded_ = false;
 

@@ -38,18 +38,20 @@ template <class Submit>
 void Launcher::profile(Turn& turn, Subject subject, std::string_view key, Submit submit) {
   constexpr std::size_t most_samples = 256;
   if (samples_.size() >= most_samples) add_up_samples();
-  Stamp start = queue_.stamp(turn);
+  Stamp start = queues_.stamp(turn);
   submit();
-  once_queued([&] { samples_.emplace_back(subject, Interval{std::move(start), queue_.stamp(turn)}); });
+  once_queued([&] { samples_.emplace_back(subject, Interval{std::move(start), queues_.stamp(turn)}); });
   totals_.try_emplace(subject, KernelTime{std::string(key), subject.first, subject.second});
 }
 
 void Launcher::launch(KernelCall& call, std::span<const Access> buffers, const ThreadMode& mode) {
   bool is_due = false;
   {
-    Turn turn(queue_, mode);
+    Turn turn(queues_, mode);
     // First, since status words may be cleared on the queue, which comes between this kernel and the last.
     std::shared_ptr<Suspect> suspect = faults_.suspect(turn, call.kernel->requirements, mode);
+    turn.touch(buffers);
+    if (call.kernel->prints) print_log_.note_use(turn);
     call.may_start_early = backend_.target().has_early_start && turn.early_start().admit(*call.kernel, buffers);
     try {
       launch(turn, call, suspect, mode);
@@ -60,7 +62,7 @@ void Launcher::launch(KernelCall& call, std::span<const Access> buffers, const T
     if (!mode.is_trial) faults_.spread(turn, std::move(suspect), buffers);
     is_due = turn.add_launches(1);
   }
-  if (is_due) once_queued([&] { queue_.mark_and_relieve(); });
+  if (is_due) once_queued([&] { queues_.mark_and_relieve(); });
 }
 
 void Launcher::launch(Turn& turn, const KernelCall& call, std::shared_ptr<Suspect>& suspect, const ThreadMode& mode) {
@@ -99,7 +101,8 @@ void Launcher::count(Turn&, std::int64_t launches) {
 }
 
 void Launcher::start_profile() {
-  const Turn turn(queue_);
+  Turn turn(queues_);
+  queues_.set_exclusive(turn, true);
   samples_.clear();
   totals_.clear();
   is_profiling_ = true;
@@ -108,14 +111,15 @@ void Launcher::start_profile() {
 void Launcher::add_up_samples() {
   for (const auto& [subject, interval] : std::exchange(samples_, {})) {
     KernelTime& total = totals_[subject];
-    total.ns += queue_.nanoseconds(interval);
+    total.ns += queues_.nanoseconds(interval.start, interval.end);
     ++total.launches;
   }
 }
 
 std::vector<KernelTime> Launcher::stop_profile() {
-  queue_.finish();
-  const Turn turn(queue_);
+  queues_.wait(queues_.positions());
+  Turn turn(queues_);
+  queues_.set_exclusive(turn, false);
   is_profiling_ = false;
   add_up_samples();
   std::vector<KernelTime> times;

@@ -8,6 +8,7 @@
 
 #include "core/src/kernels/kernel_table.hpp"
 #include "core/src/queue/faults.hpp"
+#include "core/src/queue/print_log.hpp"
 
 namespace giz::core {
 
@@ -35,7 +36,8 @@ void once_queued(const std::function<void()>& follow_up);
 
 class Launcher {
  public:
-  Launcher(Backend& backend, Queue& queue, Faults& faults) : backend_(backend), queue_(queue), faults_(faults) {}
+  Launcher(Backend& backend, Queues& queues, Faults& faults, PrintLog& print_log)
+      : backend_(backend), queues_(queues), faults_(faults), print_log_(print_log) {}
 
   /// `buffers` is empty for a launch by addresses.
   void launch(KernelCall& call, std::span<const Access> buffers, const ThreadMode& mode);
@@ -62,8 +64,9 @@ class Launcher {
   void add_up_samples();
 
   Backend& backend_;
-  Queue& queue_;
+  Queues& queues_;
   Faults& faults_;
+  PrintLog& print_log_;
   /// All are written within a turn.
   std::atomic<std::int64_t> launches_ = 0;
   std::atomic<bool> is_profiling_ = false;

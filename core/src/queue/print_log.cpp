@@ -30,8 +30,9 @@ void write_header(Backend& backend, plugin::Buffer* memory, std::int64_t offset,
 }  // namespace
 
 void PrintLog::prepare() {
-  const Turn turn(queue_);
+  Turn turn(queues_);
   if (memory_) return;
+  note_use(turn);
   plugin::Buffer* memory = nullptr;
   backend_.check(backend_.device().allocate(log_start + round_up(log_bytes, 256), memory));
   Owned<plugin::Buffer> fresh(memory);
@@ -52,15 +53,18 @@ std::vector<std::string> PrintLog::take_lines() {
   std::vector<std::uint32_t> words;
   {
     // One turn, so that no kernel comes between reading the log and emptying it.
-    const Turn turn(queue_);
+    Turn turn(queues_);
+    note_use(turn);
     const auto read = [&](std::int64_t offset, std::span<std::uint32_t> to) {
       const std::span<std::byte> bytes = std::as_writable_bytes(to);
       backend_.check(backend_.device().read({memory_.get(), offset, std::ssize(bytes)}, bytes.data()));
     };
     read(log_start, header);
+    uses_ = {};  // The host has waited for them.
     if (header[layout::claimed] == 0) return {};
     words.resize(std::min(header[layout::filled], layout::capacity));
     if (!words.empty()) read(log_start + log_header_bytes, words);
+    note_use(turn);
     write_header(backend_, memory_.get(), log_start, {});
   }
   std::vector<std::string> lines = layout::read_lines(words);

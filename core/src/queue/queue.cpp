@@ -1,162 +1,172 @@
-#include "core/src/queue/queue.hpp"
-
-#include <utility>
-
-#include "core/src/recording/handle_watch.hpp"
+// Queue, Event and OnQueue, and Gpu's methods for them.
+#include "codegen/src/support/fail.hpp"
+#include "core/src/device/handles.hpp"
+#include "core/src/recording/tape.hpp"
 #include "core/src/system/log.hpp"
 
-namespace giz::core {
+namespace giz {
 
-Owned<plugin::Fence> Queue::signal() {
-  plugin::Fence* fence = nullptr;
-  backend_.check(backend_.device().signal(fence));
-  if (fence == nullptr) throw GpuError::from_driver(backend_.kind() + ": the plugin gave no fence", "signal", 0);
-  return Owned<plugin::Fence>(fence);
-}
+using core::Argument;
+using core::Device;
+using detail::Handles;
 
-Ticket Queue::mark() {
-  const std::lock_guard lock(mutex_);
-  if (position() > work_.last()) {
-    early_start_.interrupt();
-    work_.add(signal());
-    launches_since_mark_ = 0;
+struct core::QueueState {
+  /// Takes over a hold on the stream.
+  QueueState(std::shared_ptr<Device> owner, Stream& held) : device(std::move(owner)), stream(held) {}
+  QueueState(const QueueState&) = delete;
+  QueueState& operator=(const QueueState&) = delete;
+  ~QueueState() { device->queues.let_go(stream); }
+
+  std::shared_ptr<Device> device;
+  Stream& stream;
+};
+
+struct core::EventState {
+  explicit EventState(std::shared_ptr<Device> owner) : device(std::move(owner)) {}
+  ~EventState() {
+    if (stamp && device->backend.is_abandoned()) static_cast<void>(stamp->fence.release());
   }
-  return work_.last();
+
+  std::shared_ptr<Device> device;
+  /// Nothing for one that was made while recording.
+  std::optional<Point> point;
+  std::optional<Stamp> stamp;
+};
+
+namespace {
+
+/// The state of a handle whose device can be used.
+template <class Handle>
+const auto& usable_state(const Handle& handle, const Argument& argument) {
+  if (!handle) argument.refuse_empty();
+  const auto& state = Handles::contents(handle);
+  if (state.device->backend.is_inherited()) core::refuse_after_fork(argument.operation);
+  state.device->backend.refuse_if_lost();
+  return state;
 }
 
-bool Queue::reached(Ticket ticket) {
-  if (ticket > work_.last()) mark();
-  return work_.reached(ticket);
+core::Point point_of(const core::EventState& event, const Argument& argument) {
+  if (!event.point) argument.refuse("was made inside `record`, and means nothing outside it");
+  return *event.point;
 }
 
-void Queue::wait(Ticket ticket) {
-  if (ticket > work_.last()) mark();
-  work_.wait(ticket);
+Queue queue_for(std::shared_ptr<Device> device, core::Stream& held) {
+  return Handles::handle<Queue>(std::make_shared<core::QueueState>(std::move(device), held));
 }
 
-bool Queue::try_to_drain() noexcept {
-  for (int attempts = 2; attempts > 0 && !backend_.is_lost(); --attempts) {
-    try {
-      finish();
-      copies_.wait(copies_.last());
-      return true;
-    } catch (const std::exception& error) {
-      log_debug("cannot wait for the device: {}", error.what());
-    }
+Event event_in(const core::QueueState& queue, bool is_timed) {
+  core::Queues& queues = queue.device->queues;
+  auto event = std::make_shared<core::EventState>(queue.device);
+  if (queue.device->thread_mode().tape != nullptr) return Handles::handle<Event>(std::move(event));
+  bool is_due = false;
+  {
+    core::Turn turn(queues, queue.stream);  // Even with none of our work, the user may have queued some.
+    if (is_timed) event->stamp = queues.stamp(turn);
+    is_due = turn.add_launches(1);
   }
-  return backend_.is_lost();
+  event->point = queues.mark(queue.stream);
+  if (is_due) queue.stream.timeline.bound_depth();
+  return Handles::handle<Event>(std::move(event));
 }
 
-bool Queue::has_passed(LastUse last_use) noexcept {
-  try {
-    return backend_.is_lost() || (reached(last_use.work) && copies_.reached(last_use.copy));
-  } catch (const std::exception&) {
-    return backend_.is_lost();  // Else the next reap asks again.
-  }
+}  // namespace
+
+bool Event::ready() const {
+  const Argument argument = {"Event::ready", "event"};
+  const core::EventState& event = usable_state(*this, argument);
+  return event.device->queues.reached(point_of(event, argument));
 }
 
-void Queue::run(const std::function<void()>& finish) const noexcept {
-  const ModeScope outside_any_recording(backend_, {});
-  const HandleWatch::Pause not_the_works;
-  try {
-    finish();
-  } catch (const std::exception& error) {
-    warn("an on_drop callback threw: {}", error.what());
-    // A wait in the callback may have taken a kernel's fault, which must still reach the program.
-    const auto* const ours = dynamic_cast<const GpuError*>(&error);
-    if (ours != nullptr && ours->kind() == GpuError::Kind::fault) backend_.fault_log().add(this_thread(), error.what());
-  } catch (...) {
-    warn("an on_drop callback threw");
-  }
+void Event::wait() const {
+  const Argument argument = {"Event::wait", "event"};
+  const core::EventState& event = usable_state(*this, argument);
+  refuse_while_recording(*event.device, argument.operation);
+  event.device->queues.wait(point_of(event, argument));
 }
 
-void Queue::retire(LastUse last_use, std::function<void()> finish) noexcept {
-  if (backend_.is_inherited()) return;  // A thread that stayed in the parent may hold the lock.
-  if (backend_.is_abandoned()) {
-    const std::lock_guard lock(retirees_mutex_);
-    left_at_exit_.push_back(std::move(finish));
+std::int64_t Event::nanoseconds_since(const Event& start) const {
+  const Argument later = {"nanoseconds_since", "event"}, earlier = {later.operation, "start"};
+  const core::EventState &to = usable_state(*this, later), &from = usable_state(start, earlier);
+  Handles::require_same(*from.device, *to.device, earlier);
+  refuse_while_recording(*to.device, later.operation);
+  if (!to.stamp || !from.stamp) (to.stamp ? earlier : later).refuse("keeps no time. Make it with timed_event()");
+  return to.device->queues.nanoseconds(*from.stamp, *to.stamp);
+}
+
+Event Queue::event() const { return event_in(usable_state(*this, {"event", "queue"}), false); }
+
+Event Queue::timed_event() const {
+  const core::QueueState& queue = usable_state(*this, {"timed_event", "queue"});
+  refuse_while_recording(*queue.device, "timed_event");
+  return event_in(queue, true);
+}
+
+void Queue::wait_for(const Event& event) const {
+  const Argument argument = {"wait_for", "event"};
+  const core::QueueState& queue = usable_state(*this, {argument.operation, "queue"});
+  const core::EventState& awaited = usable_state(event, argument);
+  Handles::require_same(*awaited.device, *queue.device, argument);
+  if (core::Tape* const tape = queue.device->thread_mode().tape) {
+    // A recording keeps the order of all that could need one of its own events.
+    if (awaited.point) tape->start_after(*awaited.point);
     return;
   }
-  reap();
-  if (has_passed(last_use)) return run(finish);
-  const std::lock_guard lock(retirees_mutex_);
-  retirees_.push_back({last_use, std::move(finish)});
-  has_retirees_ = true;
+  core::Turn(queue.device->queues, queue.stream).await(point_of(awaited, argument));
 }
 
-void Queue::reap() noexcept {
-  while (has_retirees_) {
-    std::unique_lock lock(retirees_mutex_);
-    if (retirees_.empty() || !has_passed(retirees_.front().last_use)) return;
-    const std::function<void()> finish = std::move(retirees_.front().finish);
-    retirees_.pop_front();
-    has_retirees_ = !retirees_.empty();
-    lock.unlock();
-    run(finish);
+void Queue::sync() const {
+  const core::QueueState& queue = usable_state(*this, {"Queue::sync", "queue"});
+  Device& device = *queue.device;
+  refuse_while_recording(device, "Queue::sync");
+  const core::Choosing its_own(queue.stream);
+  ++device.counters.syncs;
+  static_cast<void>(core::Turn(device.queues));
+  device.queues.finish();
+  device.queues.reap();
+  device.print_log.drain();
+  device.faults.throw_pending(nullptr, core::Faults::Wait::sync);
+}
+
+std::uint64_t Queue::stream() const { return usable_state(*this, {"stream", "queue"}).stream.driver_handle; }
+
+OnQueue::OnQueue(Queue queue) : queue_(std::move(queue)), choice_{&usable_state(queue_, {"OnQueue", "queue"}).stream} {
+  core::choose(choice_);
+}
+
+// Whoever needs this scope's work then does not wait for the queue's later work too.
+OnQueue::~OnQueue() {
+  core::end_choice(choice_);
+  Device& device = *Handles::contents(queue_).device;
+  try {
+    if (device.queues.has_several() && !device.backend.is_abandoned() && !device.backend.is_lost())
+      device.queues.mark(*choice_.stream);
+  } catch (const std::exception& error) {
+    core::log_debug("a queue is marked later: {}", error.what());
   }
 }
 
-void Queue::reap_all() {
-  if (!has_retirees_) return;
-  finish();
-  copies_.wait(copies_.last());
-  reap();
+Queue Gpu::queue() const {
+  core::Queues& queues = Handles::device(*this, "queue").queues;
+  queues.hold(queues.current());
+  return queue_for(device_, queues.current());
 }
 
-void Queue::relieve() {
-  work_.bound_depth();
-  copies_.bound_depth();
-  reap();
+Queue Gpu::new_queue() const {
+  Device& device = Handles::usable(*this, "new_queue");
+  plugin::Queues* const queues = device.backend.extensions().queues;
+  if (queues == nullptr) return queue();
+  plugin::CopyQueue* made = nullptr;
+  device.backend.check(queues->create(made));
+  return queue_for(device_, device.queues.open(core::Owned<plugin::CopyQueue>(made), false));
 }
 
-Stamp Queue::stamp(Turn&) { return stamp(); }
-
-Stamp Queue::stamp() {
-  early_start_.interrupt();
-  plugin::Timers* const timers = backend_.extensions().timers;
-  if (timers == nullptr) {
-    backend_.check(signal()->wait());
-    return {.host_time = monotonic_nanoseconds()};
-  }
-  plugin::Fence* fence = nullptr;
-  backend_.check(timers->stamp(fence));
-  return {.fence = Owned<plugin::Fence>(fence)};
+Queue Gpu::borrow_queue(std::uint64_t stream) const {
+  Device& device = Handles::usable(*this, "borrow_queue");
+  plugin::Streams* const streams = device.backend.extensions().streams;
+  if (streams == nullptr) throw_unavailable("borrow_queue: {} has no streams that other libraries share", kind());
+  plugin::CopyQueue* made = nullptr;
+  device.backend.check(streams->borrow(stream, made));
+  return queue_for(device_, device.queues.open(core::Owned<plugin::CopyQueue>(made), true));
 }
 
-std::int64_t Queue::nanoseconds(const Interval& interval) {
-  if (!interval.start.fence || !interval.end.fence) return interval.end.host_time - interval.start.host_time;
-  std::int64_t time = 0;
-  backend_.check(interval.end.fence->wait());
-  backend_.check(backend_.extensions().timers->elapsed(*interval.start.fence, *interval.end.fence, time));
-  return time;
-}
-
-void Queue::hand_over(Stopwatch* next) {
-  if (running_ != nullptr) {
-    Stamp end = stamp();  // If this fails the stopwatch runs on, or its work would seem to have taken no time.
-    running_->intervals_.push_back({std::move(running_->started_), std::move(end)});
-    running_ = nullptr;
-  }
-  if (next != nullptr) next->started_ = stamp();
-  running_ = next;
-}
-
-Stopwatch::~Stopwatch() {
-  const std::lock_guard lock(queue_.mutex_);
-  if (queue_.running_ == this) queue_.running_ = nullptr;
-}
-
-void Stopwatch::start() { const Turn turn(queue_, {.stopwatch = this}); }
-
-void Stopwatch::stop() {
-  const std::lock_guard lock(queue_.mutex_);
-  if (queue_.running_ == this) queue_.hand_over(nullptr);
-}
-
-std::int64_t Stopwatch::nanoseconds() const {
-  std::int64_t total = 0;
-  for (const Interval& interval : intervals_) total += queue_.nanoseconds(interval);
-  return total;
-}
-
-}  // namespace giz::core
+}  // namespace giz

@@ -19,6 +19,7 @@ bool Timeline::reached(Ticket ticket) {
   if (!pending) return true;
   bool is_reached = false;
   backend_.check(pending->poll(is_reached));
+  backend_.refuse_if_lost();
   if (is_reached) note_reached(ticket);
   return is_reached;
 }
@@ -27,6 +28,7 @@ void Timeline::wait(Ticket ticket) {
   const std::shared_ptr<plugin::Fence> pending = fence(ticket);
   if (!pending) return;
   backend_.check(pending->wait());
+  backend_.refuse_if_lost();  // A collective that was aborted meanwhile seems to have ended well.
   note_reached(ticket);
 }
 

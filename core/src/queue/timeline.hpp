@@ -8,11 +8,9 @@
 #include <mutex>
 
 #include "core/src/device/backend.hpp"
+#include "core/src/queue/uses.hpp"
 
 namespace giz::core {
-
-/// Numbers a queue's fences from 1. Ticket 0 has always been reached.
-using Ticket = std::uint64_t;
 
 /// The fences of one queue that are not yet known to be reached. Nobody waits under its lock.
 class Timeline {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "codegen/src/support/integers.hpp"
+#include "core/src/recording/branches.hpp"
 #include "core/src/system/log.hpp"
 
 namespace giz::core {
@@ -29,13 +30,24 @@ RecordedKernel::RecordedKernel(const KernelCall& given)
 Owned<plugin::Recording> make_graph(Backend& backend, const Commands& commands, const StatusWord& status) {
   std::deque<plugin::Launch> launches;
   std::vector<plugin::Command> table;
+  const Dependencies dependencies = dependencies_of(commands);
+  std::deque<ir::Table<std::uint32_t>> edges;
   for (const Command& command : commands) {
-    const auto* const kernel = std::get_if<RecordedKernel>(&command);
-    if (kernel != nullptr) {
+    const auto position = static_cast<std::uint32_t>(table.size());
+    const bool follows_last = dependencies.empty() || dependencies[position] == std::vector{position - 1};
+    if (const auto* const kernel = std::get_if<RecordedKernel>(&command.action)) {
       table.emplace_back(&launches.emplace_back(kernel->call.bind(status, nullptr)));
+      launches.back().may_start_early &= follows_last;
+    } else if (const auto* const product = std::get_if<plugin::VendorProduct>(&command.action)) {
+      table.emplace_back(product);
+    } else if (const auto* const captured = std::get_if<CapturedWork>(&command.action)) {
+      table.emplace_back(captured->get());
     } else {
-      table.emplace_back(&std::get<plugin::VendorProduct>(command));
+      table.emplace_back(&std::get<RecordedCollective>(command.action).collective);
     }
+    if (follows_last) continue;
+    edges.push_back({dependencies[position].data(), static_cast<std::uint32_t>(dependencies[position].size())});
+    table.back().after = &edges.back();
   }
   plugin::Recording* graph = nullptr;
   const plugin::Status made =

@@ -24,7 +24,28 @@ class RecordedKernel {
   std::vector<const void*> arguments_;
 };
 
-using Command = std::variant<RecordedKernel, plugin::VendorProduct>;
+/// What another library queued.
+using CapturedWork = std::shared_ptr<plugin::Recording>;
+
+class Ranks;
+struct RecordedCollective {
+  plugin::Collective collective;
+  std::shared_ptr<Ranks> ranks;
+};
+
+struct Command {
+  using Action = std::variant<RecordedKernel, plugin::VendorProduct, CapturedWork, RecordedCollective>;
+  struct Touch {
+    Range range;
+    bool writes;
+  };
+
+  Action action;
+  /// The stream that it was recorded on, and all that it touches, unless it hides that.
+  int stream = 0;
+  std::vector<Touch> touches = {};
+  bool is_opaque = false;
+};
 using Commands = std::deque<Command>;
 
 /// The plugin's own form of them, or null where it takes none. Failed requirements are noted in `status`.

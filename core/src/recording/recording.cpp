@@ -60,6 +60,8 @@ Recording::operator bool() const { return state_ && state_->tape(); }
 Recording Gpu::record_work(detail::Callback<void()> work) const {
   core::Device& device = Handles::unrecorded(*this, "record");
   if (device.launcher.is_profiling()) throw_usage("record cannot be called while profiling. Call profile() first.");
+  if (device.queues.is_captured(device.queues.current()))
+    throw_usage("record cannot be called while its queue is being captured. Record before, and replay inside.");
   const std::shared_ptr<core::Device> open = device_;  // `work` may drop this very handle.
   auto tape = std::make_shared<core::Tape>(open);
   try {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "codegen/src/support/fail.hpp"
 #include "core/src/kernels/builtin.hpp"
+#include "core/src/ranks/ranks.hpp"
 #include "core/src/recording/handle_watch.hpp"
 #include "core/src/system/log.hpp"
 #include "core/src/transfer/copies.hpp"
@@ -13,18 +15,21 @@ namespace giz::core {
 
 using detail::Handles;
 
-Tape::Tape(std::shared_ptr<Device> device) : device_(std::move(device)) { arena_.idle = Heap::new_reserve(); }
+Tape::Tape(std::shared_ptr<Device> device) : device_(std::move(device)) {}
 
 Tape::~Tape() {
   const HandleWatch::Pause not_the_works;
   Backend& backend = device_->backend;
+  const bool has_graph = graph_ && *graph_, has_several = device_->queues.has_several();
   try {
-    if (!backend.is_abandoned() && !backend.is_lost()) device_->queue.wait(last_replay_);
+    if (!backend.is_abandoned() && !backend.is_lost() && (has_graph || has_several))
+      device_->queues.wait(uses_.last_write());
   } catch (const GpuError& error) {
     log_debug("a recording is destroyed later: {}", error.what());
+    if (has_several) device_->queues.try_to_drain();
   }
-  if (graph_ && *graph_)
-    device_->queue.retire({.work = last_replay_}, [graph = graph_->release()] { graph->destroy(); });
+  if (has_graph)
+    device_->queues.retire({.work = {uses_.last_write()}}, [graph = graph_->release()] { graph->destroy(); });
   held_.clear();
   status_ = {};
   if (!backend.is_abandoned()) device_->pool.release(arena_);
@@ -39,6 +44,7 @@ Tape::Held& Tape::hold(const Block& block, detail::MemoryRef memory) {
 void Tape::note_made(const Buffer& buffer, Purpose purpose) {
   Block& block = Handles::block(buffer);
   if (purpose == Purpose::upload) hold(block, Handles::memory(buffer)).is_upload = true;
+  start_after(block.uses.last_write());
   block.birth.position = commands_.size();
   block.birth.is_result = purpose != Purpose::state;
 }
@@ -53,16 +59,22 @@ void Tape::note_exposed(const Buffer& buffer) {
 }
 
 // The arena keeps its own blocks, and must see their handles go to reuse them.
-void Tape::note_accesses(std::span<const Access> accesses, List<Buffer> buffers) {
+Command& Tape::append(Command::Action action, std::span<const Access> accesses, List<Buffer> buffers,
+                      const void* shared) {
+  Command command = {std::move(action), device_->queues.current().index};
   for (std::size_t at = 0; at < accesses.size(); ++at) {
     Block& block = *accesses[at].block;
     (block.arena == &arena_ ? block.birth.is_written : hold(block, Handles::memory(buffers[at])).is_written) |=
         accesses[at].writes;
+    command.touches.push_back({accesses[at].range, accesses[at].writes});
   }
+  if (const auto address = reinterpret_cast<std::uintptr_t>(shared))
+    command.touches.push_back({{address, address + 1}, true});
+  if (!std::holds_alternative<RecordedKernel>(command.action)) early_start_.interrupt();
+  return commands_.emplace_back(std::move(command));
 }
 
 void Tape::add(const KernelCall& call, std::span<const Access> accesses, List<Buffer> buffers) {
-  note_accesses(accesses, buffers);
   RecordedKernel recorded(call);
   recorded.call.may_start_early =
       device_->backend.target().has_early_start && early_start_.admit(*call.kernel, accesses);
@@ -71,14 +83,27 @@ void Tape::add(const KernelCall& call, std::span<const Access> accesses, List<Bu
     recorded.call.first_requirement = requirements_->size() + 1;
     requirements_->insert(requirements_->end(), own->begin(), own->end());
   }
-  has_hidden_writes_ |= call.arguments.data() != nullptr;
-  commands_.emplace_back(std::move(recorded));
+  const bool is_raw = call.arguments.data() != nullptr;
+  has_hidden_writes_ |= is_raw;
+  prints_ |= call.kernel->prints;
+  append(std::move(recorded), accesses, buffers, call.kernel->prints ? &device_->print_log : nullptr).is_opaque =
+      is_raw;
 }
 
 void Tape::add(const plugin::VendorProduct& product, std::span<const Access> accesses, List<Buffer> buffers) {
-  note_accesses(accesses, buffers);
-  early_start_.interrupt();
-  commands_.emplace_back(product);
+  has_products_ = true;
+  append(product, accesses, buffers, &device_->blas_uses);
+}
+
+// The library may have a workspace that its calls share.
+void Tape::add(CapturedWork work, std::span<const Access> accesses, List<Buffer> buffers) {
+  append(std::move(work), accesses, buffers, this);
+}
+
+void Tape::add(RecordedCollective collective, std::span<const Access> accesses, List<Buffer> buffers) {
+  Ranks* const ranks = collective.ranks.get();
+  append(std::move(collective), accesses, buffers, ranks);
+  if (std::ranges::count(groups_, ranks) == 0) groups_.push_back(ranks);
 }
 
 bool Tape::has_survivors() { return !device_->pool.survivors(arena_).empty(); }
@@ -107,7 +132,11 @@ void Tape::add_copy(const Buffer& to, const Buffer& from) {
 void Tape::finish() {
   const HandleWatch::Pause not_the_works;
   const ModeScope own_work(device_->backend, {.is_trial = true});
-  const auto room_for = [&](const Buffer& buffer) { return make_buffer(*device_, buffer.bytes(), Purpose::scratch); };
+  const auto room_for = [&](const Buffer& buffer) {
+    Buffer room = make_buffer(*device_, buffer.bytes(), Purpose::scratch);
+    start_after(Handles::block(room).uses.last_write());
+    return room;
+  };
   hold_survivors();
   counted_commands_ = std::ssize(commands_);
   std::vector<Buffer> uploads;
@@ -133,24 +162,30 @@ void Tape::finish() {
     copy_bytes(*device_, original, upload);
     add_copy(upload, original);
   }
-  for (const auto& [position, lodger] : lodgers) add_copy(lodger.aside, lodger.buffer);
+  for (const auto& [position, lodger] : lodgers) {
+    add_copy(lodger.aside, lodger.buffer);
+    lodgers_.push_back(&Handles::block(lodger.buffer));
+  }
   for (std::size_t position = 0; position <= work.size(); ++position) {
     const auto [first, end] = lodgers.equal_range(position);
     for (auto lodger = first; lodger != end; ++lodger) add_copy(lodger->second.buffer, lodger->second.aside);
     if (position == work.size()) break;
-    auto* const kernel = std::get_if<RecordedKernel>(&commands_.emplace_back(std::move(work[position])));
+    auto* const kernel = std::get_if<RecordedKernel>(&commands_.emplace_back(std::move(work[position])).action);
     if (kernel != nullptr && first != end) kernel->call.may_start_early = false;
   }
 
   const Backend::Extensions& extensions = device_->backend.extensions();
-  if (extensions.graphs == nullptr || extensions.checker != nullptr) {
-    graph_.emplace();  // A checker must be told whose each launch is.
+  // A checker must be told whose each launch is, and a collective through the host waits for the work before it.
+  if (extensions.graphs == nullptr || extensions.checker != nullptr ||
+      (!groups_.empty() && extensions.collectives == nullptr)) {
+    graph_.emplace();
   } else if (requirements_) {
     constexpr std::byte zero[Faults::word_bytes] = {};
     word_mover_ = word_mover(*device_);
     status_ = make_buffer(*device_, sizeof zero, Purpose::scratch);
-    write(*device_, Handles::place(status_), zero);
+    write(*device_, Handles::block(status_), Handles::place(status_), zero);
   }
+  start_after(device_->queues.current().position());
 }
 
 plugin::Recording* Tape::graph() {
@@ -163,7 +198,6 @@ plugin::Recording* Tape::graph() {
 }
 
 void Tape::replay_graph(Turn& turn, std::shared_ptr<Suspect>& suspect, const ThreadMode& mode) {
-  last_replay_ = device_->queue.position();
   device_->launcher.check(turn, (*graph_)->replay(), suspect, mode);
   device_->launcher.count(turn, counted_commands_);
   if (!status_) return;
@@ -171,33 +205,68 @@ void Tape::replay_graph(Turn& turn, std::shared_ptr<Suspect>& suspect, const Thr
   once_queued([&] { device_->launcher.launch(turn, {word_mover_.get(), 1, 1, words}, suspect, mode); });
 }
 
+void Tape::run_command(Turn& turn, const Command& command, std::shared_ptr<Suspect>& suspect, const ThreadMode& mode) {
+  Launcher& launcher = device_->launcher;
+  if (const auto* const kernel = std::get_if<RecordedKernel>(&command.action)) {
+    launcher.launch(turn, kernel->call, suspect, mode);
+  } else if (const auto* const product = std::get_if<plugin::VendorProduct>(&command.action)) {
+    launcher.multiply(turn, *product);
+  } else if (const auto* const captured = std::get_if<CapturedWork>(&command.action)) {
+    launcher.check(turn, (*captured)->replay(), suspect, mode);
+  } else {
+    const auto& [collective, ranks] = std::get<RecordedCollective>(command.action);
+    ranks->run(turn, collective);
+  }
+}
+
+// We will not see the user's graph run, so the host waits now for all that it must come after.
+void Tape::add_to_capture(Stream& stream) {
+  Queues& queues = device_->queues;
+  Points earlier;
+  const auto add = [&](Point use) { add_point(earlier, use); };
+  plugin::Fence* unused = nullptr;
+  {
+    const Turn turn(queues, queues.own());
+    if (!graph_ || !*graph_)
+      throw_unavailable("replay: this recording is no graph, and so cannot be captured into one");
+    uses_.for_each_conflict(true, add);
+    for (const Access& access : accesses_) access.block->uses.for_each_conflict(access.writes, add);
+    device_->backend.check(device_->backend.extensions().streams->add_to_capture(*stream.queue, **graph_, unused));
+  }
+  queues.keep_until(Owned<plugin::Fence>(unused), shared_from_this());
+  std::erase_if(earlier, [&](Point use) { return use.stream == stream.index && use.ticket > stream.timeline.last(); });
+  queues.wait(earlier);
+}
+
 void Tape::play() {
   Device& device = *device_;
   if (commands_.empty() || device.modes.dry) return;
   refuse_while_recording_elsewhere(device, "replay");
+  if (Stream& stream = device.queues.current(); device.queues.is_captured(stream)) return add_to_capture(stream);
   const ThreadMode mode = device.thread_mode();
   if (mode.undo_log != nullptr) {
+    if (!groups_.empty()) Ranks::refuse_in_trial("replay");
     if (has_hidden_writes_) mode.undo_log->before_hidden_writes();
     for (const Access& access : accesses_)
       if (access.writes) mode.undo_log->before_write(held_.at(access.block).buffer);
   }
   bool is_due = false;
   device.pool.making_room([&] {
-    Turn turn(device.queue);
+    Turn turn(device.queues);
     std::shared_ptr<Suspect> suspect = device.faults.suspect(turn, requirements_, mode);
+    turn.touch(accesses_);
+    for (Block* const lodger : lodgers_) turn.touch(*lodger, true);
+    turn.touch(uses_, true);
+    if (prints_) device.print_log.note_use(turn);
+    if (has_products_) turn.touch(device.blas_uses, true);
+    for (Ranks* const group : groups_) group->begin(turn);
     const bool has_graph = graph() != nullptr;
     if (has_graph) {
       replay_graph(turn, suspect, mode);
     } else {
       // Once one command is queued, the replay cannot start again.
       once_queued([&] {
-        for (const Command& command : commands_) {
-          if (const auto* const kernel = std::get_if<RecordedKernel>(&command)) {
-            device.launcher.launch(turn, kernel->call, suspect, mode);
-          } else {
-            device.launcher.multiply(turn, std::get<plugin::VendorProduct>(command));
-          }
-        }
+        for (const Command& command : commands_) run_command(turn, command, suspect, mode);
       });
     }
     for (Block* const result : results_) device.faults.acquit(turn, *result);
@@ -206,7 +275,7 @@ void Tape::play() {
     constexpr std::int64_t launches_like_a_graph = 16;
     is_due = turn.add_launches(has_graph ? launches_like_a_graph : std::ssize(commands_));
   });
-  if (is_due) device.queue.mark_and_relieve();
+  if (is_due) device.queues.mark_and_relieve();
 }
 
 }  // namespace giz::core

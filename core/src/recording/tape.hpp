@@ -11,21 +11,25 @@
 namespace giz::core {
 
 /// One thread fills and finishes it. After that any thread may play it.
-class Tape {
+class Tape : public std::enable_shared_from_this<Tape> {
  public:
   explicit Tape(std::shared_ptr<Device> device);
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
-  /// Waits for its last replay, if the plugin has a recording of its own to destroy.
+  /// Waits for its last replay, if the plugin has a recording of its own to destroy, or there are several queues.
   ~Tape();
 
   [[nodiscard]] Arena& arena() { return arena_; }
   void note_made(const Buffer& buffer, Purpose purpose);
   /// Its address is known to the work, so any launch may write it.
   void note_exposed(const Buffer& buffer);
-  /// Both copy all that their arguments point to.
+  /// Its first play comes after the point.
+  void start_after(Point point) { uses_.note(point, false); }
+  /// These copy all that their arguments point to.
   void add(const KernelCall& call, std::span<const Access> accesses, List<Buffer> buffers);
   void add(const plugin::VendorProduct& product, std::span<const Access> accesses, List<Buffer> buffers);
+  void add(CapturedWork work, std::span<const Access> accesses, List<Buffer> buffers);
+  void add(RecordedCollective collective, std::span<const Access> accesses, List<Buffer> buffers);
 
   /// Whether the work has kept any buffer that it made.
   [[nodiscard]] bool has_survivors();
@@ -44,18 +48,23 @@ class Tape {
   };
 
   Held& hold(const Block& block, detail::MemoryRef memory);
-  void note_accesses(std::span<const Access> accesses, List<Buffer> buffers);
+  /// `shared` is anything but memory that the command needs to itself.
+  Command& append(Command::Action action, std::span<const Access> accesses, List<Buffer> buffers,
+                  const void* shared = nullptr);
   void hold_survivors();
   void add_copy(const Buffer& to, const Buffer& from);
   /// Null where each command must be queued by itself.
   [[nodiscard]] plugin::Recording* graph();
   void replay_graph(Turn& turn, std::shared_ptr<Suspect>& suspect, const ThreadMode& mode);
+  void run_command(Turn& turn, const Command& command, std::shared_ptr<Suspect>& suspect, const ThreadMode& mode);
+  void add_to_capture(Stream& stream);
 
   std::shared_ptr<Device> device_;
   Arena arena_;
   std::unordered_map<const Block*, Held> held_;
   EarlyStart early_start_;
-  bool has_hidden_writes_ = false;
+  bool has_hidden_writes_ = false, has_products_ = false, prints_ = false;
+  std::vector<Ranks*> groups_;
   /// Of all its kernels, in order; null if there are none.
   std::shared_ptr<Requirements> requirements_;
 
@@ -63,6 +72,8 @@ class Tape {
   /// The held blocks, and of those the ones whose old contents a replay does not read.
   std::vector<Access> accesses_;
   std::vector<Block*> results_;
+  /// Those whose memory its temporaries use too.
+  std::vector<Block*> lodgers_;
   /// A graph has its status word built in, so that is moved to each replay's own.
   Buffer status_;
   SharedKernel word_mover_;
@@ -71,7 +82,8 @@ class Tape {
   Commands commands_;
   std::int64_t counted_commands_ = 0;
   std::optional<Owned<plugin::Recording>> graph_;
-  Ticket last_replay_ = 0;
+  /// Of its own memory, which each replay writes.
+  Uses uses_;
 };
 
 }  // namespace giz::core

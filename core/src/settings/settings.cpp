@@ -16,8 +16,9 @@ constexpr std::size_t near_miss_edits = 2;
 /// Comparing two keys takes the product of their lengths.
 constexpr std::size_t longest_likely_key = 64;
 constexpr std::string_view variable_prefix = "GIZLANG_";
-constexpr std::string_view own_keys[] = {"device",     "plugin_path",  "cache", "cache_limit", "gpu_sources", "pool",
-                                         "pool_limit", "memory_limit", "tune",  "exact",       "log"};
+constexpr std::string_view own_keys[] = {"device",      "plugin_path", "cache",      "cache_limit",
+                                         "gpu_sources", "pool",        "pool_limit", "memory_limit",
+                                         "tune",        "exact",       "log",        "mpi_library"};
 
 bool starts_at_home(std::string_view path) { return path == "~" || path.starts_with("~/"); }
 
@@ -185,6 +186,7 @@ Settings::Settings(const Options& options) {
     if (key == "gpu_sources") sources = entry.folder();
     if (key == "memory_limit") memory_limit = entry.limit();
     if (key == "pool_limit") pool_limit = entry.limit();
+    if (key == "mpi_library") mpi_library = with_home(entry.text());
     if (key == "pool") pool = entry.on();
     if (key == "tune") tune = entry.on();
     if (key == "exact") exact = entry.on();

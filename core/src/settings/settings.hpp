@@ -48,6 +48,8 @@ struct Settings {
   std::vector<std::filesystem::path> plugin_path;
   std::optional<std::filesystem::path> cache, sources;
   std::string why_no_cache;
+  /// A path or a file name, or empty for the one that fits the launcher.
+  std::string mpi_library;
   ByteLimit memory_limit, pool_limit;
   std::int64_t cache_limit = std::int64_t{1} << 30;
   bool pool = true, tune = true, exact = false;

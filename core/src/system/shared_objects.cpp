@@ -79,6 +79,14 @@ const plugin::Entry* load_plugin_entry(const fs::path& file) {
   return entry();
 }
 
+void* load_global_library(const std::string& name, std::string& failure) {
+  void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (library == nullptr) failure = dlerror();
+  return library;
+}
+
+void* symbol_in(void* library, const char* name) { return dlsym(library, name); }
+
 fs::path file_holding(const void* code) {
   std::error_code error;
   fs::path binary =

@@ -31,8 +31,8 @@ std::vector<double> time_cold(const Gpu& gpu, int calls, const std::function<voi
   constexpr int cache_fills = 4;
   const core::ColdStart cold_start(device, cache_fills, least_cache_bytes);
   const auto stamp = [&] {
-    core::Turn turn(device.queue);
-    return device.queue.stamp(turn);
+    core::Turn turn(device.queues);
+    return device.queues.stamp(turn);
   };
   std::vector<core::Interval> intervals(static_cast<std::size_t>(calls));
   std::int64_t queueing_time = 0;
@@ -47,7 +47,7 @@ std::vector<double> time_cold(const Gpu& gpu, int calls, const std::function<voi
   std::vector<double> seconds;
   seconds.reserve(intervals.size());
   for (const core::Interval& interval : intervals)
-    seconds.push_back(1e-9 * static_cast<double>(device.queue.nanoseconds(interval)));
+    seconds.push_back(1e-9 * static_cast<double>(device.queues.nanoseconds(interval.start, interval.end)));
   return seconds;
 }
 

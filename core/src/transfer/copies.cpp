@@ -24,63 +24,67 @@ void for_each_chunk(Device& device, const Place& whole, F copy) {
               detail::Callback<void(std::int64_t)>::of(copy_chunk));
 }
 
-void write_directly(Device& device, const Place& to, const std::byte* from) {
-  Turn turn(device.queue);
-  device.copies_ahead.await_writers(turn, to.range());
+void write_directly(Device& device, Block& block, const Place& to, const std::byte* from) {
+  Turn turn(device.queues);
+  order_copy(device, turn, block, to, true);
   device.backend.check(device.backend.device().write(to.region, from));
 }
 
 }  // namespace
 
-void write(Device& device, const Place& to, const std::byte* from) {
+void order_copy(Device& device, Turn& turn, Block& block, const Place& place, bool writes) {
+  turn.touch(block, writes);
+  device.copies_ahead.await_writers(turn, place.range());
+}
+
+void write(Device& device, Block& block, const Place& to, const std::byte* from) {
   if (to.bytes() == 0) return;
   const Backend::Extensions& extensions = device.backend.extensions();
   // Staging spares a wait for the queue. Memory that the host can reach needs none while the queue is idle.
   if (extensions.transfers == nullptr ||
-      (extensions.mapping != nullptr && device.queue.reached(device.queue.position()))) {
-    write_directly(device, to, from);
+      (extensions.mapping != nullptr && device.queues.reached(device.queues.current().position()))) {
+    write_directly(device, block, to, from);
   } else {
     for_each_chunk(device, to, [&](const Place& part, std::int64_t at) {
       auto fill = [&](std::span<std::byte> staged) { std::memcpy(staged.data(), from + at, staged.size()); };
-      write_staged(device, part, detail::Callback<void(std::span<std::byte>)>::of(fill));
+      write_staged(device, block, part, detail::Callback<void(std::span<std::byte>)>::of(fill));
     });
   }
-  device.queue.relieve();
+  device.queues.relieve();
 }
 
-void write_staged(Device& device, const Place& to, detail::Callback<void(std::span<std::byte>)> fill) {
+void write_staged(Device& device, Block& block, const Place& to, detail::Callback<void(std::span<std::byte>)> fill) {
   const Staging::Lease lease(device.staging, to.bytes());
   fill(lease.bytes());
-  plugin::Transfers* const transfers = device.backend.extensions().transfers;
-  if (transfers == nullptr) return write_directly(device, to, lease.bytes().data());
+  if (device.backend.extensions().transfers == nullptr) return write_directly(device, block, to, lease.bytes().data());
   bool is_due = false;
   {
-    Turn turn(device.queue);
-    device.copies_ahead.await_writers(turn, to.range());
-    device.backend.check(transfers->main_queue().upload(to.region, lease.bytes().data()));
+    Turn turn(device.queues);
+    order_copy(device, turn, block, to, true);
+    device.backend.check(turn.queue().upload(to.region, lease.bytes().data()));
     is_due = turn.add_launches(1);
   }
   // A fence of its own frees a full chunk as soon as it is copied.
-  if (is_due || to.bytes() > Staging::chunk_bytes / 4) device.queue.mark();
+  if (is_due || to.bytes() > Staging::chunk_bytes / 4) device.queues.mark(device.queues.current());
 }
 
-void read(Device& device, const Place& from, std::byte* to) {
+void read(Device& device, Block& block, const Place& from, std::byte* to) {
   const Backend::Extensions& extensions = device.backend.extensions();
-  if (from.bytes() == 0) return device.queue.finish();
+  if (from.bytes() == 0) return device.queues.finish();
   if (extensions.transfers == nullptr || extensions.mapping != nullptr) {
-    device.queue.finish();  // So as not to hold the turn for long.
-    Turn turn(device.queue);
-    device.copies_ahead.await_writers(turn, from.range());
+    device.queues.finish();  // So as not to hold the turn for long.
+    Turn turn(device.queues);
+    order_copy(device, turn, block, from, false);
     return device.backend.check(device.backend.device().read(from.region, to));
   }
   for_each_chunk(device, from, [&](const Place& part, std::int64_t at) {
     const Staging::Lease lease(device.staging, part.bytes());
     {
-      Turn turn(device.queue);
-      device.copies_ahead.await_writers(turn, part.range());
-      device.backend.check(extensions.transfers->main_queue().download(part.region, lease.bytes().data()));
+      Turn turn(device.queues);
+      order_copy(device, turn, block, part, false);
+      device.backend.check(turn.queue().download(part.region, lease.bytes().data()));
     }
-    device.queue.finish();
+    device.queues.finish();
     std::memcpy(to + at, lease.bytes().data(), lease.bytes().size());
   });
 }
@@ -92,7 +96,7 @@ void begin_write(Device& device, const Buffer& to) {
 
 void end_download(Device& device, const Buffer& from) {
   ++device.counters.downloads;
-  device.queue.reap();
+  device.queues.reap();
   device.print_log.drain();
   device.faults.throw_pending(device.faults.suspect_of(detail::Handles::block(from)).get(), Faults::Wait::download);
 }
@@ -126,7 +130,7 @@ core::Place elements_of(const core::Place& whole, const Argument& argument, std:
 /// A new block that the host can reach, and that no queued work uses, need not wait its turn.
 bool fill_at_once(Device& device, const core::Block& block, const std::byte* from, std::int64_t bytes) {
   plugin::Mapping* const mapping = device.backend.extensions().mapping;
-  if (mapping == nullptr || bytes == 0 || !device.queue.reached(block.previous_use)) return false;
+  if (mapping == nullptr || bytes == 0 || !device.queues.reached(block.uses.last_write())) return false;
   std::byte* const mapped = mapping->host_address(*block.place.region.buffer);
   if (mapped != nullptr) std::copy_n(from, bytes, mapped + block.place.region.offset);
   return mapped != nullptr;
@@ -137,7 +141,8 @@ Buffer upload_elements(const Gpu& gpu, std::string_view operation, List<T> data)
   Device& device = Handles::usable(gpu, operation);
   Buffer buffer = make_buffer(device, static_cast<std::int64_t>(data.size() * sizeof(T)), core::Purpose::upload);
   const auto* const from = reinterpret_cast<const std::byte*>(data.data());
-  if (!fill_at_once(device, Handles::block(buffer), from, buffer.bytes())) write(device, Handles::place(buffer), from);
+  core::Block& block = Handles::block(buffer);
+  if (!fill_at_once(device, block, from, buffer.bytes())) write(device, block, Handles::place(buffer), from);
   return buffer;
 }
 
@@ -147,7 +152,7 @@ void write_elements(const Gpu& gpu, std::string_view operation, const Buffer& bu
   const Argument argument = {operation, "buffer"};
   const core::Place to = elements_of<T>(place_for<T>(device, buffer, argument), argument, at, std::ssize(data));
   begin_write(device, buffer.view(at * std::int64_t{sizeof(T)}, to.bytes()));
-  write(device, to, reinterpret_cast<const std::byte*>(data.data()));
+  write(device, Handles::block(buffer), to, reinterpret_cast<const std::byte*>(data.data()));
 }
 
 template <class T>
@@ -166,7 +171,7 @@ std::vector<T> download_elements(const Gpu& gpu, std::string_view operation, con
     throw GpuError::out_of_memory(formatted("{}: the host has no room for {} bytes", operation, part.bytes()),
                                   part.bytes(), 0);
   }
-  read(device, part, reinterpret_cast<std::byte*>(data.data()));
+  read(device, Handles::block(buffer), part, reinterpret_cast<std::byte*>(data.data()));
   end_download(device, buffer);
   return data;
 }
@@ -195,8 +200,8 @@ std::vector<std::byte> Gpu::download_bytes(const Buffer& buffer, std::int64_t si
 void library::download_into(const Gpu& gpu, const Buffer& buffer, std::span<std::byte> to) {
   Device& device = Handles::unrecorded(gpu, "download");
   const Argument argument = {"download", "buffer"};
-  read(device, elements_of<std::byte>(Handles::place(device, buffer, argument), argument, 0, std::ssize(to)),
-       to.data());
+  read(device, Handles::block(buffer),
+       elements_of<std::byte>(Handles::place(device, buffer, argument), argument, 0, std::ssize(to)), to.data());
   end_download(device, buffer);
 }
 

@@ -28,24 +28,25 @@ void see_out(Backend& backend, plugin::CopyQueue& queue) {
 
 }  // namespace
 
-Ticket CopiesAhead::start(const Place& to, const std::byte* from) {
+Ticket CopiesAhead::start(Block& block, const Place& to, const std::byte* from) {
   const std::lock_guard lock(side_mutex_);
   if (!side_queue_) {
     plugin::CopyQueue* created = nullptr;
     backend_.check(backend_.extensions().transfers->create_queue(created));
     side_queue_.reset(created);
   }
-  static_cast<void>(Turn(queue_));  // The caller may have queued work of its own on the stream.
-  if (const std::shared_ptr<plugin::Fence> work = queue_.work().fence(queue_.mark()))
+  Turn(queues_).touch(block, true);
+  Stream& stream = queues_.current();
+  if (const std::shared_ptr<plugin::Fence> work = stream.timeline.fence(queues_.mark(stream).ticket))
     backend_.check(side_queue_->wait_for(*work));
   backend_.check(side_queue_->upload(to.region, from));
 
   try {
     Owned<plugin::Fence> done = signal(backend_, *side_queue_);
-    const Turn turn(queue_, ModeScope::current(backend_));
-    const Ticket ticket = queue_.copies().add(std::move(done));
-    while (!unawaited_.empty() && queue_.copies().known_reached(unawaited_.front().ticket)) unawaited_.pop_front();
-    unawaited_.push_back({ticket, to.range()});
+    const Turn turn(queues_, ModeScope::current(backend_));
+    const Ticket ticket = queues_.copies().add(std::move(done));
+    while (!running_.empty() && queues_.copies().known_reached(running_.front().ticket)) running_.pop_front();
+    running_.push_back({ticket, to.range()});
     return ticket;
   } catch (const GpuError&) {
     see_out(backend_, *side_queue_);
@@ -53,18 +54,10 @@ Ticket CopiesAhead::start(const Place& to, const std::byte* from) {
   }
 }
 
-void CopiesAhead::await(Turn&, Ticket copy) {
-  if (copy <= awaited_) return;
-  if (const std::shared_ptr<plugin::Fence> fence = queue_.copies().fence(copy))
-    backend_.check(backend_.extensions().transfers->main_queue().wait_for(*fence));
-  awaited_ = copy;
-  while (!unawaited_.empty() && unawaited_.front().ticket <= copy) unawaited_.pop_front();
-}
-
 void CopiesAhead::await_writers(Turn& turn, const Range& range) {
-  const auto last = std::find_if(unawaited_.rbegin(), unawaited_.rend(),
-                                 [&](const Copy& copy) { return copy.target.overlaps(range); });
-  if (last != unawaited_.rend()) await(turn, last->ticket);
+  const auto last =
+      std::find_if(running_.rbegin(), running_.rend(), [&](const Copy& copy) { return copy.target.overlaps(range); });
+  if (last != running_.rend()) turn.await_copy(last->ticket);
 }
 
 }  // namespace giz::core

@@ -4,21 +4,20 @@
 #include <deque>
 #include <mutex>
 
-#include "core/src/queue/queue.hpp"
+#include "core/src/queue/queues.hpp"
 
 namespace giz::core {
 
 class CopiesAhead {
  public:
-  CopiesAhead(Backend& backend, Queue& queue) : backend_(backend), queue_(queue) {}
+  CopiesAhead(Backend& backend, Queues& queues) : backend_(backend), queues_(queues) {}
 
   /// Starts a copy after the work queued so far, and gives its ticket. It needs the Transfers extension.
-  [[nodiscard]] Ticket start(const Place& to, const std::byte* from);
+  [[nodiscard]] Ticket start(Block& block, const Place& to, const std::byte* from);
 
-  /// Later work on the queue comes after that copy, after those that write the range, or after them all.
-  void await(Turn& turn, Ticket copy);
+  /// Later work comes after the copies that write the range, or after them all.
   void await_writers(Turn& turn, const Range& range);
-  void await_all(Turn& turn) { await(turn, queue_.copies().last()); }
+  void await_all(Turn& turn) { turn.await_copy(queues_.copies().last()); }
 
  private:
   struct Copy {
@@ -27,15 +26,14 @@ class CopiesAhead {
   };
 
   Backend& backend_;
-  Queue& queue_;
+  Queues& queues_;
 
   /// Guards the side queue, and is taken before the turn.
   std::mutex side_mutex_;
   Owned<plugin::CopyQueue> side_queue_;
 
-  /// Guarded by the turn: the copies that the queue has not been told to wait for, and the last one that it has.
-  std::deque<Copy> unawaited_;
-  Ticket awaited_ = 0;
+  /// Guarded by the turn: the copies that are not known to have ended.
+  std::deque<Copy> running_;
 };
 
 }  // namespace giz::core

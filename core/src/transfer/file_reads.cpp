@@ -17,6 +17,7 @@ using core::Staging;
 using detail::Handles;
 
 struct Piece {
+  core::Block* block;
   Place to;
   std::int64_t offset;
 };
@@ -28,9 +29,9 @@ void require_in_file(NativeFile file, std::optional<std::int64_t> file_size, std
                 size, offset, file_size.value_or(0));
 }
 
-void add_pieces(std::vector<Piece>& pieces, const Place& to, std::int64_t offset) {
+void add_pieces(std::vector<Piece>& pieces, core::Block& block, const Place& to, std::int64_t offset) {
   for (std::int64_t at = 0; at < to.bytes(); at += Staging::chunk_bytes)
-    pieces.push_back({to.part(at, std::min(Staging::chunk_bytes, to.bytes() - at)), offset + at});
+    pieces.push_back({&block, to.part(at, std::min(Staging::chunk_bytes, to.bytes() - at)), offset + at});
 }
 
 bool targets_overlap(const std::vector<Piece>& pieces) {
@@ -48,11 +49,11 @@ void read_piece(Device& device, NativeFile file, const Piece& piece) {
   if (std::byte* const mapped = mapping != nullptr ? mapping->host_address(*to.buffer) : nullptr) {
     fill({mapped + to.offset, static_cast<std::size_t>(to.bytes)});
   } else {
-    write_staged(device, piece.to, detail::Callback<void(std::span<std::byte>)>::of(fill));
+    write_staged(device, *piece.block, piece.to, detail::Callback<void(std::span<std::byte>)>::of(fill));
   }
 }
 
-/// The copies go on the device's own queue, which orders them with all other work.
+/// The copies go on the thread's queue, which orders them with all other work.
 void read_pieces(Device& device, NativeFile file, const std::vector<Piece>& pieces) {
   if (device.backend.extensions().mapping != nullptr) device.finish();
   std::int64_t bytes = 0;
@@ -61,7 +62,7 @@ void read_pieces(Device& device, NativeFile file, const std::vector<Piece>& piec
   const std::int64_t readers = targets_overlap(pieces) ? 1 : bytes / Staging::chunk_bytes;
   auto read = [&](std::int64_t at) { read_piece(device, file, pieces[static_cast<std::size_t>(at)]); };
   core::copy_pieces(device, std::ssize(pieces), readers, detail::Callback<void(std::int64_t)>::of(read));
-  device.queue.relieve();
+  device.queues.relieve();
 }
 
 }  // namespace
@@ -73,7 +74,7 @@ Buffer Gpu::upload_file(NativeFile file, std::int64_t offset, std::int64_t size)
   require_in_file(file, core::size_of_file(file), offset, size);
   Buffer buffer = make_buffer(device, size, core::Purpose::upload);
   std::vector<Piece> pieces;
-  add_pieces(pieces, Handles::place(buffer), offset);
+  add_pieces(pieces, Handles::block(buffer), Handles::place(buffer), offset);
   read_pieces(device, file, pieces);
   return buffer;
 }
@@ -87,8 +88,9 @@ void Gpu::read_files(NativeFile file, List<FileRead> reads) const {
     const Place whole = Handles::place(device, read.buffer, argument);
     argument.require_within(read.at, read.size, whole.bytes(), "bytes in its buffer");
     if (read.offset < 0) argument.refuse(formatted("has the offset {}, which cannot be negative", read.offset));
+    if (Handles::block(read.buffer).is_read_only) argument.refuse("has a buffer that was lent as read-only");
     require_in_file(file, file_size, read.offset, read.size);
-    add_pieces(pieces, whole.part(read.at, read.size), read.offset);
+    add_pieces(pieces, Handles::block(read.buffer), whole.part(read.at, read.size), read.offset);
   }
   for (const FileRead& read : reads) begin_write(device, read.buffer.view(read.at, read.size));
   read_pieces(device, file, pieces);

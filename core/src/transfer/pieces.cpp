@@ -14,7 +14,8 @@ void copy_pieces(Device& device, std::int64_t count, std::int64_t threads, detai
   std::atomic<std::int64_t> next = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr first_error;
-  const auto work = [&, mode = device.thread_mode()] {
+  const auto work = [&, mode = device.thread_mode(), &stream = device.queues.current()] {
+    const Choosing its_queue(stream);
     const ModeScope as_the_caller(device.backend, mode);
     try {
       for (std::int64_t piece = next++; piece < count && !failed; piece = next++) copy(piece);

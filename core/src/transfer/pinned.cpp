@@ -18,7 +18,7 @@ core::PinnedState::PinnedState(std::shared_ptr<Device> owner, std::int64_t size)
 // Kernels may be using it too, through its address.
 core::PinnedState::~PinnedState() {
   if (memory)
-    device->queue.retire({device->queue.position(), last_copy}, [freed = memory.release()] { freed->destroy(); });
+    device->queues.retire({device->queues.positions(), last_copy}, [freed = memory.release()] { freed->destroy(); });
 }
 
 namespace {
@@ -34,23 +34,22 @@ class QueuedDownload final : public library::Download {
   QueuedDownload(Device& device, const core::Place& from) : device_(device.shared_from_this()), bytes_(from.bytes()) {}
   ~QueuedDownload() override {
     if (!landing_.memory) return;
-    device_->queue.retire({.work = ticket_ > 0 ? ticket_ : device_->queue.position()},
-                          [staging = &device_->staging, memory = landing_.memory.release(), bytes = landing_.bytes] {
-                            staging->give_back({core::Owned<plugin::PinnedMemory>(memory), bytes});
-                          });
+    device_->queues.retire({.work = landed_.ticket > 0 ? core::Points{landed_} : device_->queues.positions()},
+                           [staging = &device_->staging, memory = landing_.memory.release(), bytes = landing_.bytes] {
+                             staging->give_back({core::Owned<plugin::PinnedMemory>(memory), bytes});
+                           });
   }
 
-  void start(const core::Place& from, const core::Block& block) {
+  void start(const core::Place& from, core::Block& block) {
     landing_ = device_->staging.take_landing(bytes_ + core::Faults::word_count * core::Faults::word_bytes);
     suspect_ = device_->faults.suspect_of(block);
-    plugin::Transfers* const transfers = device_->backend.extensions().transfers;
-    if (transfers == nullptr) {
-      read(*device_, from, landing_.memory->data());
+    if (device_->backend.extensions().transfers == nullptr) {
+      read(*device_, block, from, landing_.memory->data());
     } else {
-      Turn turn(device_->queue);
-      device_->copies_ahead.await_writers(turn, from.range());
+      Turn turn(device_->queues);
+      order_copy(*device_, turn, block, from, false);
       const auto download = [&](const plugin::Region& region, std::int64_t at) {
-        device_->backend.check(transfers->main_queue().download(region, landing_.memory->data() + at));
+        device_->backend.check(turn.queue().download(region, landing_.memory->data() + at));
       };
       if (bytes_ > 0) download(from.region, 0);
       if (const std::optional<plugin::Region> words = device_->faults.unread_words(turn)) {
@@ -58,17 +57,17 @@ class QueuedDownload final : public library::Download {
         status_bytes_ = words->bytes;
       }
     }
-    ticket_ = device_->queue.mark();
+    landed_ = device_->queues.mark(device_->queues.current());
     ++device_->counters.downloads;
-    device_->queue.relieve();
+    device_->queues.relieve();
   }
 
-  [[nodiscard]] bool ready() const override { return usable("ready").queue.reached(ticket_); }
+  [[nodiscard]] bool ready() const override { return usable("ready").queues.reached(landed_); }
 
   [[nodiscard]] std::vector<std::byte> get() const override {
     Device& device = usable("get");
     refuse_while_recording(device, "get");
-    device.queue.wait(ticket_);
+    device.queues.wait(landed_);
     const std::byte *const data = landing_.memory->data(), *const words = data + bytes_;
     if (status_bytes_ && std::count(words, words + *status_bytes_, std::byte{0}) == *status_bytes_) {
       device.faults.throw_known(suspect_.get(), core::Faults::Wait::download);
@@ -89,7 +88,7 @@ class QueuedDownload final : public library::Download {
   std::optional<std::int64_t> status_bytes_;
   std::shared_ptr<core::Suspect> suspect_;
   core::Staging::Landing landing_;
-  core::Ticket ticket_ = 0;
+  core::Point landed_;
 };
 
 }  // namespace
@@ -111,13 +110,13 @@ std::uint64_t Pinned::address() const {
 
 void Pinned::wait() const {
   const core::PinnedState& state = state_of(state_, "wait");
-  Handles::unrecorded(Handles::gpu(state.device), "Pinned::wait").queue.copies().wait(state.last_copy);
+  Handles::unrecorded(Handles::gpu(state.device), "Pinned::wait").queues.copies().wait(state.last_copy);
 }
 
 Pinned Gpu::pinned(std::int64_t size) const {
   Device& device = Handles::usable(*this, "pinned");
   Argument{"pinned", "size"}.require_not_negative(size);
-  device.queue.relieve();
+  device.queues.relieve();
   return Handles::handle<Pinned>(std::make_shared<core::PinnedState>(device_, size));
 }
 
@@ -126,17 +125,16 @@ void Gpu::read_into(const Buffer& buffer, const Pinned& pinned, std::int64_t at)
   const core::Place from = Handles::place(device, buffer, {"read_into", "buffer"});
   const core::PinnedState& to = Handles::state(device, pinned, "read_into");
   Argument{"read_into", "pinned"}.require_within(at, from.bytes(), to.bytes, "bytes");
-  plugin::Transfers* const transfers = device.backend.extensions().transfers;
-  if (transfers == nullptr || from.bytes() == 0) {
-    read(device, from, pinned.data().data() + at);
+  if (device.backend.extensions().transfers == nullptr || from.bytes() == 0) {
+    read(device, Handles::block(buffer), from, pinned.data().data() + at);
   } else {
     {
-      Turn turn(device.queue);
-      device.copies_ahead.await(turn, to.last_copy);
-      device.copies_ahead.await_writers(turn, from.range());
-      device.backend.check(transfers->main_queue().download(from.region, to.memory->data() + at));
+      Turn turn(device.queues);
+      turn.await_copy(to.last_copy);
+      order_copy(device, turn, Handles::block(buffer), from, false);
+      device.backend.check(turn.queue().download(from.region, to.memory->data() + at));
     }
-    device.queue.finish();
+    device.queues.finish();
   }
   end_download(device, buffer);
 }
@@ -148,16 +146,17 @@ void Gpu::copy_ahead(const Buffer& target, const Pinned& pinned, std::int64_t at
   Argument{"copy_ahead", "pinned"}.require_within(at, to.bytes(), from.bytes, "bytes");
   if (to.bytes() == 0) return;
   begin_write(device, target);
-  if (device.backend.extensions().transfers == nullptr) return core::write(device, to, from.memory->data() + at);
-  const core::Ticket copy = device.copies_ahead.start(to, from.memory->data() + at);
+  if (device.backend.extensions().transfers == nullptr)
+    return core::write(device, Handles::block(target), to, from.memory->data() + at);
+  const core::Ticket copy = device.copies_ahead.start(Handles::block(target), to, from.memory->data() + at);
   core::raise_to(from.last_copy, copy);
   core::raise_to(Handles::block(target).last_copy, copy);
-  device.queue.relieve();
+  device.queues.relieve();
 }
 
 void Gpu::await_copies() const {
   Device& device = Handles::unrecorded(*this, "await_copies");
-  Turn turn(device.queue);
+  Turn turn(device.queues);
   device.copies_ahead.await_all(turn);
 }
 

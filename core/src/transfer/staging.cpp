@@ -49,33 +49,38 @@ Staging::Lease::Lease(Staging& staging, std::int64_t bytes)
 Staging::Lease::~Lease() {
   const std::lock_guard lock(staging_.mutex_);
   chunk_.filled += round_up(std::ssize(bytes_), block_alignment);
-  chunk_.last_use = staging_.queue_.position();
+  chunk_.last_use = staging_.queues_.current().position();
+  chunk_.age = ++staging_.leases_;
   chunk_.is_leased = false;
   staging_.returned_.notify_all();
 }
 
 Staging::Chunk& Staging::acquire(std::int64_t bytes) {
+  const int stream = queues_.current().index;
   std::unique_lock lock(mutex_);
   while (true) {
-    Chunk* oldest = nullptr;
+    const Chunk *oldest = nullptr, *oldest_own = nullptr;
     for (Chunk& chunk : chunks_) {
       if (chunk.is_leased) continue;
-      if (queue_.work().known_reached(chunk.last_use)) chunk.filled = 0;
-      if (chunk.filled + bytes <= chunk_bytes) {
+      if (queues_.known_reached(chunk.last_use)) chunk.filled = 0;
+      const bool is_own = chunk.last_use.stream == stream;
+      if (chunk.filled == 0 || (is_own && chunk.filled + bytes <= chunk_bytes)) {
         chunk.is_leased = true;
         return chunk;
       }
-      if (oldest == nullptr || chunk.last_use < oldest->last_use) oldest = &chunk;
+      if (oldest == nullptr || chunk.age < oldest->age) oldest = &chunk;
+      if (is_own && (oldest_own == nullptr || chunk.age < oldest_own->age)) oldest_own = &chunk;
     }
 
     const bool may_grow = chunks_.size() < most_chunks_;
     if (oldest != nullptr) {
-      const Ticket last_use = oldest->last_use;
+      // Another stream's chunk may lie behind any amount of work that this copy need not wait for.
+      const Point first = oldest->last_use, awaited = (oldest_own != nullptr ? oldest_own : oldest)->last_use;
       lock.unlock();
-      if (!may_grow) queue_.wait(last_use);
-      const bool is_free = queue_.reached(last_use);
+      const bool is_free = queues_.reached(first);
+      if (!is_free && !may_grow) queues_.wait(awaited);
       lock.lock();
-      if (is_free) continue;
+      if (is_free || !may_grow) continue;
     }
     if (chunks_.size() < most_chunks_) {
       if (Chunk* const chunk = add_chunk(lock)) return *chunk;

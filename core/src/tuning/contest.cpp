@@ -90,7 +90,7 @@ class Measurement {
     std::deque<Stopwatch> stopwatches;
     std::vector<const Stopwatch*> finished;
     attempt_each(contest_.key, candidates, [&](Candidate& candidate) {
-      run_trial(candidate, stopwatches.emplace_back(device_.queue));
+      run_trial(candidate, stopwatches.emplace_back(device_.queues));
       finished.push_back(&stopwatches.back());
     });
     for (std::size_t at = 0; at < candidates.size(); ++at) candidates[at].times.push_back(finished[at]->nanoseconds());

@@ -44,7 +44,7 @@ void UndoLog::before_hidden_writes() const {
 
 void UndoLog::copy(const Buffer& to, const Buffer& from, const Buffer& users) {
   {
-    Turn turn(device_.queue);
+    Turn turn(device_.queues);
     device_.copies_ahead.await_writers(turn, detail::Handles::place(users).range());
   }
   copy_bytes(device_, to, from);

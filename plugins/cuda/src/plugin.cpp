@@ -61,7 +61,8 @@ plugin::Device* CudaPlugin::device_for(const Opening& opening) {
   info.reserve_bytes = streams::reserve_of_card(chip.memory_bytes);
   log_debug(formatted("{} is sm_{} and gets code for {}; {} is for CUDA {}", chip.name, chip.capability, arch,
                       driver.path, version_text(driver.version)));
-  return open_device(host(), std::move(driver), std::move(chip), settings.text("blas_library"));
+  return open_device(host(), std::move(driver), std::move(chip),
+                     {settings.text("blas_library"), settings.text("collectives_library")});
 }
 
 }  // namespace giz::cuda

@@ -80,7 +80,8 @@ plugin::Device* HipPlugin::device_for(const Opening& opening) {
   info.reserve_bytes = chip.reserve_bytes();
   log_debug(formatted("{} is {}; {} is HIP {}; comgr is {}", chip.name, chip.target, driver.path, driver.version_text(),
                       comgr_file));
-  return open_device(host(), std::move(driver), std::move(chip), std::move(compiler), replay);
+  return open_device(host(), std::move(driver), std::move(chip), std::move(compiler), replay,
+                     settings.text("collectives_library"));
 }
 
 }  // namespace giz::hip

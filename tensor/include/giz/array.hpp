@@ -7,6 +7,7 @@
 #include <giz/array/files.hpp>
 #include <giz/array/fused.hpp>
 #include <giz/array/gguf.hpp>
+#include <giz/array/group.hpp>
 #include <giz/array/layers.hpp>
 #include <giz/array/linear.hpp>
 #include <giz/array/packed_files.hpp>

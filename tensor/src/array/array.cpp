@@ -158,6 +158,9 @@ Array Array::on(const Gpu& gpu) const {
   tensor::expect_supported("on", gpu, x->dtype);
   if (gpu.same(x->gpu)) return *this;
   expect_not_recording("on", x->gpu);
+  if (gpu.kind() == x->gpu.kind())
+    if (Buffer copy = library::copy_from_peer(gpu, contiguous().buffer()))
+      return tensor::dense_array(gpu, std::move(copy), x->dtype, x->shape);
   return to_tensor().on(gpu);
 }
 

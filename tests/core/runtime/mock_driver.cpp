@@ -188,6 +188,7 @@ struct MockFence final : Tracked<plugin::Fence> {
 };
 
 struct MockQueue final : Tracked<plugin::CopyQueue> {
+  explicit MockQueue(std::int64_t& devices_clock) : clock(devices_clock) {}
   // A lost device leaves work that never runs, in which two streams may hold each other.
   ~MockQueue() override {
     for (Work& work : stream->pending) work.run = [] {};
@@ -216,7 +217,7 @@ struct MockQueue final : Tracked<plugin::CopyQueue> {
   }
 
   std::shared_ptr<Stream> stream = std::make_shared<Stream>();
-  std::int64_t clock = 0;
+  std::int64_t& clock;
 };
 
 Work work_of(const plugin::Launch& launch, std::int64_t& clock) {
@@ -267,16 +268,34 @@ Work work_of(const plugin::VendorProduct& product) {
 }
 
 struct MockGraph final : Tracked<plugin::Recording> {
-  explicit MockGraph(Stream& on) : stream(on) {}
+  explicit MockGraph(MockQueue* const& on) : selected(on) {}
   Status replay() noexcept override {
     return call("replay", [&] {
-      stream.add({[this] { std::ranges::for_each(steps, [](const Work& step) { step.run(); }); }, {token}});
+      selected->stream->add({[this] { std::ranges::for_each(steps, [](const Work& step) { step.run(); }); }, {token}});
     });
   }
 
-  Stream& stream;
+  MockQueue* const& selected;
   std::vector<Work> steps;
 };
+
+/// Of the commands that may run, the newest goes first, so that a missing edge shows.
+std::vector<std::uint32_t> running_order(ir::Table<plugin::Command> commands) {
+  std::vector<std::uint32_t> order;
+  std::vector<bool> is_done(commands.size());
+  const auto may_run = [&](std::uint32_t at) {
+    if (commands[at].after == nullptr) return at == 0 || is_done[at - 1];
+    return std::ranges::all_of(*commands[at].after, [&](std::uint32_t earlier) { return is_done[earlier]; });
+  };
+  const bool has_branches = std::ranges::any_of(commands, [](const auto& step) { return step.after != nullptr; });
+  while (order.size() < commands.size()) {
+    auto next = static_cast<std::uint32_t>(has_branches ? commands.size() - 1 : order.size());
+    while (is_done[next] || !may_run(next)) --next;
+    is_done[next] = true;
+    order.push_back(next);
+  }
+  return order;
+}
 
 class MockDevice final : public Tracked<plugin::Device>,
                          public plugin::Compiler,
@@ -286,7 +305,8 @@ class MockDevice final : public Tracked<plugin::Device>,
                          public plugin::Graphs,
                          public plugin::Timers,
                          public plugin::Interop,
-                         public plugin::TensorMaps {
+                         public plugin::TensorMaps,
+                         public plugin::Queues {
  public:
   Status memory(std::int64_t& free, std::int64_t& total) noexcept override {
     return call("memory", [&] {
@@ -323,24 +343,24 @@ class MockDevice final : public Tracked<plugin::Device>,
       work.run = [target = use(to, work), copy = std::vector(from, from + to.bytes)] {
         std::ranges::copy(copy, target.data);
       };
-      queue_.stream->add(std::move(work));
+      selected_->stream->add(std::move(work));
     });
   }
   Status read(const Region& from, std::byte* to) noexcept override {
     return call("read", [&] {
       Work work;
       work.run = [source = use(from, work), to] { std::memcpy(to, source.data, source.bytes); };
-      queue_.stream->run_through(queue_.stream->add(std::move(work)));
+      selected_->stream->run_through(selected_->stream->add(std::move(work)));
     });
   }
   Status launch(const plugin::Launch& launch) noexcept override {
-    return call("launch", [&] { queue_.stream->add(work_of(launch, queue_.clock)); });
+    return call("launch", [&] { selected_->stream->add(work_of(launch, clock_)); });
   }
-  Status signal(plugin::Fence*& fence) noexcept override { return queue_.signal(fence); }
+  Status signal(plugin::Fence*& fence) noexcept override { return selected_->signal(fence); }
 
   plugin::Extension* query(const char* wanted) noexcept override {
     if (mock().lacks.contains(wanted)) return nullptr;
-    return first_named<Compiler, Transfers, Mapping, VendorBlas, Graphs, Timers, Interop, TensorMaps>(wanted);
+    return first_named<Compiler, Transfers, Mapping, VendorBlas, Graphs, Timers, Interop, TensorMaps, Queues>(wanted);
   }
 
   Status allocate_pinned(std::int64_t bytes, plugin::PinnedMemory*& memory) noexcept override {
@@ -348,8 +368,10 @@ class MockDevice final : public Tracked<plugin::Device>,
   }
   plugin::CopyQueue& main_queue() noexcept override { return queue_; }
   Status create_queue(plugin::CopyQueue*& queue) noexcept override {
-    return call("create_queue", [&] { queue = make<MockQueue>(); });
+    return call("create_queue", [&] { queue = make<MockQueue>(clock_); });
   }
+  Status create(plugin::CopyQueue*& queue) noexcept override { return create_queue(queue); }
+  void select(plugin::CopyQueue& queue) noexcept override { selected_ = &static_cast<MockQueue&>(queue); }
   std::byte* host_address(plugin::Buffer& buffer) noexcept override {
     return static_cast<MockBuffer&>(buffer).span.data();
   }
@@ -358,19 +380,21 @@ class MockDevice final : public Tracked<plugin::Device>,
     return call("prepare", [] {});
   }
   Status multiply(const plugin::VendorProduct& product) noexcept override {
-    return call("multiply", [&] { queue_.stream->add(work_of(product)); });
+    return call("multiply", [&] { selected_->stream->add(work_of(product)); });
   }
   Status record(ir::Table<plugin::Command> commands, plugin::Recording*& recording) noexcept override {
     return call("record", [&] {
-      auto* const graph = make<MockGraph>(*queue_.stream);
-      for (const plugin::Command& step : commands)
-        graph->steps.push_back(step.launch() != nullptr ? work_of(*step.launch(), queue_.clock)
-                                                        : work_of(*step.product()));
+      auto* const graph = make<MockGraph>(selected_);
+      mock().graph_order = running_order(commands);
+      for (const std::uint32_t at : mock().graph_order) {
+        const plugin::Command& step = commands[at];
+        graph->steps.push_back(step.launch() != nullptr ? work_of(*step.launch(), clock_) : work_of(*step.product()));
+      }
       recording = graph;
     });
   }
 
-  Status stamp(plugin::Fence*& fence) noexcept override { return queue_.signal(fence); }
+  Status stamp(plugin::Fence*& fence) noexcept override { return selected_->signal(fence); }
   Status elapsed(plugin::Fence& start, plugin::Fence& end, std::int64_t& nanoseconds) noexcept override {
     return call("elapsed", [&] {
       EXPECT_GE(*static_cast<MockFence&>(end).time, 0) << "the stamp has not been reached";
@@ -398,7 +422,9 @@ class MockDevice final : public Tracked<plugin::Device>,
     return found;
   }
 
-  MockQueue queue_;
+  std::int64_t clock_ = 0;
+  MockQueue queue_{clock_};
+  MockQueue* selected_ = &queue_;
 };
 
 class MockPlugin final : public plugin::Plugin {

@@ -48,6 +48,8 @@ struct MockDriver {
   std::vector<std::shared_ptr<void>> destroyed_in_use = {};
   /// For each launch queued, a graph's included.
   std::vector<bool> early_starts = {};
+  /// The order in which the last graph runs its commands.
+  std::vector<std::uint32_t> graph_order = {};
   std::string library_setting = {};
   /// Any call now ends the process with a failure.
   bool has_shut_down = false;

@@ -50,6 +50,8 @@ struct Theirs<const T> {
   X(cu::FunctionAttribute, CUfunction_attribute)          \
   X(cu::PointerAttribute, CUpointer_attribute)            \
   X(cu::JitOption, CUjit_option)                          \
+  X(cu::UserObject, CUuserObject)                         \
+  X(cu::CaptureStatus, CUstreamCaptureStatus)             \
   X(cu::CaptureMode, CUstreamCaptureMode)                 \
   X(cu::LaunchAttributeId, CUlaunchAttributeID)           \
   X(cu::LaunchAttributeValue, CUlaunchAttributeValue)     \
@@ -211,6 +213,11 @@ constexpr Number numbers[] = {
     GIZ_NUMBER(cu::JitOption::error_log, CU_JIT_ERROR_LOG_BUFFER),
     GIZ_NUMBER(cu::JitOption::error_log_bytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES),
     GIZ_NUMBER(cu::CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED),
+    GIZ_NUMBER(cu::CaptureMode::global, CU_STREAM_CAPTURE_MODE_GLOBAL),
+    GIZ_NUMBER(cu::CaptureStatus::none, CU_STREAM_CAPTURE_STATUS_NONE),
+    GIZ_NUMBER(cu::CaptureStatus::active, CU_STREAM_CAPTURE_STATUS_ACTIVE),
+    GIZ_NUMBER(cu::set_capture_dependencies, CU_STREAM_SET_CAPTURE_DEPENDENCIES),
+    GIZ_NUMBER(cu::user_object_without_sync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),
     GIZ_NUMBER(cu::stream_non_blocking, CU_STREAM_NON_BLOCKING),
     GIZ_NUMBER(cu::event_with_timing, CU_EVENT_DEFAULT),
     GIZ_NUMBER(cu::event_without_timing, CU_EVENT_DISABLE_TIMING),

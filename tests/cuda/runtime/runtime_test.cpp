@@ -4,6 +4,7 @@
 #include <numeric>
 #include <thread>
 
+#include "core/src/library.hpp"
 #include "tests/cuda/raw_kernels.hpp"
 #include "tests/cuda/stand_in/control.hpp"
 #include "tests/cuda/tiled_copy.hpp"
@@ -213,6 +214,134 @@ TEST_F(CudaRuntime, ARecordingIsOneGraphThatKeepsItsArgumentsAndMemory) {
   EXPECT_TRUE(last.in_graph && last.started_early);
   EXPECT_EQ(last.argument<std::uint32_t>(2), 41U);
   EXPECT_EQ(stand_in::calls_of("cuGraphInstantiateWithFlags"), 1);
+}
+
+/// A stream of the user's, on the current card.
+struct UsersStream {
+  UsersStream() { stand_in::cuStreamCreate(&stream, stand_in::cu::stream_non_blocking); }
+  ~UsersStream() { stand_in::cuStreamDestroy_v2(stream); }
+  [[nodiscard]] std::uint64_t handle() const { return reinterpret_cast<std::uintptr_t>(stream); }
+
+  stand_in::cu::Stream stream = nullptr;
+};
+
+/// Sets every byte, as another library would.
+void fill_bytes(const Gpu& gpu, const Buffer& buffer, unsigned char value) {
+  gpu.run_foreign({buffer}, {}, [&](std::uint64_t stream) {
+    stand_in::cuMemsetD8Async(buffer.address(), value, buffer.bytes(), reinterpret_cast<stand_in::cu::Stream>(stream));
+  });
+}
+
+void square(const Gpu& gpu, const Buffer& to, const Buffer& from) {
+  gpu.vendor_matmul(to, from, from, DType::f32, DType::f32, 1, 1, 1, false, false);
+}
+
+TEST_F(CudaRuntime, ABorrowedStreamIsOrderedWithOursAndLeftAlive) {
+  stand_in::reset({.cards = {{}, {}}});
+  const Gpu gpu = open_cuda();
+  gpu.use_vendor_blas(true);
+  gpu.enter();
+  const UsersStream users;
+  const Buffer x = gpu.upload({3}), y = gpu.buffer(1);
+  for (int round = 0; round < 300; ++round) {
+    const OnQueue scope(gpu.borrow_queue(users.handle()));
+    EXPECT_EQ(gpu.stream(), users.handle());
+    square(gpu, y, x);
+  }
+  fill_bytes(gpu, x, 0);
+  EXPECT_EQ(gpu.download(x), Floats({0}));
+  EXPECT_EQ(gpu.download(y), Floats({9}));
+  EXPECT_EQ(gpu.borrow_queue(0).stream(), 1U);
+  EXPECT_EQ(gpu.borrow_queue(gpu.stream()).stream(), gpu.stream());
+  EXPECT_TRUE(throws(Kind::usage, {"per-thread"}, [&] { return gpu.borrow_queue(2); }));
+  EXPECT_TRUE(throws(Kind::usage, {"cuda:1"}, [&] { return gpu.others().at(0).borrow_queue(users.handle()); }));
+}
+
+TEST_F(CudaRuntime, ARecordingHoldsAnotherLibrarysCallsAcrossQueues) {
+  const Gpu gpu = open_cuda();
+  gpu.use_vendor_blas(true);
+  const Buffer x = gpu.upload({3}), y = gpu.buffer(1);
+  const Queue side = gpu.new_queue();
+  const Recording recording = gpu.record([&] {
+    square(gpu, y, x);
+    const OnQueue scope(side);
+    fill_bytes(gpu, x, 0);
+  });
+  EXPECT_EQ(gpu.download(y), Floats({9}));
+  for (const float value : {4.0F, 5.0F}) {
+    gpu.write(x, {value});
+    gpu.replay(recording);
+    EXPECT_EQ(gpu.download(y), Floats({value * value}));
+    EXPECT_EQ(gpu.download(x), Floats({0}));
+    gpu.start_profile();  // The next replay goes command by command.
+  }
+  gpu.profile();
+  EXPECT_EQ(stand_in::calls_of("cuMemsetD8Async"), 1);
+  const auto failing_call = [&] {
+    gpu.run_foreign({}, {}, [](std::uint64_t) { throw GpuError(Kind::usage, "theirs"); });
+  };
+  EXPECT_TRUE(throws(Kind::usage, {"theirs"}, [&] { return gpu.record(failing_call); }));
+}
+
+TEST_F(CudaRuntime, AReplayInTheUsersCaptureKeepsItsMemoryAsLongAsTheirGraph) {
+  using namespace stand_in;
+  const Gpu gpu = open_cuda();
+  gpu.use_vendor_blas(true);
+  gpu.enter();
+  const UsersStream users;
+  const Buffer x = gpu.upload({1}), y = gpu.buffer(1);
+  Recording recording = gpu.record([&] {
+    const Buffer between = gpu.buffer(1);
+    square(gpu, between, x);
+    square(gpu, y, between);
+  });
+  gpu.write(x, {2});
+
+  cuStreamBeginCapture_v2(users.stream, cu::CaptureMode::global);
+  {
+    const OnQueue scope(gpu.borrow_queue(users.handle()));
+    gpu.replay(recording);
+    EXPECT_TRUE(throws(Kind::usage, {"captured", "replay"}, [&] { square(gpu, y, x); }));
+    EXPECT_TRUE(throws(Kind::usage, {"captured"}, [&] { return gpu.record([] {}); }));
+  }
+  cuMemsetD8Async(x.address(), 0, 4, users.stream);
+  cu::Graph graph = nullptr;
+  cu::GraphExec executable = nullptr;
+  cuStreamEndCapture(users.stream, &graph);
+  cuGraphInstantiateWithFlags(&executable, graph, 0);
+  cuGraphDestroy(graph);
+  recording = {};
+  gpu.trim();
+  EXPECT_EQ(gpu.used(), 12);
+
+  cuGraphLaunch(executable, users.stream);
+  cuGraphExecDestroy(executable);
+  cuStreamSynchronize(users.stream);
+  EXPECT_EQ(gpu.download(y), Floats({16}));
+  EXPECT_EQ(gpu.used(), 8);
+}
+
+TEST_F(CudaRuntime, ACopyBetweenCardsWaitsForNeitherAndIsDirectWhereTheyAreLinked) {
+  for (const bool linked : {true, false}) {
+    stand_in::reset({.cards = {{}, {}}, .has_peer_links = linked});
+    const Gpu first = open_cuda(), second = first.others().at(0);
+    const Buffer copy = library::copy_from_peer(second, first.upload({1, 2}));
+    EXPECT_EQ(stand_in::calls_of("cuEventSynchronize") + stand_in::calls_of("cuStreamSynchronize"), 0);
+    EXPECT_EQ(first.download(first.upload({8, 9})), Floats({8, 9}));  // In the memory that was copied.
+    EXPECT_EQ(second.download(copy), Floats({1, 2}));
+    EXPECT_EQ(stand_in::direct_copies(), linked ? 1 : 0);
+    EXPECT_EQ(stand_in::violations(), Texts());
+  }
+}
+
+TEST_F(CudaRuntime, EachRankOfAHostOpensItsOwnCard) {
+  stand_in::reset({.cards = {{.name = "First"}, {.name = "Second"}}});
+  expect_quiet_exit("threadsafe", [] {
+    for (const auto& [name, value] : {std::pair("RANK", "7"), {"WORLD_SIZE", "8"}, {"LOCAL_RANK", "3"}})
+      setenv(name, value, 1);
+    return open_cuda().name() == "Second" && open_or_cpu(on("auto")).name() == "Second" &&
+           open_or_cpu(on("cuda:0")).name() == "First";
+  });
 }
 
 TEST_F(CudaRuntime, EachCallMayFailFindNoMemoryOrLoseTheDevice) {

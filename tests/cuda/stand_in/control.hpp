@@ -29,6 +29,8 @@ struct Machine {
   bool has_error_texts = true;
   /// The toolkit's stub: every call gives 34 and writes nothing.
   bool is_stub = false;
+  /// Whether its cards can reach each other's memory.
+  bool has_peer_links = true;
 };
 
 /// Forgets everything, as a new process on that machine would.
@@ -82,6 +84,8 @@ static_assert(sizeof(TensorMapFields) == sizeof(cu::TensorMap));
 [[nodiscard]] int calls_after_fork();
 /// Copies whose host side was not page-locked. The real driver takes them, but slowly and not in the background.
 [[nodiscard]] int pageable_copies();
+/// Copies between cards that went over a link that was enabled.
+[[nodiscard]] int direct_copies();
 /// The card whose context is current on this thread, or -1.
 [[nodiscard]] int current_card();
 /// Whether this thread is inside the stand-in.

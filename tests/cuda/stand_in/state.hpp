@@ -34,6 +34,9 @@ struct Stream {
   int card = 0;
   std::deque<Work> pending = {};
   cu::Graph capture = nullptr;
+  /// What the next captured node waits for.
+  std::vector<cu::GraphNode> capture_end = {};
+  bool captures_globally = false;
 };
 
 struct Event {
@@ -73,11 +76,14 @@ struct Graph {
   int card = 0;
   std::vector<Node> nodes = {};
   bool allocates = false;
+  /// User objects, each of which ends with its last holder.
+  std::vector<std::shared_ptr<void>> retained = {};
 };
 
 struct GraphExec {
   int card = 0;
   std::vector<Work> steps;
+  std::vector<std::shared_ptr<void>> retained = {};
 };
 
 struct BlasHandle {
@@ -90,6 +96,7 @@ struct Context {
   int retains = 0;
   Result sticky = Result::success;
   std::size_t allocated = 0;
+  std::vector<int> peers = {};
 };
 
 struct Injection {
@@ -111,6 +118,7 @@ struct State {
   std::map<cu::Function, Function> functions;
   std::map<cu::Graph, Graph> graphs;
   std::map<cu::GraphExec, GraphExec> graph_execs;
+  std::map<cu::UserObject, std::shared_ptr<void>> user_objects;
   std::vector<std::shared_ptr<BlasHandle>> blas_handles;
 
   /// Each piece of work takes one.
@@ -118,7 +126,7 @@ struct State {
   std::vector<RanKernel> ran;
   std::vector<std::string> violations;
   std::map<std::string, int> calls;
-  int pageable_copies = 0;
+  int pageable_copies = 0, direct_copies = 0;
 };
 
 /// Only inside `serve`, which holds the lock.
@@ -168,7 +176,12 @@ void remove(std::map<Handle, Object>& objects, Handle handle) {
   objects.erase(handle);
 }
 
+/// For the calls that may wait for the device, which would spoil a capture in the global mode.
+void require_no_global_capture();
+
 void set_current_card(int card);
+[[nodiscard]] cu::Context handle_of(int card);
+[[nodiscard]] int card_with(cu::Context handle);
 const Card& card();
 Context& context();
 

@@ -10,6 +10,7 @@
 #include "tests/support/devices.hpp"
 #include "tests/support/effort.hpp"
 #include "tests/support/failing_driver.hpp"
+#include "tests/support/queue_stress.hpp"
 
 namespace giz::hip {
 namespace {
@@ -100,6 +101,29 @@ TEST_F(HipRuntime, EachReleaseIsChosenByItselfAndReplaysInItsOwnWay) {
     EXPECT_EQ(stand_in::calls_of("hipGraphInstantiateWithFlags"), graphs) << version;
     EXPECT_EQ(gpu.slots(gpu.compile("scale", scale_program), 64), 4 * 32);
   }
+}
+
+TEST_F(HipRuntime, BuffersCrossQueuesAndThreads) {
+  const auto affine = [](const Gpu& gpu, const Buffer& to, const Buffer& from, float factor, float term) {
+    if (!library::overlap(to, from)) gpu.copy_rows(DType::f32, to, from, 1, to.count(), 0, 0, 0, 0);
+    scale(gpu, to, factor, term);
+  };
+  test::QueueStress(open_or_cpu(on()), affine, {4, 8, 64}).run(3, 2, 100);
+}
+
+TEST_F(HipRuntime, AnotherLibrarysCallsAreRecordedAndCardsCopyToEachOther) {
+  restart({.cards = {{}, {}}});
+  const Gpu gpu = open_or_cpu(on()), other = gpu.others().at(0);
+  const Buffer x = gpu.upload({1}), y = gpu.buffer(1);
+  const Recording recording = gpu.record([&] {
+    scale(gpu, x, 2, 0);
+    gpu.run_foreign({y}, {x}, [&](std::uint64_t stream) {
+      const auto at = [](const Buffer& buffer) { return reinterpret_cast<abi::Address>(buffer.address()); };
+      stand_in::hipMemcpyPeerAsync(at(y), 0, at(x), 0, 4, reinterpret_cast<abi::Stream>(stream));
+    });
+  });
+  gpu.replay(recording);
+  EXPECT_EQ(other.download(library::copy_from_peer(other, y)), Floats({4}));
 }
 
 TEST_F(HipRuntime, EachReasonForHavingNoDeviceIsItsOwn) {

@@ -121,6 +121,18 @@ Result hipGetDeviceProperties(abi::Hip5Properties* properties, int index) {
   });
 }
 
+Result hipDeviceCanAccessPeer(int* can, int index, int peer) {
+  return serve(__func__, [&] { *can = &card_at(index) != &card_at(peer) ? 1 : 0; });
+}
+
+Result hipDeviceEnablePeerAccess(int peer, unsigned flags) {
+  return serve(__func__, [&] {
+    constexpr auto already_enabled = static_cast<Result>(704);
+    require(flags == 0 && &card_at(peer) != &card(), "a flag is set, or the card is the current one");
+    if (!runtime().peers.emplace(current_card(), peer).second) throw Refusal{already_enabled};
+  });
+}
+
 Result hipMemGetInfo(std::size_t* free, std::size_t* total) {
   return serve(__func__, [&] {
     *free = free_bytes();

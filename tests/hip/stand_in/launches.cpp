@@ -1,5 +1,6 @@
 // The stand-in's modules, launches and graphs.
 #include <algorithm>
+#include <span>
 
 #include "codegen/src/support/integers.hpp"
 #include "tests/hip/stand_in/kernel.hpp"
@@ -57,6 +58,30 @@ Task prepare(const abi::KernelNodeParameters& launch) {
   };
 }
 
+/// A node's handle is its position, counted from 1.
+abi::GraphNode add_node(abi::Graph graph, const abi::GraphNode* after, std::size_t count, Task task) {
+  Graph& nodes = runtime().graphs.at(graph);
+  Node node = {std::move(task)};
+  for (const abi::GraphNode earlier : std::span(after, count)) {
+    node.after.push_back(reinterpret_cast<std::uintptr_t>(earlier) - 1);
+    require(node.after.back() < nodes.size(), "a dependency is not in the graph");
+  }
+  nodes.push_back(std::move(node));
+  return reinterpret_cast<abi::GraphNode>(nodes.size());
+}
+
+/// Of the nodes that may run, the newest goes first, so that a missing edge shows.
+void run_graph(const Graph& nodes) {
+  std::vector<bool> is_done(nodes.size());
+  const auto has_run = [&](std::size_t at) -> bool { return is_done[at]; };
+  for (std::size_t left = nodes.size(); left > 0; --left) {
+    std::size_t next = nodes.size() - 1;
+    while (has_run(next) || !std::ranges::all_of(nodes[next].after, has_run)) --next;
+    nodes[next].task();
+    is_done[next] = true;
+  }
+}
+
 }  // namespace
 
 Result hipModuleLoadData(abi::Module* module, const void* image) {
@@ -108,12 +133,13 @@ Result hipGraphDestroy(abi::Graph graph) {
 
 Result hipGraphAddKernelNode(abi::GraphNode* node, abi::Graph graph, const abi::GraphNode* after, std::size_t count,
                              const abi::KernelNodeParameters* parameters) {
+  return serve(__func__, [&] { *node = add_node(graph, after, count, prepare(*parameters)); });
+}
+
+Result hipGraphAddChildGraphNode(abi::GraphNode* node, abi::Graph graph, const abi::GraphNode* after, std::size_t count,
+                                 abi::Graph child) {
   return serve(__func__, [&] {
-    Graph& nodes = runtime().graphs.at(graph);
-    const auto newest = [&] { return reinterpret_cast<abi::GraphNode>(nodes.size()); };
-    require(nodes.empty() ? count == 0 : count == 1 && *after == newest(), "the node does not follow the one before");
-    nodes.push_back(prepare(*parameters));
-    *node = newest();
+    *node = add_node(graph, after, count, [nodes = runtime().graphs.at(child)] { run_graph(nodes); });
   });
 }
 
@@ -132,8 +158,7 @@ Result hipGraphLaunch(abi::GraphExec exec, abi::Stream stream) {
   return serve(__func__, [&] {
     enqueue(stream, [nodes = std::weak_ptr(runtime().graph_execs.at(exec))] {
       require(!nodes.expired(), "a queued graph was destroyed", Result::illegal_address);
-      const std::shared_ptr<Graph> alive = nodes.lock();
-      for (const Task& node : *alive) node();
+      run_graph(*nodes.lock());
     });
   });
 }

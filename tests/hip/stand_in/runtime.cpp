@@ -28,7 +28,7 @@ thread_local Result last_error = Result::success;
 /// Failing these would only leak, which the plugin cannot help.
 bool tidies_up(std::string_view symbol) {
   return symbol.ends_with("Destroy") || symbol.ends_with("Free") || symbol.ends_with("Unload") ||
-         symbol.ends_with("etDevice");
+         symbol.ends_with("etDevice") || symbol.ends_with("EndCapture");
 }
 
 void inject_failure(std::string_view symbol) {
@@ -91,6 +91,14 @@ Result serve(const char* symbol, const Task& body) {
     if (refusal.result != Result::not_ready || (is_at_least(5, 7) && !is_at_least(6, 4))) last_error = refusal.result;
     return refusal.result;
   }
+}
+
+void yield_to_other_calls() {
+  const std::string_view interrupted = running_call;
+  one_at_a_time.unlock();
+  usleep(500);
+  one_at_a_time.lock();
+  running_call = interrupted;
 }
 
 Result hipPeekAtLastError() { return last_error; }

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "tests/hip/stand_in/control.hpp"
 
@@ -62,8 +63,13 @@ struct Event {
   std::shared_ptr<Mark> mark = {};
 };
 
+struct Node {
+  Task task;
+  /// Positions in its graph.
+  std::vector<std::size_t> after = {};
+};
 /// Its nodes, in the order in which they were added.
-using Graph = std::vector<Task>;
+using Graph = std::vector<Node>;
 
 struct Runtime {
   Machine machine;
@@ -79,6 +85,11 @@ struct Runtime {
   std::map<abi::Function, std::pair<int, std::weak_ptr<Kernel>>> functions = {};
   Objects<abi::Graph, Graph> graphs = {};
   Objects<abi::GraphExec, std::shared_ptr<Graph>> graph_execs = {};
+
+  std::map<abi::Stream, abi::Graph> captures = {};
+  std::set<std::pair<int, int>> peers = {};
+  /// While there are any, a query runs no work, since that may wait for another process.
+  int communicators = 0;
 
   std::vector<std::string> violations = {};
   std::map<std::string, int> calls = {};
@@ -97,7 +108,10 @@ Result serve(const char* symbol, const Task& body);
 /// The allocation that holds all of those bytes, or null.
 [[nodiscard]] const Allocation* allocation_of(const void* address, std::size_t bytes);
 [[nodiscard]] bool card_reaches(int card_index, const void* address, std::size_t bytes);
+/// Queues a task, or adds it to the stream's capture.
 void enqueue(abi::Stream stream, Task task);
+/// For a task that waits: lets other threads call the runtime for a moment.
+void yield_to_other_calls();
 /// Runs all that is queued on the current card.
 void finish_card();
 

@@ -24,9 +24,10 @@ void reach(const Mark& mark) {
 }
 
 const std::shared_ptr<Mark>& mark_of(abi::Event event) {
-  const std::shared_ptr<Mark>& mark = runtime().events.at(event).mark;
-  require(mark != nullptr, "the event was never recorded", Result::invalid_handle);
-  return mark;
+  const auto found = runtime().events.rows.find(event);  // Any card's will do.
+  require(found != runtime().events.rows.end() && found->second.second.mark != nullptr,
+          "the event is not alive, or was never recorded", Result::invalid_handle);
+  return found->second.second.mark;
 }
 
 void enqueue_copy(abi::Stream stream, void* to, const void* from, std::size_t bytes, abi::Address on_device) {
@@ -36,7 +37,12 @@ void enqueue_copy(abi::Stream stream, void* to, const void* from, std::size_t by
 
 }  // namespace
 
-void enqueue(abi::Stream stream, Task task) { runtime().streams.at(stream)->push_back(std::move(task)); }
+void enqueue(abi::Stream stream, Task task) {
+  const auto capture = runtime().captures.find(stream);
+  if (capture == runtime().captures.end()) return runtime().streams.at(stream)->push_back(std::move(task));
+  Graph& nodes = runtime().graphs.at(capture->second);
+  nodes.push_back({std::move(task), std::vector<std::size_t>(nodes.empty() ? 0 : 1, nodes.size() - 1)});
+}
 
 void finish_card() {
   for (const auto& [handle, row] : runtime().streams.rows)
@@ -51,7 +57,10 @@ Result hipStreamCreateWithFlags(abi::Stream* stream, unsigned flags) {
 }
 
 Result hipStreamSynchronize(abi::Stream stream) {
-  return serve(__func__, [&] { finish(*runtime().streams.at(stream)); });
+  return serve(__func__, [&] {
+    require(!runtime().captures.contains(stream), "the stream is being captured");
+    finish(*runtime().streams.at(stream));
+  });
 }
 
 Result hipStreamDestroy(abi::Stream stream) {
@@ -68,6 +77,34 @@ Result hipStreamWaitEvent(abi::Stream stream, abi::Event event, unsigned flags) 
   });
 }
 
+Result hipStreamBeginCapture(abi::Stream stream, abi::CaptureMode /*mode*/) {
+  return serve(__func__, [&] {
+    runtime().streams.at(stream);
+    require(!runtime().captures.contains(stream), "the stream is being captured already");
+    runtime().captures[stream] = runtime().graphs.add({});
+  });
+}
+
+Result hipStreamEndCapture(abi::Stream stream, abi::Graph* graph) {
+  return serve(__func__, [&] {
+    require(runtime().captures.contains(stream), "the stream is not being captured");
+    *graph = runtime().captures.extract(stream).mapped();
+  });
+}
+
+Result hipStreamIsCapturing(abi::Stream stream, abi::CaptureStatus* status) {
+  return serve(__func__, [&] {
+    runtime().streams.at(stream);
+    *status = runtime().captures.contains(stream) ? abi::CaptureStatus::active : abi::CaptureStatus::none;
+  });
+}
+
+Result hipThreadExchangeStreamCaptureMode(abi::CaptureMode* mode) {
+  thread_local abi::CaptureMode own = abi::CaptureMode::global;
+  std::swap(*mode, own);
+  return Result::success;
+}
+
 Result hipEventCreateWithFlags(abi::Event* event, unsigned flags) {
   return serve(__func__, [&] { *event = runtime().events.add({(flags & abi::event_without_timing) == 0}); });
 }
@@ -78,6 +115,7 @@ Result hipEventDestroy(abi::Event event) {
 
 Result hipEventRecord(abi::Event event, abi::Stream stream) {
   return serve(__func__, [&] {
+    require(!runtime().captures.contains(stream), "the event would become part of a capture");
     const auto mark = std::make_shared<Mark>(Mark{runtime().streams.at(stream)});
     runtime().events.at(event).mark = mark;
     enqueue(stream, [mark] { mark->reached_at = runtime().microseconds; });
@@ -87,7 +125,8 @@ Result hipEventRecord(abi::Event event, abi::Stream stream) {
 Result hipEventQuery(abi::Event event) {
   return serve(__func__, [&] {
     Mark& mark = *mark_of(event);
-    if (!mark.reached_at && !std::exchange(mark.polled, true)) throw Refusal{Result::not_ready};
+    if (!mark.reached_at && (runtime().communicators > 0 || !std::exchange(mark.polled, true)))
+      throw Refusal{Result::not_ready};
     reach(mark);
   });
 }
@@ -104,6 +143,15 @@ Result hipEventElapsedTime(float* milliseconds, abi::Event start, abi::Event end
       return *mark_of(event)->reached_at;
     };
     *milliseconds = static_cast<float>(time_of(end) - time_of(start)) / 1000;
+  });
+}
+
+Result hipMemcpyPeerAsync(abi::Address to, int to_card, const void* from, int from_card, std::size_t bytes,
+                          abi::Stream stream) {
+  return serve(__func__, [&] {
+    require(card_reaches(to_card, to, bytes) && card_reaches(from_card, from, bytes),
+            "the copy leaves a card's memory");
+    enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   });
 }
 

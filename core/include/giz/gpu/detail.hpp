@@ -12,6 +12,10 @@
 #include <type_traits>
 #include <utility>
 
+namespace giz::core {
+class Stream;
+}
+
 namespace giz::detail {
 
 /// The library's way into the handles.
@@ -96,5 +100,11 @@ struct BufferContent {
   std::optional<DType> dtype;
 };
 extern const HandleKind buffer_kind;
+
+/// A link in the thread's list of the queues that it has chosen, latest first.
+struct QueueChoice {
+  core::Stream* stream = nullptr;
+  QueueChoice* outer = nullptr;
+};
 
 }  // namespace giz::detail

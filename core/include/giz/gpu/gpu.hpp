@@ -2,6 +2,7 @@
 #pragma once
 
 #include <giz/gpu/handles.hpp>
+#include <giz/gpu/queue.hpp>
 #include <giz/kernel.hpp>
 
 #include <concepts>
@@ -70,8 +71,8 @@ struct GpuStats {
   std::int64_t submits = 0, pipelines = 0;
 };
 
-/// A shared handle to a device and its one queue, whose work runs in order. Any thread may call any method. No
-/// callback runs under a lock, and each may call the Gpu.
+/// A shared handle to a device. Work goes to the calling thread's queue, which outside an OnQueue is the device's own.
+/// Any thread may call any method. No callback runs under a lock, and each may call the Gpu.
 class Gpu {
  public:
   Gpu() = default;
@@ -92,14 +93,27 @@ class Gpu {
   [[nodiscard]] std::vector<Gpu> others() const;
   /// Makes the device current for the thread's own driver calls. The library's calls do not need it.
   void enter() const;
-  /// The driver's handle of the queue, or 0 where it has none.
+  /// The driver's handle of the thread's queue, or 0 where it has none.
   [[nodiscard]] std::uint64_t stream() const;
   /// Nanoseconds on the host's monotonic clock.
   [[nodiscard]] std::int64_t now() const;
-  /// Waits for all queued work, and throws the oldest fault of this thread's kernels, or of a thread that has ended.
+  /// Waits for every queue, and throws the oldest fault of this thread's kernels, or of a thread that has ended.
   void sync() const;
   /// Its counts so far.
   [[nodiscard]] GpuStats stats() const;
+
+  /// The thread's queue.
+  [[nodiscard]] Queue queue() const;
+  /// One that runs beside the others. A device that has only its own gives that.
+  [[nodiscard]] Queue new_queue() const;
+  /// The caller's own stream on this device, which must outlive the Queue.
+  [[nodiscard]] Queue borrow_queue(std::uint64_t stream) const;
+  /// Calls `work(stream)` once, for another library to queue work that reads `inputs` and writes `outputs`. That is
+  /// ordered and recorded as a kernel is.
+  template <class F>
+  void run_foreign(List<Buffer> outputs, List<Buffer> inputs, F work) const {
+    run_foreign_work(outputs, inputs, detail::Callback<void(std::uint64_t)>::of(work));
+  }
 
   /// Memory for `count` f32s, or of `size` bytes. Its contents are undefined, and 0 is fine.
   [[nodiscard]] Buffer buffer(std::int64_t count) const;
@@ -260,6 +274,7 @@ class Gpu {
   Kernel compile_once(std::string_view key, detail::ClosureIdentity closure, detail::Callback<Program()> make) const;
   Kernel compile_raw_once(std::string_view key, std::string_view name, detail::ClosureIdentity closure,
                           detail::Callback<std::string()> source, Launching launching) const;
+  void run_foreign_work(List<Buffer> outputs, List<Buffer> inputs, detail::Callback<void(std::uint64_t)> work) const;
   Recording record_work(detail::Callback<void()> work) const;
   std::int64_t tune_work(std::string_view key, List<std::int64_t> choices, detail::Callback<void(std::int64_t)> work,
                          List<Buffer> preserve) const;

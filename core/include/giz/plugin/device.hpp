@@ -1,8 +1,9 @@
 // What every device implements.
 //
-// A device has a queue of its own, whose work runs in order. The core makes one call at a time to the functions marked
-// "Queued", though not always from the same thread. It may call all others from any thread at any time. It checks every
-// size and offset first, and passes no empty copy or launch.
+// A device has a queue of its own, whose work runs in order. The functions marked "Queued" act on it, unless the Queues
+// extension has selected another. The core makes one call at a time to them, though not always from the same thread. It
+// may call all others from any thread at any time. It checks every size and offset first, and passes no empty copy or
+// launch.
 #pragma once
 
 #include <giz/ir/program.hpp>
@@ -123,8 +124,6 @@ struct Launch {
   bool may_start_early = false;
   /// Comes back with a fault of this launch; see the Checker extension.
   std::uint64_t owner = 0;
-  /// Null for the device's own. Any other comes from an extension whose queues take kernels.
-  Queue* queue = nullptr;
 
   /// The owner of the core's own copies, which may move memory that nothing has written and must run to their end.
   static constexpr std::uint64_t unowned = UINT64_MAX;

@@ -91,25 +91,6 @@ class VendorBlas : public Extension {
   ~VendorBlas() = default;
 };
 
-/// One step of a recording. A device is handed launches, and the kinds that belong to its own extensions.
-struct Command {
-  enum class Kind : std::uint32_t { launch, vendor_product };
-
-  Command(const Launch* step) : kind(Kind::launch), details(step) {}
-  Command(const VendorProduct* step) : kind(Kind::vendor_product), details(step) {}
-
-  // Each is null for another kind.
-  [[nodiscard]] const Launch* launch() const {
-    return kind == Kind::launch ? static_cast<const Launch*>(details) : nullptr;
-  }
-  [[nodiscard]] const VendorProduct* product() const {
-    return kind == Kind::vendor_product ? static_cast<const VendorProduct*>(details) : nullptr;
-  }
-
-  Kind kind;
-  const void* details;
-};
-
 /// Commands that the driver keeps.
 class Recording : public Object {
  public:
@@ -118,6 +99,37 @@ class Recording : public Object {
 
  protected:
   ~Recording() = default;
+};
+
+struct Collective;
+
+/// One step of a recording. A device is handed launches, and the kinds that belong to its own extensions.
+struct Command {
+  enum class Kind : std::uint32_t { launch, vendor_product, captured, collective };
+
+  Command(const Launch* step) : kind(Kind::launch), details(step) {}
+  Command(const VendorProduct* step) : kind(Kind::vendor_product), details(step) {}
+  Command(const Recording* step) : kind(Kind::captured), details(step) {}
+  Command(const Collective* step) : kind(Kind::collective), details(step) {}
+
+  // Each is null for another kind.
+  [[nodiscard]] const Launch* launch() const { return as<Launch>(Kind::launch); }
+  [[nodiscard]] const VendorProduct* product() const { return as<VendorProduct>(Kind::vendor_product); }
+  /// What Capture::finish gave.
+  [[nodiscard]] const Recording* captured() const { return as<Recording>(Kind::captured); }
+  [[nodiscard]] const Collective* collective() const { return as<Collective>(Kind::collective); }
+
+  Kind kind;
+  const void* details;
+  /// The positions of the earlier commands that it waits for; null is the one before it. To run all in order is right
+  /// too.
+  const ir::Table<std::uint32_t>* after = nullptr;
+
+ private:
+  template <class Step>
+  [[nodiscard]] const Step* as(Kind wanted) const {
+    return kind == wanted ? static_cast<const Step*>(details) : nullptr;
+  }
 };
 
 /// Recordings that the driver replays as one. Without it, or if `record` is `unavailable`, each command is queued
@@ -163,7 +175,7 @@ class Interop : public Extension {
   static constexpr char name[] = "interop/1";
   /// Makes the device current for this thread.
   virtual Status enter() noexcept = 0;
-  /// The driver's handle of the queue, or 0.
+  /// The driver's handle of the device's own queue, or 0.
   [[nodiscard]] virtual std::uint64_t stream() const noexcept = 0;
   /// The user's memory, by address or driver object, at any alignment. Destroying the buffer does not free it.
   virtual Status wrap(std::uint64_t address, std::int64_t bytes, Buffer*& buffer) noexcept = 0;
@@ -196,8 +208,8 @@ class Checker : public Extension {
   static constexpr char name[] = "checker/1";
   /// Queued. The region has a new user, and counts as unwritten from here on.
   virtual void forget(const Region& region) noexcept = 0;
-  /// Removes the oldest fault of the finished launches and gives it as a `fault`, with its launch's owner. Success
-  /// means that there is none.
+  /// Removes the oldest fault and gives it as a `fault`, with its launch's owner. Success means that there is none.
+  /// It comes after a `read`, and must know of all launches before that, on any queue.
   virtual Status take_fault(std::uint64_t& owner) noexcept = 0;
 
  protected:

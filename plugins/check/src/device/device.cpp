@@ -85,14 +85,16 @@ Status CheckDevice::load(const plugin::KernelImage& image, plugin::Kernel*& kern
 }
 
 Status CheckDevice::write(const plugin::Region& to, const std::byte* from) noexcept {
-  return transfers_.main_queue().upload(to, from);
+  return selected_->upload(to, from);
 }
 
 Status CheckDevice::read(const plugin::Region& from, std::byte* to) noexcept {
-  return transfers_.main_queue().download(from, to);
+  const Status copied = selected_->download(from, to);
+  const Status waited = state_.locked([&] { state_.order.host.join(state_.order.clock_of(selected_->number())); });
+  return waited.ok() ? copied : waited;
 }
 
-Status CheckDevice::signal(plugin::Fence*& fence) noexcept { return transfers_.main_queue().signal(fence); }
+Status CheckDevice::signal(plugin::Fence*& fence) noexcept { return selected_->signal(fence); }
 
 Status CheckDevice::launch(const plugin::Launch& launch) noexcept {
   return state_.locked([&] {
@@ -100,7 +102,7 @@ Status CheckDevice::launch(const plugin::Launch& launch) noexcept {
     CheckedRun run = {.subgroup_size = target_.subgroup_size,
                       .blocks = launch.grid.blocks(),
                       .starts_early = launch.may_start_early,
-                      .previous_outputs = std::exchange(previous_outputs_, {}),
+                      .previous_outputs = std::exchange(selected_->previous_outputs, {}),
                       .may_read_unwritten = launch.owner == plugin::Launch::unowned};
     std::vector<std::uint64_t> scalars(launch.scalars.begin(), launch.scalars.end());
     for (const plugin::Region& region : launch.buffers)
@@ -109,9 +111,28 @@ Status CheckDevice::launch(const plugin::Launch& launch) noexcept {
       unpack_raw_arguments(kernel, launch.raw_arguments, state_.memory, run.buffers, scalars);
     run.scalars = scalars;
     for (const std::shared_ptr<Upload>& upload : state_.uploads) run.copy_targets.push_back(upload->target);
+    // A raw launch's buffers have no ends, so only its accesses tell what it touches.
+    Footprint footprint;
+    if (launch.raw_arguments != nullptr) run.footprint = &footprint;
+    for (const ir::Memory& memory : kernel.program().memories)
+      if (memory.is_buffer() && run.footprint == nullptr)
+        (memory.space == ir::Space::output ? footprint.writes : footprint.reads)
+            .add(run.buffers[memory.parameter].range());
     run_kernel(kernel.program(), run, launch.owner);
+    if (const std::optional<std::string> race =
+            state_.order.add_work(selected_->number(), formatted("kernel `{}`", kernel.program().name), footprint))
+      faults_.push_back({launch.owner, *race});
   });
 }
+
+Status CheckDevice::create(plugin::CopyQueue*& queue) noexcept {
+  return state_.locked([&] {
+    queue = std::make_unique<Queue>(state_, Queue::Role::added).release();
+    state_.has_several_queues = true;
+  });
+}
+
+void CheckDevice::select(plugin::CopyQueue& queue) noexcept { selected_ = &static_cast<Queue&>(queue); }
 
 void CheckDevice::run_kernel(const ir::Program& program, const CheckedRun& run, std::uint64_t owner) {
   std::optional<std::string> fault;
@@ -128,7 +149,7 @@ void CheckDevice::run_kernel(const ir::Program& program, const CheckedRun& run, 
   for (const ir::Memory& memory : program.memories) {
     if (memory.space != ir::Space::output) continue;
     const CheckedBuffer& output = run.buffers[memory.parameter];
-    previous_outputs_.push_back(output.range());
+    selected_->previous_outputs.push_back(output.range());
     // What a stopped kernel left out is not the fault of those that read it.
     if (fault) state_.memory.mark(output.data, true);
   }
@@ -152,6 +173,7 @@ plugin::Extension* CheckDevice::query(const char* extension) noexcept {
   const std::string_view wanted = extension;
   if (wanted == Checker::name) return static_cast<Checker*>(this);
   if (wanted == Interop::name) return static_cast<Interop*>(this);
+  if (wanted == Queues::name) return static_cast<Queues*>(this);
   return wanted == plugin::Transfers::name ? &transfers_ : nullptr;
 }
 

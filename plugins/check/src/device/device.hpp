@@ -9,7 +9,10 @@
 
 namespace giz::check {
 
-class CheckDevice final : public plugin::Device, private plugin::Checker, private plugin::Interop {
+class CheckDevice final : public plugin::Device,
+                          private plugin::Checker,
+                          private plugin::Interop,
+                          private plugin::Queues {
  public:
   explicit CheckDevice(const ir::TargetInfo& target) : target_(target) {}
 
@@ -36,12 +39,15 @@ class CheckDevice final : public plugin::Device, private plugin::Checker, privat
   [[nodiscard]] std::uint64_t stream() const noexcept override { return 0; }
   plugin::Status wrap(std::uint64_t address, std::int64_t bytes, plugin::Buffer*& buffer) noexcept override;
 
+  plugin::Status create(plugin::CopyQueue*& queue) noexcept override;
+  void select(plugin::CopyQueue& queue) noexcept override;
+
   void run_kernel(const ir::Program& program, const CheckedRun& run, std::uint64_t owner);
 
   ir::TargetInfo target_;
   DeviceState state_;
   CheckTransfers transfers_{state_};
-  std::vector<AddressRange> previous_outputs_;
+  Queue* selected_ = &transfers_.main_queue();
   std::deque<Fault> faults_;
 };
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "plugins/check/src/device/address_space.hpp"
+#include "plugins/check/src/device/queue_order.hpp"
 
 namespace giz::check {
 
@@ -38,6 +39,9 @@ struct DeviceState {
   std::mutex mutex;
   AddressSpace memory;
   Uploads uploads;
+  QueueOrder order;
+  /// Whether a second queue has ever been made for kernels.
+  bool has_several_queues = false;
 };
 
 /// An allocation, or memory of the user's.

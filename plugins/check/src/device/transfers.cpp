@@ -8,26 +8,34 @@ namespace {
 
 using plugin::Status;
 
-class UploadFence final : public plugin::Fence {
+class CheckFence final : public plugin::Fence {
  public:
-  UploadFence(DeviceState& state, Uploads uploads) : state_(state), uploads_(std::move(uploads)) {}
+  CheckFence(DeviceState& state, Uploads uploads, QueueClock clock)
+      : state_(state), uploads_(std::move(uploads)), clock_(std::move(clock)) {}
 
   [[nodiscard]] const Uploads& uploads() const { return uploads_; }
+  [[nodiscard]] const QueueClock& clock() const { return clock_; }
   void reach() {
     for (const std::shared_ptr<Upload>& upload : std::exchange(uploads_, {})) upload->awaited = true;
     drop_awaited(state_.uploads);
   }
 
-  /// A glance must not finish a copy, or a missing await_copies would go unseen. Only a caller that keeps asking waits.
+  /// A glance must finish neither a copy nor another queue's work, or a missing wait would go unseen. Only a caller
+  /// that keeps asking waits.
   Status poll(bool& reached) noexcept override {
     return state_.locked([&] {
-      if (++polls_ == polls_that_make_a_wait) reach();
+      const bool is_a_wait = ++polls_ >= polls_that_make_a_wait;
+      if (is_a_wait) reach();
       drop_awaited(uploads_);
-      reached = uploads_.empty();
+      reached = uploads_.empty() && (is_a_wait || !state_.has_several_queues || state_.order.host.covers(clock_));
+      if (reached) state_.order.host.join(clock_);
     });
   }
   Status wait() noexcept override {
-    return state_.locked([&] { reach(); });
+    return state_.locked([&] {
+      reach();
+      state_.order.host.join(clock_);
+    });
   }
   void destroy() noexcept override { delete this; }
 
@@ -36,6 +44,7 @@ class UploadFence final : public plugin::Fence {
 
   DeviceState& state_;
   Uploads uploads_;
+  QueueClock clock_;
   std::int64_t polls_ = 0;
 };
 
@@ -59,27 +68,47 @@ class HostPinnedMemory final : public plugin::PinnedMemory {
   std::span<std::byte> memory_;
 };
 
+/// A copy has no owner, so its race goes to whoever waits next.
+Status unless_racing(Status status, const std::optional<std::string>& race) {
+  return status.ok() && race ? plugin::fail(plugin::FailureKind::fault, *race) : status;
+}
+
 }  // namespace
 
 Status Queue::upload(const plugin::Region& to, const std::byte* from) noexcept {
-  return state_.locked([&] {
+  std::optional<std::string> race;
+  const Status status = state_.locked([&] {
     const std::span<std::byte> target = HostBuffer::bytes_of(to);
     std::copy_n(from, target.size(), target.data());
     state_.memory.mark(target, true);
-    if (role_ == Role::main) return;
+    if (role_ != Role::side) {
+      Footprint footprint;
+      footprint.writes.add(AddressRange::of(target));
+      race = state_.order.add_work(number_, "an upload", footprint);
+      return;
+    }
     uploads_.push_back(std::make_shared<Upload>(Upload{AddressRange::of(target)}));
     state_.uploads.push_back(uploads_.back());
   });
+  return unless_racing(status, race);
 }
 
 Status Queue::download(const plugin::Region& from, std::byte* to) noexcept {
-  return state_.locked([&] { std::ranges::copy(HostBuffer::bytes_of(from), to); });
+  std::optional<std::string> race;
+  const Status status = state_.locked([&] {
+    std::ranges::copy(HostBuffer::bytes_of(from), to);
+    Footprint footprint;
+    footprint.reads.add(AddressRange::of(HostBuffer::bytes_of(from)));
+    race = state_.order.add_work(number_, "a download", footprint);
+  });
+  return unless_racing(status, race);
 }
 
 Status Queue::wait_for(plugin::Fence& fence) noexcept {
   return state_.locked([&] {
-    auto& awaited = static_cast<UploadFence&>(fence);
-    if (role_ == Role::main) return awaited.reach();
+    auto& awaited = static_cast<CheckFence&>(fence);
+    state_.order.clock_of(number_).join(awaited.clock());
+    if (role_ != Role::side) return awaited.reach();
     for (const std::shared_ptr<Upload>& upload : awaited.uploads())
       if (std::ranges::count(uploads_, upload) == 0) uploads_.push_back(upload);
   });
@@ -88,12 +117,15 @@ Status Queue::wait_for(plugin::Fence& fence) noexcept {
 Status Queue::signal(plugin::Fence*& fence) noexcept {
   return state_.locked([&] {
     drop_awaited(uploads_);
-    fence = std::make_unique<UploadFence>(state_, uploads_).release();
+    fence = std::make_unique<CheckFence>(state_, uploads_, state_.order.clock_of(number_)).release();
   });
 }
 
 void Queue::destroy() noexcept {
-  if (role_ == Role::side) delete this;
+  if (role_ == Role::own) return;
+  const std::unique_ptr<Queue> self(this);
+  const std::scoped_lock lock(state_.mutex);
+  state_.order.remove_queue(number_);
 }
 
 Status CheckTransfers::allocate_pinned(std::int64_t bytes, plugin::PinnedMemory*& memory) noexcept {

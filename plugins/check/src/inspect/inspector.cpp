@@ -195,6 +195,8 @@ void Inspector::access(const ir::Access& access) {
   count_step();
   check_alignment(program_, access, base_of(access));
   if (memory.is_buffer()) check_earlier_work(access, range, thread);
+  if (memory.is_buffer() && run_.footprint != nullptr)
+    (use == Use::read ? run_.footprint->reads : run_.footprint->writes).add(range);
 
   std::optional<std::uint64_t> unwritten;
   if (place.may_change) {

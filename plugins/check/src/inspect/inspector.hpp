@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "plugins/check/src/address_range.hpp"
+#include "plugins/check/src/inspect/footprint.hpp"
 #include "plugins/check/src/inspect/written_bytes.hpp"
 
 namespace giz::check {
@@ -32,6 +33,8 @@ struct CheckedRun {
   /// What copies on other queues may still be writing.
   std::vector<AddressRange> copy_targets = {};
   bool may_read_unwritten = false;
+  /// Gets each access to a buffer, unless it is null.
+  Footprint* footprint = nullptr;
 };
 
 /// Stops at the first `fault`, and throws it.

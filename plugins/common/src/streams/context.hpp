@@ -3,8 +3,10 @@
 // The templates of this folder take a plugin's `Context`, which derives from DriverContext and adds:
 //   Scope     makes the device current on this thread while it lives
 //   enter()   does so for good
+//   entry()   gives a function that does the same, and may outlive the context
 // Its `Driver` is a table of VendorCalls under the names that are used here. It also gives their types (Result,
-// Address, Stream, Event) and flags, `poll(event)`, `failure(symbol, result)` and `fork_failure(kind)`.
+// Address, Stream, Event, those of graphs) and flags, `poll(event)`, `failure(symbol, result)` and
+// `fork_failure(kind)`.
 #pragma once
 
 #include <giz/plugin/entry.hpp>
@@ -87,6 +89,26 @@ class DriverContext {
   std::once_flag first_loss_;
   std::optional<Failed> loss_;
   std::atomic<bool> is_lost_ = false;
+};
+
+/// While a user's stream is captured in the usual mode, waiting for any event is an error unless the thread says that
+/// it has nothing to do with the capture.
+template <class Context>
+class BesideCaptures {
+ public:
+  explicit BesideCaptures(Context& context) : call_(context.driver().exchange_capture_mode) {
+    if (call_) call_(&mode_);
+  }
+  BesideCaptures(const BesideCaptures&) = delete;
+  BesideCaptures& operator=(const BesideCaptures&) = delete;
+  ~BesideCaptures() {
+    if (call_) call_(&mode_);
+  }
+
+ private:
+  using Mode = typename Context::Driver::CaptureMode;
+  const VendorCall<typename Context::Result, Mode*>& call_;
+  Mode mode_ = Mode::relaxed;
 };
 
 /// A driver object that is given back when this goes.

@@ -49,6 +49,7 @@ class EventPool {
       using Result = typename Context::Result;
       Context& context = pool_.context_;
       return context.run([&] {
+        const BesideCaptures<Context> beside(context);
         const auto& driver = context.driver();
         const Result result = driver.poll(event());
         reached = result == Result::success;
@@ -58,7 +59,10 @@ class EventPool {
 
     Status wait() noexcept override {
       Context& context = pool_.context_;
-      return context.run([&] { context.check(context.driver().event_synchronize, event()); });
+      return context.run([&] {
+        const BesideCaptures<Context> beside(context);
+        context.check(context.driver().event_synchronize, event());
+      });
     }
 
     void destroy() noexcept override {
@@ -99,7 +103,10 @@ template <class Context>
 class Queue final : public plugin::CopyQueue {
  public:
   Queue(Context& context, EventPool<Context>& events)
-      : context_(context), events_(events), stream_(create_stream(context)) {}
+      : context_(context), events_(events), owned_(create_stream(context)), stream_(owned_.get()) {}
+  /// The user's own stream.
+  Queue(Context& context, EventPool<Context>& events, StreamOf<Context> stream)
+      : context_(context), events_(events), stream_(stream) {}
 
   Status upload(const plugin::Region& to, const std::byte* from) noexcept override {
     return context_.run([&] {
@@ -132,7 +139,7 @@ class Queue final : public plugin::CopyQueue {
     return context_.run([&] { context_.check(context_.driver().stream_synchronize, stream()); });
   }
 
-  [[nodiscard]] StreamOf<Context> stream() const { return stream_.get(); }
+  [[nodiscard]] StreamOf<Context> stream() const { return stream_; }
 
  private:
   static AddressOf<Context> start_of(const plugin::Region& region) {
@@ -141,26 +148,8 @@ class Queue final : public plugin::CopyQueue {
 
   Context& context_;
   EventPool<Context>& events_;
-  Owned<Context, StreamOf<Context>> stream_;
-};
-
-/// An executable graph.
-template <class Context, class GraphExec>
-class Recording final : public plugin::Recording {
- public:
-  Recording(Context& context, StreamOf<Context> stream, Owned<Context, GraphExec> graph)
-      : context_(context), stream_(stream), graph_(std::move(graph)) {}
-
-  Status replay() noexcept override {
-    return context_.run([&] { context_.check(context_.driver().graph_launch, graph_.get(), stream_); });
-  }
-
-  void destroy() noexcept override { delete this; }
-
- private:
-  Context& context_;
+  Owned<Context, StreamOf<Context>> owned_;
   StreamOf<Context> stream_;
-  Owned<Context, GraphExec> graph_;
 };
 
 }  // namespace giz::streams

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "plugins/common/src/streams/queue.hpp"
+#include "plugins/common/src/streams/graphs.hpp"
 #include "plugins/cuda/src/device/memory.hpp"
 #include "plugins/cuda/src/driver/cublas_abi.hpp"
 
@@ -147,8 +147,8 @@ class CudaBlas::Instance {
   cu::Stream stream_ = nullptr;
 };
 
-CudaBlas::CudaBlas(DeviceContext& context, cu::Stream stream, std::string library)
-    : context_(context), stream_(stream), library_(std::move(library)) {}
+CudaBlas::CudaBlas(DeviceContext& context, const cu::Stream& selected, std::string library)
+    : context_(context), selected_(selected), library_(std::move(library)) {}
 
 CudaBlas::~CudaBlas() = default;
 
@@ -165,31 +165,18 @@ Status CudaBlas::prepare() noexcept {
 Status CudaBlas::multiply(const plugin::VendorProduct& product) noexcept {
   return context_.run([&] {
     Instance& blas = instance();
-    blas.use_stream(stream_);
+    blas.use_stream(selected_);
     blas.multiply(product);
   });
 }
 
 Owned<cu::Graph> CudaBlas::capture(const plugin::VendorProduct& product) {
-  const Driver& driver = context_.driver();
   Instance& blas = instance();
   const cu::Stream stream = blas.capture_stream();
   blas.use_stream(stream);
-
-  // The relaxed mode lets cuBLAS load its kernels on first use, and other threads allocate meanwhile.
-  context_.check(driver.stream_begin_capture, stream, cu::CaptureMode::relaxed);
-  std::exception_ptr refusal;
-  try {
-    blas.multiply(product);
-  } catch (...) {
-    refusal = std::current_exception();
-  }
-  cu::Graph captured = nullptr;
-  const cu::Result ended = driver.stream_end_capture(stream, &captured);
-  Owned<cu::Graph> graph(context_, driver.graph_destroy, captured);
-  if (refusal) std::rethrow_exception(refusal);
-  if (ended != cu::Result::success) throw context_.failure(driver.stream_end_capture.symbol, ended);
-  return graph;
+  streams::Capturing<DeviceContext> capturing(context_, stream);
+  blas.multiply(product);
+  return capturing.finish();
 }
 
 }  // namespace giz::cuda

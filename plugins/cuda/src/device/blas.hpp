@@ -14,7 +14,7 @@ namespace giz::cuda {
 class CudaBlas final : public plugin::VendorBlas {
  public:
   /// `library` is the user's choice, or empty for the installed one.
-  CudaBlas(DeviceContext& context, cu::Stream stream, std::string library);
+  CudaBlas(DeviceContext& context, const cu::Stream& selected, std::string library);
   ~CudaBlas();
 
   Status prepare() noexcept override;
@@ -29,7 +29,7 @@ class CudaBlas final : public plugin::VendorBlas {
   Instance& instance();
 
   DeviceContext& context_;
-  cu::Stream stream_;
+  const cu::Stream& selected_;
   std::string library_;
   std::mutex loading_;
   std::unique_ptr<Instance> instance_;

@@ -31,6 +31,13 @@ class DeviceContext : public streams::DriverContext<DeviceContext, Driver> {
 
   /// Makes the context current for good.
   Status enter() noexcept;
+  [[nodiscard]] auto entry() const {
+    return [set_current = driver().context_set_current, handle = handle_] { set_current(handle); };
+  }
+
+  /// How the calls between devices name this one.
+  [[nodiscard]] cu::Device ordinal() const { return chip_.device; }
+  [[nodiscard]] cu::Context as_peer() const { return handle_; }
 
   [[nodiscard]] const Chip& chip() const { return chip_; }
 

@@ -9,7 +9,11 @@
 
 namespace giz::cuda {
 
-/// `blas_library` is the user's choice of cuBLAS, or empty.
-[[nodiscard]] plugin::Device* open_device(const plugin::Host& host, Driver driver, Chip chip, std::string blas_library);
+/// The user's choices, each of which may be empty.
+struct Libraries {
+  std::string blas, collectives;
+};
+
+[[nodiscard]] plugin::Device* open_device(const plugin::Host& host, Driver driver, Chip chip, Libraries libraries);
 
 }  // namespace giz::cuda

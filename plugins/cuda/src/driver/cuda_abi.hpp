@@ -16,6 +16,8 @@ using Function = struct FunctionObject*;
 using Graph = struct GraphObject*;
 using GraphNode = struct GraphNodeObject*;
 using GraphExec = struct GraphExecObject*;
+using UserObject = struct UserObjectObject*;
+using HostFunction = void (*)(void*);
 
 enum class Result : int {
   success = 0,
@@ -88,9 +90,12 @@ enum class FunctionAttribute : int {
 enum class PointerAttribute : int { memory_type = 2, is_managed = 8, device_ordinal = 9 };
 enum class MemoryType : unsigned { unknown = 0, host = 1, device = 2 };
 enum class JitOption : int { info_log = 3, info_log_bytes = 4, error_log = 5, error_log_bytes = 6 };
-enum class CaptureMode : int { relaxed = 2 };
+enum class CaptureMode : int { global = 0, relaxed = 2 };
+enum class CaptureStatus : int { none = 0, active = 1 };
 
 inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr std::uintptr_t legacy_stream = 1;
+inline constexpr unsigned set_capture_dependencies = 1, user_object_without_sync = 1;
 inline constexpr unsigned event_with_timing = 0, event_without_timing = 2;
 inline constexpr unsigned host_memory_portable = 1, host_memory_mapped = 2;
 
@@ -155,64 +160,76 @@ enum class TensorFill : int { zeros = 0 };
   X(get_error_name, cuGetErrorName, 0, cu::Result, const char**) \
   X(get_error_string, cuGetErrorString, 0, cu::Result, const char**)
 
-#define GIZ_CUDA_DEVICE_CALLS(X)                                                                                   \
-  X(device_get_count, cuDeviceGetCount, 0, int*)                                                                   \
-  X(device_get, cuDeviceGet, 0, cu::Device*, int)                                                                  \
-  X(device_get_name, cuDeviceGetName, 0, char*, int, cu::Device)                                                   \
-  X(device_get_attribute, cuDeviceGetAttribute, 0, int*, cu::DeviceAttribute, cu::Device)                          \
-  X(device_total_memory, cuDeviceTotalMem_v2, 0, std::size_t*, cu::Device)                                         \
-  X(context_retain, cuDevicePrimaryCtxRetain, 0, cu::Context*, cu::Device)                                         \
-  X(context_release, cuDevicePrimaryCtxRelease_v2, 0, cu::Device)                                                  \
-  X(context_get_current, cuCtxGetCurrent, 0, cu::Context*)                                                         \
-  X(context_set_current, cuCtxSetCurrent, 0, cu::Context)                                                          \
-  X(memory_get_info, cuMemGetInfo_v2, 0, std::size_t*, std::size_t*)                                               \
-  X(memory_allocate, cuMemAlloc_v2, 0, cu::Address*, std::size_t)                                                  \
-  X(memory_free, cuMemFree_v2, 0, cu::Address)                                                                     \
-  X(memory_set, cuMemsetD8Async, 0, cu::Address, unsigned char, std::size_t, cu::Stream)                           \
-  X(host_allocate, cuMemHostAlloc, 0, void**, std::size_t, unsigned)                                               \
-  X(host_free, cuMemFreeHost, 0, void*)                                                                            \
-  X(host_get_address, cuMemHostGetDevicePointer_v2, 0, cu::Address*, void*, unsigned)                              \
-  X(pointer_get_attributes, cuPointerGetAttributes, 0, unsigned, cu::PointerAttribute*, void**, cu::Address)       \
-  X(copy_to_device, cuMemcpyHtoDAsync_v2, 0, cu::Address, const void*, std::size_t, cu::Stream)                    \
-  X(copy_to_host, cuMemcpyDtoHAsync_v2, 0, void*, cu::Address, std::size_t, cu::Stream)                            \
-  X(stream_create, cuStreamCreate, 0, cu::Stream*, unsigned)                                                       \
-  X(stream_destroy, cuStreamDestroy_v2, 0, cu::Stream)                                                             \
-  X(stream_synchronize, cuStreamSynchronize, 0, cu::Stream)                                                        \
-  X(stream_wait_event, cuStreamWaitEvent, 0, cu::Stream, cu::Event, unsigned)                                      \
-  X(stream_begin_capture, cuStreamBeginCapture_v2, 0, cu::Stream, cu::CaptureMode)                                 \
-  X(stream_end_capture, cuStreamEndCapture, 0, cu::Stream, cu::Graph*)                                             \
-  X(event_create, cuEventCreate, 0, cu::Event*, unsigned)                                                          \
-  X(event_destroy, cuEventDestroy_v2, 0, cu::Event)                                                                \
-  X(event_record, cuEventRecord, 0, cu::Event, cu::Stream)                                                         \
-  X(event_query, cuEventQuery, 0, cu::Event)                                                                       \
-  X(event_synchronize, cuEventSynchronize, 0, cu::Event)                                                           \
-  X(event_elapsed_time, cuEventElapsedTime, 0, float*, cu::Event, cu::Event)                                       \
-  X(module_load, cuModuleLoadDataEx, 0, cu::Module*, const void*, unsigned, cu::JitOption*, void**)                \
-  X(module_unload, cuModuleUnload, 0, cu::Module)                                                                  \
-  X(module_get_function, cuModuleGetFunction, 0, cu::Function*, cu::Module, const char*)                           \
-  X(function_get_attribute, cuFuncGetAttribute, 0, int*, cu::FunctionAttribute, cu::Function)                      \
-  X(function_set_attribute, cuFuncSetAttribute, 0, cu::Function, cu::FunctionAttribute, int)                       \
-  X(occupancy_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, 0, int*, cu::Function, int, std::size_t)        \
-  X(occupancy_clusters, cuOccupancyMaxActiveClusters, 11080, int*, cu::Function, const cu::LaunchConfig*)          \
-  X(launch, cuLaunchKernel, 0, cu::Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
-    cu::Stream, void**, void**)                                                                                    \
-  X(launch_with_attributes, cuLaunchKernelEx, 11080, const cu::LaunchConfig*, cu::Function, void**, void**)        \
-  X(graph_create, cuGraphCreate, 0, cu::Graph*, unsigned)                                                          \
-  X(graph_destroy, cuGraphDestroy, 0, cu::Graph)                                                                   \
-  X(graph_add_kernel, cuGraphAddKernelNode, 0, cu::GraphNode*, cu::Graph, const cu::GraphNode*, std::size_t,       \
-    const cu::KernelNodeParameters*)                                                                               \
-  X(graph_add_child, cuGraphAddChildGraphNode, 0, cu::GraphNode*, cu::Graph, const cu::GraphNode*, std::size_t,    \
-    cu::Graph)                                                                                                     \
-  X(graph_add_edges, cuGraphAddDependencies_v2, 12030, cu::Graph, const cu::GraphNode*, const cu::GraphNode*,      \
-    const cu::GraphEdge*, std::size_t)                                                                             \
-  X(graph_set_kernel_attribute, cuGraphKernelNodeSetAttribute, 0, cu::GraphNode, cu::LaunchAttributeId,            \
-    const cu::LaunchAttributeValue*)                                                                               \
-  X(graph_instantiate, cuGraphInstantiateWithFlags, 0, cu::GraphExec*, cu::Graph, std::uint64_t)                   \
-  X(graph_exec_destroy, cuGraphExecDestroy, 0, cu::GraphExec)                                                      \
-  X(graph_upload, cuGraphUpload, 0, cu::GraphExec, cu::Stream)                                                     \
-  X(graph_launch, cuGraphLaunch, 0, cu::GraphExec, cu::Stream)                                                     \
-  X(tensor_map_encode, cuTensorMapEncodeTiled, 12000, cu::TensorMap*, cu::TensorElement, std::uint32_t, void*,     \
-    const std::uint64_t*, const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, cu::TensorInterleave,  \
+#define GIZ_CUDA_DEVICE_CALLS(X)                                                                                       \
+  X(device_get_count, cuDeviceGetCount, 0, int*)                                                                       \
+  X(device_get, cuDeviceGet, 0, cu::Device*, int)                                                                      \
+  X(device_get_name, cuDeviceGetName, 0, char*, int, cu::Device)                                                       \
+  X(device_get_attribute, cuDeviceGetAttribute, 0, int*, cu::DeviceAttribute, cu::Device)                              \
+  X(device_total_memory, cuDeviceTotalMem_v2, 0, std::size_t*, cu::Device)                                             \
+  X(context_retain, cuDevicePrimaryCtxRetain, 0, cu::Context*, cu::Device)                                             \
+  X(context_release, cuDevicePrimaryCtxRelease_v2, 0, cu::Device)                                                      \
+  X(context_get_current, cuCtxGetCurrent, 0, cu::Context*)                                                             \
+  X(context_set_current, cuCtxSetCurrent, 0, cu::Context)                                                              \
+  X(memory_get_info, cuMemGetInfo_v2, 0, std::size_t*, std::size_t*)                                                   \
+  X(memory_allocate, cuMemAlloc_v2, 0, cu::Address*, std::size_t)                                                      \
+  X(memory_free, cuMemFree_v2, 0, cu::Address)                                                                         \
+  X(memory_set, cuMemsetD8Async, 0, cu::Address, unsigned char, std::size_t, cu::Stream)                               \
+  X(host_allocate, cuMemHostAlloc, 0, void**, std::size_t, unsigned)                                                   \
+  X(host_free, cuMemFreeHost, 0, void*)                                                                                \
+  X(host_get_address, cuMemHostGetDevicePointer_v2, 0, cu::Address*, void*, unsigned)                                  \
+  X(pointer_get_attributes, cuPointerGetAttributes, 0, unsigned, cu::PointerAttribute*, void**, cu::Address)           \
+  X(copy_to_device, cuMemcpyHtoDAsync_v2, 0, cu::Address, const void*, std::size_t, cu::Stream)                        \
+  X(copy_to_host, cuMemcpyDtoHAsync_v2, 0, void*, cu::Address, std::size_t, cu::Stream)                                \
+  X(stream_create, cuStreamCreate, 0, cu::Stream*, unsigned)                                                           \
+  X(stream_destroy, cuStreamDestroy_v2, 0, cu::Stream)                                                                 \
+  X(stream_synchronize, cuStreamSynchronize, 0, cu::Stream)                                                            \
+  X(stream_wait_event, cuStreamWaitEvent, 0, cu::Stream, cu::Event, unsigned)                                          \
+  X(stream_begin_capture, cuStreamBeginCapture_v2, 0, cu::Stream, cu::CaptureMode)                                     \
+  X(stream_end_capture, cuStreamEndCapture, 0, cu::Stream, cu::Graph*)                                                 \
+  X(stream_get_context, cuStreamGetCtx, 0, cu::Stream, cu::Context*)                                                   \
+  X(stream_is_capturing, cuStreamIsCapturing, 0, cu::Stream, cu::CaptureStatus*)                                       \
+  X(stream_get_capture, cuStreamGetCaptureInfo_v2, 0, cu::Stream, cu::CaptureStatus*, std::uint64_t*, cu::Graph*,      \
+    const cu::GraphNode**, std::size_t*)                                                                               \
+  X(stream_set_capture_end, cuStreamUpdateCaptureDependencies, 0, cu::Stream, cu::GraphNode*, std::size_t, unsigned)   \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, 0, cu::CaptureMode*)                                     \
+  X(user_object_create, cuUserObjectCreate, 0, cu::UserObject*, void*, cu::HostFunction, unsigned, unsigned)           \
+  X(user_object_release, cuUserObjectRelease, 0, cu::UserObject, unsigned)                                             \
+  X(graph_retain, cuGraphRetainUserObject, 0, cu::Graph, cu::UserObject, unsigned, unsigned)                           \
+  X(can_access_peer, cuDeviceCanAccessPeer, 0, int*, cu::Device, cu::Device)                                           \
+  X(enable_peer_access, cuCtxEnablePeerAccess, 0, cu::Context, unsigned)                                               \
+  X(copy_from_peer, cuMemcpyPeerAsync, 0, cu::Address, cu::Context, cu::Address, cu::Context, std::size_t, cu::Stream) \
+  X(event_create, cuEventCreate, 0, cu::Event*, unsigned)                                                              \
+  X(event_destroy, cuEventDestroy_v2, 0, cu::Event)                                                                    \
+  X(event_record, cuEventRecord, 0, cu::Event, cu::Stream)                                                             \
+  X(event_query, cuEventQuery, 0, cu::Event)                                                                           \
+  X(event_synchronize, cuEventSynchronize, 0, cu::Event)                                                               \
+  X(event_elapsed_time, cuEventElapsedTime, 0, float*, cu::Event, cu::Event)                                           \
+  X(module_load, cuModuleLoadDataEx, 0, cu::Module*, const void*, unsigned, cu::JitOption*, void**)                    \
+  X(module_unload, cuModuleUnload, 0, cu::Module)                                                                      \
+  X(module_get_function, cuModuleGetFunction, 0, cu::Function*, cu::Module, const char*)                               \
+  X(function_get_attribute, cuFuncGetAttribute, 0, int*, cu::FunctionAttribute, cu::Function)                          \
+  X(function_set_attribute, cuFuncSetAttribute, 0, cu::Function, cu::FunctionAttribute, int)                           \
+  X(occupancy_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, 0, int*, cu::Function, int, std::size_t)            \
+  X(occupancy_clusters, cuOccupancyMaxActiveClusters, 11080, int*, cu::Function, const cu::LaunchConfig*)              \
+  X(launch, cuLaunchKernel, 0, cu::Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,     \
+    cu::Stream, void**, void**)                                                                                        \
+  X(launch_with_attributes, cuLaunchKernelEx, 11080, const cu::LaunchConfig*, cu::Function, void**, void**)            \
+  X(graph_create, cuGraphCreate, 0, cu::Graph*, unsigned)                                                              \
+  X(graph_destroy, cuGraphDestroy, 0, cu::Graph)                                                                       \
+  X(graph_add_kernel, cuGraphAddKernelNode, 0, cu::GraphNode*, cu::Graph, const cu::GraphNode*, std::size_t,           \
+    const cu::KernelNodeParameters*)                                                                                   \
+  X(graph_add_child, cuGraphAddChildGraphNode, 0, cu::GraphNode*, cu::Graph, const cu::GraphNode*, std::size_t,        \
+    cu::Graph)                                                                                                         \
+  X(graph_add_edges, cuGraphAddDependencies_v2, 12030, cu::Graph, const cu::GraphNode*, const cu::GraphNode*,          \
+    const cu::GraphEdge*, std::size_t)                                                                                 \
+  X(graph_set_kernel_attribute, cuGraphKernelNodeSetAttribute, 0, cu::GraphNode, cu::LaunchAttributeId,                \
+    const cu::LaunchAttributeValue*)                                                                                   \
+  X(graph_instantiate, cuGraphInstantiateWithFlags, 0, cu::GraphExec*, cu::Graph, std::uint64_t)                       \
+  X(graph_exec_destroy, cuGraphExecDestroy, 0, cu::GraphExec)                                                          \
+  X(graph_upload, cuGraphUpload, 0, cu::GraphExec, cu::Stream)                                                         \
+  X(graph_launch, cuGraphLaunch, 0, cu::GraphExec, cu::Stream)                                                         \
+  X(tensor_map_encode, cuTensorMapEncodeTiled, 12000, cu::TensorMap*, cu::TensorElement, std::uint32_t, void*,         \
+    const std::uint64_t*, const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, cu::TensorInterleave,      \
     cu::TensorSwizzle, cu::TensorPromotion, cu::TensorFill)
 
 #define GIZ_CUDA_CALLS(X) GIZ_CUDA_STARTUP_CALLS(X) GIZ_CUDA_DEVICE_CALLS(X)

@@ -18,6 +18,10 @@ struct Driver {
   using Address = cu::Address;
   using Stream = cu::Stream;
   using Event = cu::Event;
+  using Graph = cu::Graph;
+  using GraphExec = cu::GraphExec;
+  using CaptureMode = cu::CaptureMode;
+  using CaptureStatus = cu::CaptureStatus;
   static constexpr unsigned stream_flags = cu::stream_non_blocking;
   static constexpr unsigned fence_flags = cu::event_without_timing, stamp_flags = cu::event_with_timing;
   static constexpr unsigned pinned_flags = cu::host_memory_portable | cu::host_memory_mapped;

@@ -37,6 +37,14 @@ class DeviceContext : public streams::DriverContext<DeviceContext, Driver> {
     });
   }
 
+  [[nodiscard]] auto entry() const {
+    return [set_current = driver().device_set_current, index = chip_.index] { set_current(index); };
+  }
+
+  /// How the calls between devices name this one.
+  [[nodiscard]] int ordinal() const { return chip_.index; }
+  [[nodiscard]] int as_peer() const { return chip_.index; }
+
   [[nodiscard]] const Chip& chip() const { return chip_; }
 
  private:

@@ -2,16 +2,30 @@
 
 #include "plugins/common/src/streams/device.hpp"
 #include "plugins/hip/src/device/kernel.hpp"
+#include "plugins/hip/src/driver/rocm.hpp"
 
 namespace giz::hip {
 namespace {
 
-using GraphRecording = streams::Recording<DeviceContext, abi::GraphExec>;
+using GraphRecording = streams::Recording<DeviceContext>;
+
+/// It is looked for beside the runtime first, so that both come from one release.
+nccl::Source rccl_source(const std::string& chosen, const std::filesystem::path& runtime) {
+  constexpr char file[] = "librccl.so.1";
+  nccl::Source source = {"RCCL", "hip.collectives_library", {chosen}};
+  if (!chosen.empty()) return source;
+  source.files = {runtime.parent_path() / file, file};
+  for (const std::filesystem::path& folder : rocm_folders()) source.files.push_back(folder / file);
+  return source;
+}
 
 class HipDevice final : public streams::Device<DeviceContext>, public plugin::Graphs {
  public:
-  HipDevice(const plugin::Host& host, Driver driver, Chip chip, std::unique_ptr<HipCompiler> compiler, Replay replay)
-      : Device(host, std::move(driver), std::move(chip)), compiler_(std::move(compiler)), replay_(replay) {}
+  HipDevice(const plugin::Host& host, Driver driver, Chip chip, std::unique_ptr<HipCompiler> compiler, Replay replay,
+            nccl::Source rccl)
+      : Device(host, std::move(rccl), std::move(driver), std::move(chip)),
+        compiler_(std::move(compiler)),
+        replay_(replay) {}
 
   Status memory(std::int64_t& free, std::int64_t& total) noexcept override {
     const Status status = Device::memory(free, total);
@@ -32,7 +46,7 @@ class HipDevice final : public streams::Device<DeviceContext>, public plugin::Gr
   }
 
   Status launch(const plugin::Launch& launch) noexcept override {
-    return context().run([&] { kernel_of(launch).launch(launch, main_stream()); });
+    return context().run([&] { kernel_of(launch).launch(launch, selected_stream()); });
   }
 
   plugin::Extension* query(const char* extension) noexcept override {
@@ -42,27 +56,46 @@ class HipDevice final : public streams::Device<DeviceContext>, public plugin::Gr
     return Device::query(extension);
   }
 
-  // The graph is built node by node, so that the stream stays free for other threads. With no vendor library, every
-  // command is a launch.
+  // The graph is built node by node, so that the stream stays free for other threads.
   Status record(ir::Table<plugin::Command> commands, plugin::Recording*& recording) noexcept override {
     return context().run([&] {
       const Driver& driver = context().driver();
       if (commands.empty()) throw_failed(FailureKind::unavailable, "an empty recording needs no graph.");
-      const Owned<abi::Graph> graph = make_owned(context(), driver.graph_create, driver.graph_destroy, 0U);
-      abi::GraphNode last = nullptr;
-      for (const plugin::Command& command : commands) {
-        const abi::KernelNodeParameters parameters = kernel_of(*command.launch()).prepare(*command.launch());
-        const abi::GraphNode before = last;
-        context().check(driver.graph_add_kernel, &last, graph.get(), before != nullptr ? &before : nullptr,
-                        std::size_t{before != nullptr}, &parameters);
-      }
-      Owned<abi::GraphExec> exec =
-          make_owned(context(), driver.graph_instantiate, driver.graph_exec_destroy, graph.get(), 0ULL);
-      recording = std::make_unique<GraphRecording>(context(), main_stream(), std::move(exec)).release();
+      Owned<abi::Graph> graph = make_owned(context(), driver.graph_create, driver.graph_destroy, 0U);
+      streams::CommandNodes<abi::GraphNode> nodes;
+      for (const plugin::Command& command : commands) nodes.add(add_node(graph.get(), command, nodes.before(command)));
+      auto made = std::make_unique<GraphRecording>(context(), selected_stream(), std::move(graph));
+      made->executable();
+      recording = made.release();
     });
   }
 
+  Status add_to_capture(plugin::CopyQueue&, plugin::Recording&, plugin::Fence*&) noexcept override {
+    return plugin::fail(FailureKind::unavailable,
+                        "replay: hip cannot add a recording to a graph that is being captured.");
+  }
+
  private:
+  abi::Stream checked_stream(std::uint64_t handle) override { return reinterpret_cast<abi::Stream>(handle); }
+
+  [[nodiscard]] abi::GraphNode add_node(abi::Graph graph, const plugin::Command& command,
+                                        const std::vector<abi::GraphNode>& before) {
+    const Driver& driver = context().driver();
+    abi::GraphNode node = nullptr;
+    const auto add = [&](const auto& call, auto contents) {
+      context().check(call, &node, graph, before.empty() ? nullptr : before.data(), before.size(), contents);
+    };
+    if (const plugin::Launch* const launch = command.launch()) {
+      const abi::KernelNodeParameters parameters = kernel_of(*launch).prepare(*launch);
+      add(driver.graph_add_kernel, &parameters);
+    } else if (const plugin::Recording* const captured = command.captured()) {
+      add(driver.graph_add_child, static_cast<const GraphRecording*>(captured)->graph());
+    } else {
+      add(driver.graph_add_child, streams::Communicator<DeviceContext>::capture(*command.collective()).get());
+    }
+    return node;
+  }
+
   void require_reachable(std::uint64_t address, const char* which_byte) override {
     abi::PointerAttributes found = {};
     const Driver& driver = context().driver();
@@ -90,8 +123,9 @@ class HipDevice final : public streams::Device<DeviceContext>, public plugin::Gr
 }  // namespace
 
 plugin::Device* open_device(const plugin::Host& host, Driver driver, Chip chip, std::unique_ptr<HipCompiler> compiler,
-                            Replay replay) {
-  return new HipDevice(host, std::move(driver), std::move(chip), std::move(compiler), replay);
+                            Replay replay, const std::string& rccl) {
+  nccl::Source source = rccl_source(rccl, driver.path);
+  return new HipDevice(host, std::move(driver), std::move(chip), std::move(compiler), replay, std::move(source));
 }
 
 }  // namespace giz::hip

@@ -15,6 +15,10 @@ struct Driver {
   using Address = abi::Address;
   using Stream = abi::Stream;
   using Event = abi::Event;
+  using Graph = abi::Graph;
+  using GraphExec = abi::GraphExec;
+  using CaptureMode = abi::CaptureMode;
+  using CaptureStatus = abi::CaptureStatus;
   static constexpr unsigned stream_flags = abi::stream_non_blocking;
   static constexpr unsigned fence_flags = abi::event_without_timing, stamp_flags = abi::event_with_timing;
   static constexpr unsigned pinned_flags =

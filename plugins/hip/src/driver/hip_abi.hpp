@@ -39,6 +39,9 @@ enum class Result : int {
   not_supported = 801,
 };
 
+enum class CaptureMode : int { global = 0, relaxed = 2 };
+enum class CaptureStatus : int { none = 0, active = 1 };
+
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_with_timing = 0, event_without_timing = 2;
 inline constexpr unsigned host_memory_portable = 1, host_memory_mapped = 2, host_memory_coherent = 0x40000000;
@@ -122,6 +125,9 @@ struct KernelNodeParameters {
   X(pointer_get_attributes, hipPointerGetAttributes, abi::PointerAttributes*, const void*)                       \
   X(copy_to_device, hipMemcpyHtoDAsync, abi::Address, const void*, std::size_t, abi::Stream)                     \
   X(copy_to_host, hipMemcpyDtoHAsync, void*, abi::Address, std::size_t, abi::Stream)                             \
+  X(can_access_peer, hipDeviceCanAccessPeer, int*, int, int)                                                     \
+  X(enable_peer_access, hipDeviceEnablePeerAccess, int, unsigned)                                                \
+  X(copy_from_peer, hipMemcpyPeerAsync, abi::Address, int, const void*, int, std::size_t, abi::Stream)           \
   X(stream_create, hipStreamCreateWithFlags, abi::Stream*, unsigned)                                             \
   X(stream_destroy, hipStreamDestroy, abi::Stream)                                                               \
   X(stream_synchronize, hipStreamSynchronize, abi::Stream)                                                       \
@@ -140,14 +146,20 @@ struct KernelNodeParameters {
     unsigned, abi::Stream, void**, void**)
 
 // Those that we use from HIP 6 on.
-#define GIZ_HIP_6_CALLS(X)                                                                                    \
-  X(get_properties, hipGetDevicePropertiesR0600, abi::Properties*, int)                                       \
-  X(graph_create, hipGraphCreate, abi::Graph*, unsigned)                                                      \
-  X(graph_destroy, hipGraphDestroy, abi::Graph)                                                               \
-  X(graph_add_kernel, hipGraphAddKernelNode, abi::GraphNode*, abi::Graph, const abi::GraphNode*, std::size_t, \
-    const abi::KernelNodeParameters*)                                                                         \
-  X(graph_instantiate, hipGraphInstantiateWithFlags, abi::GraphExec*, abi::Graph, unsigned long long)         \
-  X(graph_exec_destroy, hipGraphExecDestroy, abi::GraphExec)                                                  \
+#define GIZ_HIP_6_CALLS(X)                                                                                       \
+  X(get_properties, hipGetDevicePropertiesR0600, abi::Properties*, int)                                          \
+  X(stream_begin_capture, hipStreamBeginCapture, abi::Stream, abi::CaptureMode)                                  \
+  X(stream_end_capture, hipStreamEndCapture, abi::Stream, abi::Graph*)                                           \
+  X(stream_is_capturing, hipStreamIsCapturing, abi::Stream, abi::CaptureStatus*)                                 \
+  X(exchange_capture_mode, hipThreadExchangeStreamCaptureMode, abi::CaptureMode*)                                \
+  X(graph_add_child, hipGraphAddChildGraphNode, abi::GraphNode*, abi::Graph, const abi::GraphNode*, std::size_t, \
+    abi::Graph)                                                                                                  \
+  X(graph_create, hipGraphCreate, abi::Graph*, unsigned)                                                         \
+  X(graph_destroy, hipGraphDestroy, abi::Graph)                                                                  \
+  X(graph_add_kernel, hipGraphAddKernelNode, abi::GraphNode*, abi::Graph, const abi::GraphNode*, std::size_t,    \
+    const abi::KernelNodeParameters*)                                                                            \
+  X(graph_instantiate, hipGraphInstantiateWithFlags, abi::GraphExec*, abi::Graph, unsigned long long)            \
+  X(graph_exec_destroy, hipGraphExecDestroy, abi::GraphExec)                                                     \
   X(graph_launch, hipGraphLaunch, abi::GraphExec, abi::Stream)
 
 #define GIZ_HIP_5_CALLS(X) X(get_hip5_properties, hipGetDeviceProperties, abi::Hip5Properties*, int)

@@ -21,8 +21,6 @@ Context& context_of(cu::Device device) {
   return state().contexts[device];
 }
 
-cu::Context handle_of(int card) { return card < 0 ? nullptr : reinterpret_cast<cu::Context>(first_context + card); }
-
 Result describe_error(const char* symbol, const char* text, const char** out) {
   return serve(
       symbol,
@@ -48,6 +46,14 @@ Allocation& allocation_starting_at(cu::Address address, bool on_host) {
 }
 
 }  // namespace
+
+cu::Context handle_of(int card) { return card < 0 ? nullptr : reinterpret_cast<cu::Context>(first_context + card); }
+
+int card_with(cu::Context handle) {
+  const auto index = static_cast<int>(reinterpret_cast<std::uintptr_t>(handle) - first_context);
+  card_of(index);
+  return index;
+}
 
 std::pair<Allocation*, std::size_t> allocation_at(cu::Address address) {
   auto found = state().allocations.upper_bound(address);
@@ -160,15 +166,20 @@ Result cuCtxGetCurrent(cu::Context* handle) {
 }
 
 Result cuCtxSetCurrent(cu::Context handle) {
-  return serve(
-      __func__,
-      [&] {
-        const int wanted =
-            handle == nullptr ? -1 : static_cast<int>(reinterpret_cast<std::uintptr_t>(handle) - first_context);
-        if (handle != nullptr) card_of(wanted);
-        set_current_card(wanted);
-      },
-      Needs::initialization);
+  return serve(__func__, [&] { set_current_card(handle == nullptr ? -1 : card_with(handle)); }, Needs::initialization);
+}
+
+Result cuDeviceCanAccessPeer(int* can, cu::Device device, cu::Device peer) {
+  return serve(__func__, [&] { *can = &card_of(device) != &card_of(peer) && state().machine.has_peer_links ? 1 : 0; });
+}
+
+Result cuCtxEnablePeerAccess(cu::Context peer, unsigned flags) {
+  return serve(__func__, [&] {
+    constexpr auto already_enabled = static_cast<Result>(704);
+    require(flags == 0 && state().machine.has_peer_links, "a flag is set, or the cards have no link");
+    if (std::ranges::count(context().peers, card_with(peer)) > 0) give(already_enabled);
+    context().peers.push_back(card_with(peer));
+  });
 }
 
 Result cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
@@ -181,6 +192,7 @@ Result cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
 Result cuMemAlloc_v2(cu::Address* address, std::size_t bytes) {
   return serve(__func__, [&] {
     require(bytes > 0, "the size is 0");
+    require_no_global_capture();
     if (bytes > card().memory_bytes - context().allocated) give(Result::out_of_memory);
     // Above all of the host's addresses, so that touching one crashes; and with gaps between them.
     static cu::Address next = cu::Address{1} << 52;
@@ -192,6 +204,7 @@ Result cuMemAlloc_v2(cu::Address* address, std::size_t bytes) {
 
 Result cuMemFree_v2(cu::Address address) {
   return serve(__func__, [&] {
+    require_no_global_capture();
     Allocation& allocation = allocation_starting_at(address, false);
     state().contexts[allocation.card].allocated -= allocation.bytes;
     allocation.freed = true;

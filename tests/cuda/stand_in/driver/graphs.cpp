@@ -107,7 +107,8 @@ Result cuGraphKernelNodeSetAttribute(cu::GraphNode handle, cu::LaunchAttributeId
 Result cuGraphInstantiateWithFlags(cu::GraphExec* exec, cu::Graph graph, std::uint64_t flags) {
   return serve(__func__, [&] {
     require(flags == 0, "a flag is unknown");
-    *exec = add(state().graph_execs, GraphExec{.steps = in_running_order(find(state().graphs, graph))});
+    const Graph& source = find(state().graphs, graph);
+    *exec = add(state().graph_execs, GraphExec{.steps = in_running_order(source), .retained = source.retained});
   });
 }
 
@@ -124,8 +125,32 @@ Result cuGraphUpload(cu::GraphExec exec, cu::Stream stream) {
 
 Result cuGraphLaunch(cu::GraphExec exec, cu::Stream stream) {
   return serve(__func__, [&] {
-    find(state().streams, stream);
-    for (const Work& step : find(state().graph_execs, exec).steps) enqueue(stream, step);
+    require(find(state().streams, stream).capture == nullptr, "a graph cannot be launched into a capture",
+            Result::stream_capture_unsupported);
+    const GraphExec& launched = find(state().graph_execs, exec);
+    for (const Work& step : launched.steps) enqueue(stream, step);
+    if (!launched.retained.empty()) enqueue(stream, [retained = launched.retained] {});
+  });
+}
+
+Result cuUserObjectCreate(cu::UserObject* object, void* data, cu::HostFunction destroy, unsigned count,
+                          unsigned flags) {
+  return serve(__func__, [&] {
+    require(count == 1 && flags == cu::user_object_without_sync, "the count is not 1, or the flag is missing");
+    *object = reinterpret_cast<cu::UserObject>(next_handle());
+    state().user_objects[*object] = {data, destroy};
+  });
+}
+
+Result cuUserObjectRelease(cu::UserObject object, unsigned count) {
+  return serve(__func__,
+               [&] { require(count == state().user_objects.erase(object), "the caller has no such reference"); });
+}
+
+Result cuGraphRetainUserObject(cu::Graph graph, cu::UserObject object, unsigned count, unsigned flags) {
+  return serve(__func__, [&] {
+    require(count == 1 && flags == 0, "the stand-in takes one new reference");
+    find(state().graphs, graph).retained.push_back(find_anywhere(state().user_objects, object));
   });
 }
 

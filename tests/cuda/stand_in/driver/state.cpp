@@ -170,7 +170,12 @@ std::vector<std::string> leaks() {
     note(std::ranges::count_if(now.allocations,
                                [&](const auto& row) { return row.second.card == card && !row.second.freed; }),
          "allocations");
-    note(count(now.streams), "streams");
+    note(std::ranges::count_if(now.streams,
+                               [&](const auto& row) {
+                                 return row.second.card == card &&
+                                        reinterpret_cast<std::uintptr_t>(row.first) != cu::legacy_stream;
+                               }),
+         "streams");
     note(count(now.events), "events");
     note(count(now.modules), "modules");
     note(count(now.graphs), "graphs");
@@ -188,6 +193,10 @@ int calls_after_fork() { return forked_calls; }
 
 int pageable_copies() {
   return locked([](State& now) { return now.pageable_copies; });
+}
+
+int direct_copies() {
+  return locked([](State& now) { return now.direct_copies; });
 }
 
 bool in_call() { return running_call != nullptr; }

@@ -4,6 +4,8 @@
 namespace giz::stand_in {
 namespace {
 
+thread_local cu::CaptureMode thread_capture_mode = cu::CaptureMode::global;
+
 void run_next(Stream& stream) {
   const Work work = std::move(stream.pending.front());
   stream.pending.pop_front();
@@ -58,10 +60,16 @@ void enqueue(cu::Stream handle, Work work) {
     });
     return;
   }
-  std::vector<Node>& nodes = state().graphs.at(stream.capture).nodes;
-  Node node = {.handle = reinterpret_cast<cu::GraphNode>(next_handle()), .other_work = {std::move(work)}};
-  if (!nodes.empty()) node.after = {nodes.back().handle};
-  nodes.push_back(std::move(node));
+  const auto node = reinterpret_cast<cu::GraphNode>(next_handle());
+  state()
+      .graphs.at(stream.capture)
+      .nodes.push_back({node, std::exchange(stream.capture_end, {node}), {}, {std::move(work)}});
+}
+
+void require_no_global_capture() {
+  for (const auto& [handle, stream] : state().streams)
+    require(stream.capture == nullptr || !stream.captures_globally || thread_capture_mode == cu::CaptureMode::relaxed,
+            "a stream is being captured in the global mode", Result::stream_capture_unsupported);
 }
 
 extern "C" {
@@ -81,7 +89,10 @@ Result cuStreamDestroy_v2(cu::Stream stream) {
 }
 
 Result cuStreamSynchronize(cu::Stream stream) {
-  return serve(__func__, [&] { finish(stream); });
+  return serve(__func__, [&] {
+    require_no_global_capture();
+    finish(stream);
+  });
 }
 
 Result cuStreamWaitEvent(cu::Stream stream, cu::Event event, unsigned flags) {
@@ -94,9 +105,10 @@ Result cuStreamWaitEvent(cu::Stream stream, cu::Event event, unsigned flags) {
 
 Result cuStreamBeginCapture_v2(cu::Stream stream, cu::CaptureMode mode) {
   return serve(__func__, [&] {
-    require(mode == cu::CaptureMode::relaxed, "this mode would forbid calls that cuBLAS or other threads make");
     Stream& capturing = stream_outside_capture(stream);
     capturing.capture = add(state().graphs, Graph{});
+    capturing.capture_end.clear();
+    capturing.captures_globally = mode == cu::CaptureMode::global;
   });
 }
 
@@ -105,6 +117,45 @@ Result cuStreamEndCapture(cu::Stream stream, cu::Graph* graph) {
     *graph = std::exchange(find(state().streams, stream).capture, nullptr);
     require(*graph != nullptr, "the stream is not capturing", Result::illegal_state);
   });
+}
+
+Result cuStreamGetCtx(cu::Stream stream, cu::Context* context) {
+  return serve(__func__, [&] {
+    if (reinterpret_cast<std::uintptr_t>(stream) == cu::legacy_stream)
+      state().streams.try_emplace(stream, Stream{.card = current_card()});
+    *context = handle_of(find_anywhere(state().streams, stream).card);
+  });
+}
+
+Result cuStreamIsCapturing(cu::Stream stream, cu::CaptureStatus* status) {
+  return serve(__func__, [&] {
+    *status = find(state().streams, stream).capture != nullptr ? cu::CaptureStatus::active : cu::CaptureStatus::none;
+  });
+}
+
+Result cuStreamGetCaptureInfo_v2(cu::Stream handle, cu::CaptureStatus* status, std::uint64_t* /*id*/, cu::Graph* graph,
+                                 const cu::GraphNode** end, std::size_t* count) {
+  return serve(__func__, [&] {
+    const Stream& stream = find(state().streams, handle);
+    *status = stream.capture != nullptr ? cu::CaptureStatus::active : cu::CaptureStatus::none;
+    *graph = stream.capture;
+    *end = stream.capture_end.data();
+    *count = stream.capture_end.size();
+  });
+}
+
+Result cuStreamUpdateCaptureDependencies(cu::Stream handle, cu::GraphNode* nodes, std::size_t count, unsigned flags) {
+  return serve(__func__, [&] {
+    Stream& stream = find(state().streams, handle);
+    require(stream.capture != nullptr, "the stream is not capturing", Result::illegal_state);
+    if (flags == cu::set_capture_dependencies) stream.capture_end.clear();
+    stream.capture_end.insert(stream.capture_end.end(), nodes, nodes + count);
+  });
+}
+
+Result cuThreadExchangeStreamCaptureMode(cu::CaptureMode* mode) {
+  std::swap(*mode, thread_capture_mode);
+  return Result::success;
 }
 
 Result cuEventCreate(cu::Event* event, unsigned flags) {
@@ -131,6 +182,7 @@ Result cuEventRecord(cu::Event event, cu::Stream stream) {
 Result cuEventQuery(cu::Event event) {
   return serve(__func__, [&] {
     // A real device gets there by itself, so a caller that keeps asking must not starve.
+    require_no_global_capture();
     Mark& mark = mark_of(event);
     if (!mark.reached && !std::exchange(mark.polled, true)) give(Result::not_ready);
     reach(mark);
@@ -138,7 +190,10 @@ Result cuEventQuery(cu::Event event) {
 }
 
 Result cuEventSynchronize(cu::Event event) {
-  return serve(__func__, [&] { reach(mark_of(event)); });
+  return serve(__func__, [&] {
+    require_no_global_capture();
+    reach(mark_of(event));
+  });
 }
 
 Result cuEventElapsedTime(float* milliseconds, cu::Event start, cu::Event end) {
@@ -160,6 +215,15 @@ Result cuMemcpyHtoDAsync_v2(cu::Address to, const void* from, std::size_t bytes,
 Result cuMemcpyDtoHAsync_v2(void* to, cu::Address from, std::size_t bytes, cu::Stream stream) {
   return serve(__func__, [&] {
     queue_copy(from, to, bytes, stream, [=](const std::byte* device) { std::memcpy(to, device, bytes); });
+  });
+}
+
+Result cuMemcpyPeerAsync(cu::Address to, cu::Context to_context, cu::Address from, cu::Context from_context,
+                         std::size_t bytes, cu::Stream stream) {
+  return serve(__func__, [&] {
+    const int target = card_with(to_context), source = card_with(from_context);
+    state().direct_copies += static_cast<int>(std::ranges::count(state().contexts[target].peers, source));
+    enqueue(stream, [=] { std::memcpy(device_bytes(target, to, bytes), device_bytes(source, from, bytes), bytes); });
   });
 }
 

@@ -1,0 +1,81 @@
+#include "core/src/ranks/agreement.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/src/support/text.hpp"
+
+namespace giz::core {
+namespace {
+
+using CollectiveKind = plugin::Collective::Kind;
+
+/// The same on every host, which std::hash need not be.
+std::uint64_t folded(std::uint64_t digest, std::uint64_t word) {
+  return std::rotl((digest ^ word) * 0x9E3779B97F4A7C15, 29) + 1;
+}
+
+const char* name_of_call(CollectiveKind kind, bool is_barrier) {
+  constexpr const char* names[] = {"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
+                                   "broadcast",  "send",       "receive"};
+  return is_barrier ? "barrier" : names[static_cast<std::size_t>(kind) % std::size(names)];
+}
+
+}  // namespace
+
+const char* GroupCall::name() const { return name_of_call(kind, is_barrier); }
+
+CallNote::CallNote(const GroupCall& call)
+    : kind(call.kind),
+      root(call.kind == CollectiveKind::broadcast ? call.peer : 0),
+      reduction(static_cast<std::uint16_t>(call.reduction)),
+      dtype(static_cast<std::uint16_t>(call.dtype)),
+      is_barrier(call.is_barrier ? 1 : 0),
+      axes(static_cast<std::uint16_t>(call.shape.size())) {
+  std::ranges::copy(call.shape, shape);
+}
+
+std::uint64_t CallNote::signature() const {
+  const auto as_sent = static_cast<std::uint64_t>(kind == CollectiveKind::receive ? CollectiveKind::send : kind);
+  std::uint64_t digest = folded(as_sent, static_cast<std::uint64_t>(root) << 8);
+  digest = folded(digest,
+                  std::uint64_t{reduction} << 48 | std::uint64_t{dtype} << 32 | std::uint64_t{is_barrier} << 16 | axes);
+  for (const std::int64_t size : std::span(shape, std::min<std::size_t>(axes, most_axes)))
+    digest = folded(digest, static_cast<std::uint64_t>(size));
+  return digest;
+}
+
+bool CallNote::fits(const CallNote& other) const {
+  const bool is_pairwise = kind == CollectiveKind::send || kind == CollectiveKind::receive;
+  return signature() == other.signature() && (kind != other.kind) == is_pairwise;
+}
+
+std::string CallNote::describe() const {
+  std::string text = name_of_call(kind, is_barrier != 0);
+  if (is_barrier != 0) return text;
+  constexpr const char* reductions[] = {"sum", "max", "min"};
+  if (kind == CollectiveKind::all_reduce || kind == CollectiveKind::reduce_scatter)
+    append_formatted(text, " ({})", reductions[reduction % std::size(reductions)]);
+  if (kind == CollectiveKind::broadcast) append_formatted(text, " from rank {}", root);
+  append_formatted(text, " of {} [{}]", name_of(static_cast<DType>(dtype)),
+                   joined(std::span(shape, std::min<std::size_t>(axes, most_axes))));
+  return text;
+}
+
+bool CallHistory::is_due(int peer, std::uint64_t signature) {
+  constexpr int most_uncompared = 1024;
+  const Calls& calls = with_[peer];
+  return calls.since_compared >= most_uncompared || !calls.compared.contains(folded(calls.last * 3, signature));
+}
+
+void CallHistory::add(int peer, std::uint64_t signature, bool was_compared) {
+  constexpr std::size_t most_kept = 1 << 16;
+  Calls& calls = with_[peer];
+  if (calls.compared.size() == most_kept) calls.compared.clear();
+  if (was_compared) calls.compared.insert(folded(calls.last * 3, signature));
+  calls.since_compared = was_compared ? 0 : calls.since_compared + 1;
+  calls.last = signature;
+  calls.digest = folded(calls.digest, signature);
+}
+
+}  // namespace giz::core

@@ -1,0 +1,70 @@
+// Finding out whether the ranks make the same calls.
+#pragma once
+
+#include <giz/plugin/collectives.hpp>
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <unordered_set>
+
+namespace giz::core {
+
+/// One call of a Group's, as the user made it.
+struct GroupCall {
+  [[nodiscard]] bool is_pairwise() const {
+    return kind == plugin::Collective::Kind::send || kind == plugin::Collective::Kind::receive;
+  }
+  /// Such as "all_reduce".
+  [[nodiscard]] const char* name() const;
+
+  plugin::Collective::Kind kind = {};
+  DType dtype = DType::u8;
+  std::span<const std::int64_t> shape = {};
+  plugin::Collective::Reduction reduction = {};
+  int peer = 0;
+  bool is_barrier = false;
+};
+
+/// What a rank tells the others of its call.
+struct CallNote {
+  static constexpr std::size_t most_axes = 13;
+
+  CallNote() = default;
+  explicit CallNote(const GroupCall& call);
+  /// The same for calls that fit each other.
+  [[nodiscard]] std::uint64_t signature() const;
+  [[nodiscard]] bool fits(const CallNote& other) const;
+  /// Such as "all_reduce (sum) of f32 [2, 3]".
+  [[nodiscard]] std::string describe() const;
+
+  /// Stands for all of the rank's earlier collectives.
+  std::uint64_t history = 0;
+  plugin::Collective::Kind kind = {};
+  std::int32_t root = 0;
+  std::uint16_t reduction = 0, dtype = 0, is_barrier = 0, axes = 0;
+  std::int64_t shape[most_axes] = {};
+};
+static_assert(sizeof(CallNote) == plugin::Communicator::note_bytes);
+
+/// Comparing notes makes the host wait for the other ranks, so a call that repeats itself is spared that. Ranks that
+/// agree decide alike.
+class CallHistory {
+ public:
+  /// Whether the call is new after the one before it, or it has been long since the last comparison.
+  [[nodiscard]] bool is_due(int peer, std::uint64_t signature);
+  void add(int peer, std::uint64_t signature, bool was_compared);
+  [[nodiscard]] std::uint64_t digest(int peer) { return with_[peer].digest; }
+
+ private:
+  struct Calls {
+    std::unordered_set<std::uint64_t> compared;
+    std::uint64_t last = 0, digest = 0;
+    int since_compared = 0;
+  };
+  /// For each peer, and for everybody.
+  std::map<int, Calls> with_;
+};
+
+}  // namespace giz::core
