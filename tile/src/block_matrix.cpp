@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <giz/tile/block_format.hpp>
 #include <numeric>
 #include <span>
@@ -166,7 +165,7 @@ BlockMatrix::Fields BlockMatrix::fields_with_high_bits(const Value& words, Value
 /// already. Flipping its sign bit first turns a two's complement q into q + half.
 Value BlockMatrix::levels(const Fields& fields, List<int> elements) const {
   if (format_.levels == Levels::e4m3 || format_.levels == Levels::e5m2) {
-    const Value all = bitcast(fields.parts.front(), format_.levels == Levels::e4m3 ? DType::f8_e4m3 : DType::f8_e5m2);
+    const Value all = bitcast(fields.parts.front(), format_.float8());
     return cast(vector_of(static_cast<int>(elements.size()), [&](int at) { return extract(all, elements[at]); }),
                 DType::f32);
   }
@@ -215,45 +214,6 @@ Value BlockMatrix::unpack(List<Value> fetched, const Value& column, int count) c
   const Value q = levels(planes > 1 ? fields_with_high_bits(words, fetched[1], column, count) : fields_of(words), all);
   const Value values = scaled(q, {pack(scales), biases.empty() ? std::nullopt : std::optional(pack(biases))});
   return format_.aligned ? values : select(column + iota(k_, count) < columns_, values, 0);
-}
-
-Value BlockMatrix::factors(List<Value> group) const {
-  if (!decodes_in_16_bits()) {
-    const auto [scale, bias] = widen(group);
-    return bias ? pack({scale, *bias}) : scale;
-  }
-  const Value both = pack({group[0], format_.affine ? group[1] : k_.constant(dtype(), 0)});
-  const Value weights = pack({k_.constant(dtype(), 1), k_.constant(dtype(), shrinkage())});
-  return bitcast(format_.affine && shrinkage() != 1 ? fast_fma(both, weights, -0.0) : both, DType::u32);
-}
-
-/// Masked, a field is a float already: a subnormal bf16, or in the significand of 1024 an f16. One fma makes that its
-/// level, exactly, but no bf16 is large enough to bring a subnormal all the way up. A second fma scales it.
-Value BlockMatrix::decode_pair(const Value& word, std::array<int, 2> places, const Value& factors) const {
-  if (!decodes_in_16_bits()) {
-    const Value q = levels(fields_of(word), {places[0] / format_.bits, (half_word + places[1]) / format_.bits});
-    const Value scale = extract(factors, 0);
-    return cast(scaled(q, {scale, format_.affine ? std::optional(extract(factors, 1)) : std::nullopt}), dtype_);
-  }
-  constexpr std::uint32_t f16_of_1024 = 0x64006400;
-  constexpr int highest_exponent = 127;
-  const bool is_bf16 = dtype() == DType::bf16;
-  const auto in_places = [&](std::uint32_t field) { return field << places[0] | field << (half_word + places[1]); };
-  const auto for_places = [&](auto number) {
-    return vector_of(2, [&](int at) { return k_.constant(dtype(), number(places.at(at))); });
-  };
-
-  const std::uint32_t marks = in_places(static_cast<std::uint32_t>(format_.zero)) | (is_bf16 ? 0 : f16_of_1024);
-  Value fields = word & in_places(format_.mask());
-  if (marks != 0) fields = fields ^ unknown(k_.constant(DType::u32, marks));
-  const Value powers = for_places([&](int place) { return std::ldexp(1.0, (is_bf16 ? highest_exponent : 0) - place); });
-  const Value offsets = for_places(
-      [&](int place) { return -shrinkage() * static_cast<float>(format_.zero + (is_bf16 ? 0 : 1024 >> place)); });
-  const Value shrunk_levels = fast_fma(bitcast(fields, dtype()), powers, offsets);
-
-  constexpr std::uint32_t lower_half_twice = 0x1010, upper_half_twice = 0x3232;
-  const auto factor = [&](std::uint32_t half) { return bitcast(permute_bytes(factors, factors, half), dtype()); };
-  return fast_fma(shrunk_levels, factor(lower_half_twice), factor(upper_half_twice));
 }
 
 Value BlockMatrix::load(const Value& row, const Value& row_exists, const Value& column, int count) const {

@@ -11,7 +11,7 @@
 namespace giz::tiles {
 namespace {
 
-constexpr int quad = 4, pair = 2, block = quad * pair, words_in_vector = 4, byte = 8;
+constexpr int quad = 4, pair = 2, block = quad * pair, words_in_vector = 4, byte = 8, word_bits = 32;
 
 /// For permute_bytes on a block's words: it puts the bytes with the thread's two fields in the halves of a word.
 Value selector_of_pair(Builder& k, const BlockFormat& format) {
@@ -22,6 +22,13 @@ Value selector_of_pair(Builder& k, const BlockFormat& format) {
 
 Tiling in_words(Tiling tiling, const BlockFormat& format) {
   tiling.k /= format.in_word();
+  return tiling;
+}
+
+/// The high bits of a step, or more of them where that is less than the narrowest box.
+Tiling in_high_words(Tiling tiling, const BlockFormat& format) {
+  constexpr int narrowest_box = 8;
+  tiling.k = std::max(tiling.k * format.high_bits / word_bits, narrowest_box);
   return tiling;
 }
 
@@ -38,29 +45,41 @@ Matrix with_interleave(Matrix matrix, Interleave interleave) {
 }  // namespace
 
 DecodingLoader::DecodingLoader(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const BlockSource& source,
-                               Matrix words)
+                               const Matrix& words)
     : Loader(tiling, Side::right),
       k_(k),
       unit_rows_(unit.rows),
       rows_(source.rows()),
       blocks_(source.blocks()),
-      words_(k, with_interleave(std::move(words), matrices_apart(tiling, rows_.interleave)),
-             in_words(tiling, blocks_.format()), Side::right) {
+      words_(k, with_interleave(words, matrices_apart(tiling, rows_.interleave)), in_words(tiling, blocks_.format()),
+             Side::right) {
   expect_tiling("DecodingLoader", tiling, fits(tiling, blocks_.format(), rows_.interleave),
-                "an aligned matrix with no high bits, whose groups are multiples of 16 and divide a step or are "
-                "whole ones");
+                "an aligned matrix, whose groups are multiples of 16 and divide a step or are whole ones");
+  if (blocks_.format().high_bits == 0) return;
+  high_words_.emplace(k, with_interleave(words, matrices_apart(tiling, rows_.interleave)),
+                      in_high_words(tiling, blocks_.format()), Side::right);
 }
 
 bool DecodingLoader::fits(const Tiling& tiling, const BlockFormat& format, Interleave interleave) {
   const auto [shorter, longer] = std::minmax(tiling.k, format.group);
-  return format.aligned && format.high_bits == 0 && format.group % (2 * block) == 0 && longer % shorter == 0 &&
+  return format.aligned && format.group % (2 * block) == 0 && longer % shorter == 0 &&
          TmaLoader::fits(DType::u32, Major::k, matrices_apart(tiling, interleave), in_words(tiling, format),
                          Side::right);
 }
 
+std::int64_t DecodingLoader::stage_bytes(const Tiling& tiling, const BlockFormat& format) {
+  const int words = in_words(tiling, format).k + (format.high_bits != 0 ? in_high_words(tiling, format).k : 0);
+  return size_of(DType::u32) * tiling.columns * words;
+}
+
 Loader::LoadStep DecodingLoader::begin(const Work& work, const Producers& producers) const {
-  return [this, load = words_.begin(work, producers)](const Value& k_index, const Value& stage) {
-    load(divide(k_index, blocks_.format().in_word()).first, stage);
+  const LoadStep load_high = high_words_ ? high_words_->begin(work, producers) : nullptr;
+  return [this, load = words_.begin(work, producers), load_high](const Value& k_index, const Value& stage) {
+    const BlockFormat& format = blocks_.format();
+    load(divide(k_index, format.in_word()).first, stage);
+    if (!load_high) return;
+    const Value box = divide(k_index, word_bits / format.high_bits).first & -in_high_words(tiling(), format).k;
+    load_high(divide(rows_.k, format.in_word()).first + box, stage);
   };
 }
 
@@ -88,7 +107,8 @@ std::vector<Value> DecodingLoader::load_chunk(const std::vector<OwnRow>& rows, c
 
 std::vector<Value> DecodingLoader::factors_of(List<Value> chunk) const {
   std::vector<Value> factors;
-  for (std::size_t at = 0; at < chunk.size(); at += 2) factors.push_back(blocks_.factors({chunk[at], chunk[at + 1]}));
+  for (std::size_t at = 0; at < chunk.size(); at += 2)
+    factors.push_back(blocks_.factors({chunk[at], chunk[at + 1]}).front());
   return factors;
 }
 
@@ -96,32 +116,57 @@ std::vector<Value> DecodingLoader::factors_of(List<Value> chunk) const {
 class DecodingLoader::RowDecoder {
  public:
   /// `chunk` is the row's part of `factors_of`, and the step starts in its group `first_group`.
-  RowDecoder(const DecodingLoader& loader, const Tile& words, const OwnRow& row, List<Value> chunk, Value first_group)
+  RowDecoder(const DecodingLoader& loader, const Value& k_index, const Value& stage, const OwnRow& row,
+             List<Value> chunk, Value first_group)
       : loader_(loader),
-        tile_(words.slice(row.in_tile, 0, 1, words.columns())),
+        format_(loader.blocks_.format()),
+        low_{loader.tile(stage).slice(row.in_tile, 0, 1, loader.tiling().k / format_.in_word()), format_.in_word()},
         chunk_(chunk.begin(), chunk.end()),
         first_group_(std::move(first_group)),
-        own_bytes_(selector_of_pair(loader.k_, loader.blocks_.format())) {}
+        own_bytes_(selector_of_pair(loader.k_, format_)) {
+    if (!loader.high_words_) return;
+    const Tile box = loader.high_words_->tile(stage);
+    const int in_word = word_bits / format_.high_bits;
+    const Value first = divide(k_index, in_word).first & (box.columns() - 1);
+    high_ = {box.slice(row.in_tile, first, 1, loader.tiling().k / in_word), in_word};
+  }
 
   /// Reads the words before that place in the step.
   void read_up_to(int end) {
-    const auto wanted = static_cast<std::size_t>(std::min(end / loader_.blocks_.format().in_word(), tile_.columns()));
-    while (words_.size() < wanted) {
-      const Value vector = tile_.memory().load_vector(tile_.index(0, static_cast<int>(words_.size())), words_in_vector);
-      for (int at = 0; at < words_in_vector; ++at) words_.push_back(extract(vector, at));
-    }
+    low_.read_up_to(end);
+    if (high_) high_->read_up_to(end);
   }
 
   /// The thread's pair of the block of eight that starts there. Blocks are taken in order.
   [[nodiscard]] Value decode(int first) {
-    const BlockFormat& format = loader_.blocks_.format();
-    if (first % format.group == 0) take_group(first / format.group);
-    const auto word = [&](int place) { return words_[static_cast<std::size_t>(place / format.in_word())]; };
-    const Value own = permute_bytes(word(first), word(first + block - 1), own_bytes_);
-    return loader_.blocks_.decode_pair(own, {0, format.bits % byte}, factors_);
+    if (first % format_.group == 0) take_group(first / format_.group);
+    BlockMatrix::Pair own = {permute_bytes(low_.word_at(first), low_.word_at(first + block - 1), own_bytes_),
+                             {0, format_.bits % byte}};
+    if (high_) {
+      const Value& word = high_->word_at(first);
+      own.high = permute_bytes(word, word, own_bytes_)
+                 << (format_.bits - first % high_->in_word / block * format_.high_bits);
+    }
+    return loader_.blocks_.decode_pair(own, factors_);
   }
 
  private:
+  /// The row's words of one kind, which each serve so many elements.
+  struct Plane {
+    Tile tile;
+    int in_word;
+    std::vector<Value> words = {};
+
+    void read_up_to(int end) {
+      const int length = std::min(words_in_vector, tile.columns());
+      while (std::ssize(words) < std::min((end + in_word - 1) / in_word, tile.columns())) {
+        const Value vector = tile.memory().load_vector(tile.index(0, static_cast<int>(words.size())), length);
+        for (int at = 0; at < length; ++at) words.push_back(extract(vector, at));
+      }
+    }
+    [[nodiscard]] const Value& word_at(int place) const { return words[static_cast<std::size_t>(place / in_word)]; }
+  };
+
   /// From the thread of the quad that has loaded it.
   void take_group(int in_step) {
     const Value owner = (loader_.k_.lane() & ~(quad - 1)) + first_group_ + in_step % quad;
@@ -129,10 +174,11 @@ class DecodingLoader::RowDecoder {
   }
 
   const DecodingLoader& loader_;
-  Tile tile_;
+  const BlockFormat& format_;
+  Plane low_;
+  std::optional<Plane> high_;
   std::vector<Value> chunk_;
   Value first_group_, own_bytes_, factors_;
-  std::vector<Value> words_;
 };
 
 Loader::ReadStep DecodingLoader::fragments(const Work& work, const Value& row) const {
@@ -166,7 +212,7 @@ Loader::ReadStep DecodingLoader::fragments(const Work& work, const Value& row) c
     std::vector<RowDecoder> decoders;
     decoders.reserve(rows.size());
     for (std::size_t at = 0; at < rows.size(); ++at) {
-      decoders.emplace_back(*this, tile(stage), rows[at], std::span(chunk).subspan(at * for_one, for_one),
+      decoders.emplace_back(*this, k_index, stage, rows[at], std::span(chunk).subspan(at * for_one, for_one),
                             group - chunks->first_group);
     }
     return [decoders](int first, int length) mutable {

@@ -45,7 +45,8 @@ Load load_of(const Target& target, const KernelSpec& spec, const Sizes& sizes, c
 }  // namespace
 
 double bytes_per_k(const KernelSpec& spec, double rows, double columns) {
-  const double right = spec.format.bits != 0 ? spec.format.bits / 8.0 : real(size_of(spec.right_dtype));
+  const double right =
+      spec.format.bits != 0 ? (spec.format.bits + spec.format.high_bits) / 8.0 : real(size_of(spec.right_dtype));
   return rows * real(size_of(spec.dtype)) + columns * right;
 }
 

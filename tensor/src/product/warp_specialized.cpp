@@ -126,8 +126,10 @@ std::vector<Tiling> for_packed_weights(const BlockFormat& format, DType dtype) {
   for (const int rows : {16, 32, 48, 64, 80, 96}) tilings.push_back(swapped(rows, 128, 256));
   for (const int rows : {80, 96, 112, 128, 160, 192}) tilings.push_back(swapped(rows, 128, 128));
   for (const int rows : {64, 160, 192, 224, 256}) tilings.push_back(swapped(rows, 128));
-  // Decoding through f32 leaves wide tiles too few registers.
-  if (!format.decodes_in(dtype)) std::erase_if(tilings, [](const Tiling& tiling) { return tiling.columns > 128; });
+  // Decoding through f32 leaves wide tiles fewer registers.
+  if (format.decodes_in(dtype)) return tilings;
+  std::erase_if(tilings, [](const Tiling& tiling) { return tiling.columns > 128; });
+  tilings.insert(tilings.end(), {swapped(16, 256, 128), swapped(32, 256, 128)});
   return tilings;
 }
 
@@ -184,7 +186,10 @@ std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelS
     tiling.stages = least_stages;
     const std::int64_t room = target.shared_bytes / tiling.resident - std::int64_t{reserved_bytes} * tiling.resident -
                               epilogue_bytes(*unit_for(target, spec, tiling), spec, tiling);
-    const double fitting = static_cast<double>(room) / (tiling.k * bytes_per_k(spec, tiling.rows, tiling.columns));
+    const double stage = is_packed ? tiling.k * bytes_per_k(spec, tiling.rows, 0) +
+                                         static_cast<double>(tiles::DecodingLoader::stage_bytes(tiling, spec.format))
+                                   : tiling.k * bytes_per_k(spec, tiling.rows, tiling.columns);
+    const double fitting = static_cast<double>(room) / stage;
     // What stages leave is the first cache, where a decoder's scales should stay from one step to the next.
     tiling.stages = std::min(static_cast<int>(fitting), is_packed ? std::max(512 / tiling.k, 4) : most_stages);
   }
@@ -211,16 +216,18 @@ TileCost warp_specialized_cost(const Target& target, const KernelSpec& spec, con
       relative_width(spec) *
       (unit.reads_shared ? std::max(sums / 3170, read / 76)
                          : std::max(sums / 1200, tiling.parts() * (tiling.part_rows + tiling.part_columns) / 78.0));
+  const double decoding = spec.format.decodes_in(spec.dtype) ? 1 : 1.5;
   // A consumer that promotes waits for its own multiplies, and then for its additions.
   const double promoting = spec.promoting ? (0.6 + 1.3 * multiplying) / tiling.parts() : 0;
   const double sums_stored = spec.splits_k() ? 18 : spec.epilogue.aligned ? 33 : 10;
   const double storing =
       (is_packed ? 490 : 340) + sums / sums_stored * (spec.dtype == DType::f32 && !spec.splits_k() ? 2 : 1);
-  const TileCost cost = {.per_k = is_packed ? std::hypot(multiplying, tiling.columns / 41.0) : multiplying,
-                         .latency_per_k = 127.0 / tiling.k + promoting + (is_packed ? tiling.part_columns / 53.0 : 0),
-                         .per_tile = tiling.ping_pong ? 0.75 * storing : storing,
-                         .once = (tiling.ping_pong ? 0.25 * storing : 0) + (tiling.cluster > 1 ? 720 : 0),
-                         .resident = tiling.resident};
+  const TileCost cost = {
+      .per_k = is_packed ? std::hypot(multiplying, decoding * tiling.columns / 41) : multiplying,
+      .latency_per_k = 127.0 / tiling.k + promoting + (is_packed ? decoding * tiling.part_columns / 53 : 0),
+      .per_tile = tiling.ping_pong ? 0.75 * storing : storing,
+      .once = (tiling.ping_pong ? 0.25 * storing : 0) + (tiling.cluster > 1 ? 720 : 0),
+      .resident = tiling.resident};
   return with_narrow_loads(cost, spec, tiling);
 }
 

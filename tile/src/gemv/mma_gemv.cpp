@@ -120,29 +120,36 @@ class MmaGemv {
     return fetched;
   }
 
-  /// What `decode` takes: the run as it was fetched, or all of its elements in f32.
-  [[nodiscard]] std::vector<Value> prepare(const std::vector<Variable>& run) const {
-    if (blocks_.decodes_in_16_bits()) return values_of(run);
-    return {blocks_.unpack(values_of(run), k_.constant(DType::i32, 0), run_)};
+  /// A run as it was fetched, with the factors of each of its groups.
+  struct Run {
+    std::vector<Value> fetched, factors = {};
+  };
+
+  [[nodiscard]] Run prepare(const std::vector<Variable>& held) const {
+    Run run = {values_of(held)};
+    const std::size_t planes = blocks_.format().high_bits != 0 ? 2 : 1, in_span = blocks_.extras() ? 2 : 1;
+    for (std::size_t next = planes; next < run.fetched.size(); next += in_span)
+      for (const Value& group : blocks_.factors(std::span(run.fetched).subspan(next, in_span)))
+        run.factors.push_back(group);
+    return run;
   }
 
-  [[nodiscard]] Value decode(const std::vector<Value>& run, int pair_number) const {
+  [[nodiscard]] Value decode(const Run& run, int pair_number) const {
     constexpr int byte = 8;
     const BlockFormat& format = blocks_.format();
-    if (!blocks_.decodes_in_16_bits()) {
-      const int first = pair_number % words_in_run * format.in_word() + pair_number / words_in_run;
-      return cast(pack({extract(run.front(), first), extract(run.front(), first + format.in_word() / pair)}),
-                  blocks_.dtype());
+    const int word = pair_number % words_in_run, bit = pair_number / words_in_run * format.bits,
+              bytes = bit / byte * byte;
+    BlockMatrix::Pair own = {extract(run.fetched[0], word) >> bytes, {bit % byte, bit % byte}};
+    if (format.high_bits != 0) {
+      const int served = format.bits / format.high_bits, down = bytes + word % served * format.high_bits - format.bits;
+      const Value high = extract(run.fetched[1], word / served);
+      own.high = down < 0 ? high << -down : high >> down;
     }
-    const int word = pair_number % words_in_run, bit = pair_number / words_in_run * format.bits;
-    const int in_group = format.affine ? 2 : 1,
-              group = word * (static_cast<int>(run.size()) - 1) / in_group / words_in_run;
-    return blocks_.decode_pair(extract(run.front(), word) >> bit / byte * byte, {bit % byte, bit % byte},
-                               blocks_.factors(std::span(run).subspan(1 + group * in_group, in_group)));
+    return blocks_.decode_pair(own, run.factors[word * run.factors.size() / words_in_run]);
   }
 
   void multiply(const Held& held, const LeftStep& left) const {
-    Fetched runs;
+    std::vector<Run> runs;
     for (const std::vector<Variable>& run : held) runs.push_back(prepare(run));
     for (int first = 0; first < run_ / pair; first += pairs_at_once) {
       std::vector<Value> registers;

@@ -68,6 +68,8 @@ struct BlockFormat {
   /// The columns that share one of the `scales`.
   [[nodiscard]] int scale_span() const { return scaling == Scaling::two_levels ? super_group : group; }
   [[nodiscard]] std::int64_t words_in_row(std::int64_t columns) const;
+  /// For levels that are 8-bit floats.
+  [[nodiscard]] DType float8() const { return levels == Levels::e4m3 ? DType::f8_e4m3 : DType::f8_e5m2; }
   [[nodiscard]] DType values_dtype() const { return is_named() ? DType::f32 : scales_dtype; }
   [[nodiscard]] std::optional<DType> extras_dtype() const;
   /// Whether arithmetic in that dtype gives its elements. Else they go through f32, which takes more registers.
@@ -149,13 +151,21 @@ class BlockMatrix {
   [[nodiscard]] Factors widen(List<Value> groups) const;
 
   [[nodiscard]] bool decodes_in_16_bits() const { return format_.decodes_in(dtype_); }
-  /// One fetched group, for `decode_pair`: its 16-bit scale and bias as one u32, or else the f32 ones as a vector.
-  [[nodiscard]] Value factors(List<Value> group) const;
-  /// Two 16-bit elements times `shrinkage`, in three instructions if it `decodes_in_16_bits`. Each half of the u32
-  /// `word` has one of their fields in its low byte, so many `places` up. Needs Target::exact_f32, and no high bits.
-  [[nodiscard]] Value decode_pair(const Value& word, std::array<int, 2> places, const Value& factors) const;
+  /// For `decode_pair`, of each of the fetched groups: its 16-bit scale and bias as one u32, or else the f32 ones.
+  [[nodiscard]] std::vector<Value> factors(List<Value> groups) const;
+  /// Each half of the u32 `word` has one field in its low byte, so many `places` up. `high` has any high bits, where
+  /// they belong above those.
+  struct Pair {
+    Value word;
+    std::array<int, 2> places;
+    std::optional<Value> high = {};
+  };
+  /// Two 16-bit elements times `shrinkage`, in three instructions for the plainest formats. Needs Target::exact_f32.
+  [[nodiscard]] Value decode_pair(const Pair& pair, const Value& factors) const;
   /// A power of two, so it changes no rounding short of an underflow.
-  [[nodiscard]] float shrinkage() const { return dtype_ == DType::bf16 && decodes_in_16_bits() ? 0x1p-6F : 1; }
+  [[nodiscard]] float shrinkage() const {
+    return dtype_ == DType::bf16 && decodes_in_16_bits() && format_.levels == Levels::integers ? 0x1p-6F : 1;
+  }
 
  private:
   struct Fields;
@@ -166,6 +176,7 @@ class BlockMatrix {
   [[nodiscard]] Fields fields_of(const Value& words) const;
   [[nodiscard]] Fields fields_with_high_bits(const Value& words, Value high, const Value& column, int count) const;
   [[nodiscard]] Value levels(const Fields& fields, List<int> elements) const;
+  [[nodiscard]] Value integer_pair(const Pair& pair, DType dtype) const;
   [[nodiscard]] Value scaled(const Value& levels, const Factors& factors) const;
 
   Builder& k_;
@@ -211,11 +222,14 @@ class DecodingLoader final : public Loader {
   static constexpr int row_step = 8;
 
   /// `words` are the source's, as a matrix of their own.
-  DecodingLoader(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const BlockSource& source, Matrix words);
-  /// Whether a step is whole groups or lies in one, and its words can be cut into boxes and have no high bits.
+  DecodingLoader(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const BlockSource& source,
+                 const Matrix& words);
+  /// Whether a step is whole groups or lies in one, and its words can be cut into boxes.
   [[nodiscard]] static bool fits(const Tiling& tiling, const BlockFormat& format, Interleave interleave = {});
+  /// The workgroup memory of one stage.
+  [[nodiscard]] static std::int64_t stage_bytes(const Tiling& tiling, const BlockFormat& format);
 
-  [[nodiscard]] std::int64_t tma_bytes() const override { return words_.tma_bytes(); }
+  [[nodiscard]] std::int64_t tma_bytes() const override { return stage_bytes(tiling(), blocks_.format()); }
   [[nodiscard]] LoadStep begin(const Work& work, const Producers& producers) const override;
   [[nodiscard]] Tile tile(const Value& stage) const override { return words_.tile(stage); }
   [[nodiscard]] ReadStep fragments(const Work& work, const Value& row) const override;
@@ -240,6 +254,7 @@ class DecodingLoader final : public Loader {
   Matrix rows_;
   const BlockMatrix& blocks_;
   TmaLoader words_;
+  std::optional<TmaLoader> high_words_;
 };
 
 }  // namespace giz::tiles
