@@ -176,6 +176,8 @@ GROUPS = {
     "f32": partial(Cases, ["linear/f32/"], "product"),
     "products": partial(Cases, ["matmul/", "linear_bias_gelu/"], "product"),
     "quantized": partial(Cases, ["linear/q"], None),
+    "experts": partial(Cases, ["experts/bf16/"], "experts"),
+    "conv": partial(Cases, ["conv/bf16/"], "convolution"),
     "attention": partial(Cases, ["sdpa/"], "attention"),
     "streaming": partial(Cases, ["/bandwidth/bf16"], "streaming"),
     "small": partial(Cases, ["array/small_operation"], "small_operation", clock="on_host_clock"),

@@ -62,6 +62,26 @@ def product(name):
     return {"PyTorch": Peer(lambda: left @ right, last_row, LAST_ROW)}
 
 
+def experts(name):
+    """The peer gets its rows sorted by expert, and leaves its results so."""
+    dtype, (tokens, picks, count, n, k) = dtype_and_sizes(name)
+    ids = torch.rand(tokens, count, device="cuda").topk(picks).indices.flatten()
+    ends = ids.bincount(minlength=count).cumsum(0).int()
+    rows, weights = uniform(dtype, tokens * picks, k), uniform(dtype, count, n, k).mT
+    want = rows[-1:].float() @ weights[ids.max()].float()
+    return {"PyTorch": Peer(lambda: torch._grouped_mm(rows, weights, offs=ends), want, LAST_ROW)}
+
+
+def convolution(name):
+    """With channels last. One axis is an image of one row."""
+    dtype, (batch, height, width, channels, out, taps, stride) = dtype_and_sizes(name)
+    torch.backends.cudnn.benchmark = True
+    x = uniform(dtype, batch, max(height, 1), width, channels).permute(0, 3, 1, 2)
+    w = uniform(dtype, out, taps if height else 1, taps, channels).permute(0, 3, 1, 2)
+    options = {"stride": stride, "padding": (taps // 2 if height else 0, taps // 2)}
+    return {"cuDNN": Peer(lambda: F.conv2d(x, w, **options), F.conv2d(x[-1:].float(), w.float(), **options)[0], (-1,))}
+
+
 def attention(name):
     dtype, (batch, heads, key_heads, queries, keys, depth) = dtype_and_sizes(name)
     q, k = normal(dtype, batch, heads, queries, depth) * 3, normal(dtype, batch, key_heads, keys, depth)

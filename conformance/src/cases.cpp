@@ -18,6 +18,7 @@ Suite all_cases() {
   add_scaled_cases(suite);
   add_mixed_product_cases(suite);
   add_expert_cases(suite);
+  add_convolution_cases(suite);
   add_product_speed_cases(suite);
   add_array_value_cases(suite);
   add_array_double_cases(suite);

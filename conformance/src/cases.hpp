@@ -26,6 +26,7 @@ void add_quantized_cases(Suite& suite);
 void add_scaled_cases(Suite& suite);
 void add_mixed_product_cases(Suite& suite);
 void add_expert_cases(Suite& suite);
+void add_convolution_cases(Suite& suite);
 void add_product_speed_cases(Suite& suite);
 void add_array_value_cases(Suite& suite);
 void add_array_double_cases(Suite& suite);

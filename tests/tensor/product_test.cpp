@@ -62,6 +62,27 @@ TEST_F(Products, AnEpilogueCanQuantizeByAKnownScale) {
   EXPECT_EQ(floats(y.dequantize()), Floats({60, 112}));  // The second saturates.
 }
 
+TEST_F(Products, ConvNamesWhatIsWrong) {
+  const Array x = ones({1, 5, 5, 4}), w = ones({6, 3, 3, 4});
+  EXPECT_USAGE(("conv", "`x`", "spatial"), conv(ones({5, 4}), ones({6, 4})));
+  EXPECT_USAGE(("conv", "`w`", "Channels come last"), conv(x, ones({6, 4, 3, 3})));
+  EXPECT_USAGE(("`groups`", "divide"), conv(x, w, {.groups = 3}));
+  EXPECT_USAGE(("`stride`", "1 or more"), conv(x, w, {.stride = 0}));
+  EXPECT_USAGE(("`padding`", "3 numbers"), conv(x, w, {.padding = {1, 1, 1}}));
+  EXPECT_USAGE(("0 outputs on axis 1"), conv(x, w, {.dilation = 3}));
+  EXPECT_USAGE(("conv", "`bias`", "[6]"), conv(x, w, {.bias = ones({4})}));
+  EXPECT_USAGE(("conv_transpose", "`output_padding`"), conv_transpose(x, w, {.stride = 2, .output_padding = 2}));
+}
+
+TEST_F(Products, ConvTakesViewsAndKeepsANaNInItsWindows) {
+  const Array x = Tensor::from({1, 0, 2, 0, NAN, 0}).reshape({1, 3, 2}).on(gpu).slice({0, 0, 0}, {1, 3, 1});
+  const Array w = Tensor::from({1, 10}).reshape({1, 2, 1}).on(gpu);
+  const auto numbers = [](const Array& y) { return floats(where(y.not_equal(y), -1, y)); };
+  EXPECT_EQ(numbers(conv(x, w, {.padding = 1})), Floats({10, 21, -1, -1}));
+  EXPECT_EQ(numbers(conv_transpose(x, w, {.stride = 3, .output_padding = 1})), Floats({1, 10, 0, 2, 20, 0, -1, -1, 0}));
+  EXPECT_EQ(floats(conv(ones({1, 2, 0}), ones({1, 2, 0}), {.bias = ones({1})})), Floats({1}));
+}
+
 TEST_F(Products, LinearKeepsTheLeadingAxes) {
   EXPECT_EQ(linear(ones({3}), ones({5, 3})).shape(), Shape({5}));
   const Array y = linear(counting({2, 2, 3}).on(gpu).transpose({1, 0, 2}), ones({1, 3}), {.bias = ones({1})});

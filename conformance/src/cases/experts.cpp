@@ -3,6 +3,7 @@
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/harness/needs.hpp"
 #include "conformance/src/reference/product.hpp"
 #include "conformance/src/reference/views.hpp"
 
@@ -103,6 +104,29 @@ void check_routing_on_device(Trial& trial) {
   }
 }
 
+/// A layer of a known model: its experts, the picks of a token, and an expert's outputs and inputs.
+struct ExpertLayer {
+  std::int64_t experts, picks, n, k;
+};
+
+constexpr ExpertLayer known_layers[] = {
+    {128, 8, 1536, 2048}, {128, 8, 2048, 768}, {32, 8, 1024, 1024}, {8, 2, 14336, 4096}};
+
+void time_experts(Trial& trial, const ExpertLayer& layer, std::int64_t tokens) {
+  need_speed(trial);
+  const auto [experts, picks, n, k] = layer;
+  const Array x = random_array(trial, DType::bf16, {tokens, k}), w = random_array(trial, DType::bf16, {experts, n, k});
+  const Linear options = {.experts = random_array(trial, DType::f32, {tokens, experts}).top_k(picks).second};
+  const std::int64_t last = options.experts->to_tensor().ints().back();
+  const Array some = w.slice({last}, {last + 1, 64}).reshape({64, k}), row = x.slice({tokens - 1}, {tokens});
+  expect_product(trial, linear(x, w, options).slice({tokens - 1, picks - 1}, {tokens, picks, 64}).to_tensor(),
+                 all_dots(row.to_tensor(), some.to_tensor()));
+  trial.measure({.work = [&] { linear(x, w, options).dispose(); },
+                 .flops = 2.0 * static_cast<double>(tokens * picks * n * k),
+                 .bytes = 2.0 * static_cast<double>(std::min(tokens * picks, experts) * n * k),
+                 .dtype = DType::bf16});
+}
+
 }  // namespace
 
 void add_expert_cases(Suite& suite) {
@@ -121,6 +145,10 @@ void add_expert_cases(Suite& suite) {
   add("dense", DType::f32, Level::full);
   add("4bit", DType::f16, Level::full);
   for (const std::string_view kind : {"f8_weight", "f8_rows", "f8_blocks"}) add(kind, DType::bf16, Level::full);
+  for (const ExpertLayer& layer : known_layers)
+    for (const std::int64_t tokens : {1, 512, 4096})
+      suite.add(formatted("experts/bf16/{}x{}:{}x{}x{}", tokens, layer.picks, layer.experts, layer.n, layer.k),
+                Level::bench, [&layer, tokens](Trial& trial) { time_experts(trial, layer, tokens); });
   suite.add("experts/routed_on_device", Level::full, check_routing_on_device);
 }
 

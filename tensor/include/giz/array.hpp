@@ -3,6 +3,7 @@
 
 #include <giz/array/array.hpp>
 #include <giz/array/attention.hpp>
+#include <giz/array/convolution.hpp>
 #include <giz/array/dlpack.hpp>
 #include <giz/array/files.hpp>
 #include <giz/array/fused.hpp>

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/src/library.hpp"
+#include "tensor/src/kernels/parameter_list.hpp"
 
 namespace giz::tensor {
 
@@ -53,6 +54,18 @@ template <KernelSpec Spec>
 [[nodiscard]] Kernel find_kernel(const Gpu& gpu, const Spec& spec) {
   return remembered_for_device(
       gpu, spec, [&] { return library::compile(gpu, spec.key(), [&] { return spec.build(gpu.target()); }); });
+}
+
+/// Runs the kernel of a spec whose `build` also takes a ParameterList<Call>, and which has a number of `threads`.
+template <class Spec, class Call>
+void run_with_parameters(const Gpu& gpu, const Spec& spec, std::int64_t blocks, const Call& call) {
+  const auto [kernel, list] = remembered_for_device(gpu, spec, [&] {
+    const auto declared = std::make_shared<ParameterList<Call>>();
+    Program program = spec.build(gpu.target(), *declared);
+    return std::pair(library::compile(gpu, spec.key(), [&] { return std::move(program); }), declared);
+  });
+  const Arguments arguments = list->arguments_for(call);
+  gpu.run(kernel, blocks, spec.threads, arguments.buffers, arguments.scalars);
 }
 
 }  // namespace giz::tensor

@@ -71,13 +71,7 @@ void run(AddSplitsKernel spec, const Call& call) {
   // Vectors take fewer loads, and single outputs more of the device.
   constexpr int vector = 4;
   spec.run_length = blocks_for(vector) >= gpu.target().compute_units ? vector : 1;
-  const auto [kernel, list] = remembered_for_device(gpu, spec, [&] {
-    const auto declared = std::make_shared<ParameterList<Call>>();
-    Program program = spec.build(gpu.target(), *declared);
-    return std::pair(library::compile(gpu, spec.key(), [&] { return std::move(program); }), declared);
-  });
-  const Arguments arguments = list->arguments_for(call);
-  gpu.run(kernel, blocks_for(spec.run_length), AddSplitsKernel::threads, arguments.buffers, arguments.scalars);
+  run_with_parameters(gpu, spec, blocks_for(spec.run_length), call);
 }
 
 }  // namespace

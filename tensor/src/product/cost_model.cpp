@@ -88,8 +88,8 @@ double estimate_nanoseconds(const Target& target, const KernelSpec& spec, const 
   // Across K, a straddling line shares its ends with other workgroups, which come for them at other times.
   const bool shares_ends = straddling.right && own.right.major == Major::mn && !schedule.copies.right;
   const double overlap = shares_ends ? 1 + 48 / bytes_per_k(own, 0, tiling.columns * tiling.sharers(Side::left)) : 1;
-  const double from_memory =
-      fetched(left, across) + overlap * fetched(right, down) + outputs * real(size_of(spec.epilogue.result));
+  const double from_memory = fetched(left, across) / (1 << spec.window_rank) + overlap * fetched(right, down) +
+                             outputs * real(size_of(spec.epilogue.result));
 
   // The four limits overlap, but not wholly.
   const double computing = std::hypot(load.k * cost.per_k, load.k_in_turn * cost.latency_per_k);

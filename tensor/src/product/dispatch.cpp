@@ -77,8 +77,8 @@ bool vendor_may_run(const Problem& problem) {
   const DType dtype = problem.left.dtype;
   const bool has_one_dtype = dtype != DType::f64 && problem.right.dtype == dtype && problem.epilogue.result == dtype;
   return has_one_dtype && problem.epilogue.then == nullptr && !problem.epilogue.bias && !problem.experts &&
-         problem.sizes.batches == 1 && problem.sizes.k != 0 && problem.right.packed == nullptr && dense(problem.left) &&
-         dense(problem.right);
+         problem.windows.empty() && problem.sizes.batches == 1 && problem.sizes.k != 0 &&
+         problem.right.packed == nullptr && dense(problem.left) && dense(problem.right);
 }
 
 }  // namespace

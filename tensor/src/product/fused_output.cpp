@@ -34,6 +34,10 @@ FusedOutput::FusedOutput(Builder& k, ParameterList<Call>& list, const Epilogue& 
              .pitch = size(DType::i64, &Sizes::n),
              .alignment = epilogue.aligned ? Alignment::vector : Alignment::element,
              .batches = tiles::Axis{batches_, size(DType::i64, [](const Sizes& sizes) { return sizes.m * sizes.n; })}};
+  if (epilogue.batches_across) {
+    matrix_.pitch = size(DType::i64, [](const Sizes& sizes) { return sizes.batches * sizes.n; });
+    matrix_.batches = {batches_, size(DType::i64, &Sizes::n)};
+  }
   if (routes) {
     matrix_.batches.reset();
     matrix_.scatter = routes->scatter;
@@ -63,6 +67,10 @@ Value FusedOutput::load_run(const Memory& memory, const Value& row_start, const 
   return memory.load_vector(index, elements, inside, 0, matrix_.alignment_of(elements));
 }
 
+Value FusedOutput::with_batch(const Value& start, const Value& batch) const {
+  return epilogue_.batches_across ? start + widened(batch * matrix_.n) : start;
+}
+
 int FusedOutput::input_count() const {
   return static_cast<int>(inputs_.size()) + (bias_ ? 1 : 0) + (row_scales_ ? 1 : 0) + (column_scales_ ? 1 : 0);
 }
@@ -78,7 +86,7 @@ FusedOutput::Inputs FusedOutput::read_columns(const Value& batch, const Value& c
     }
     if (!bias_) continue;
     const Value in_expert = widened(matrix_.n) * half, always = k_.constant(DType::boolean, true);
-    const Value start = matrix_.scatter ? widened(batch) * bias_->row_stride + in_expert : in_expert;
+    const Value start = matrix_.scatter ? widened(batch) * bias_->row_stride + in_expert : with_batch(in_expert, batch);
     values.push_back(load_run(bias_->memory, start, always, column, offset, elements));
   }
   return values;
@@ -99,8 +107,9 @@ std::vector<FusedOutput::Inputs> FusedOutput::read(const Value& batch, const Val
     if (row_scales_) values.push_back(scales_of_rows[down]);
     for (std::uint64_t row_values = epilogue_.row_values; const Input& input : inputs_) {
       const Value row_start = widened(stored_rows[down]) * input.row_stride, has_row = row + down < matrix_.m;
-      values.push_back((row_values & 1) != 0 ? input.memory.load(row_start, has_row, 0)
-                                             : load_run(input.memory, row_start, has_row, column, across, elements));
+      values.push_back((row_values & 1) != 0
+                           ? input.memory.load(row_start, has_row, 0)
+                           : load_run(input.memory, with_batch(row_start, batch), has_row, column, across, elements));
       row_values >>= 1;
     }
   }

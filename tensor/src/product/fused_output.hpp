@@ -36,6 +36,8 @@ class FusedOutput final : public tiles::Fusion {
 
   [[nodiscard]] Value load_run(const Memory& memory, const Value& row_start, const Value& has_row, const Value& column,
                                int offset, int elements) const;
+  /// From the start of a whole row to that of the batch's columns.
+  [[nodiscard]] Value with_batch(const Value& start, const Value& batch) const;
   [[nodiscard]] Inputs read_columns(const Value& batch, const Value& column, int offset, int elements) const;
 
   Builder& k_;

@@ -169,7 +169,7 @@ Program build_ordered_gemv(const Target& target, const KernelSpec& spec, const T
   const int run = tiling.columns / 2;
   Builder k(name, tiles::ordered_gemv_threads(tiling), target);
   const KernelParameters parameters(k, spec, tiling);
-  const tiles::DenseSource left(k, parameters.left);
+  const tiles::Source& left = parameters.left_source();
   const std::unique_ptr<tiles::Source> right = parameters.right_source(run);
   tiles::ordered_gemv(
       k, tiling, k_chunk,

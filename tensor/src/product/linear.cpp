@@ -2,14 +2,13 @@
 #include <cmath>
 
 #include "tensor/src/product/arguments.hpp"
+#include "tensor/src/product/options.hpp"
 #include "tensor/src/product/routes.hpp"
 #include "tensor/src/quantized/conversion.hpp"
 
 namespace giz {
 namespace tensor::product {
 namespace {
-
-constexpr std::size_t most_epilogue_inputs = 64;
 
 /// A weight of any kind.
 struct Weight {
@@ -50,40 +49,6 @@ void check_weight(const Shape& x, const Shape& w, const Linear& options) {
     throw_usage("linear: `w` has {} rows, but `gated` needs two equal halves.", rows);
 }
 
-/// f64 goes with f64 alone.
-void expect_same_width(std::string_view name, DType dtype, const Argument& x) {
-  if ((dtype == DType::f64) == (x->dtype == DType::f64)) return;
-  throw_usage("linear: `{}` is {}, but `x` is {}, and f64 mixes with no other dtype. Cast one of them.", name,
-              name_of(dtype), name_of(x->dtype));
-}
-
-void check_options(const Argument& x, const Shape& w, const Linear& options, const Shape& result) {
-  if (!options.then && (options.gated || !options.with.empty()))
-    throw_usage("linear: `{}` is set, but there is no `then` to take it. Make one with fuse.",
-                options.gated ? "gated" : "with");
-  if (options.with.size() > most_epilogue_inputs)
-    throw_usage("linear: `with` has {} arrays, but may have {}. Combine some first.", options.with.size(),
-                most_epilogue_inputs);
-  if (const std::optional<DType> dtype = options.dtype) {
-    if (!is_float(*dtype) || is_float8(*dtype))
-      throw_usage("linear: `dtype` is {}, but must be a float of 16 bits or more. For another, cast in `then`.",
-                  name_of(*dtype));
-    expect_same_width("dtype", *dtype, x);
-  }
-  if (options.bias) {
-    const Argument bias("linear", "bias", *options.bias);
-    bias.expect_float();
-    bias.expect_same_device(x);
-    expect_same_width("bias", bias->dtype, x);
-    bias.expect_shape(leading(w, 1));
-  }
-  for (int position = 0; const Array& array : options.with) {
-    const Argument with("linear", "with", array, position++);
-    with.expect_same_device(x);
-    with.expect_broadcasts_to(result);
-  }
-}
-
 /// The axes of the result before its last.
 Shape rows_of_result(const Argument& x, const Shape& w, const std::optional<Array>& experts) {
   const Shape rows = leading(x->shape, 1);
@@ -100,42 +65,6 @@ Shape rows_of_result(const Argument& x, const Shape& w, const std::optional<Arra
   if (w[0] < 1 || w[0] > most_experts)
     throw_usage("linear: `w` has {} experts, but must have from 1 to {}.", w[0], most_experts);
   return ids->shape;
-}
-
-/// All axes but the last as one: a view where the strides allow it, and otherwise a copy.
-Array as_rows(const Array& array) {
-  const Shape& shape = data_of(array).shape;
-  return shape.size() == 2 ? array : array.reshape({rows_of(shape), shape.back()});
-}
-
-/// Adds an array of rank 2 to the epilogue's inputs. Tells whether each of its rows is one repeated value.
-bool add_input(Problem& problem, Array rows, bool may_repeat) {
-  const ArrayData* data = &data_of(rows);
-  const bool repeats = may_repeat && (data->stride(1) == 0 || data->size(1) == 1);
-  if (!repeats && data->stride(1) != 1) {
-    rows = rows.contiguous();
-    data = &data_of(rows);
-  }
-  const std::int64_t row_stride = data->size(0) == 1 ? 0 : data->stride(0);
-  if (!repeats && (data->alignment() < widest_access || row_stride % 8 != 0)) problem.epilogue.aligned = false;
-  problem.inputs.push_back({data->from_first(), row_stride});
-  return repeats;
-}
-
-void set_epilogue(Problem& problem, const Linear& options) {
-  Epilogue& epilogue = problem.epilogue;
-  epilogue = {.result = options.dtype.value_or(problem.left.dtype),
-              .matrices = options.gated ? 2 : 1,
-              .aligned = problem.sizes.n % 8 == 0};
-  if (options.bias) epilogue.bias = options.bias->dtype();
-  if (!options.then) return;
-  std::vector<DType> dtypes(static_cast<std::size_t>(epilogue.matrices), epilogue.result);
-  for (const Array& with : options.with) dtypes.push_back(with.dtype());
-  BoundExpression then = expression_of("linear", *options.then, dtypes);
-  epilogue.then = then.expression;
-  epilogue.result = then.expression->result();
-  problem.parameters = std::move(then.parameters);
-  epilogue.accuracy = epilogue.then->accuracy_on(problem.gpu);
 }
 
 /// Scales that change along K go to the mainloop, and the others to the epilogue.
@@ -174,11 +103,11 @@ Array multiply_by_weight(const Array& x_array, const Weight& w, const Linear& op
   if (scaled == nullptr) x.expect_float();
   x.expect_rank_at_least(1);
   x.expect_same_device(Argument("linear", "w", w.part));
-  expect_same_width("w", w.matrices.packed != nullptr ? w.matrices.packed->dtype() : w.matrices.dtype, x);
+  expect_same_width("linear", "w", w.matrices.packed != nullptr ? w.matrices.packed->dtype() : w.matrices.dtype, x);
   check_weight(x->shape, w.shape, options);
   const std::int64_t columns = w.shape[w.shape.size() - 2] / (options.gated ? 2 : 1);
   const Shape shape = followed_by(rows_of_result(x, w.shape, options.experts), {columns});
-  check_options(x, w.shape, options, shape);
+  check_options("linear", x, leading(w.shape, 1), options, shape);
 
   const Sizes sizes = {1, rows_of(shape), columns, w.shape.back()};
   Problem problem = {.gpu = x->gpu,
@@ -187,7 +116,7 @@ Array multiply_by_weight(const Array& x_array, const Weight& w, const Linear& op
                      .left = {.dtype = x->dtype},
                      .right = w.matrices,
                      .right_kind = RightKind::weight};
-  set_epilogue(problem, options);
+  set_epilogue("linear", problem, options);
   Array result = new_array("linear", x->gpu, problem.epilogue.result, shape);
   if (shape.elements() == 0) return result;
   // Experts' slabs are counted as if they were full.
@@ -203,10 +132,7 @@ Array multiply_by_weight(const Array& x_array, const Weight& w, const Linear& op
   problem.right.batch_strides[1] = columns * problem.right.row_stride;
   if (scaled != nullptr) set_scales(problem);
   if (options.experts) set_experts(problem, *options.experts, w.shape[0]);
-  if (options.bias) add_input(problem, as_rows(*options.bias), false);
-  for (int position = 0; const Array& with : options.with)
-    problem.epilogue.row_values |= std::uint64_t{add_input(problem, as_rows(with.broadcast_to(shape)), true)}
-                                   << position++;
+  add_inputs(problem, options, shape);
   run(std::move(problem), data_of(result).buffer);
   return result;
 }

@@ -83,8 +83,7 @@ Program build_multistage(const Target& target, const KernelSpec& spec, const Til
   if (target.has_async_copy && (!spec.is_aligned() || spec.computes_right() || registers_for_sums(spec) > 1))
     k.set_resident_blocks(1);
   const KernelParameters parameters(k, spec, tiling);
-  const tiles::DenseSource rows(k, parameters.left);
-  const std::unique_ptr<tiles::Loader> left = parameters.thread_loader(rows, Side::left);
+  const std::unique_ptr<tiles::Loader> left = parameters.thread_loader(parameters.left_source(), Side::left);
   const auto multiply_by = [&](const tiles::Loader& right) {
     tiles::multistage(
         k, unit, tiling,

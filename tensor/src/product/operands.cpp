@@ -175,7 +175,8 @@ KernelSpec prepare_operands(Problem& problem, const Family& family) {
     return layout;
   };
   KernelSpec spec = problem.plain_spec();
-  spec.left = prepare(problem.left, spec.grouped);
+  const auto group_alignment = static_cast<int>(std::gcd(problem.left.k * size_of(spec.dtype), widest_alignment));
+  spec.left = spec.window_rank != 0 ? Layout{Major::k, group_alignment, true} : prepare(problem.left, spec.grouped);
   spec.right = prepare(problem.right, false);
   return spec;
 }

@@ -6,6 +6,18 @@
 
 namespace giz::tensor::product {
 
+std::vector<tiles::WindowAxis> declare_windows(Builder& k, ParameterList<Call>& list, int rank) {
+  std::vector<tiles::WindowAxis> axes;
+  while (std::ssize(axes) < rank) {
+    const auto number = [&, at = axes.size()](std::int64_t WindowAxis::* field) {
+      return list.scalar(k, DType::i32, [=](const Call& call) { return call.problem.windows[at].*field; });
+    };
+    axes.push_back({number(&WindowAxis::inputs), number(&WindowAxis::outputs), number(&WindowAxis::taps),
+                    number(&WindowAxis::origin), number(&WindowAxis::stride), number(&WindowAxis::step)});
+  }
+  return axes;
+}
+
 KernelParameters::KernelParameters(Builder& builder, const KernelSpec& spec, const Tiling& tiling, Reading of_right)
     : routes_(spec.grouped ? std::optional(KernelRoutes(builder, list_, tiling)) : std::nullopt),
       output(builder, list_, spec.epilogue, routes_),
@@ -23,9 +35,18 @@ KernelParameters::KernelParameters(Builder& builder, const KernelSpec& spec, con
   if (spec.format.bits != 0) declare_blocks(of_right);
   if (spec.decomposition != Decomposition::data_parallel) declare_cuts(tiling);
   if (spec.promoting) declare_promotion(*spec.promoting);
-  if (!routes_) return;
-  if (spec.left.gathered) left.gather = routes_->gather;
-  cuts_ = std::make_unique<tiles::GroupedScheduler>(builder, tiling, routes_->slabs, n * spec.epilogue.matrices, k);
+  if (routes_) {
+    if (spec.left.gathered) left.gather = routes_->gather;
+    cuts_ = std::make_unique<tiles::GroupedScheduler>(builder, tiling, routes_->slabs, n * spec.epilogue.matrices, k);
+  }
+  if (spec.window_rank == 0) {
+    left_source_ = std::make_unique<tiles::DenseSource>(builder, left);
+    return;
+  }
+  const Value channels = list_.scalar(builder, DType::i32, [](const Call& call) { return call.problem.left.k; });
+  left_source_ = std::make_unique<tiles::Im2colSource>(
+      tiles::Images{left.memory, m, channels, cast(left.pitch, DType::i32),
+                    declare_windows(builder, list_, spec.window_rank), left.alignment});
 }
 
 ParameterList<Call> KernelParameters::list_for(const KernelSpec& spec, const Tiling& tiling) {
@@ -137,7 +158,7 @@ std::unique_ptr<tiles::Source> KernelParameters::source_of(const Matrix& weights
   return std::make_unique<tiles::DenseSource>(k_, weights);
 }
 
-std::unique_ptr<tiles::Loader> KernelParameters::thread_loader(const tiles::DenseSource& source, Side side) const {
+std::unique_ptr<tiles::Loader> KernelParameters::thread_loader(const tiles::AddressedSource& source, Side side) const {
   if (source.aligned_run() * size_of(source.dtype()) >= least_copy_bytes)
     return std::make_unique<tiles::CopyLoader>(k_, source, tiles_.tiling(), side);
   return std::make_unique<tiles::RegisterLoader>(k_, source, tiles_.tiling(), side);

@@ -10,6 +10,9 @@
 
 namespace giz::tensor::product {
 
+/// Declares those of a convolution.
+[[nodiscard]] std::vector<tiles::WindowAxis> declare_windows(Builder& k, ParameterList<Call>& list, int rank);
+
 class KernelParameters {
   ParameterList<Call> list_;
   std::optional<KernelRoutes> routes_;
@@ -26,6 +29,8 @@ class KernelParameters {
 
   [[nodiscard]] const tiles::Scheduler& scheduler() const;
 
+  /// The left operand as threads read it.
+  [[nodiscard]] const tiles::AddressedSource& left_source() const { return *left_source_; }
   /// For a gated product, its halves in runs of that many columns.
   [[nodiscard]] tiles::Interleave interleave(int run) const { return {spec_.epilogue.matrices > 1 ? run : 0}; }
   /// The right operand and the result, with such runs.
@@ -36,7 +41,7 @@ class KernelParameters {
   [[nodiscard]] std::unique_ptr<tiles::Source> source_of(const Matrix& weights) const;
   [[nodiscard]] std::optional<tiles::Promotion> promotion(int run) const;
   /// A loader in which threads bring a dense operand, by copies if its alignment allows.
-  [[nodiscard]] std::unique_ptr<tiles::Loader> thread_loader(const tiles::DenseSource& source, Side side) const;
+  [[nodiscard]] std::unique_ptr<tiles::Loader> thread_loader(const tiles::AddressedSource& source, Side side) const;
   /// An epilogue in which each thread stores its own: outputs, or partial sums.
   [[nodiscard]] std::unique_ptr<tiles::Epilogue> direct_epilogue(int run) const;
 
@@ -63,6 +68,7 @@ class KernelParameters {
   std::optional<tiles::Promotion> promotion_;
   std::optional<BlockMatrix> packed_;
   Matrix words_;
+  std::unique_ptr<tiles::AddressedSource> left_source_;
 };
 
 }  // namespace giz::tensor::product

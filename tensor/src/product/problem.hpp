@@ -45,6 +45,11 @@ struct Experts {
   std::int64_t picks_in_row = 1;
 };
 
+/// As a tiles::WindowAxis.
+struct WindowAxis {
+  std::int64_t inputs = 0, outputs = 0, taps = 0, origin = 0, stride = 1, step = 1;
+};
+
 struct Problem {
   Gpu gpu = {};
   Sizes sizes = {};
@@ -63,6 +68,9 @@ struct Problem {
   std::vector<Scalar> parameters = {};
   std::optional<Promoting> promoting = {};
   std::optional<Experts> experts = {};
+  /// For a convolution. The left operand is then dense images: its `k` is the channels of a group, and its row stride
+  /// those of a pixel.
+  std::vector<WindowAxis> windows = {};
 
   [[nodiscard]] const Matrices& operand(Side side) const { return side == Side::left ? left : right; }
   /// With operands that are taken to be aligned and K-major.
@@ -72,7 +80,8 @@ struct Problem {
             .format = right.packed != nullptr ? right.packed->format : BlockFormat(),
             .right_dtype = right.dtype,
             .promoting = promoting,
-            .grouped = experts.has_value()};
+            .grouped = experts.has_value(),
+            .window_rank = static_cast<int>(windows.size())};
   }
 };
 

@@ -108,6 +108,7 @@ std::vector<Copies> choices_of_copies(const Target& target, const ProductClass& 
     // Lines across a few rows would be shorter than a cache line.
     constexpr int few_rows = 48;
     const Layout& layout = kind.spec.layout(side);
+    if (side == Side::left && kind.spec.window_rank != 0) return {std::nullopt};
     if (layout.suits_tma() && (layout.major == Major::k || !prefers_k_major)) return {std::nullopt};
     return {std::nullopt, rows <= few_rows || prefers_k_major ? Major::k : layout.major};
   };

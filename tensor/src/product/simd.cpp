@@ -89,7 +89,7 @@ Program build_simd(const Target& target, const KernelSpec& spec, const Tiling& t
   const int run = tiling.columns / 2;
   Builder k(name, 1, target);
   const KernelParameters parameters(k, spec, tiling);
-  const tiles::DenseSource left(k, parameters.left);
+  const tiles::Source& left = parameters.left_source();
   const std::unique_ptr<tiles::Source> right = parameters.right_source(run);
   const std::unique_ptr<tiles::Epilogue> epilogue = parameters.direct_epilogue(run);
   const tiles::SimdProduct product = {

@@ -49,7 +49,7 @@ Program build_simt(const Target& target, const KernelSpec& spec, const Tiling& t
   const int run = tiling.columns / 2;
   Builder k(name, tiling.parts(), target);
   const KernelParameters parameters(k, spec, tiling);
-  const tiles::DenseSource left(k, parameters.left);
+  const tiles::Source& left = parameters.left_source();
   const std::unique_ptr<tiles::Source> right = parameters.right_source(run);
   // A range of a split K is one chunk.
   tiles::simt(k, tiling,
@@ -72,7 +72,7 @@ Program build_small_batched(const Target& target, const KernelSpec& spec, const 
                             const std::string& name) {
   Builder k(name, small_batched_threads, target);
   const KernelParameters parameters(k, spec, tiling);
-  const tiles::DenseSource left(k, parameters.left);
+  const tiles::Source& left = parameters.left_source();
   const std::unique_ptr<tiles::Source> right = parameters.right_source(0);
   tiles::small_batched(k, tiling, {parameters.scheduler(), left, *right, *parameters.direct_epilogue(0)});
   return k.finish();

@@ -7,6 +7,7 @@ namespace giz::tensor::product {
 std::string Epilogue::key() const {
   std::string text = formatted(".{}", name_of(result));
   if (!aligned) text += ".ragged_out";
+  if (batches_across) text += ".across";
   if (scales_rows) text += ".row_scales";
   if (scales_columns) text += ".column_scales";
   if (bias) append_formatted(text, ".bias_{}", name_of(*bias));
@@ -32,6 +33,7 @@ std::string KernelSpec::key() const {
   if (format.bits != 0) append_formatted(text, ".{}", format.key());
   if (promoting)
     append_formatted(text, ".promoted{}_{}x{}", promoting->left_group, promoting->right_rows, promoting->right_group);
+  if (window_rank != 0) append_formatted(text, ".conv{}d", window_rank);
   if (grouped) text += ".experts";
   return formatted("{}{}{}", text, epilogue.key(), key_of(decomposition));
 }

@@ -41,6 +41,8 @@ struct Epilogue {
   bool aligned = false;
   /// The sums are first multiplied by the scale of their row, and of their column.
   bool scales_rows = false, scales_columns = false;
+  /// The batches lie side by side in the result's rows, as the groups of a convolution do.
+  bool batches_across = false;
 
   /// What tells it apart in a key.
   [[nodiscard]] std::string key() const;
@@ -52,7 +54,7 @@ struct Layout {
   Major major = Major::k;
   /// In bytes, as for a Matrix. See `Loading` for what the widest promises.
   int alignment = tiles::widest_alignment;
-  /// The kernel finds its rows by the routes to their experts.
+  /// The kernel finds its rows: by the routes to their experts, or as windows.
   bool gathered = false;
 
   [[nodiscard]] bool is_aligned() const { return alignment == tiles::widest_alignment; }
@@ -88,6 +90,8 @@ struct KernelSpec {
   std::optional<Promoting> promoting = {};
   /// Each row has an expert of its own.
   bool grouped = false;
+  /// The left operand is the windows of images with so many spatial axes, unless that is 0.
+  int window_rank = 0;
 
   [[nodiscard]] bool converts() const { return right_dtype != dtype && size_of(dtype) > 1; }
   /// Whether the right operand passes through registers on its way to a matrix unit.

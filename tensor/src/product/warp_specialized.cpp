@@ -1,7 +1,6 @@
 // Products on matrix units where there is TMA: their tilings, and the parts that they are made of.
 #include <algorithm>
 #include <cmath>
-#include <deque>
 
 #include "tensor/src/product/cost_model.hpp"
 #include "tensor/src/product/parameters.hpp"
@@ -238,10 +237,10 @@ Program build_warp_specialized(const Target& target, const KernelSpec& spec, con
   Builder k(name, tiles::warp_specialized_threads(unit, tiling), target);
   const KernelParameters parameters(k, spec, tiling);
 
-  std::deque<tiles::DenseSource> sources;
+  std::optional<tiles::DenseSource> columns;
   const auto dense = [&](const Matrix& matrix, Side side) -> std::unique_ptr<tiles::Loader> {
     if (spec.layout(side).suits_tma()) return std::make_unique<tiles::TmaLoader>(k, matrix, tiling, side);
-    return parameters.thread_loader(sources.emplace_back(k, matrix), side);
+    return parameters.thread_loader(side == Side::left ? parameters.left_source() : columns.emplace(k, matrix), side);
   };
   const std::optional<BlockMatrix>& blocks = parameters.packed_weights();
   const Matrix weights = parameters.right_in_runs(run);
@@ -271,6 +270,7 @@ bool suits_warp_specialized(const Target& target, const KernelSpec& spec) {
   const MatrixUnit* unit = spec.unit(target);
   if (!target.has_tma || !target.has_roles || unit == nullptr || spec.converts() || spec.dtype == DType::f64)
     return false;
+  if (spec.window_rank != 0) return unit->reads_shared;
   return spec.format.bits == 0 ||
          (unit->reads_shared && unit->chains && tiles::DecodingLoader::fits(swapped(64, 128), spec.format));
 }

@@ -5,6 +5,7 @@
 #include <giz/tile/block_format.hpp>
 #include <giz/tile/epilogue.hpp>
 #include <giz/tile/gemv.hpp>
+#include <giz/tile/im2col.hpp>
 #include <giz/tile/key_layout.hpp>
 #include <giz/tile/loader.hpp>
 #include <giz/tile/mainloop.hpp>

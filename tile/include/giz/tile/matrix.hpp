@@ -7,6 +7,7 @@
 #include <array>
 #include <functional>
 #include <optional>
+#include <vector>
 
 namespace giz::tiles {
 
@@ -51,6 +52,8 @@ struct Interleave {
 /// What a thread keeps of an operand's row while it walks along K: its i32 number, and the i64 index of its start.
 struct Row {
   Value number, start;
+  /// Whatever else its source needs.
+  std::vector<Value> more = {};
 };
 
 /// A strided operand.
