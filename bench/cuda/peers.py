@@ -5,6 +5,7 @@ Inputs are drawn as ours are, since a GPU's clock speed depends on its data.
 """
 
 import re
+from functools import partial
 from typing import Callable, NamedTuple
 
 import torch
@@ -60,6 +61,18 @@ def product(name):
         weights = right.mT
         return {"PyTorch": Peer(lambda: F.gelu(F.linear(left, weights, bias)), F.gelu(last_row + bias), LAST_ROW)}
     return {"PyTorch": Peer(lambda: left @ right, last_row, LAST_ROW)}
+
+
+def eight_bits(name):
+    """For the rows of the sweeps in fp8 and int8."""
+    _, (_, m, n, k) = dtype_and_sizes(name)
+    if name.startswith("int8"):
+        x, w = (uniform(torch.float32, rows, k).mul(127).to(torch.int8) for rows in (m, n))
+        return {"PyTorch": Peer(lambda: torch._int_mm(x, w.T), x[-1:].float() @ w.T.float(), LAST_ROW)}
+    x, w = (uniform(torch.float32, rows, k).mul(448).to(torch.float8_e4m3fn) for rows in (m, n))
+    scales = [torch.full(shape if name.startswith("fp8_rows") else (), 1 / 448, device="cuda") for shape in ((m, 1), (1, n))]
+    work = partial(torch._scaled_mm, x, w.T, *scales, out_dtype=torch.bfloat16, use_fast_accum=False)
+    return {"PyTorch": Peer(work, x[-1:].float() @ w.T.float() / 448**2, LAST_ROW)}
 
 
 def experts(name):

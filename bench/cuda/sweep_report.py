@@ -12,7 +12,7 @@ from bench.results import ROOT, BenchError, Results, reporting_options, run_main
 PUBLISHED, PLOT = ROOT / "bench/cuda/published-sweeps.json", ROOT / "docs/sweeps.svg"
 PAGES, BLOCK = (ROOT / "README.md", ROOT / "docs/performance.md"), "bench.cuda.sweep_report"
 DENSE = {"bf16 and f16": ("bf16", "f16"), "f32": ("f32",)}
-FORMATS = {"fp8, a scale for the tensor or each row": ("fp8", "fp8_rows"), "int8": ("int8",), "tf32": ("tf32",), "f64": ("f64",)}
+FORMATS = {"fp8 with tensor or row scales": ("fp8", "fp8_rows"), "int8": ("int8",), "tf32": ("tf32",), "f64": ("f64",)}
 GGUF = ("Q4_0", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4")
 QUANTIZED = {"4-bit": "q4", "8-bit": "q8"}
 ROW_RANGES = {"1 to 16 rows": range(1, 17), "to 64": range(17, 65), "to 128": range(65, 129), "more": range(129, 1 << 31)}
@@ -25,6 +25,8 @@ class Product(NamedTuple):
     # Whether every stored row is a multiple of 8 elements long.
     is_aligned: bool
     flops_per_second: float
+    # Over PyTorch, or 0 where that was not timed.
+    beside_pytorch: float
 
 
 def products_of(results: Results) -> list[Product]:
@@ -35,7 +37,8 @@ def products_of(results: Results) -> list[Product]:
             _, m, n, k = map(int, sizes.split("x"))
             lengths = (n, k if layout[0] == "n" else m, n if layout[1] == "n" else k)
             products.append(Product(dtype, m, row.peers[OWN_FORMAT if dtype in GGUF else PEER] / row.seconds,
-                                    all(length % 8 == 0 for length in lengths), row.flops / row.seconds))
+                                    all(length % 8 == 0 for length in lengths), row.flops / row.seconds,
+                                    row.peers.get("PyTorch", 0) / row.seconds))
         except (ValueError, IndexError, KeyError) as error:
             raise BenchError(f"{name} is no row of a sweep") from error
     return products
@@ -67,11 +70,16 @@ def tables(products: list[Product]) -> str:
 
 
 def format_tables(products: list[Product]) -> str:
-    rows = [[name, *summary([each.speedup for each in products if each.dtype in dtypes])] for name, dtypes in FORMATS.items()]
+    rows = []
+    for name, dtypes in FORMATS.items():
+        own = [each for each in products if each.dtype in dtypes]
+        rows.append([f"{name}, of cuBLAS", *summary([each.speedup for each in own])])
+        if timed := [each.beside_pytorch for each in own if each.beside_pytorch]:
+            rows.append([f"{name}, of PyTorch", *summary(timed)])
     types = [summary([each.speedup for each in products if each.dtype in dtypes])[1] for dtypes in (GGUF, *zip(GGUF))]
     blocks = [f"fp8 with scales for blocks of 128 x 128, 4096 x 7168 x 16384: {each.flops_per_second / 1e12:,.0f} TFLOP/s."
               for each in products if each.dtype == "fp8_blocks"]
-    return "\n\n".join((table(["Other formats, of cuBLAS", "Number", "Mean", "5th percentile", "Worst"], rows), *blocks,
+    return "\n\n".join((table(["Other formats", "Number", "Mean", "5th percentile", "Worst"], rows), *blocks,
                         table(["GGUF, of our own format, for each byte", "All", *GGUF], [["Mean", *types]])))
 
 

@@ -1,11 +1,14 @@
-"""Times random products beside cuBLAS on the first NVIDIA GPU, into one JSON file. Each run draws new ones."""
+"""Times random products beside cuBLAS on the first NVIDIA GPU, into one JSON file. Each run draws new ones.
+
+The sweeps in 8 bits need PyTorch too.
+"""
 
 import secrets
 import statistics
 import tempfile
 from pathlib import Path
 
-from bench.cuda.groups import with_cache
+from bench.cuda.groups import leaving_out, with_cache
 from bench.results import Results, Row, chosen_groups, measuring_options, run_main, run_program, tell
 
 PEER, OWN_FORMAT = "cuBLAS", "our own format, for as many bytes"
@@ -30,6 +33,16 @@ def measure(programs: Path, sweep: str, seed: int) -> dict[str, Row]:
     return rows
 
 
+def add_pytorch(rows: dict[str, Row]) -> None:
+    from bench.cuda import peers, timing
+
+    for name, row in rows.items():
+        with leaving_out(name, "PyTorch"):
+            peer = peers.eight_bits(name)["PyTorch"]
+            peer.check()
+            row.peers["PyTorch"] = timing.on_device_clock(peer.work)
+
+
 def main() -> None:
     parser = measuring_options(__doc__, SWEEPS)
     parser.add_argument("--seed", type=int, default=secrets.randbits(32), help="to repeat an earlier run")
@@ -42,7 +55,10 @@ def main() -> None:
     results.add({}, machine)
     results.save(options.out)  # So that a file that cannot be written shows now.
     for sweep in sweeps:
-        results.add(measure(options.programs, sweep, options.seed), machine)
+        rows = measure(options.programs, sweep, options.seed)
+        if sweep in ("fp8", "int8"):
+            add_pytorch(rows)
+        results.add(rows, machine)
         results.save(options.out)
 
 

@@ -19,7 +19,7 @@ std::optional<DType> BlockFormat::extras_dtype() const {
 
 bool BlockFormat::decodes_in(DType dtype) const {
   if (scaling == Scaling::exponents) return dtype == DType::bf16;
-  return scaling == Scaling::floats && high_bits == 0 && scales_dtype == dtype;
+  return splits_scales_in(dtype) || (scaling == Scaling::floats && high_bits == 0 && scales_dtype == dtype);
 }
 
 std::string BlockFormat::key() const {

@@ -31,6 +31,10 @@ std::vector<Value> BlockMatrix::factors(List<Value> groups) const {
       each.push_back(biases ? pack({extract(scales, at), extract(*biases, at)}) : extract(scales, at));
     return each;
   }
+  if (format_.splits_scales_in(dtype_)) {
+    const Value whole = cast(groups[0], DType::f32), rounded = cast(cast(whole, dtype_), DType::f32);
+    return {bitcast(cast(pack({rounded, whole - rounded}), dtype_), DType::u32)};
+  }
   const Value scale = format_.scaling == Scaling::floats ? groups[0] : cast(widen(groups).scales, dtype());
   const Value both = pack({scale, format_.affine ? groups[1] : k_.constant(dtype(), 0)});
   const Value weights = pack({k_.constant(dtype(), 1), k_.constant(dtype(), shrinkage())});
@@ -72,7 +76,8 @@ Value BlockMatrix::decode_pair(const Pair& pair, const Value& factors) const {
   }
   constexpr std::uint32_t lower_half_twice = 0x1010, upper_half_twice = 0x3232;
   const auto factor = [&](std::uint32_t half) { return bitcast(permute_bytes(factors, factors, half), dtype()); };
-  return fast_fma(q, factor(lower_half_twice), factor(upper_half_twice));
+  const Value rest = factor(upper_half_twice);
+  return fast_fma(q, factor(lower_half_twice), format_.splits_scales_in(dtype_) ? fast_fma(q, rest, -0.0) : rest);
 }
 
 }  // namespace giz::tiles

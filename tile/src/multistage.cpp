@@ -43,6 +43,7 @@ void multistage(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const 
   });
   k.loop(work.k_begin, work.k_end, tiling.k, [&](const Value& k_index) {
     const Value stage = oldest.get(), later = within_work(k_index + ahead * tiling.k);
+    const TiledMma::AddStep add = promote ? promote(k_index) : nullptr;
     k.await_copies(ahead - 1);
     k.barrier();
     const Tile left = product.left.tile(stage), right = product.right.tile(stage);
@@ -55,7 +56,7 @@ void multistage(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const 
       if (first == std::min(slice, tiling.k - slice)) load_right(later, vacant.get());
     }
     k.commit_copies();
-    promote ? promote(left, right, k_index) : k.await_multiplies();
+    add ? add(left, right) : k.await_multiplies();
     vacant.set(stage);
     oldest.set(select(stage == ahead, 0, stage + 1));
   });

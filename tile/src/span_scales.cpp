@@ -11,7 +11,8 @@
 namespace giz::tiles {
 
 SpanScales::SpanScales(Builder& k, const Promotion& promotion, const Tiling& tiling, const Work& work,
-                       const SumLayout& layout) {
+                       const SumLayout& layout)
+    : spans_(tiling.k / Promotion::span) {
   for (const Side side : {Side::left, Side::right}) {
     const bool is_left = side == Side::left;
     const std::optional<Promotion::Scales>& scales = is_left ? promotion.left : promotion.right;
@@ -35,33 +36,38 @@ SpanScales::SpanScales(Builder& k, const Promotion& promotion, const Tiling& til
       const Value row = first + distance, matrices_before = work.batch * (is_left ? 0 : interleave.matrices());
       stream.starts.push_back(scales->matrix.start(matrices_before + interleave.matrix(row), interleave.place(row)));
     }
-    stream.next = hold(k, stream.load(work.k_begin));
+    stream.next = hold(k, stream.load(work.k_begin, spans_));
   }
 }
 
-std::vector<Value> SpanScales::Stream::load(const Value& k_index) const {
-  const Value group = min(cast(cast(k_index, DType::u32) / scales.group, DType::i32), scales.matrix.in_row - 1);
+std::vector<Value> SpanScales::Stream::load(const Value& k_index, int spans) const {
   std::vector<Value> loaded;
-  loaded.reserve(starts.size());
-  for (const Value& start : starts) loaded.push_back(scales.matrix.memory.load(start + group));
+  for (int span = 0; span < spans; ++span) {
+    const Value group = cast(cast(k_index + span * Promotion::span, DType::u32) / scales.group, DType::i32);
+    for (const Value& start : starts)
+      loaded.push_back(scales.matrix.memory.load(start + min(group, scales.matrix.in_row - 1)));
+  }
   return loaded;
 }
 
-std::optional<Value> SpanScales::take(const Value& k_index) const {
-  if (streams_.empty()) return std::nullopt;
-  std::vector<std::vector<Value>> current;
-  for (const Stream& stream : streams_) {
-    current.push_back(values_of(stream.next));
-    refill(stream.next, stream.load(k_index + Promotion::span));
+std::vector<Value> SpanScales::take(const Value& k_index) const {
+  if (streams_.empty()) return {};
+  const Stream &first = streams_.front(), &second = streams_.back();
+  const std::vector<Value> firsts = values_of(first.next), seconds = values_of(second.next);
+  std::vector<Value> factors;
+  for (std::size_t span = 0; std::ssize(factors) < spans_; ++span) {
+    std::map<std::pair<std::size_t, std::size_t>, Value> products;
+    factors.push_back(vector_of(static_cast<int>(first.of_sum.size()), [&](int sum) {
+      const std::size_t left = span * first.starts.size() + first.of_sum[sum];
+      const std::size_t right = span * second.starts.size() + second.of_sum[sum];
+      if (streams_.size() == 1) return firsts[left];
+      const auto [entry, is_new] = products.try_emplace({left, right});
+      if (is_new) entry->second = firsts[left] * seconds[right];
+      return entry->second;
+    }));
   }
-  std::map<std::pair<std::size_t, std::size_t>, Value> products;
-  return vector_of(static_cast<int>(streams_.front().of_sum.size()), [&](int sum) {
-    const std::size_t left = streams_.front().of_sum[sum], right = streams_.back().of_sum[sum];
-    if (streams_.size() == 1) return current.front()[left];
-    const auto [entry, is_new] = products.try_emplace({left, right});
-    if (is_new) entry->second = current.front()[left] * current.back()[right];
-    return entry->second;
-  });
+  for (const Stream& stream : streams_) refill(stream.next, stream.load(k_index + spans_ * Promotion::span, spans_));
+  return factors;
 }
 
 }  // namespace giz::tiles

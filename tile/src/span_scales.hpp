@@ -6,14 +6,14 @@
 
 namespace giz::tiles {
 
-/// Goes along K with one piece of work. Each span's scales are loaded during the span before it.
+/// Goes along K with one piece of work. Each step's scales are loaded during the step before it.
 class SpanScales {
  public:
   /// `layout` has a run for each sum.
   SpanScales(Builder& k, const Promotion& promotion, const Tiling& tiling, const Work& work, const SumLayout& layout);
 
-  /// The factor of each sum, for the next span; nothing if there are no scales.
-  [[nodiscard]] std::optional<Value> take(const Value& k_index) const;
+  /// For each span of the next step, the factor of each sum; nothing if there are no scales.
+  [[nodiscard]] std::vector<Value> take(const Value& k_index) const;
 
  private:
   /// The distinct scales that the thread needs of one operand.
@@ -24,9 +24,11 @@ class SpanScales {
     std::vector<std::size_t> of_sum = {};
     std::vector<Variable> next = {};
 
-    [[nodiscard]] std::vector<Value> load(const Value& k_index) const;
+    /// Those of each span in turn.
+    [[nodiscard]] std::vector<Value> load(const Value& k_index, int spans) const;
   };
 
+  int spans_;
   std::vector<Stream> streams_;
 };
 

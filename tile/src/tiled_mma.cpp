@@ -94,22 +94,26 @@ void TiledMma::multiply(const Tile& left, const Value& right, const Operand& kee
 TiledMma::PromoteStep TiledMma::begin_totals(const Work& work) const {
   for (const Variable& total : totals_) total.set(0);
   const auto scales = std::make_shared<const SpanScales>(k_, promotion_.value_or(Promotion()), tiling_, work, held_);
-  return [this, scales](const Tile& left, const Tile& right, const Value& k_index) {
-    const Tile first = tiling_.swapped ? own_columns(right) : own_rows(left);
-    const Tile second = tiling_.swapped ? own_rows(left) : own_columns(right);
-    for (int along = 0; along < tiling_.k; along += Promotion::span) {
-      const std::optional<Value> factors = scales->take(k_index + along);
-      for (int strip = 0; const Variable& total : totals_) {
-        sums_.multiply(first.slice(strip * strip_rows_, along, strip_rows_, Promotion::span),
-                       second.slice(0, along, second.rows(), Promotion::span).transposed(), false);
-        k_.await_multiplies();
-        const Value sums = cast(sums_.get(), DType::f32);
-        const int count = sums.elements();
-        total.set(factors ? fma(sums, extract(*factors, strip * count, count), total) : total + sums);
-        ++strip;
-      }
-    }
+  return [this, scales](const Value& k_index) -> AddStep {
+    return
+        [this, factors = scales->take(k_index)](const Tile& left, const Tile& right) { promote(left, right, factors); };
   };
+}
+
+void TiledMma::promote(const Tile& left, const Tile& right, const std::vector<Value>& factors) const {
+  constexpr int span = Promotion::span;
+  const Tile first = tiling_.swapped ? own_columns(right) : own_rows(left);
+  const Tile second = tiling_.swapped ? own_rows(left) : own_columns(right);
+  for (int along = 0; along < tiling_.k; along += span) {
+    for (int strip = 0; const Variable& total : totals_) {
+      sums_.multiply(first.slice(strip * strip_rows_, along, strip_rows_, span),
+                     second.slice(0, along, second.rows(), span).transposed(), false);
+      k_.await_multiplies();
+      const Value sums = cast(sums_.get(), DType::f32);
+      const int count = sums.elements(), before = strip++ * count;
+      total.set(factors.empty() ? total + sums : fma(sums, extract(factors[along / span], before, count), total));
+    }
+  }
 }
 
 std::vector<Value> TiledMma::runs() const {

@@ -12,7 +12,9 @@ class TiledMma {
   enum class Runs : std::uint8_t { as_held, widened };
 
   /// Adds a step to the totals, and waits for its multiplies. Both tiles are the workgroup's, as [rows, K].
-  using PromoteStep = std::function<void(const Tile& left, const Tile& right, const Value& k_index)>;
+  using AddStep = std::function<void(const Tile& left, const Tile& right)>;
+  /// Comes before the wait for the step. Behind that, a compiler would put off the loads of the scales.
+  using PromoteStep = std::function<AddStep(const Value& k_index)>;
 
   TiledMma(Builder& k, const MatrixUnit& unit, const Tiling& tiling, const Value& consumer,
            std::optional<Promotion> promotion, Runs runs = Runs::as_held);
@@ -30,6 +32,7 @@ class TiledMma {
 
  private:
   [[nodiscard]] Tile own_rows(const Tile& left) const;
+  void promote(const Tile& left, const Tile& right, const std::vector<Value>& factors) const;
   [[nodiscard]] Tile own_columns(const Tile& right) const;
   void widen();
 

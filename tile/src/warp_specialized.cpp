@@ -142,7 +142,9 @@ class WarpSpecialized {
     const Variable turn_phase = k_.variable(set ^ 1);
     for_each_work(set, tiling_.ping_pong ? 2 : 1, [&](const Value& index) {
       const Work work = product_.scheduler.work(index);
-      const Epilogue::Store store = product_.epilogue.begin(work, mma.layout());
+      // Large totals leave no registers for what an epilogue reads ahead.
+      const bool is_crowded = product_.promotion && tiling_.part_rows * tiling_.part_columns > 64 * unit_.threads;
+      const Epilogue::Store store = is_crowded ? nullptr : product_.epilogue.begin(work, mma.layout());
       if (tiling_.ping_pong) {
         state.skip(steps_of_other_set(index));
         turns_.await_phase(set, turn_phase);
@@ -159,7 +161,7 @@ class WarpSpecialized {
       std::vector<Value> sums = mma.runs();
       if (const float shrinkage = product_.right.shrinkage(); shrinkage != 1)
         for (Value& run : sums) run = run * (1 / shrinkage);
-      store(sums);
+      (store ? store : product_.epilogue.begin(work, mma.layout()))(sums);
     });
     product_.epilogue.end();
   }
@@ -174,11 +176,12 @@ class WarpSpecialized {
 
   /// Nothing stays in flight: while one consumer adds to its totals, the others keep the unit busy.
   void promote(const TiledMma& mma, const Work& work, const PipelineState& state) const {
-    const TiledMma::PromoteStep add = mma.begin_totals(work);
+    const TiledMma::PromoteStep begin_step = mma.begin_totals(work);
     for_each_step(work, [&](const Value& k_index) {
       const Value stage = state.stage();
+      const TiledMma::AddStep add = begin_step(k_index);
       pipeline_.consumer_wait(state);
-      add(product_.left.tile(stage), product_.right.tile(stage), k_index);
+      add(product_.left.tile(stage), product_.right.tile(stage));
       pipeline_.consumer_release(stage, thread_in_role());
       state.advance();
     });

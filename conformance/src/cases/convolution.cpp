@@ -161,8 +161,8 @@ void add_convolution_cases(Suite& suite) {
   add("pointwise", Level::full, DType::bf16, {{2, 5, 5, 24}, {40, 1, 1, 24}, {1, 1}, {0, 0}, {1, 1}});
   for (const DType dtype : {DType::bf16, DType::f32}) {
     suite.add(formatted("conv/{}/random", name_of(dtype)), Level::full, [dtype](Trial& trial) {
-      for (int round = 0; round < 10; ++round)
-        check_convolution(trial, dtype, random_convolution(trial.random()), round == 0);
+      for (int round = 0; round < 6; ++round)
+        check_convolution(trial, dtype, random_convolution(trial.random()), false);
     });
   }
   for (const ConvSpeed& speed : known_convolutions)

@@ -54,7 +54,7 @@ TileCost with_narrow_loads(TileCost cost, const KernelSpec& spec, const Tiling& 
   double loading = 0;
   for (const Side side : {Side::left, Side::right}) {
     const Layout& layout = spec.layout(side);
-    if (layout.gathered) cost.latency_per_k += 60.0 / tiling.k;
+    if (layout.gathered) cost.latency_per_k += (spec.window_rank != 0 ? 100 + 2.0 * tiling.rows : 60) / tiling.k;
     if (layout.is_aligned()) continue;
     loading += relative_width(spec) * tiling.extent(side) / (10.5 * std::sqrt(layout.alignment));
     // Registers hold one step, so each waits for memory.

@@ -105,7 +105,8 @@ Candidates mma_gemv_candidates(const Target& target, const KernelSpec& spec, con
   constexpr double steps_to_start = 1.5;
   const int rows = power_of_two_above(std::min<std::int64_t>(sizes.m, most_mma_rows));
   const bool is_light = spec.format.decodes_in(spec.dtype);
-  const int slice = tiles::mma_gemv_slice(spec.format), resident_subgroups = is_light && rows <= 2 ? 22 : 16;
+  const int slice = tiles::mma_gemv_slice(spec.format),
+            resident_subgroups = is_light ? (rows <= 2 ? 22 : 16) : (rows <= 2 ? 16 : 12);
   const auto steps_with = [&](int slices) {
     const std::int64_t at_once = std::int64_t{resident_subgroups / slices} * target.compute_units;
     const auto waves = static_cast<double>(giz::ceil_div(count_tiles(spec, {rows, columns}, sizes), at_once));

@@ -22,7 +22,6 @@ std::vector<Tiling> multistage_shapes(const Target& target, const KernelSpec& sp
   if (copies) tilings.push_back({16, 128, 64, 16, 32, 4});
   if (registers_for_sums(spec) > 1) {
     tilings.front() = {128, 64, 64, 32, 32, 4};
-    if (copies && spec.is_aligned() && !spec.promoting) tilings.push_back({128, 128, 128, 64, 32, 3});
     return tilings;
   }
   if (copies && spec.is_aligned()) {

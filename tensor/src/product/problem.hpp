@@ -61,8 +61,8 @@ struct Problem {
   Matrices left = {}, right = {};
   RightKind right_kind = RightKind::matrix;
   Epilogue epilogue = {};
-  /// The bias, if there is one, with a row for each expert; then the further inputs of `then`. Only a product with one
-  /// batch has any.
+  /// The bias, if there is one, with a row for each expert; then the further inputs of `then`. Batches have none,
+  /// unless they lie across.
   std::vector<EpilogueInput> inputs = {};
   /// The numbers of `then`.
   std::vector<Scalar> parameters = {};

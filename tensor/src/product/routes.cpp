@@ -1,6 +1,7 @@
 #include "tensor/src/product/routes.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
@@ -23,7 +24,8 @@ Value checked_expert(Builder& k, const Value& id, const Value& count) {
   return select(is_known, id, 0);
 }
 
-/// A counting sort by one workgroup.
+/// A counting sort. Each workgroup counts all picks, and places those of its own experts, since the stores take
+/// longest.
 struct RouteKernel {
   int threads;
 
@@ -37,10 +39,6 @@ struct RouteKernel {
     const Value picks = k.scalar(DType::i32), experts = k.scalar(DType::i32);
     const Divisor slab_rows(k, DType::i32);
     const Memory counts = k.shared(DType::i32, most_experts), next_places = k.shared(DType::i32, most_experts);
-    const auto for_each_expert = [&](const std::function<void(const Value&)>& body) {
-      k.loop(k.thread(), experts, threads, std::cref(body));
-      k.barrier();
-    };
     const auto for_each_pick = [&](const std::function<void(const Value&, const Value&)>& body) {
       k.loop(k.thread(), picks, threads * in_flight, [&](const Value& first) {
         const auto pick = [&](int at) { return first + at * threads; };
@@ -51,10 +49,12 @@ struct RouteKernel {
       k.barrier();
     };
 
-    for_each_expert([&](const Value& expert) { counts.store(expert, 0); });
+    k.loop(k.thread(), experts, threads, [&](const Value& expert) { counts.store(expert, 0); });
+    k.barrier();
     k.await_grid();
     for_each_pick([&](const Value& /*pick*/, const Value& expert) { counts.atomic_add(expert, 1); });
-    for_each_expert([&](const Value& expert) {
+    const auto is_own = [&](const Value& expert) { return (expert & (k.blocks() - 1)) == k.block(); };
+    k.loop(k.thread() * k.blocks() + k.block(), experts, threads * k.blocks(), [&](const Value& expert) {
       const Variable begin = k.variable(0), slab = k.variable(1);
       k.loop(0, expert, 1, [&](const Value& earlier) {
         const Value count = counts.load(earlier);
@@ -69,8 +69,10 @@ struct RouteKernel {
       });
       slabs.store_vector(0, slab - 1, expert == experts - 1);
     });
-    for_each_pick(
-        [&](const Value& pick, const Value& expert) { order.store(next_places.atomic_add(expert, 1), pick); });
+    k.barrier();
+    for_each_pick([&](const Value& pick, const Value& expert) {
+      k.when(is_own(expert), [&] { order.store(next_places.atomic_add(expert, 1), pick); });
+    });
     return k.finish();
   }
 };
@@ -84,16 +86,18 @@ std::int64_t most_slabs(const Problem& problem, const Tiling& tiling) {
 
 Routes route(const Problem& problem, const Tiling& tiling) {
   if (!problem.experts || !sorts_picks(tiling)) return {};
-  constexpr int most_threads = 1024;
+  constexpr int most_threads = 1024, most_sharers = 32;
   const Gpu& gpu = problem.gpu;
   const int threads = is_processor(gpu.target()) ? 1 : std::min(most_threads, gpu.target().max_threads);
   const std::int64_t word = size_of(DType::i32);
   Routes routes = {library::result(gpu, problem.sizes.m * word),
                    library::result(gpu, (most_slabs(problem, tiling) + 1) * slab_words * word)};
+  const std::int64_t sharers = threads == 1 ? 1 : std::clamp<std::int64_t>(problem.sizes.m / threads, 1, most_sharers);
   std::vector<Scalar> scalars = {problem.sizes.m, problem.experts->count};
   Divisor::append_arguments(scalars, DType::i32, tiles::GroupedScheduler::slab_rows(tiling));
-  gpu.run(find_kernel(gpu, RouteKernel{threads}), 1, threads, {routes.order, routes.slabs, problem.experts->ids},
-          scalars);
+  gpu.run(find_kernel(gpu, RouteKernel{threads}),
+          static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(sharers))), threads,
+          {routes.order, routes.slabs, problem.experts->ids}, scalars);
   return routes;
 }
 

@@ -65,11 +65,16 @@ Tiling twice_resident(Tiling tiling) {
   return tiling;
 }
 
-std::vector<Tiling> for_subgroup_units() {
+std::vector<Tiling> for_subgroup_units(const KernelSpec& spec) {
   std::vector<Tiling> tilings = {
       {128, 128, step, 64, 32}, {128, 64, step, 32, 32}, {64, 64, step, 32, 32}, {32, 64, step, 16, 32}};
   for (const int rows : {16, 32})
     tilings.insert(tilings.end(), {{rows, 128, 128, rows, 32}, {rows, 64, 256, rows, 16}, {rows, 32, 256, rows, 8}});
+  if (spec.dtype != DType::f64) return tilings;
+  tilings.front() = twice_resident({64, 64, step, 32, 32});
+  tilings.insert(
+      tilings.end(),
+      {with_long_steps({128, 64, step, 32, 32}), twice_resident({32, 64, step, 16, 32}), {32, 32, 2 * step, 16, 16}});
   return tilings;
 }
 
@@ -110,6 +115,8 @@ std::vector<Tiling> for_dense_weights(const KernelSpec& spec) {
     const Tiling tall = plain(256, 128, 128), wide = {128, 256, step, 128, 128};
     tilings.insert(tilings.end(), {tall, sharing(left, tall), sharing(right, wide), sharing(left, plain(128, 128))});
   }
+  // Gathering takes no clusters, and for narrow tiles it needs a second producer.
+  if (spec.left.gathered) tilings.insert(tilings.end(), {plain(128, 160), twice_resident(plain(128, 64))});
   if (matrices > 1) return tilings;
   for (const int rows : {16, 32}) tilings.push_back({rows, 32, 256, rows, 8});
   tilings.insert(tilings.end(),
@@ -128,7 +135,7 @@ std::vector<Tiling> for_packed_weights(const BlockFormat& format, DType dtype) {
   // Decoding through f32 leaves wide tiles fewer registers.
   if (format.decodes_in(dtype)) return tilings;
   std::erase_if(tilings, [](const Tiling& tiling) { return tiling.columns > 128; });
-  tilings.insert(tilings.end(), {swapped(16, 256, 128), swapped(32, 256, 128)});
+  tilings.push_back(swapped(16, 256, 128));
   return tilings;
 }
 
@@ -140,7 +147,7 @@ bool has_room_for_totals(const MatrixUnit& unit, const KernelSpec& spec, const T
   // A scale for each column takes as many as half of a strip, and the same again for the next span.
   const bool scales_columns = spec.promoting && spec.promoting->right_group != 0 && spec.promoting->right_rows == 1;
   const bool scales_rows = spec.promoting && spec.promoting->left_group != 0;
-  const int scales = (tiling.swapped ? scales_rows : scales_columns) ? 3 * totals / strips / 2 : 0;
+  const int scales = (tiling.swapped ? scales_rows : scales_columns) ? 3 * totals / strips / 2 * (tiling.k / step) : 0;
   const bool is_crowded = tiling.resident > 1 || tiling.consumers() > 2;
   const int most = spec.format.bits == 0 ? (is_crowded ? 64 : spec.promoting ? 192 : 160) : (is_crowded ? 16 : 112);
   return !tiling.ping_pong && totals + totals / strips + scales <= most;
@@ -175,9 +182,12 @@ std::vector<Tiling> warp_specialized_tilings(const Target& target, const KernelS
   const bool is_packed = spec.format.bits != 0, is_large = has_large_unit(target, spec);
   std::vector<Tiling> tilings = is_packed  ? for_packed_weights(spec.format, spec.dtype)
                                 : is_large ? for_dense_weights(spec)
-                                           : for_subgroup_units();
+                                           : for_subgroup_units(spec);
   std::erase_if(tilings, [&](const Tiling& tiling) {
     const MatrixUnit* unit = unit_for(target, spec, tiling);
+    // Scales, and results of 32 bits, take more registers on their way out.
+    constexpr int most_sums = 128 * 160;
+    if (size_of(spec.dtype) != 2 && tiling.part_rows * tiling.part_columns > most_sums) return true;
     return unit == nullptr || (spec.keeps_totals() && !has_room_for_totals(*unit, spec, tiling));
   });
   for (Tiling& tiling : tilings) {
@@ -212,15 +222,16 @@ TileCost warp_specialized_cost(const Target& target, const KernelSpec& spec, con
   const int first = tiling.swapped ? tiling.columns : tiling.rows;
   const double read = sums / unit_rows + (is_packed ? 0 : first);
   const double multiplying =
-      relative_width(spec) *
-      (unit.reads_shared ? std::max(sums / 3170, read / 76)
-                         : std::max(sums / 1200, tiling.parts() * (tiling.part_rows + tiling.part_columns) / 78.0));
+      relative_width(spec) * (unit.reads_shared
+                                  ? std::max(sums / 3170, read / 76)
+                                  : std::max(sums / (spec.dtype == DType::f64 ? 950 : 1200),
+                                             tiling.parts() * (tiling.part_rows + tiling.part_columns) / 78.0));
   const double decoding = spec.format.decodes_in(spec.dtype) ? 1 : 1.5;
   // A consumer that promotes waits for its own multiplies, and then for its additions.
   const double promoting = spec.promoting ? (0.6 + 1.3 * multiplying) / tiling.parts() : 0;
   const double sums_stored = spec.splits_k() ? 18 : spec.epilogue.aligned ? 33 : 10;
   const double storing =
-      (is_packed ? 490 : 340) + sums / sums_stored * (spec.dtype == DType::f32 && !spec.splits_k() ? 2 : 1);
+      (is_packed ? 490 : 340) + sums / sums_stored * (spec.splits_k() ? 1 : std::max(relative_width(spec), 1.0));
   const TileCost cost = {
       .per_k = is_packed ? std::hypot(multiplying, decoding * tiling.columns / 41) : multiplying,
       .latency_per_k = 127.0 / tiling.k + promoting + (is_packed ? decoding * tiling.part_columns / 53 : 0),
@@ -268,8 +279,7 @@ Program build_warp_specialized(const Target& target, const KernelSpec& spec, con
 
 bool suits_warp_specialized(const Target& target, const KernelSpec& spec) {
   const MatrixUnit* unit = spec.unit(target);
-  if (!target.has_tma || !target.has_roles || unit == nullptr || spec.converts() || spec.dtype == DType::f64)
-    return false;
+  if (!target.has_tma || !target.has_roles || unit == nullptr || spec.converts()) return false;
   if (spec.window_rank != 0) return unit->reads_shared;
   return spec.format.bits == 0 ||
          (unit->reads_shared && unit->chains && tiles::DecodingLoader::fits(swapped(64, 128), spec.format));

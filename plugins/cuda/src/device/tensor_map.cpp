@@ -34,6 +34,13 @@ void check_rules(const TensorLayout& layout) {
   require(swizzle == 0 || box_row <= swizzle, "the box's row in bytes", box_row, "no more than the swizzle");
 }
 
+/// Fetching 256 bytes at a time wastes up to a third of the memory's speed where rows start inside a cache line.
+cu::TensorPromotion promotion_for(const TensorLayout& layout) {
+  constexpr std::int64_t cache_line = 128;
+  const bool straddles = layout.rank > 1 && layout.pitches[1] % cache_line != 0;
+  return straddles ? cu::TensorPromotion::bytes128 : cu::TensorPromotion::bytes256;
+}
+
 /// Boxes are only moved, so an element is just its bits.
 cu::TensorElement element_of(std::int64_t bytes) {
   switch (bytes) {
@@ -110,8 +117,8 @@ cu::TensorMap encode_tensor_map(DeviceContext& context, const TensorLayout& layo
   // The driver takes no pitch for the innermost axis. Fetching 256 bytes also brings the next box of a row into L2.
   context.check(context.driver().tensor_map_encode, &map, element_of(layout.element_bytes),
                 static_cast<std::uint32_t>(layout.rank), as_pointer(layout.address), sizes.data(), pitches.data() + 1,
-                box.data(), steps.data(), cu::TensorInterleave::none, swizzle_of(layout.swizzle),
-                cu::TensorPromotion::bytes256, cu::TensorFill::zeros);
+                box.data(), steps.data(), cu::TensorInterleave::none, swizzle_of(layout.swizzle), promotion_for(layout),
+                cu::TensorFill::zeros);
   mend_small_tensor(map, layout, context.driver().version);
   return map;
 }

@@ -74,6 +74,11 @@ struct BlockFormat {
   [[nodiscard]] std::optional<DType> extras_dtype() const;
   /// Whether arithmetic in that dtype gives its elements. Else they go through f32, which takes more registers.
   [[nodiscard]] bool decodes_in(DType dtype) const;
+  /// Whether it does so with each scale as the sum of two. Four bits times the three that bf16 drops of an f16 are
+  /// exact.
+  [[nodiscard]] bool splits_scales_in(DType dtype) const {
+    return dtype == DType::bf16 && is_named() && scaling == Scaling::floats && bits + high_bits == 4 && !affine;
+  }
   /// Such as "q4g64a.f16".
   [[nodiscard]] std::string key() const;
   auto operator<=>(const BlockFormat&) const = default;
