@@ -18,6 +18,15 @@ STREAMING = [*(f"axis/bandwidth/bf16 {label}"
                for label in ("softmax", "layer_norm", "rms_norm", "sum", "column sum", "argmax", "cumsum",
                              "column cumsum")),
              *(f"array/bandwidth/bf16 {label}" for label in ("gelu(a*b+1)", "transpose"))]
+CONVOLUTIONS = [f"conv/bf16/{name}/{batch}x{sizes}" for batch in (1, 64) for name, sizes in {
+    "resnet/stem": "224x224x3:64x7:2", "resnet/56": "56x56x64:64x3:1", "resnet/expand": "56x56x64:256x1:1",
+    "resnet/down": "56x56x128:128x3:2", "resnet/28": "28x28x128:128x3:1", "resnet/shortcut": "28x28x512:1024x1:2",
+    "resnet/14": "14x14x256:256x3:1", "resnet/7": "7x7x512:512x3:1", "unet/64": "64x64x320:320x3:1",
+    "unet/32": "32x32x640:640x3:1", "unet/16": "16x16x1280:1280x3:1", "whisper/first": "0x3000x80:384x3:1",
+    "whisper/second": "0x3000x384:384x3:2"}.items()]
+EXPERTS = {tokens: [f"experts/bf16/{tokens}x{layer}"
+                    for layer in ("8:128x1536x2048", "8:128x2048x768", "8:32x1024x1024", "2:8x14336x4096")]
+           for tokens in (1, 512, 4096)}
 F32 = "linear/f32/4096x4096x4096"
 GELU = "linear_bias_gelu/bf16/4096x4096x4096"
 SMALL, LOAD = "array/small_operation", "driver/load"
@@ -75,6 +84,11 @@ GOALS = [
     Relative("f32 `linear`, 4096 cubed", [F32], CUBLAS, 0.85),
     Relative("4-bit `linear`, 1 x 14336 x 4096", ["linear/q4/1x14336x4096"], "our own bf16", 2.5),
     Relative("8-bit `linear`, 1 x 14336 x 4096", ["linear/q8/1x14336x4096"], "our own bf16", 1.6),
+    Relative("bf16 experts, 512 and 4,096 tokens, geometric mean", EXPERTS[512] + EXPERTS[4096], "PyTorch", 1.00,
+             geometric_mean),
+    Relative("bf16 experts, one token, geometric mean", EXPERTS[1], COPY, 0.80, geometric_mean),
+    Relative("bf16 `conv` of three models, geometric mean", CONVOLUTIONS, "cuDNN", 0.95, geometric_mean),
+    Relative("bf16 `conv` of three models, the slowest", CONVOLUTIONS, "cuDNN", 0.70),
     Relative("bf16 `sdpa`, geometric mean", ATTENTION, "cuDNN", 0.90, geometric_mean),
     Relative("bf16 `sdpa`, the slowest", ATTENTION, "FlashAttention-2", 1.00),
     Relative("bf16 `sdpa`, one query, 32,768 keys, 32 heads over 8", ["sdpa/bf16/1x32:8x1x32768x128"], COPY, 0.75),

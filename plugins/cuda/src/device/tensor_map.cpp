@@ -34,7 +34,8 @@ void check_rules(const TensorLayout& layout) {
   require(swizzle == 0 || box_row <= swizzle, "the box's row in bytes", box_row, "no more than the swizzle");
 }
 
-/// Fetching 256 bytes at a time wastes up to a third of the memory's speed where rows start inside a cache line.
+/// Fetching 256 bytes also brings the next box of a row into L2. Where rows start inside a cache line, too much of that
+/// is fetched twice.
 cu::TensorPromotion promotion_for(const TensorLayout& layout) {
   constexpr std::int64_t cache_line = 128;
   const bool straddles = layout.rank > 1 && layout.pitches[1] % cache_line != 0;
@@ -114,7 +115,7 @@ cu::TensorMap encode_tensor_map(DeviceContext& context, const TensorLayout& layo
   }
 
   cu::TensorMap map;
-  // The driver takes no pitch for the innermost axis. Fetching 256 bytes also brings the next box of a row into L2.
+  // The driver takes no pitch for the innermost axis.
   context.check(context.driver().tensor_map_encode, &map, element_of(layout.element_bytes),
                 static_cast<std::uint32_t>(layout.rank), as_pointer(layout.address), sizes.data(), pitches.data() + 1,
                 box.data(), steps.data(), cu::TensorInterleave::none, swizzle_of(layout.swizzle), promotion_for(layout),
