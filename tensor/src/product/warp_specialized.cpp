@@ -72,9 +72,7 @@ std::vector<Tiling> for_subgroup_units(const KernelSpec& spec) {
     tilings.insert(tilings.end(), {{rows, 128, 128, rows, 32}, {rows, 64, 256, rows, 16}, {rows, 32, 256, rows, 8}});
   if (spec.dtype != DType::f64) return tilings;
   tilings.front() = twice_resident({64, 64, step, 32, 32});
-  tilings.insert(
-      tilings.end(),
-      {with_long_steps({128, 64, step, 32, 32}), twice_resident({32, 64, step, 16, 32}), {32, 32, 2 * step, 16, 16}});
+  tilings.insert(tilings.end(), {twice_resident({32, 64, step, 16, 32}), {32, 32, 2 * step, 16, 16}});
   return tilings;
 }
 
