@@ -21,7 +21,7 @@ giz_add_check(check:sm_80 quick SKIPS 28)
 giz_add_check(check:sm_90 quick SKIPS 1)
 giz_add_check(check:sm_120 quick SKIPS 13)
 giz_add_check(check:apple9 quick SKIPS 64)
-giz_add_check(check:gfx90a quick SKIPS 28) # It has subgroups of 64.
+giz_add_check(check:gfx90a quick SKIPS 27) # It has subgroups of 64.
 foreach(device IN ITEMS check check:sm_75 check:sm_80 check:sm_90 check:sm_120 check:apple9 check:gfx90a)
   giz_add_check(${device} full CONFIGURATIONS Full)
 endforeach()

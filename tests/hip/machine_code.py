@@ -21,6 +21,14 @@ PLAIN_CHIPS = ("gfx906", "gfx1030")
 PLAIN_SAMPLE = ("op/convert/f16x4", "op/approximate/f32x4", "subgroup/f32/77", "atomic/buffer/f32")
 SAMPLE = (*PLAIN_SAMPLE, "product/bf16/136x72x248/nt", "sdpa/f16/causal")
 SIBLING_SAMPLE = ("product/f16/136x72x248/nt", "sdpa/f16/causal")
+# A chip of each kind, and the matrix instruction that each product of 8 bits must hold there.
+BYTE_PRODUCTS = {
+    "gfx908": {"scaled/i8/rows": "v_mfma_i32_16x16x16i8"},
+    "gfx90a": {"scaled/i8/rows": "v_mfma_i32_16x16x16i8"},
+    "gfx942": {"scaled/i8/rows": "v_mfma_i32_16x16x32_i8", "scaled/f8_e4m3/blocks": "v_mfma_f32_16x16x32_fp8_fp8"},
+    "gfx1100": {"scaled/i8/rows": "v_wmma_i32_16x16x16_iu8"},
+    "gfx1201": {"scaled/i8/rows": "v_wmma_i32_16x16x16_iu8", "scaled/f8_e4m3/blocks": "v_wmma_f32_16x16x16_fp8_fp8"},
+}
 
 TUNED = ("giz.product.", "giz.sdpa.")
 ON_MATRIX_UNITS = ("giz.product.multistage", "giz.sdpa.multistage")
@@ -92,6 +100,9 @@ class MachineCode(RocmTest):
         print(f"{chip}: {len(files)} kernels, of which half compile in {median:.0f} ms or less")
         for family in ON_MATRIX_UNITS:
             self.assertEqual(any(name.startswith(family) for name in files), chip not in PLAIN_CHIPS, family)
+        self.expect_no_problems(chip, files, facts)
+
+    def expect_no_problems(self, chip, files, facts):
         problems = [f"{name}: {problem}" for name, file in files.items()
                     for problem in problems_of(name, file.read_text(), facts[file], chip)]
         if problems:
@@ -102,11 +113,18 @@ class MachineCode(RocmTest):
             for chip in chips:
                 with self.subTest(chip):
                     self.check(chip, sample)
+        for chip, products in BYTE_PRODUCTS.items():
+            for case, instruction in products.items():
+                with self.subTest(chip=chip, case=case):
+                    files = {name: file for name, file in self.emit(chip, [case]).items() if name.startswith(TUNED)}
+                    facts = self.compile(chip, list(files.values()))
+                    self.assertIn(instruction, {word for one in facts.values() for word in one["instructions"]})
+                    self.expect_no_problems(chip, files, facts)
 
     def test_siblings(self):
         for chip in SIBLINGS:
             with self.subTest(chip):
-                self.check(chip, SAMPLE + SIBLING_SAMPLE)
+                self.check(chip, (*SAMPLE, *SIBLING_SAMPLE, "matrix/units/", "scaled/i8/rows"))
 
 
 for each in CHIPS:

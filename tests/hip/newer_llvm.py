@@ -43,11 +43,25 @@ class Llvm:
 
 
 class NewerLlvm(ProgramTest):
-    def test_no_value_lies_in_half_a_register(self):
-        """LLVM 21 miscompiles in that mode, which is its default for gfx110x, and later for gfx115x and gfx12."""
+    def llvm(self):
         library = next((CONDA / "webgpu/lib").glob("libLLVM.so.2[1-9]*"), None)
         self.need(library, "the LLVM of conda-forge's lavapipe")
-        llvm = Llvm(library)
+        return Llvm(library)
+
+    def test_gfx950_has_each_instruction_for_8_bits(self):
+        """The tests' comgr does not know that chip."""
+        llvm = self.llvm()
+        words = ("emit", "--target", "hip:gfx950", "--all", "--out", self.folder / "gfx950", "--filter", "matrix/units/")
+        sources = [Path(kernel["file"]).read_bytes() for kernel in self.report(*words)["kernels"]]
+        one_of_each = {re.search(rb"amdgcn\.mfma[\w.]+", source)[0]: source for source in sources}
+        found = {word for source in one_of_each.values()
+                 for word in re.findall(r"v_mfma_\w+", llvm.assembly(source, "gfx950"))}
+        pairs = {f"v_mfma_f32_16x16x32_{a}_{b}" for a in ("fp8", "bf8") for b in ("fp8", "bf8")}
+        self.assertEqual(found, {"v_mfma_i32_16x16x32_i8", *pairs})
+
+    def test_no_value_lies_in_half_a_register(self):
+        """LLVM 21 miscompiles in that mode, which is its default for gfx110x, and later for gfx115x and gfx12."""
+        llvm = self.llvm()
         for chip in ("gfx1100", "gfx1102", "gfx1151", "gfx1201"):
             words = ("emit", "--target", f"hip:{chip}", "--all", "--out", self.folder / chip)
             (kernel,) = self.report(*words, "--filter", "op/convert/u16x4")["kernels"]

@@ -8,7 +8,10 @@ from rocm import RocmTest
 # Waves of 64 with MFMA, and both generations of WMMA.
 CHIPS = ("gfx90a", "gfx1100", "gfx1201")
 MATRIX_SAMPLE = ("matrix/register_unit/f16/chained_by_rows", "matrix/register_unit/bf16", "subgroup/f32/77",
-                 "product/bf16/37x67x19/tn", "sdpa/f16/causal")
+                 "product/bf16/37x67x19/tn", "sdpa/f16/causal", "matrix/units/i8")
+# Each other way to multiply 8 bits.
+BYTE_SAMPLE = (("gfx908", "matrix/units/i8"), ("gfx942", "matrix/units/i8"), ("gfx942", "matrix/units/f8_e4m3"),
+               ("gfx942", "scaled/f8_e4m3/blocks"), ("gfx1201", "matrix/units/f8"))
 # These print alike for every chip.
 PLAIN_SAMPLE = ("runtime/", "op/scalars", "f32x4", "bf16x4", "/i64x4", "control/loops/u32", "memory/swizzle64", "atomic/")
 
@@ -30,7 +33,12 @@ class OnStandIn(RocmTest):
                 with self.subTest(chip=chip, case=case):
                     self.passes(chip, case)
 
-    def test_a_sample_on_the_chip_that_multiplies_only_f16(self):
+    def test_a_sample_of_8_bit_units(self):
+        for chip, case in BYTE_SAMPLE:
+            with self.subTest(chip=chip, case=case):
+                self.passes(chip, case)
+
+    def test_a_sample_on_the_chip_that_multiplies_no_bf16(self):
         for case in ("matrix/register_unit/f16/chained_by_rows", "product/bf16/37x67x19/tn"):
             with self.subTest(case):
                 self.passes("gfx908", case)
@@ -58,7 +66,7 @@ class OnStandIn(RocmTest):
         self.assertFalse(loads_comgr())
 
 
-for each in CHIPS:
+for each in (*CHIPS, "gfx942"):
     setattr(OnStandIn, f"test_{each}", lambda self, chip=each: print(self.passes(chip)))
 
 if __name__ == "__main__":

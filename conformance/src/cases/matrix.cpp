@@ -1,5 +1,6 @@
 // The matrix tier, on the portable unit and on each of the device's own, against products in float64.
 #include <algorithm>
+#include <cmath>
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
@@ -68,7 +69,8 @@ class Products : public Probe {
     const auto bytes = static_cast<int>(size_of(data.dtype()));
     // A swizzled row is never short, an unswizzled one is padded, and neither tile starts its memory.
     const int pitch = storage.swizzle == Swizzle::none ? stored_columns + 16 / bytes : 0, first = 1024 / bytes;
-    const int count = first + stored_rows * std::max(pitch, stored_columns);
+    const int count =
+        first + stored_rows * std::max({pitch, stored_columns, static_cast<int>(storage.swizzle) / bytes});
     shared_bytes_ += count * size_of(data.dtype());
     trial_.need(shared_bytes_ <= trial_.target().shared_bytes,
                 formatted("{} bytes of workgroup memory", shared_bytes_));
@@ -106,12 +108,16 @@ class Products : public Probe {
 
 constexpr Storage by_rows = {Swizzle::bytes128, false}, by_columns = {Swizzle::bytes128, true};
 
-void one_product(Products& p, Storage left_storage, Storage right_storage, int columns, int depth) {
+/// The sums are set to `start` first.
+void one_product(Products& p, Storage left_storage, Storage right_storage, int columns, int depth, int start = 0) {
   const Staged left = p.stage_whole(groups * p.rows(), depth, left_storage);
   const Staged right = p.stage_right(depth, columns, right_storage);
   const Accumulator sums = p.accumulator(columns);
+  if (start != 0) sums.set(splat(p.builder().constant(p.unit().sum, start), sums.elements()));
   sums.multiply(p.own_rows(left.tile), right.tile);
-  p.expect_sums(sums, left.host.times(right.host));
+  Matrix want = left.host.times(right.host);
+  for (double& number : want.numbers) number += start;
+  p.expect_sums(sums, want);
 }
 
 void real_numbers(Trial& trial, Products& p) {
@@ -211,6 +217,38 @@ void add_family(Suite& suite, std::string_view family_name, Family family, DType
   }
 }
 
+/// Squares of all 256 codes. One that is not finite spoils its row or column, so those stand apart, on a diagonal, and
+/// the others come again in other rows and columns.
+Data every_code(DType dtype, int side, int squares) {
+  Data codes(dtype, std::int64_t{squares} * side * side);
+  std::vector<std::uint64_t> not_finite;
+  for (int at = 0; at < codes.size(); ++at) {
+    codes.set_bits(at, (at + at / 256 * 8) % 256);
+    if (std::isfinite(codes.number(at))) continue;
+    if (at < 256) not_finite.push_back(codes.bits(at));
+    codes.set_bits(at, 0);
+  }
+  for (std::int64_t line = 0; const std::uint64_t code : not_finite) codes.set_bits(line++ * (side + 1), code);
+  return codes;
+}
+
+/// Each code of one 8-bit operand times an identity, since some units encode them otherwise.
+void multiply_every_code(Products& p, bool on_left) {
+  constexpr int side = 32;
+  const auto operand = [&](DType dtype, int squares, bool has_codes) {
+    if (has_codes) return every_code(dtype, side, squares);
+    Data identity(dtype, std::int64_t{squares} * side * side);
+    for (int row = 0; row < squares * side; ++row) identity.set_number(row * side + row % side, 1);
+    return identity;
+  };
+  const int rows = groups * p.rows();
+  const Staged left = p.stage(operand(p.unit().input, rows / side, on_left), rows, {Swizzle::bytes32, false});
+  const Staged right = p.stage(operand(p.unit().right_input, 1, !on_left), side, {Swizzle::bytes32, true});
+  const Accumulator sums = p.accumulator(side);
+  sums.multiply(p.own_rows(left.tile), right.tile);
+  p.expect_sums(sums, left.host.times(right.host));
+}
+
 /// Each unit for a dtype that is not of 16 bits, with each way that it lets its operands lie.
 void check_units_of(Trial& trial, DType dtype) {
   const std::vector<MatrixUnit>& units = trial.target().matrix_units;
@@ -224,9 +262,14 @@ void check_units_of(Trial& trial, DType dtype) {
       for (const bool across_k : {false, true}) {
         if (across_k && (unit.left.is_k_major || unit.right.is_k_major)) continue;
         Products products(trial, unit, formatted("unit{}", number++));
-        one_product(products, {swizzle, across_k}, {swizzle, !across_k}, 32, depth);
+        one_product(products, {swizzle, across_k}, {swizzle, !across_k}, 32, depth, 5);
       }
       if (!trial.thorough()) break;
+    }
+    for (const bool on_left : {true, false}) {
+      if (unit.input != dtype || size_of(dtype) > 1) break;
+      Products products(trial, unit, formatted("unit{}", number++));
+      multiply_every_code(products, on_left);
     }
   }
 }

@@ -44,7 +44,7 @@ void check_rounding(Trial& trial, DType from, DType dtype, const Shape& shape, S
   const Data scales = scaled.scales().to_tensor(), values = scaled.values().to_tensor();
   trial.expect_close("the scales", scales, greatest, Tolerance::ulps(DType::f32, trial.target().exact_f32 ? 0.5 : 3));
   Data nearest(dtype, x.size()), products(DType::f32, x.size());
-  for (std::int64_t at = 0; at < x.size(); ++at) {
+  for (std::int64_t at = 0; at < x.size() && !trial.dry(); ++at) {
     const auto scale = static_cast<float>(scales.number(block_of(at)));
     const float level = static_cast<float>(x.number(at)) / scale;
     nearest.set_number(at, is_float(dtype) ? level : std::nearbyint(level));

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "plugins/hip/src/matrix_instructions.hpp"
+
 namespace giz::hip {
 namespace {
 
@@ -15,14 +17,12 @@ struct MatrixChip {
 
 // Chips are named one by one, since a later one of the same generation, such as gfx1250, may have other instructions.
 constexpr MatrixChip matrix_chips[] = {
-    {"gfx908", MatrixCore::mfma, 120},       {"gfx90a", MatrixCore::mfma, 104},
-    {"gfx940", MatrixCore::mfma, 228},       {"gfx941", MatrixCore::mfma, 304},
-    {"gfx942", MatrixCore::mfma, 304},       {"gfx950", MatrixCore::mfma, 256},
-    {"gfx1100", MatrixCore::wmma_gfx11, 48}, {"gfx1101", MatrixCore::wmma_gfx11, 30},
-    {"gfx1102", MatrixCore::wmma_gfx11, 16}, {"gfx1103", MatrixCore::wmma_gfx11, 6},
-    {"gfx1150", MatrixCore::wmma_gfx11, 8},  {"gfx1151", MatrixCore::wmma_gfx11, 20},
-    {"gfx1152", MatrixCore::wmma_gfx11, 4},  {"gfx1153", MatrixCore::wmma_gfx11, 2},
-    {"gfx1200", MatrixCore::wmma_gfx12, 16}, {"gfx1201", MatrixCore::wmma_gfx12, 32},
+    {"gfx908", MatrixCore::cdna1, 120}, {"gfx90a", MatrixCore::cdna2, 104}, {"gfx940", MatrixCore::cdna3, 228},
+    {"gfx941", MatrixCore::cdna3, 304}, {"gfx942", MatrixCore::cdna3, 304}, {"gfx950", MatrixCore::cdna4, 256},
+    {"gfx1100", MatrixCore::rdna3, 48}, {"gfx1101", MatrixCore::rdna3, 30}, {"gfx1102", MatrixCore::rdna3, 16},
+    {"gfx1103", MatrixCore::rdna3, 6},  {"gfx1150", MatrixCore::rdna3, 8},  {"gfx1151", MatrixCore::rdna3, 20},
+    {"gfx1152", MatrixCore::rdna3, 4},  {"gfx1153", MatrixCore::rdna3, 2},  {"gfx1200", MatrixCore::rdna4, 16},
+    {"gfx1201", MatrixCore::rdna4, 32},
 };
 
 constexpr int usual_compute_units = 40;
@@ -55,28 +55,6 @@ std::optional<Architecture> Architecture::find(std::string_view name) {
 
 bool Architecture::is_apu() const { return std::ranges::find(apus, name) != std::end(apus); }
 
-// gfx908's instruction for bf16 has half the depth.
-bool Architecture::multiplies(DType input) const {
-  return matrix_core != MatrixCore::none && (input == DType::f16 || (input == DType::bf16 && name != "gfx908"));
-}
-
-// A lane holds consecutive columns of one row. That is the hardware's layout turned over; see print/product.cpp.
-MatrixUnit Architecture::matrix_unit(DType input) const {
-  MatrixUnit unit = {.input = input,
-                     .chains = true,
-                     .threads = wave_size,
-                     .rows = block_side,
-                     .columns = block_side,
-                     .depth = block_side,
-                     .max_columns = 256,
-                     .layout = {.thread_bits = {{1, 0}, {2, 0}, {4, 0}, {8, 0}}}};
-  TilePosition* element_bit = unit.layout.element_bits;
-  TilePosition* thread_bit = unit.layout.thread_bits + 4;
-  for (int step = 1; step < block_side; step *= 2)
-    (step < unit.elements() ? element_bit : thread_bit)++->column = static_cast<std::int16_t>(step);
-  return unit;
-}
-
 ir::TargetInfo Architecture::target(int rocm_release) const {
   using ir::Op;
   ir::TargetInfo info;
@@ -92,8 +70,8 @@ ir::TargetInfo Architecture::target(int rocm_release) const {
   if (matrix_core == MatrixCore::none) return info;
 
   info.ops = info.ops.with(ir::Tier::matrix);
-  for (const DType input : {DType::f16, DType::bf16})
-    if (multiplies(input)) info.matrix_units[info.matrix_unit_count++] = matrix_unit(input);
+  for (const MatrixUnit& unit : matrix_units_of(*this, rocm_release))
+    info.matrix_units[info.matrix_unit_count++] = unit;
   return info;
 }
 

@@ -10,11 +10,8 @@
 
 namespace giz::hip {
 
-/// The generations of matrix instructions. Each has its own operands, and no chip takes another's.
-enum class MatrixCore : std::uint8_t { none, mfma, wmma_gfx11, wmma_gfx12 };
-
-/// Every matrix instruction that we use multiplies blocks of this many rows, columns and depth.
-inline constexpr int block_side = 16;
+/// The generations of matrix instructions: MFMA, and then WMMA.
+enum class MatrixCore : std::uint8_t { none, cdna1, cdna2, cdna3, cdna4, rdna3, rdna4 };
 
 struct Architecture {
   /// Any chip of gfx9 to gfx12, such as "gfx90a" or "gfx1030". Nothing for another name.
@@ -24,10 +21,7 @@ struct Architecture {
   [[nodiscard]] ir::TargetInfo target(int rocm_release = 6) const;
   /// Whether every GPU of it is part of a processor, and shares the host's memory.
   [[nodiscard]] bool is_apu() const;
-  /// Whether it has a matrix unit for that dtype.
-  [[nodiscard]] bool multiplies(DType input) const;
-  /// For a dtype that it multiplies.
-  [[nodiscard]] MatrixUnit matrix_unit(DType input) const;
+  [[nodiscard]] bool has_mfma() const { return matrix_core >= MatrixCore::cdna1 && matrix_core <= MatrixCore::cdna4; }
 
   std::string name;
   /// 9 for gfx942, and 11 for gfx1100.

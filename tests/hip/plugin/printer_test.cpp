@@ -7,7 +7,7 @@
 
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/ir/module.hpp"
-#include "plugins/hip/src/print/intrinsics.hpp"
+#include "plugins/hip/src/matrix_instructions.hpp"
 #include "tests/support/errors.hpp"
 
 namespace giz::hip {
@@ -18,11 +18,17 @@ using test::throws;
 
 Architecture chip(std::string_view name) { return Architecture::find(name).value(); }
 
+MatrixUnit unit_for(const Architecture& architecture, DType input) {
+  for (const MatrixUnit& unit : ir::to_target(architecture.target(), "hip").matrix_units)
+    if (unit.input == input) return unit;
+  return {};
+}
+
 Program product_for(const Architecture& architecture, DType input = DType::f16) {
-  const MatrixUnit unit = architecture.matrix_unit(input);
+  const MatrixUnit unit = unit_for(architecture, input);
   Builder k("product", unit.threads, ir::to_target(architecture.target(), "hip"));
-  const Tile tile(k.shared(input, 256), 0, 16, 16);
-  k.accumulator(unit, 16, 16).multiply(tile, tile);
+  const Tile tile(k.shared(input, std::int64_t{16} * unit.depth), 0, 16, unit.depth);
+  k.accumulator(unit, 16, 16).multiply(tile, tile.transposed());
   return k.finish();
 }
 
@@ -33,10 +39,10 @@ std::string print(const Program& program, std::string_view name) {
 TEST(HipArchitectures, EachGenerationHasItsWavesAndEachChipItsMatrixUnits) {
   const std::map<std::size_t, std::vector<std::string>> chips_by_units = {
       {0, {"gfx900", "gfx906", "gfx90c", "gfx1030", "gfx1170", "gfx1250"}},
-      {1, {"gfx908"}},
-      {2,
-       {"gfx90a", "gfx940", "gfx941", "gfx942", "gfx950", "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150",
-        "gfx1151", "gfx1152", "gfx1153", "gfx1200", "gfx1201"}}};
+      {2, {"gfx908"}},
+      {3, {"gfx90a", "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"}},
+      {4, {"gfx940", "gfx941", "gfx942"}},
+      {7, {"gfx950", "gfx1200", "gfx1201"}}};
   for (const auto& [units, names] : chips_by_units) {
     for (const std::string& name : names) {
       const Target target = ir::to_target(chip(name).target(), "hip");
@@ -48,13 +54,23 @@ TEST(HipArchitectures, EachGenerationHasItsWavesAndEachChipItsMatrixUnits) {
     EXPECT_FALSE(Architecture::find(name)) << name;
 }
 
+TEST(HipArchitectures, Rocm5GetsNoUnitsFor8Bits) {
+  for (const char* name : {"gfx90a", "gfx940", "gfx1100"}) {
+    std::vector<DType> inputs;
+    for (const MatrixUnit& unit : ir::to_target(chip(name).target(5), "hip").matrix_units) inputs.push_back(unit.input);
+    EXPECT_EQ(inputs, std::vector({DType::f16, DType::bf16})) << name;
+  }
+}
+
 TEST(HipPrinter, AProgramThatTheChipCannotRunIsACompileError) {
   const Program for_mfma = product_for(chip("gfx942"));
   EXPECT_NE(print(for_mfma, "gfx90a").find("llvm.amdgcn.mfma"), std::string::npos);
   EXPECT_TRUE(throws(Kind::compile, {"matrix unit", "gfx1100"}, [&] { return print(for_mfma, "gfx1100"); }));
-  EXPECT_TRUE(throws(Kind::compile, {"no matrix instruction"}, [&] { return print(for_mfma, "gfx906"); }));
+  EXPECT_TRUE(throws(Kind::compile, {"matrix unit", "gfx906"}, [&] { return print(for_mfma, "gfx906"); }));
   const Program in_bf16 = product_for(chip("gfx942"), DType::bf16);
   EXPECT_TRUE(throws(Kind::compile, {"matrix unit", "gfx908"}, [&] { return print(in_bf16, "gfx908"); }));
+  const Program in_i8 = product_for(chip("gfx90a"), DType::i8);
+  EXPECT_TRUE(throws(Kind::compile, {"matrix unit", "gfx942"}, [&] { return print(in_i8, "gfx942"); }));
 
   Builder k("unlowered", 64);
   k.await_grid();
@@ -70,9 +86,9 @@ TEST(HipPrinter, AnOrderReachesTheWholeDevice) {
 TEST(HipPrinter, AnIntrinsicMustBeTheChipsOwnAndHaveItsOperands) {
   llvm_ir::Writer out;
   const llvm_ir::Value halves = llvm_ir::poison(llvm_ir::halves(8)), sums = llvm_ir::poison({DType::f32, 8});
+  const Intrinsic wmma = matrix_instruction(chip("gfx1201"), unit_for(chip("gfx1201"), DType::f16)).intrinsic;
   const auto multiply = [&](const char* name, const llvm_ir::Value& left) {
-    return call_intrinsic(out, chip(name), matrix_intrinsic(MatrixCore::wmma_gfx12, DType::f16), sums.type,
-                          {left, halves, sums});
+    return call_intrinsic(out, chip(name), wmma, sums.type, {left, halves, sums});
   };
   EXPECT_TRUE(throws(Kind::compile, {"gfx1100 lacks"}, [&] { return multiply("gfx1100", halves); }));
   EXPECT_TRUE(throws(Kind::compile, {"was called as"}, [&] { return multiply("gfx1201", sums); }));

@@ -79,6 +79,8 @@ struct Intrinsic {
   void (*model)(Lanes lanes);
 };
 
+/// MFMA and WMMA.
+[[nodiscard]] std::span<const Intrinsic> matrix_intrinsics();
 /// Null if that chip has no such intrinsic.
 [[nodiscard]] const Intrinsic* find_intrinsic(std::string_view declaration, std::string_view chip);
 /// What the host code calls for each intrinsic. `site` tells one call in the kernel from another.

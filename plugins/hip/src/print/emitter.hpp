@@ -27,6 +27,8 @@ struct Variable {
   /// Each run of this many pieces is stored turned over: their element 0s are the first elements of the value, and so
   /// on.
   int interleaved = 1;
+  /// The pieces hold the f32 value times this power of two.
+  float scale = 1;
   std::vector<Value> addresses = {};
 };
 

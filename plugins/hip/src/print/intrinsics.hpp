@@ -1,7 +1,7 @@
 // The amdgcn intrinsics that the printer may call, and the chips that have each.
 //
 // comgr aborts the process on an intrinsic that the chip lacks, and may miscompile one with a wrong operand. Nothing
-// is printed that does not match a row here.
+// is printed that does not match a row here or in matrix_instructions.cpp.
 #pragma once
 
 #include <string_view>
@@ -16,8 +16,12 @@ struct Intrinsic {
   std::string_view name;
   /// As LLVM writes them.
   std::string_view result, parameters;
-  /// `none` for one that every chip has.
-  MatrixCore needs = MatrixCore::none;
+  /// The generations that have it.
+  MatrixCore first = MatrixCore::none, last = MatrixCore::rdna4;
+
+  [[nodiscard]] bool is_on(const Architecture& chip) const {
+    return chip.matrix_core >= first && chip.matrix_core <= last;
+  }
 };
 
 namespace intrinsics {
@@ -34,9 +38,6 @@ inline constexpr Intrinsic reciprocal = {"rcp.f32", "float", "float"};
 inline constexpr Intrinsic rsqrt = {"rsq.f32", "float", "float"};
 inline constexpr Intrinsic sqrt = {"sqrt.f32", "float", "float"};
 }  // namespace intrinsics
-
-/// D = A x B + C for one block. A `compile` error if the core has none for that dtype.
-[[nodiscard]] const Intrinsic& matrix_intrinsic(MatrixCore core, DType input);
 
 /// Prints the call. A `compile` error unless the chip has the intrinsic and the types are its own.
 llvm_ir::Value call_intrinsic(llvm_ir::Writer& out, const Architecture& chip, const Intrinsic& intrinsic,

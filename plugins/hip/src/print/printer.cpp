@@ -2,6 +2,7 @@
 #include "plugins/hip/src/print/printer.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "codegen/src/ir/inspect.hpp"
@@ -176,9 +177,14 @@ class KernelPrinter {
     return out_.shuffle(vector, positions);
   }
 
+  Value scaled(const Value& value, float factor) {
+    if (factor == 1) return value;
+    return out_.binary("fmul", value, llvm_ir::constant(value.type, std::bit_cast<std::uint32_t>(factor)));
+  }
+
   void assign(ir::Id id, const Value& value) {
     const Variable& variable = out_.variable(id);
-    const Value stored = turned_over(value, variable.piece.count, variable.interleaved);
+    const Value stored = turned_over(scaled(value, variable.scale), variable.piece.count, variable.interleaved);
     for (int piece = 0; const Value& address : variable.addresses)
       out_.store(out_.slice(stored, piece++ * variable.piece.count, variable.piece.count), address);
   }
@@ -188,7 +194,8 @@ class KernelPrinter {
     std::vector<Value> pieces;
     pieces.reserve(variable.addresses.size());
     for (const Value& address : variable.addresses) pieces.push_back(out_.load(variable.piece, address));
-    return turned_over(out_.concatenate(pieces), variable.interleaved, variable.piece.count);
+    const Value stored = turned_over(out_.concatenate(pieces), variable.interleaved, variable.piece.count);
+    return scaled(stored, 1 / variable.scale);
   }
 
   void go_on_if(const Value& condition, const Label& otherwise) {

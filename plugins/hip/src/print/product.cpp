@@ -8,13 +8,21 @@
 // turns at our columns, so that one load serves several of them. The sums then lie in other registers of the same lane.
 #include <algorithm>
 
-#include "codegen/src/support/fail.hpp"
+#include "plugins/hip/src/matrix_instructions.hpp"
 #include "plugins/hip/src/print/emitter.hpp"
 
 namespace giz::hip::print {
 namespace {
 
-constexpr int element_bytes = 2;
+/// Words of e4m3 as the FNUZ codes of half their values. Only -0 and the NaNs change, to 0 and 0x80. No sum here
+/// carries out of its byte.
+Value as_fnuz(Emitter& out, const Value& words) {
+  constexpr std::int64_t ones = 0x01010101, magnitudes = 0x7F * ones, signs = 0x80 * ones;
+  const Value magnitude = out.binary("and", words, magnitudes);
+  const Value is_nan = out.binary("and", out.binary("lshr", out.binary("add", magnitude, ones), 7), ones);
+  const Value is_nonzero = out.binary("and", out.binary("add", magnitude, magnitudes), signs);
+  return out.binary("or", out.binary("add", magnitude, is_nan), out.binary("and", words, is_nonzero));
+}
 
 /// What a lane supplies of a block of an operand: `count` consecutive k of one outer row. Any order of k will do, as
 /// long as both operands have the same.
@@ -33,21 +41,23 @@ class SharedOperand {
     const Value& down = tile_.transposed ? share.first_k : share.outer;
     const Value& across = tile_.transposed ? share.outer : share.first_k;
     const Value own = out.binary("add", out.binary("mul", down, tile_.pitch), across);
-    start_ = out.binary("mul", out.binary("add", first, own), element_bytes);
+    start_ = out.binary("mul", out.binary("add", first, own), element_bytes());
   }
 
   /// The lane's shares of interleaved blocks from (outer, k), element by element.
   [[nodiscard]] Value load(int outer, int k, int blocks = 1) const {
-    const Type run = {memory_.dtype, tile_.transposed ? blocks : std::min(count_, 16 / element_bytes)};
+    const Type run = {memory_.dtype, tile_.transposed ? blocks : std::min(count_, 16 / element_bytes())};
     std::vector<Value> runs;
     for (int step = 0; step < count_; step += run.count / blocks) {
-      const Value pointer = lds_address(out_, memory_, start_, tile_.offset(outer, k + step) * element_bytes);
-      runs.push_back(out_.load(run, pointer, run.count * element_bytes));
+      const Value pointer = lds_address(out_, memory_, start_, tile_.offset(outer, k + step) * element_bytes());
+      runs.push_back(out_.load(run, pointer, run.count * size_of(run.dtype)));
     }
     return out_.concatenate(runs);
   }
 
  private:
+  [[nodiscard]] int element_bytes() const { return static_cast<int>(size_of(memory_.dtype)); }
+
   Emitter& out_;
   ir::TileOperand tile_;
   const ir::Memory& memory_;
@@ -62,13 +72,8 @@ class ProductPrinter {
         operands_(out.program().operands_of(instruction)),
         product_(out.program().products[operands_[0]]),
         accumulator_(out.variable(operands_[1])),
-        core_(out.chip().matrix_core),
-        intrinsic_(matrix_intrinsic(core_, product_.unit.input)),
-        lane_(out.lane()) {
-    if (const DType input = product_.unit.input;
-        !out.chip().multiplies(input) || product_.unit != out.chip().matrix_unit(input))
-      throw_error(GpuError::Kind::compile, "it multiplies on a matrix unit that {} lacks", out.chip().name);
-  }
+        matrix_(matrix_instruction(out.chip(), product_.unit)),
+        lane_(out.lane()) {}
 
   void print() {
     std::vector<Value> sums;
@@ -79,18 +84,18 @@ class ProductPrinter {
     add_products(sums);
     // MFMA's chips have registers to spare, and their sums may lie in ones from which settling would copy them.
     for (const Value& sum : sums)
-      if (core_ != MatrixCore::mfma) out_.settle(sum);
+      if (!out_.chip().has_mfma()) out_.settle(sum);
     for (std::size_t block = 0; block < sums.size(); ++block) out_.store(sums[block], accumulator_.addresses[block]);
   }
 
  private:
   /// On gfx11 both halves of the wave supply all of k. Elsewhere each run of 16 lanes supplies a part.
-  [[nodiscard]] bool repeats_operands() const { return core_ == MatrixCore::wmma_gfx11; }
+  [[nodiscard]] bool repeats_operands() const { return out_.chip().matrix_core == MatrixCore::rdna3; }
 
   Share left_share() {
     const Value row = out_.binary("and", lane_, block_side - 1);
-    if (repeats_operands()) return {row, constant_i32(0), block_side};
-    const int count = product_.unit.elements();
+    if (repeats_operands()) return {row, constant_i32(0), matrix_.depth};
+    const int count = matrix_.depth * block_side / product_.unit.threads;
     return {row, out_.binary("mul", out_.binary("lshr", lane_, 4), count), count};
   }
 
@@ -120,7 +125,7 @@ class ProductPrinter {
       left.emplace(out_, product_.left, out_.value(operands_[2]), false, left_share());
 
     const int blocks_across = product_.columns / block_side, interleaved = accumulator_.interleaved;
-    for (int k = 0; k < product_.depth; k += block_side) {
+    for (int k = 0; k < product_.depth; k += matrix_.depth) {
       std::vector<Value> lefts;
       for (int row = 0; row < product_.rows; row += block_side)
         lefts.push_back(as_operand(left ? left->load(row, k) : held_block(row, k)));
@@ -160,29 +165,35 @@ class ProductPrinter {
     return out_.bitcast(both, own.type.times(block_side));
   }
 
-  /// The instructions take bf16 as its bits.
+  /// The instructions take bf16 as its bits, and bytes in words. MFMA takes those as one integer.
   Value as_operand(const Value& share) {
-    return share.type.dtype == DType::f16 ? out_.bitcast(share, llvm_ir::halves(share.type.count)) : share;
+    if (share.type.dtype == DType::f16) return out_.bitcast(share, llvm_ir::halves(share.type.count));
+    if (size_of(share.type.dtype) > 1) return share;
+    Value words = out_.bitcast(share, {DType::u32, share.type.count / 4});
+    if (matrix_.takes_fnuz) words = as_fnuz(out_, words);
+    return out_.chip().has_mfma() ? out_.bitcast(words, {llvm_ir::unsigned_of_size(share.type.count)}) : words;
   }
 
   Value multiply(const Value& a, const Value& b, const Value& c) {
-    if (core_ != MatrixCore::mfma) return out_.amdgcn(intrinsic_, c.type, {a, b, c});
+    const auto call = [&](List<Value> operands) { return out_.amdgcn(matrix_.intrinsic, c.type, operands); };
     const Value no_broadcast = constant_i32(0);
-    return out_.amdgcn(intrinsic_, c.type, {a, b, c, no_broadcast, no_broadcast, no_broadcast});
+    if (out_.chip().has_mfma()) return call({a, b, c, no_broadcast, no_broadcast, no_broadcast});
+    if (is_float(c.type.dtype)) return call({a, b, c});
+    const Value is_signed = llvm_ir::constant({DType::boolean}, 1), no_clamp = llvm_ir::constant({DType::boolean}, 0);
+    return call({is_signed, a, is_signed, b, c, no_clamp});
   }
 
   Emitter& out_;
   ir::Table<ir::Id> operands_;
   const ir::Product& product_;
   const Variable& accumulator_;
-  MatrixCore core_;
-  const Intrinsic& intrinsic_;
+  const MatrixInstruction& matrix_;
   Value lane_;
 };
 
 /// How many blocks one load of the right operand can serve. They lie in one panel, and wait in registers.
 int most_interleaved(const ir::Product& product, MatrixCore core) {
-  int blocks = product.right.transposed ? 1 : core == MatrixCore::wmma_gfx11 ? 2 : 4;
+  int blocks = product.right.transposed ? 1 : core == MatrixCore::rdna3 ? 2 : 4;
   while (blocks > 1 && (product.columns % (blocks * block_side) != 0 || product.right.pitch < blocks * block_side))
     blocks /= 2;
   return blocks;
@@ -190,7 +201,8 @@ int most_interleaved(const ir::Product& product, MatrixCore core) {
 
 }  // namespace
 
-// An accumulator is kept block by block, as the matrix instructions take it, and booleans one by one.
+// An accumulator is kept block by block, as the matrix instructions take it, and booleans one by one. Where each
+// operand counts half, the sums are kept at a quarter, so that a loop of multiplies need not scale them.
 Variable plan_variable(const Emitter& out, ir::Id variable) {
   const ir::Program& program = out.program();
   const Type type = llvm_ir::type_of(program.type_of(variable));
@@ -198,7 +210,8 @@ Variable plan_variable(const Emitter& out, ir::Id variable) {
   for (const ir::Id row : out.products_into(variable)) {
     const ir::Product& product = program.products[row];
     const int blocks = most_interleaved(product, out.chip().matrix_core);
-    plan = {type.times(product.unit.elements()), plan ? std::min(plan->interleaved, blocks) : blocks};
+    const float scale = matrix_instruction(out.chip(), product.unit).takes_fnuz ? 0.25F : 1;
+    plan = {type.times(product.unit.elements()), plan ? std::min(plan->interleaved, blocks) : blocks, scale};
   }
   return plan.value_or(Variable{type.dtype == DType::boolean ? type.times(1) : type});
 }
