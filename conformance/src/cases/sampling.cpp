@@ -117,7 +117,9 @@ void odd_rows(Trial& trial) {
   for (const Filters& filters : {Filters{.temperature = 0}, Filters{.top_k = 9, .top_p = 0.999, .min_p = 1e-30}})
     trial.expect_close("the tokens", sample(x, 0, options_of(filters)).to_tensor(), {299, -1, -1, 290, 70, -1}, {});
   const Array ties = to_array(trial.gpu(), trial.random().integers(f32, 2 * length, -30, 30), {length, 2}).transpose();
-  trial.expect_bits("the first largest", sample(ties, 0, {.temperature = 0}).to_tensor(), ties.argmax(1).to_tensor());
+  for (const Term& zero : {Term(0), Term(Array::full(trial.gpu(), f32, {2}, 0))})
+    trial.expect_bits("the first largest", sample(ties, 0, {.temperature = zero}).to_tensor(),
+                      ties.argmax(1).to_tensor());
   trial.expect(sample(x.slice({0}, {0}), 0).shape() == Shape{0, 3}, "no rows give no tokens");
 }
 

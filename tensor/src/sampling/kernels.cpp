@@ -28,10 +28,13 @@ struct SamplingSpec {
   int threads;
   /// Bit i: setting i is an array.
   int arrays;
+  /// The temperature is the number 0, so most of the code can be left out.
+  bool is_greedy;
 
   auto operator<=>(const SamplingSpec&) const = default;
   [[nodiscard]] std::string key_for(std::string_view kernel) const {
-    return formatted("giz.sample_{}.{}.{}.t{}.a{}", kernel, name_of(dtype), name_of(index), threads, arrays);
+    return formatted("giz.sample_{}.{}.{}.t{}.a{}{}", kernel, name_of(dtype), name_of(index), threads, arrays,
+                     is_greedy ? ".greedy" : "");
   }
 };
 
@@ -80,13 +83,14 @@ class SamplingParameters {
   std::array<Value, 3> numbers_or_strides_;
 };
 
-ChunkSummary summary_of(const LogitRow& row, const Value& chunk, Team& readers) {
+ChunkSummary summary_of(const LogitRow& row, const Value& chunk, Team& readers, bool is_greedy) {
   Builder& k = row.k;
   const Variable largest = k.variable(-INFINITY), mass = k.variable(0.0F);
   row.for_each_run(chunk, [&](const TokenRun& run) { largest.set(max(largest, folded(run.logits, max))); });
   const Value top = joined_over(readers, largest, max);
   const Leader leader(k);
   row.for_each_run(chunk, [&](const TokenRun& run) {
+    if (is_greedy) return leader.offer(run.logits, run.tokens);
     const Value below = row.below(run.logits, top);
     k.when(
         row.temperature > 0,
@@ -124,7 +128,7 @@ struct SummarizeKernel : SamplingSpec {
                               .counter = given.setting(1, number),
                               .stream = given.setting(2, number) + cast(number, i32) * stream_step,
                               .seed = given.seed};
-        const Value summary = summary_of(row, chunk, readers).packed();
+        const Value summary = summary_of(row, chunk, readers, is_greedy).packed();
         k.when(readers.member() == 0, [&] { summaries.store_vector(given.place_of(number, chunk), summary); });
         k.when((readers.member() == 0) & (chunk == 0), [&] {
           if ((arrays & 1) != 0)
@@ -166,8 +170,8 @@ struct DrawKernel : SamplingSpec {
         k.require((top_k >= 0) & (top_p >= 0) & (top_p <= 1) & (min_p >= 0) & (min_p <= 1),
                   "sample: a row's `top_k` is negative, or its `top_p` or `min_p` is not from 0 to 1");
       const Value first = given.place_of(number, k.constant(i32, 0));
-      const Value token =
-          TokenSearch(row, workgroup, threads, summaries, first, given.chunks).draw(top_k, top_p, min_p);
+      const TokenSearch search(row, workgroup, threads, summaries, first, given.chunks);
+      const Value token = is_greedy ? search.first_largest() : search.draw(top_k, top_p, min_p);
       k.when(k.thread() == 0, [&] { tokens.store(number, token); });
     });
     return k.finish();
@@ -185,7 +189,9 @@ SamplingSpec spec_for(const SamplingProblem& problem, const ThreeSettings& setti
     arrays |= 1 << at;
     reach = std::max(reach, data_of(settings[at]->array).span());
   }
-  return {logits.dtype, index_dtype(reach), is_processor(target) ? 1 : std::min(threads, target.max_threads), arrays};
+  const bool is_greedy = !problem.temperature.array.has_value() && problem.temperature.number.to_double() == 0;
+  return {logits.dtype, index_dtype(reach), is_processor(target) ? 1 : std::min(threads, target.max_threads), arrays,
+          is_greedy};
 }
 
 Array summarize(const SamplingProblem& problem) {

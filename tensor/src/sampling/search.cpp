@@ -127,6 +127,15 @@ Value TokenSearch::winner_from(const Value& floor) const {
   return leader.of(workgroup_)[1];
 }
 
+Value TokenSearch::first_largest() const {
+  const Leader leader(k_);
+  for_each_chunk([&](const ChunkSummary& chunk) {
+    leader.offer(chunk.top, chunk.token);
+    return k_.constant(boolean, false);
+  });
+  return select(abs(peak_) <= FLT_MAX, leader.of(workgroup_)[1], -1);
+}
+
 // top_p needs no floor of its own. If the likelier tokens fill it without the winner, the winner is among those; that
 // happens with probability 1 - top_p, and each further time with less.
 Value TokenSearch::draw(const Value& top_k, const Value& top_p, const Value& min_p) const {

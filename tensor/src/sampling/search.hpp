@@ -21,7 +21,8 @@ class TokenSearch {
   /// The row's `chunks` summaries lie in `summaries` from the word `first`.
   TokenSearch(const LogitRow& row, Team& workgroup, int threads, Memory summaries, Value first, Value chunks);
 
-  /// -1 if the row has no distribution.
+  // Both give -1 if the row has no distribution.
+  [[nodiscard]] Value first_largest() const;
   [[nodiscard]] Value draw(const Value& top_k, const Value& top_p, const Value& min_p) const;
 
  private:
