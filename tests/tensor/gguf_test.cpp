@@ -216,6 +216,14 @@ TEST_P(GgufBlocks, HaveTheBitsOfTheGgufPackage) {
   EXPECT_EQ(bits_of(row.to_tensor()), bits_of(values.on(gpu).slice({3, 0}, {4, values.shape()[1]}).to_tensor()));
 }
 
+TEST_P(GgufBlocks, JoinTheirOwnType) {
+  const Gpu gpu = open_device("check");
+  const Quantized w = file.quantized(gpu, GetParam());
+  const Array twice = concat({values.on(gpu), values.on(gpu)}, 0);
+  EXPECT_EQ(bits_of(join_rows(w, w).value_or(w).dequantize().to_tensor()), bits_of(twice.to_tensor()));
+  EXPECT_FALSE(join_rows(w, Quantized::from(twice, {.group = 32})));
+}
+
 TEST_P(GgufBlocks, ReachEveryMainloop) {
   std::vector<const char*> devices = {"check:sm_90"};
   if (rounds(0, 1) > 0) devices.insert(devices.end(), {"check:sm_80", "check", "cpu"});
@@ -227,7 +235,8 @@ TEST_P(GgufBlocks, ReachEveryMainloop) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Types, GgufBlocks, testing::Values("Q4_0", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4"));
+INSTANTIATE_TEST_SUITE_P(Types, GgufBlocks,
+                         testing::Values("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4"));
 
 }  // namespace
 }  // namespace giz::test

@@ -60,6 +60,23 @@ TEST_F(PackedFiles, GptqAndAwqHaveExactValues) {
   }
 }
 
+TEST_F(PackedFiles, WeightsJoinIfTheyArePackedAlike) {
+  const Quantized ordered = load_gptq(model, gpu, "desc_act", {.group = 32});
+  const Array values = model.tensor("desc_act.values").on(gpu);
+  expect_same(join_rows(ordered, ordered).value_or(ordered).dequantize().to_tensor(),
+              concat({values, values}, 0).to_tensor());
+  const Tensor in_order = Array::arange(gpu, DType::i32, values.shape()[1]).floor_divide(32).to_tensor();
+  EXPECT_FALSE(join_rows(ordered, load_gptq(with("desc_act.g_idx", in_order), gpu, "desc_act", {.group = 32})));
+
+  const auto experts = [&](std::int64_t rows) {
+    return Quantized::from(Array::normal(gpu, DType::f16, {3, rows, 96}, rows));
+  };
+  const Quantized two = experts(2), five = experts(5);
+  expect_same(join_rows(two, five).value_or(two).dequantize().to_tensor(),
+              concat({two.dequantize(), five.dequantize()}, 1).to_tensor());
+  EXPECT_USAGE(("join_rows", "[3, 2, 96]"), join_rows(two, ordered));
+}
+
 /// Each row of x picks one column, so that the sums are single weights, rounded to the dtype.
 void expect_single_weights(const Gpu& gpu, const Quantized& w, const Tensor& values, DType dtype, std::int64_t m) {
   const std::int64_t k = w.shape()[1];

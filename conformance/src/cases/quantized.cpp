@@ -197,6 +197,8 @@ constexpr GgufCase gguf_cases[] = {{"Q4_K", DType::bf16, 1, 512, Level::quick},
                                    {"Q5_K", DType::bf16, 21, 512},
                                    {"MXFP4", DType::f16, 21, 288},
                                    {"Q5_0", DType::bf16, 2, 288},
+                                   {"Q4_1", DType::bf16, 66, 512},
+                                   {"Q5_1", DType::f16, 1, 288},
                                    {"Q8_0", DType::bf16, 1, 288},
                                    {"Q5_K", DType::f32, 1, 768},
                                    {"MXFP4", DType::bf16, 1, 288}};

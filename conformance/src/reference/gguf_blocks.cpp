@@ -18,7 +18,8 @@ class GgufBlock {
       return;
     }
     const double most = type_ == "Q6_K" ? 0x1p-12 : type_.ends_with('K') ? 0x1p-10 : type_ == "Q8_0" ? 0x1p-7 : 0x1p-3;
-    scales_ = random.uniform(DType::f16, type_ == "Q4_K" || type_ == "Q5_K" ? 2 : 1, -most, most);
+    scales_ =
+        random.uniform(DType::f16, type_ == "Q4_K" || type_ == "Q5_K" || type_.ends_with('1') ? 2 : 1, -most, most);
     std::ranges::copy(scales_.bytes(), bytes_.bytes().begin() + (type_ == "Q6_K" ? 208 : 0));
   }
 
@@ -33,6 +34,9 @@ class GgufBlock {
     if (type_ == "Q8_0") return d * static_cast<std::int8_t>(byte(2 + i));
     if (type_ == "Q4_0") return d * (nibble(2 + i % 16, i / 16) - 8);
     if (type_ == "Q5_0") return d * (nibble(6 + i % 16, i / 16) + 16 * (byte(2 + i / 8) >> i % 8 & 1) - 16);
+    if (type_ == "Q4_1") return d * nibble(4 + i % 16, i / 16) + scales_.number(1);
+    if (type_ == "Q5_1")
+      return d * (nibble(8 + i % 16, i / 16) + 16 * (byte(4 + i / 8) >> i % 8 & 1)) + scales_.number(1);
     const int j = i / 32, l = i % 32;
     if (type_ == "Q6_K") {
       const int low = nibble(j / 4 * 64 + j % 2 * 32 + l, j % 4 / 2),

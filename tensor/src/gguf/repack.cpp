@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
+#include <future>
 
 #include "codegen/src/support/fail.hpp"
 #include "tensor/src/array/data.hpp"
@@ -33,11 +35,30 @@ void split_q4_0(const Byte* block, BlockParts to) {
   split_nibbles(block + 2, 16, 8, to.levels);
 }
 
-/// The scale: 2, fifth bits: 4, nibbles: 16.
+/// The scale: 2, the bias: 2, nibbles: 16.
+void split_q4_1(const Byte* block, BlockParts to) {
+  std::copy_n(block, 2, to.scales);
+  std::copy_n(block + 2, 2, to.extras);
+  split_nibbles(block + 4, 16, 0, to.levels);
+}
+
+/// Fifth bits: 4, nibbles: 16.
+void split_five_bits(const Byte* bytes, int zero, Byte* levels) {
+  split_nibbles(bytes + 4, 16, zero, levels);
+  for (int at = 0; at < 32; ++at) levels[at] += (bytes[at / 8] >> at % 8 & 1) << 4;
+}
+
+/// The scale: 2, those 20.
 void split_q5_0(const Byte* block, BlockParts to) {
   std::copy_n(block, 2, to.scales);
-  split_nibbles(block + 6, 16, 16, to.levels);
-  for (int at = 0; at < 32; ++at) to.levels[at] += (block[2 + at / 8] >> at % 8 & 1) << 4;
+  split_five_bits(block + 2, 16, to.levels);
+}
+
+/// The scale: 2, the bias: 2, those 20.
+void split_q5_1(const Byte* block, BlockParts to) {
+  std::copy_n(block, 2, to.scales);
+  std::copy_n(block + 2, 2, to.extras);
+  split_five_bits(block + 4, 0, to.levels);
 }
 
 /// The scale: 2, levels: 32.
@@ -93,9 +114,9 @@ struct Splitter {
   void (*split)(const Byte* block, BlockParts to);
 };
 
-constexpr Splitter splitters[] = {{"Q4_0", split_q4_0},  {"Q5_0", split_q5_0}, {"Q8_0", split_q8_0},
-                                  {"Q4_K", split_q4_k},  {"Q5_K", split_q5_k}, {"Q6_K", split_q6_k},
-                                  {"MXFP4", split_mxfp4}};
+constexpr Splitter splitters[] = {{"Q4_0", split_q4_0}, {"Q4_1", split_q4_1}, {"Q5_0", split_q5_0},
+                                  {"Q5_1", split_q5_1}, {"Q8_0", split_q8_0}, {"Q4_K", split_q4_k},
+                                  {"Q5_K", split_q5_k}, {"Q6_K", split_q6_k}, {"MXFP4", split_mxfp4}};
 
 /// The lowest `bits` of each of eight bytes, in the nibbles of a word.
 std::uint32_t as_nibbles(std::uint64_t bytes, int bits) {
@@ -141,20 +162,20 @@ Quantized repack_gguf(const Gpu& gpu, const GgufType& type, const Shape& shape, 
   if (splitter == std::end(splitters) || !format) throw_usage("quantized: {} cannot be repacked.", type.name);
   const DType scales_dtype = format->scales_dtype;
   const std::optional<DType> extras_dtype = format->extras_dtype();
-  const std::int64_t each = format->affine ? 2 : 1, scale_bytes = each * size_of(scales_dtype);
-  const std::int64_t extra_bytes = extras_dtype ? each * type.elements / format->group : 0;
+  const std::int64_t each = format->affine && format->scaling == tiles::Scaling::two_levels ? 2 : 1;
+  const std::int64_t scale_bytes = each * size_of(scales_dtype);
+  const std::int64_t extra_bytes = extras_dtype ? each * size_of(*extras_dtype) * type.elements / format->group : 0;
   const std::int64_t rows = rows_of(shape), blocks = shape.back() / type.elements, row_bytes = blocks * type.bytes;
   const std::int64_t pitch = format->words_in_row(shape.back());
 
   const Array words = new_array("quantized", gpu, DType::u32, {rows, pitch});
-  std::vector<Byte> levels(rows > 0 ? shape.back() : 0), scales(rows * blocks * scale_bytes);
-  std::vector<Byte> extras(rows * blocks * extra_bytes);
-  BlockParts to = {nullptr, scales.data(), extras.data()};
-  constexpr std::int64_t piece_bytes = 1 << 20;
-  for (std::int64_t first = 0, count = 0; first < rows && blocks > 0; first += count) {
-    count = std::clamp<std::int64_t>(piece_bytes / row_bytes, 1, rows - first);
+  std::vector<Byte> scales(rows * blocks * scale_bytes), extras(rows * blocks * extra_bytes);
+  const auto repack_rows = [&](std::int64_t first, std::int64_t count) {
     const std::vector<std::byte> piece = read(first * row_bytes, count * row_bytes);
+    std::vector<Byte> levels(shape.back());
     std::vector<std::uint32_t> packed(count * pitch);
+    BlockParts to = {nullptr, scales.data() + first * blocks * scale_bytes,
+                     extras.data() + first * blocks * extra_bytes};
     for (std::int64_t row = 0; row < count; ++row) {
       for (std::int64_t block = 0; block < blocks; ++block, to.scales += scale_bytes, to.extras += extra_bytes) {
         to.levels = &levels[block * type.elements];
@@ -162,7 +183,17 @@ Quantized repack_gguf(const Gpu& gpu, const GgufType& type, const Shape& shape, 
       }
       pack_row(*format, levels, &packed[row * pitch]);
     }
-    gpu.write_bytes(data_of(words).buffer, std::as_bytes(std::span(packed)), first * pitch * size_of(DType::u32));
+    return packed;
+  };
+  constexpr std::int64_t piece_bytes = 1 << 20, most_threads = 8;
+  const std::int64_t piece_rows = std::max<std::int64_t>(piece_bytes / std::max<std::int64_t>(row_bytes, 1), 1);
+  std::deque<std::future<std::vector<std::uint32_t>>> pieces;
+  for (std::int64_t started = 0, written = 0; written < rows && blocks > 0; written += piece_rows) {
+    for (; started < rows && std::ssize(pieces) < most_threads; started += piece_rows)
+      pieces.push_back(std::async(repack_rows, started, std::min(piece_rows, rows - started)));
+    const std::vector<std::uint32_t> packed = pieces.front().get();
+    pieces.pop_front();
+    gpu.write_bytes(data_of(words).buffer, std::as_bytes(std::span(packed)), written * pitch * size_of(DType::u32));
   }
   return QuantizedData{shape, *format, words, uploaded(gpu, scales_dtype, scales),
                        extras_dtype ? uploaded(gpu, *extras_dtype, extras) : Array()}

@@ -15,7 +15,7 @@ namespace giz::tensor {
 /// Gives so many bytes of a tensor, from that one on.
 using ReadBytes = std::function<std::vector<std::byte>(std::int64_t at, std::int64_t bytes)>;
 
-/// For one of those types, and an [out, in] whose rows are whole blocks. It reads about a megabyte at a time.
+/// For one of those types, and an [out, in] whose rows are whole blocks. Several threads `read` about a megabyte each.
 [[nodiscard]] Quantized repack_gguf(const Gpu& gpu, const GgufType& type, const Shape& shape, const ReadBytes& read);
 
 }  // namespace giz::tensor

@@ -52,6 +52,10 @@ class Quantized {
   std::shared_ptr<const detail::QuantizedData> data_;
 };
 
+/// One weight with the rows of both, so that one product serves for them; of experts, each has its rows of both.
+/// Nothing unless the two are packed alike. For GPTQ's `desc_act` that includes the order, which it waits to compare.
+[[nodiscard]] std::optional<Quantized> join_rows(const Quantized& above, const Quantized& below);
+
 /// linear(x, w.dequantize(), options), with the weights unpacked inside the kernel and rounded to x's dtype.
 [[nodiscard]] Array linear(const Array& x, const Quantized& w, const Linear& options = {});
 

@@ -91,7 +91,9 @@ inline constexpr BlockFormat block_formats[] = {
     {.bits = 8, .zero = 128},
     // GGUF's, with the values of its blocks but not their layout.
     {.name = "Q4_0", .bits = 4, .zero = 8, .group = 32},
+    {.name = "Q4_1", .bits = 4, .affine = true, .group = 32},
     {.name = "Q5_0", .bits = 4, .high_bits = 1, .zero = 16, .group = 32},
+    {.name = "Q5_1", .bits = 4, .high_bits = 1, .affine = true, .group = 32},
     {.name = "Q8_0", .bits = 8, .zero = 128, .group = 32},
     {.name = "Q4_K", .bits = 4, .affine = true, .scaling = Scaling::two_levels, .group = 32},
     {.name = "Q5_K", .bits = 4, .high_bits = 1, .affine = true, .scaling = Scaling::two_levels, .group = 32},
