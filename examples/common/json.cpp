@@ -71,6 +71,7 @@ Json Json::operator[](const std::string& key) const {
   return {*this, found == value_->end() ? missing : *found, name_.empty() ? key : name_ + '.' + key};
 }
 
+bool Json::contains(const std::string& key) const { return value_->contains(key); }
 bool Json::is_list() const { return value_->is_array(); }
 bool Json::is_object() const { return value_->is_object(); }
 bool Json::is_text() const { return value_->is_string(); }

@@ -28,6 +28,8 @@ class Json {
 
   explicit operator bool() const;
   [[nodiscard]] Json operator[](const std::string& key) const;
+  /// Also if that entry is null.
+  [[nodiscard]] bool contains(const std::string& key) const;
   [[nodiscard]] bool is_list() const;
   [[nodiscard]] bool is_object() const;
   [[nodiscard]] bool is_text() const;

@@ -30,6 +30,9 @@ class Weights {
   /// The parts one after the other, so that one product serves for them all.
   [[nodiscard]] giz::Array matrix(giz::List<Part> parts, std::int64_t columns) { return joined(parts, {0, columns}); }
   [[nodiscard]] giz::Array vector(giz::List<Part> parts) { return joined(parts, {0}); }
+  [[nodiscard]] giz::Array tensor(const std::string& name, giz::Shape shape) {
+    return joined({{name, shape[0]}}, shape);
+  }
 
  private:
   [[nodiscard]] giz::Array joined(giz::List<Part> parts, giz::Shape shape);

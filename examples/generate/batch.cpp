@@ -124,6 +124,10 @@ Array Batch::admit(std::span<const Sequence> sequences) {
   std::vector<Array> ends;
   for (const PromptPart& part : parts_of(sequences)) {
     Pass pass = {upload(part.ids).reshape({1, -1}), upload(part.positions).reshape({1, -1}), upload(part.lengths)};
+    if (shape_.rows > 1) {
+      pass.pages = rows.pages.slice({part.first}, {part.first + std::ssize(part.lengths)});
+      pass.query_offsets = upload(part.offsets);
+    }
     const Array x = decoder_.run(pass, cache_);
     if (!part.ends.empty()) ends.push_back(giz::embedding(x, upload(part.ends)));
   }
@@ -163,6 +167,10 @@ void Batch::record(std::int64_t count) {
   steps_[count] = gpu_.record([&] {
     // The host sees a token of -1 only after it has queued the next step.
     Pass pass = {rows.tokens.maximum(0).reshape({count, 1}), rows.lengths.reshape({count, 1}), grown(rows.lengths)};
+    if (shape_.rows > 1) {
+      pass.pages = rows.pages;
+      pass.query_lengths = rows.lengths.minimum(1);
+    }
     const Array logits = decoder_.logits_of(decoder_.run(pass, cache_));
     rows.lengths.assign(pass.lengths);
     choose_tokens(rows, logits);

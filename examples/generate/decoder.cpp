@@ -7,11 +7,8 @@ using giz::Array;
 
 /// Adds a share of what a layer gives to the residual stream.
 giz::Fused add_to_stream(float share) {
-  return giz::fuse([share](Array sum, Array stream) { return sum * share + stream; });
-}
-
-giz::Fused unrounded_over(float divisor) {
-  return giz::fuse([scale = 1 / divisor](Array sum) { return sum.cast(giz::DType::f32) * scale; });
+  static const giz::Fused whole = giz::fuse([](Array sum, Array stream) { return sum + stream; });
+  return share == 1 ? whole : giz::fuse([share](Array sum, Array stream) { return sum * share + stream; });
 }
 
 }  // namespace
@@ -27,7 +24,8 @@ Array Decoder::run(const Pass& pass, const std::vector<LayerCache>& cache) const
 }
 
 Array Decoder::logits_of(const Array& x) const {
-  return head_.multiply(x.rms_norm(final_norm_, config_.epsilon), {.then = unrounded_over(config_.logit_divisor)});
+  const Array logits = head_.multiply(x.rms_norm(final_norm_, config_.epsilon), {.dtype = giz::DType::f32});
+  return config_.logit_divisor == 1 ? logits : logits / config_.logit_divisor;
 }
 
 Array Decoder::attend(const Array& x, const Attention& layer, const Pass& pass, const LayerCache& cache) const {
@@ -38,11 +36,21 @@ Array Decoder::attend(const Array& x, const Attention& layer, const Pass& pass, 
                   .reshape({tokens[0], tokens[1], -1, config_.head_width});
   if (config_.norms_heads)
     qkv = norm_all_but_values(qkv, qkv.rms_norm({}, config_.epsilon), layer.head_gains, is_value_head_);
-  const Array q = giz::rope_into_cache(
-      qkv.transpose({0, 2, 1, 3}), cache.keys, cache.values,
-      {.positions = pass.positions, .frequencies = frequencies_, .interleaved = config_.is_interleaved});
+  const Array q = giz::rope_into_cache(qkv.transpose({0, 2, 1, 3}), cache.keys, cache.values,
+                                       {.positions = pass.positions,
+                                        .frequencies = frequencies_,
+                                        .interleaved = config_.is_interleaved,
+                                        .query_lengths = pass.query_lengths,
+                                        .pages = pass.pages,
+                                        .query_offsets = pass.query_offsets});
   const Array attended = giz::sdpa(q, cache.keys, cache.values,
-                                   {.scale = config_.attention_scale, .causal = true, .key_lengths = pass.lengths});
+                                   {.scale = config_.attention_scale,
+                                    .causal = true,
+                                    .key_lengths = pass.lengths,
+                                    .window = layer.window,
+                                    .query_lengths = pass.query_lengths,
+                                    .pages = pass.pages,
+                                    .query_offsets = pass.query_offsets});
   return layer.out.multiply(attended.transpose({0, 2, 1, 3}).reshape({tokens.elements(), -1}),
                             {.bias = layer.out_bias, .then = add_to_stream(config_.residual_scale), .with = {x}});
 }
@@ -51,8 +59,16 @@ Array Decoder::feed_forward(const Array& x, const FeedForward& layer) const {
   static const giz::Fused swiglu = giz::fuse([](Array gate, Array up) { return gate.silu() * up; });
   const giz::Fused add = add_to_stream(config_.residual_scale);
   const Array normed = x.rms_norm(layer.norm, config_.epsilon);
-  const Array inner = layer.gate_and_up.multiply(normed, {.then = swiglu, .gated = true});
-  return layer.down.multiply(inner, {.then = add, .with = {x}});
+  if (config_.experts == 0) {
+    const Array inner = layer.gate_and_up.multiply(normed, {.then = swiglu, .gated = true});
+    return layer.down.multiply(inner, {.then = add, .with = {x}});
+  }
+  static const giz::Fused weigh = giz::fuse([](Array sum, Array share) { return sum * share; });
+  const auto [scores, chosen] =
+      layer.router.multiply(normed, {.dtype = giz::DType::f32}).top_k(config_.experts_per_token);
+  const Array shares = scores.softmax().cast(dtype_).reshape({-1, config_.experts_per_token, 1});
+  const Array inner = layer.gate_and_up.multiply(normed, {.then = swiglu, .gated = true, .experts = chosen});
+  return add(layer.down.multiply(inner, {.then = weigh, .with = {shares}, .experts = chosen}).sum(1), x);
 }
 
 }  // namespace examples

@@ -21,6 +21,8 @@ struct Pass {
   giz::Array ids, positions;
   /// Of each sequence, with its new tokens.
   giz::Array lengths;
+  /// As in giz::Attention. With no `pages` there is one sequence, and it has the cache's only page.
+  std::optional<giz::Array> pages = {}, query_lengths = {}, query_offsets = {};
 };
 
 /// No work depends on what an array holds, so all of it can be recorded.
@@ -49,10 +51,12 @@ class Decoder {
     std::optional<giz::Array> qkv_bias = {}, out_bias = {};
     /// [heads of q, k and v, head width], for a model that norms its heads.
     giz::Array head_gains = {};
+    std::optional<std::int64_t> window = {};
   };
   struct FeedForward {
     giz::Array norm;
     Matrix gate_and_up, down;
+    Matrix router = {};
   };
   struct Layer {
     Attention attention;

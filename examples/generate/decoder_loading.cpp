@@ -59,6 +59,13 @@ class Decoder::Loader {
   [[nodiscard]] FeedForward feed_forward(const std::string& layer) const {
     const std::int64_t width = config_.width, inner = config_.inner_width;
     const Array gains = norm(layer + "post_attention_layernorm");
+    if (const std::int64_t experts = config_.experts; experts > 0) {
+      const std::string prefix = layer + "block_sparse_moe.";
+      return {.norm = gains,
+              .gate_and_up = packed(checkpoint_.experts(experts, {prefix + "input_linear", 2 * inner}, width)),
+              .down = packed(checkpoint_.experts(experts, {prefix + "output_linear", width}, inner)),
+              .router = checkpoint_.matrix({{prefix + "router.layer", experts}}, width)};
+    }
     return {.norm = gains,
             .gate_and_up = matrix({{layer + "mlp.gate_proj", inner}, {layer + "mlp.up_proj", inner}}, width),
             .down = matrix({{layer + "mlp.down_proj", width}}, inner)};
@@ -91,6 +98,7 @@ Decoder::Decoder(DecoderConfig config, Checkpoint& checkpoint, std::optional<giz
   for (std::int64_t number = 0; number < config_.layers; ++number) {
     const std::string layer = text_of("layers.", number, '.');
     layers_.push_back({loader.attention(layer), loader.feed_forward(layer)});
+    layers_.back().attention.window = config_.windows[number];
   }
   final_norm_ = loader.norm("norm");
   checkpoint.expect_all_read();

@@ -17,7 +17,10 @@ struct Request {
   std::string prompt, prompts, quantize, random_weights, logits;
   GenerationFlags generation;
   std::int64_t repeat = 1;
+  std::int64_t batch = 128;
+  std::optional<std::int64_t> cache_tokens;
   bool chat = false, ignore_end = false, ids = false, profile = false;
+  bool batch_invariant = false;
 };
 
 /// What the prompts ask for.
@@ -94,6 +97,7 @@ Printer printer_for(const Request& request, const Model& model, const Job& job) 
     return {&*model.tokenizer, std::vector(job.sequences.size(), opening), job.lines};
   }
   std::vector<std::string> prompts;
+  prompts.reserve(job.sequences.size());
   for (const Sequence& sequence : job.sequences) prompts.push_back(line_of_ids(sequence.prompt));
   return {nullptr, std::move(prompts), {}};
 }
@@ -128,12 +132,19 @@ void generate(const Request& request) {
     return;
   }
   const std::int64_t longest = std::ranges::max_element(job.sequences, {}, &Sequence::capacity)->capacity();
+  if (request.cache_tokens && *request.cache_tokens < longest)
+    refuse("--cache-tokens is ", *request.cache_tokens, ", but a prompt and its answer may take ", longest,
+           ". Give more.");
 
   const giz::Gpu gpu = giz::open_or_cpu(request.choice.device);
+  gpu.set_batch_invariant(request.batch_invariant);
   const std::unique_ptr<Checkpoint> checkpoint = model.open_weights(gpu);
   Report report(gpu, request.profile);
   Decoder decoder(model.config, *checkpoint, quantization, longest);
-  const BatchShape shape = BatchShape::of(job.sequences, 1, 0);
+  constexpr double share_for_cache = 0.8;  // The rest is for what lies between the layers.
+  const auto room =
+      static_cast<std::int64_t>(share_for_cache * static_cast<double>(gpu.room()) / decoder.cache_bytes_of_token());
+  const BatchShape shape = BatchShape::of(job.sequences, request.batch, request.cache_tokens.value_or(room));
   Batch batch(std::move(decoder), model.generation.choice, shape);
   report.loaded();
   // Nothing can be recorded during a profile.
@@ -157,6 +168,14 @@ int main(int argc, char** argv) {
                  .required = true,
                  .replaced_by = "prompts"},
                 {"prompts", &request.prompts, "a file with a prompt on each line; each answer is a line of JSON"},
+                {.name = "batch",
+                 .variable = &request.batch,
+                 .help = "the most prompts that run together",
+                 .least = 1,
+                 .most = 4096},
+                {"cache-tokens", &request.cache_tokens,
+                 "the most tokens in their cache, in place of most of the memory"},
+                {"batch-invariant", &request.batch_invariant, "give each prompt the tokens that it would get alone"},
                 {"chat", &request.chat, "ask the prompt as a user of a chat model would"},
                 {"tokens", &generation.tokens, "the most tokens to make, in place of the model's limit or 256"},
                 {"ignore-end", &request.ignore_end, "go on after the model ends its text"},

@@ -2,7 +2,7 @@
 
 from decoder_folders import CHATML
 from generate import PROMPT, GenerateTest
-from packed_models import GROUP, as_awq, as_gptq, as_mlx, coarse, converted, write_gguf
+from packed_models import GROUP, as_awq, as_fp8, as_gptq, as_mlx, coarse, converted, write_gguf
 from programs import main
 from tiny_models import BYTE_PAIRS, FAMILIES, LLAMA, change_json, save_weights, write_llama
 
@@ -21,6 +21,20 @@ class Families(FamilyTest):
             with self.subTest(name):
                 self.become(config)
                 self.expect_the_reference()
+
+    def test_layer_types_say_which_layers_have_the_window(self):
+        self.become(FAMILIES["qwen3"])
+        with self.changed("config.json", max_window_layers=0, layer_types=["full_attention", "sliding_attention"]):
+            self.expect_the_reference(count=2)
+        with self.changed("config.json", use_sliding_window=False, layer_types=["full_attention", "sliding_attention"]):
+            self.assert_one_line(self.example("x", status=1), "layer_types[1]")
+        self.config = self.config | {"use_sliding_window": False}
+        with self.changed("config.json", sliding_window=None):
+            self.expect_the_reference(count=2)
+
+    def test_experts_may_be_quantized(self):
+        self.become(FAMILIES["granitemoe"])
+        self.expect_the_reference("--quantize", 8, count=2, tolerance=0.1)
 
 
 class PackedFolders(FamilyTest):
@@ -58,11 +72,19 @@ class PackedFolders(FamilyTest):
             change_json(self.model / "config.json", "intermediate_size", to=64)
             self.assert_one_line(self.example("x", status=1), "gate_proj", "[48, 32], not [64, 32]")
 
+    def test_fp8_with_scales_for_blocks_or_rows(self):
+        for entry, name, block in [({"quant_method": "fp8", "weight_block_size": [16, 16]}, "weight_scale_inv", (16, 16)),
+                                   ({"quant_method": "compressed-tensors", "format": "float-quantized"}, "weight_scale", (1, 99))]:
+            self.pack(lambda _, rows, name=name, block=block: as_fp8(rows, name, *block))
+            with self.subTest(entry), self.changed("config.json", quantization_config=entry):
+                self.expect_the_reference(count=3)
+
     def test_other_ways_are_refused_by_name(self):
         for entry, key in [({"quant_method": "bitsandbytes"}, "quant_method"), ({"quant_method": "gptq", "bits": 3}, "bits"),
                            ({"quant_method": "gptq", "checkpoint_format": "marlin"}, "checkpoint_format"),
                            ({"quant_method": "gptq", "dynamic": {".*up_proj": {"bits": 8}}}, "dynamic"),
-                           ({"quant_method": "awq", "version": "gemv"}, "version")]:
+                           ({"quant_method": "awq", "version": "gemv"}, "version"),
+                           ({"quant_method": "compressed-tensors", "format": "pack-quantized"}, "format")]:
             with self.subTest(entry), self.changed("config.json", quantization_config=entry):
                 self.assert_one_line(self.example("x", status=1), f"config.json: quantization_config.{key}")
         with self.changed("config.json", quantization={"bits": 4, "mode": "mxfp4"}):
@@ -85,10 +107,9 @@ class Gguf(FamilyTest):
         kinds = {"_embd": "Q4_0", "attn_q.w": "Q8_0", "attn_k.w": "Q8_0", "attn_v.w": "Q4_0", "ffn_down": "F16",
                  "0.ffn_gate.": "Q8_0", "ffn_up": "Q4_0", "gate_exps": "Q4_0"}
         for name, config in FAMILIES.items():
-            if not config.get("use_sliding_window"):  # The converter drops the window.
-                with self.subTest(name):
-                    self.convert(config, kinds=kinds)
-                    self.expect_the_reference(count=3)
+            with self.subTest(name):
+                self.convert(config | {"use_sliding_window": False}, kinds=kinds)  # The converter drops the window.
+                self.expect_the_reference(count=3)
 
     def test_without_a_head_it_is_tied(self):
         self.convert(tensors={"output.weight": None})

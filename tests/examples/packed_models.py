@@ -1,4 +1,4 @@
-"""A tiny decoder as GGUF, MLX, GPTQ and AWQ store one. Its matrices are multiples of STEP, which 4 bits hold exactly."""
+"""A tiny decoder as GGUF, MLX, GPTQ, AWQ and fp8 store one. Its matrices are multiples of STEP, which 4 bits hold exactly."""
 
 import math
 import struct
@@ -45,6 +45,22 @@ def as_awq(rows):
     return {"qweight": ("I32", [words(row, order=[0, 2, 4, 6, 1, 3, 5, 7]) for row in transposed(levels(rows))]),
             "qzeros": ("I32", [words(row) for row in transposed(for_groups(rows, 8))]),
             "scales": ("F16", transposed(for_groups(rows, STEP)))}
+
+
+def as_fp8(rows, name, block_rows, block_columns):
+    """Neighbouring blocks have different scales."""
+
+    def scale(row, column):
+        return STEP / (1 + (row // block_rows + column // block_columns) % 2)
+
+    def e4m3(whole):
+        fraction, exponent = math.frexp(abs(whole))
+        return (whole < 0) << 7 | (exponent + 6) << 3 | int(16 * fraction) - 8 if whole else 0
+
+    return {"weight": ("F8_E4M3", [[e4m3(value / scale(row, column)) for column, value in enumerate(values)]
+                                   for row, values in enumerate(rows)]),
+            name: [[scale(row, column) for column in range(0, len(rows[0]), block_columns)]
+                   for row in range(0, len(rows), block_rows)]}
 
 
 def gguf_value(value):

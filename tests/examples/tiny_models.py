@@ -34,8 +34,9 @@ GRANITE = {"embedding_multiplier": 3.0, "residual_multiplier": 0.5, "attention_m
 FAMILIES = {name: LLAMA | entries for name, entries in {
     "llama": {"attention_bias": True},
     "qwen2": {"model_type": "qwen2", "use_sliding_window": False, "sliding_window": 5},
-    "qwen3": {"model_type": "qwen3", "head_dim": 16},
+    "qwen3": {"model_type": "qwen3", "head_dim": 16, "use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1},
     "granite": GRANITE | {"model_type": "granite"},
+    "granitemoe": GRANITE | {"model_type": "granitemoe", "num_local_experts": 4, "num_experts_per_tok": 3},
 }.items()}
 MERGES = ["h e", "Ġ t", "Ġt he", "t h", "a a", "aa aa", "Ġ Ġ", "1 2", "' s", "Ã ©"]
 SPECIAL = ["<s>", "<|im_start|>", "<|im_end|>"]

@@ -25,6 +25,7 @@ class Checkpoint {
 
   /// The rows of the parts, one after the other. Their names have no ".weight".
   [[nodiscard]] virtual Matrix matrix(giz::List<Part> parts, std::int64_t columns) = 0;
+  [[nodiscard]] virtual Matrix experts(std::int64_t count, const Part& part, std::int64_t columns) = 0;
   [[nodiscard]] virtual giz::Array vector(giz::List<Part> parts) = 0;
 
   /// Whether it has a head that differs from the embeddings, although the configuration ties them.
@@ -41,7 +42,7 @@ class Checkpoint {
 
 /// How the matrices of a folder are packed, by its config.json. It refuses the ways that we lack.
 struct Packing {
-  enum class Kind : std::uint8_t { none, mlx, gptq, awq };
+  enum class Kind : std::uint8_t { none, mlx, gptq, awq, fp8 };
 
   explicit Packing(const Json& config);
 
@@ -49,6 +50,7 @@ struct Packing {
   Kind kind = Kind::none;
   int bits = 0, group = 0;
   bool is_gptq_v2 = false;
+  giz::ScaleBlock block = {128, 128};
 };
 
 /// `weights` may be random.

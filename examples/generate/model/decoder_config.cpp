@@ -52,10 +52,27 @@ void read_heads(DecoderConfig& to, const Json& key_heads, const Json& head_width
     head_width.refuse_as_damaged("even, and is the width over the number of heads if missing");
 }
 
+void read_experts(DecoderConfig& to, const Json& all, const Json& for_each_token) {
+  to.experts = all.size();
+  to.experts_per_token = for_each_token.size();
+  if (to.experts_per_token > to.experts) for_each_token.refuse_as_damaged("at most the number of experts");
+}
+
+void read_windows(DecoderConfig& to, const Json& config) {
+  const Json types = config["layer_types"], first = config["max_window_layers"];
+  const std::vector<Json> listed = types ? types.items() : std::vector<Json>();
+  if (types && std::ssize(listed) != to.layers) types.refuse_as_damaged("one with an item for each layer");
+  for (std::int64_t layer = 0; layer < to.layers; ++layer) {
+    const bool has_window = types ? listed[layer].one_of({"full_attention", "sliding_attention"}) != "full_attention"
+                                  : layer >= (first ? first.id() : 28);
+    if (has_window) to.windows[layer] = config["sliding_window"].size(4096);
+  }
+}
+
 }  // namespace
 
 DecoderConfig DecoderConfig::of(const Json& config) {
-  const std::string_view family = config["model_type"].one_of({"llama", "qwen2", "qwen3", "granite"});
+  const std::string_view family = config["model_type"].one_of({"llama", "qwen2", "qwen3", "granite", "granitemoe"});
   const bool is_qwen = family.starts_with("qwen");
   config["hidden_act"].expect("silu");
   for (const char* feature :
@@ -79,12 +96,17 @@ DecoderConfig DecoderConfig::of(const Json& config) {
   read.has_qkv_bias = family == "qwen2" || read.has_out_bias;
   read.norms_heads = family == "qwen3";
 
-  if (is_qwen) config["use_sliding_window"].expect_unset();
+  read.windows.resize(read.layers);
+  // As in transformers, a window that is left out has its usual size, but one that is null is none.
+  const bool slides = is_qwen && config["use_sliding_window"].flag(false) &&
+                      (config["sliding_window"] || !config.contains("sliding_window"));
+  if (slides) read_windows(read, config);
   if (!is_qwen && config["sliding_window"].size(read.context) < read.context)
     config["sliding_window"].refuse_as_lacking();
-  if (config["layer_types"])
+  if (config["layer_types"] && !slides)
     for (const Json& type : config["layer_types"].items()) type.expect("full_attention");
 
+  if (family == "granitemoe") read_experts(read, config["num_local_experts"], config["num_experts_per_tok"]);
   if (family.starts_with("granite")) {
     read.embedding_scale = config["embedding_multiplier"].positive(1);
     read.residual_scale = config["residual_multiplier"].positive(1);
@@ -96,7 +118,7 @@ DecoderConfig DecoderConfig::of(const Json& config) {
 
 DecoderConfig DecoderConfig::of(const giz::Gguf& file, const Json& metadata) {
   const Json architecture = metadata["general.architecture"];
-  const std::string_view family = architecture.one_of({"llama", "qwen2", "qwen3", "granite"});
+  const std::string_view family = architecture.one_of({"llama", "qwen2", "qwen3", "granite", "granitemoe"});
   const auto entry = [&](const char* key) { return metadata[text_of(architecture.text(), '.', key)]; };
   const auto expect_size = [&](const char* key, std::int64_t size) {
     if (entry(key).size(size) != size) entry(key).refuse_as_lacking();
@@ -132,8 +154,10 @@ DecoderConfig DecoderConfig::of(const giz::Gguf& file, const Json& metadata) {
   read.has_qkv_bias = stores("blk.0.attn_q.bias");
   read.has_out_bias = stores("blk.0.attn_output.bias");
   read.norms_heads = family == "qwen3";
+  read.windows.resize(read.layers);
 
-  entry("expert_count").expect_unset();
+  if (family == "granitemoe") read_experts(read, entry("expert_count"), entry("expert_used_count"));
+  if (read.experts == 0) entry("expert_count").expect_unset();
   if (family.starts_with("granite")) {
     // Granite's way to say that it has no rotation.
     if (!entry("rope.scaling.finetuned").flag(true)) entry("rope.scaling.finetuned").refuse_as_lacking();
@@ -146,7 +170,8 @@ DecoderConfig DecoderConfig::of(const giz::Gguf& file, const Json& metadata) {
 }
 
 double DecoderConfig::parameters() const {
-  const auto layer_rows = static_cast<double>(2 * (heads + key_heads) * head_width + 3 * inner_width);
+  const std::int64_t feed_forward_rows = 3 * inner_width * std::max<std::int64_t>(experts, 1);
+  const auto layer_rows = static_cast<double>(2 * (heads + key_heads) * head_width + feed_forward_rows);
   const auto table_rows = static_cast<double>(is_tied ? vocabulary : 2 * vocabulary);
   return (layer_rows * static_cast<double>(layers) + table_rows) * static_cast<double>(width);
 }

@@ -29,6 +29,10 @@ struct DecoderConfig {
   bool has_qkv_bias = false, has_out_bias = false;
   /// Each head of the queries and keys has a norm before it turns.
   bool norms_heads = false;
+  /// For each layer: how many tokens one sees, if not all before it.
+  std::vector<std::optional<std::int64_t>> windows;
+  /// Each has a feed-forward of `inner_width`. With 0 there is just one, and no router.
+  std::int64_t experts = 0, experts_per_token = 0;
 
   float embedding_scale = 1, residual_scale = 1, logit_divisor = 1;
   std::optional<float> attention_scale;

@@ -1,4 +1,4 @@
-// Weights in safetensors files: plain, or as MLX, GPTQ or AWQ pack them.
+// Weights in safetensors files: plain, in fp8, or as MLX, GPTQ or AWQ pack them.
 #include <algorithm>
 
 #include "examples/common/refuse.hpp"
@@ -60,6 +60,12 @@ class FolderCheckpoint final : public Checkpoint {
     return Matrix(pieces);
   }
 
+  Matrix experts(std::int64_t count, const Part& part, std::int64_t columns) override {
+    const std::string layer = stored_name(part.name);
+    if (is_packed(layer)) packing_.entry.refuse_as_lacking();
+    return Matrix({weights_.tensor(layer + ".weight", {count, part.rows, columns})});
+  }
+
   giz::Array vector(giz::List<Part> parts) override {
     std::vector<Part> stored;
     for (const Part& part : parts) stored.push_back({stored_name(part.name), part.rows});
@@ -85,6 +91,8 @@ class FolderCheckpoint final : public Checkpoint {
 
   /// Each way leaves some layers as they were.
   [[nodiscard]] bool is_packed(const std::string& layer) const {
+    if (packing_.kind == Kind::fp8)
+      return weights_.stores(layer + ".weight_scale") || weights_.stores(layer + ".weight_scale_inv");
     return packing_.kind != Kind::none && weights_.stores(layer + ".scales");
   }
 
@@ -95,14 +103,12 @@ class FolderCheckpoint final : public Checkpoint {
       refuse("the packed \"", layer, "\" has the shape ", weight.shape(), ", not ", shape,
              ". Use the weights that belong to config.json.");
     };
+    if (packing_.kind == Kind::fp8) return checked(giz::load_fp8(file, gpu(), layer, packing_.block));
     if (packing_.kind == Kind::awq) return checked(giz::load_awq(file, gpu(), layer, {packing_.group}));
     if (packing_.kind == Kind::gptq)
       return checked(giz::load_gptq(file, gpu(), layer, {packing_.bits, packing_.group, packing_.is_gptq_v2}));
     const Json own = packing_.entry[layer];
-    const giz::Quantization quantization = mlx_quantization(own.is_object() ? own : packing_.entry);
-    const giz::Quantized stored = giz::load_mlx(file, gpu(), layer, quantization);
-    return checked(giz::Quantized(stored.shape(), quantization, stored.words(), stored.scales().cast(dtype()),
-                                  stored.biases().value_or(giz::Array()).cast(dtype())));
+    return checked(giz::load_mlx(file, gpu(), layer, mlx_quantization(own.is_object() ? own : packing_.entry)));
   }
 
   Weights weights_;
@@ -121,7 +127,20 @@ Packing::Packing(const Json& config) : entry(config[config["quantization"] ? "qu
     return;
   }
   if (!entry["quant_method"]) entry.refuse_as_lacking();
-  const std::string_view method = entry["quant_method"].one_of({"gptq", "awq"});
+  const std::string_view method =
+      entry["quant_method"].one_of({"gptq", "awq", "fp8", "fbgemm_fp8", "compressed-tensors"});
+  if (method != "gptq" && method != "awq") {
+    if (method == "compressed-tensors") entry["format"].expect("float-quantized");
+    for (const char* feature : {"kv_cache_scheme", "sparsity_config", "transform_config"})
+      entry[feature].expect_unset();
+    kind = Kind::fp8;
+    bits = 8;
+    if (const Json sizes = entry["weight_block_size"]) {
+      if (sizes.items().size() != 2) sizes.refuse_as_damaged("a list of two");
+      block = {sizes.items()[0].size(), sizes.items()[1].size()};
+    }
+    return;
+  }
   kind = method == "gptq" ? Kind::gptq : Kind::awq;
   bits = bits_in(entry["bits"], kind == Kind::gptq);
   group = group_in(entry["group_size"]);

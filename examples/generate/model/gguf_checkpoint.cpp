@@ -9,15 +9,18 @@ namespace examples {
 namespace {
 
 /// Pieces of transformers' names, and what GGUF has in their place.
-constexpr std::pair<std::string_view, std::string_view> gguf_words[] = {{"embed_tokens", "token_embd"},
-                                                                        {"lm_head", "output"},
-                                                                        {"layers.", "blk."},
-                                                                        {"input_layernorm", "attn_norm"},
-                                                                        {"post_attention_layernorm", "ffn_norm"},
-                                                                        {"self_attn.o_proj", "attn_output"},
-                                                                        {"self_attn.", "attn_"},
-                                                                        {"mlp.", "ffn_"},
-                                                                        {"_proj", ""}};
+constexpr std::pair<std::string_view, std::string_view> gguf_words[] = {
+    {"embed_tokens", "token_embd"},
+    {"lm_head", "output"},
+    {"layers.", "blk."},
+    {"input_layernorm", "attn_norm"},
+    {"post_attention_layernorm", "ffn_norm"},
+    {"self_attn.o_proj", "attn_output"},
+    {"self_attn.", "attn_"},
+    {"mlp.", "ffn_"},
+    {"block_sparse_moe.router.layer", "ffn_gate_inp"},
+    {"block_sparse_moe.output_linear", "ffn_down_exps"},
+    {"_proj", ""}};
 
 std::string gguf_name(std::string name) {
   if (name == "norm.weight") return "output_norm.weight";
@@ -41,6 +44,14 @@ class GgufCheckpoint final : public Checkpoint {
     std::vector<Matrix::Piece> pieces;
     for (const Part& part : parts) pieces.push_back(read(gguf_name(part.name) + ".weight", {part.rows, columns}));
     return Matrix(pieces);
+  }
+
+  Matrix experts(std::int64_t count, const Part& part, std::int64_t columns) override {
+    const std::size_t at = part.name.find("block_sparse_moe.input_linear");
+    if (at == std::string::npos) return Matrix({read(gguf_name(part.name) + ".weight", {count, part.rows, columns})});
+    const std::string layer = gguf_name(part.name.substr(0, at));
+    const giz::Shape half = {count, part.rows / 2, columns};
+    return Matrix({read(layer + "ffn_gate_exps.weight", half), read(layer + "ffn_up_exps.weight", half)});
   }
 
   giz::Array vector(giz::List<Part> parts) override {

@@ -7,8 +7,15 @@ using giz::Array;
 
 std::optional<Matrix::Piece> joined(const Matrix::Piece& above, const Matrix::Piece& below) {
   if (above.index() != below.index()) return std::nullopt;
-  if (const Array* const plain = std::get_if<Array>(&above)) return giz::concat({*plain, std::get<Array>(below)}, -2);
-  return std::nullopt;
+  if (const auto* const plain = std::get_if<Array>(&above)) return giz::concat({*plain, std::get<Array>(below)}, -2);
+  if (const auto* const packed = std::get_if<giz::Quantized>(&above))
+    return giz::join_rows(*packed, std::get<giz::Quantized>(below));
+  const auto &top = std::get<giz::Scaled>(above), &bottom = std::get<giz::Scaled>(below);
+  const giz::ScaleBlock block = top.block();
+  if (block != bottom.block() || top.dtype() != bottom.dtype() || block.rows == 0 || top.shape()[0] % block.rows != 0)
+    return std::nullopt;
+  return giz::Scaled(giz::concat({top.values(), bottom.values()}, 0), giz::concat({top.scales(), bottom.scales()}, 0),
+                     block);
 }
 
 Array product_with(const Matrix::Piece& piece, const Array& x, const giz::Linear& options) {
@@ -35,14 +42,14 @@ void Matrix::quantize(giz::Quantization quantization) {
 Array Matrix::multiply(const Array& x, const giz::Linear& options) const {
   if (pieces_.size() == 1) return product_with(pieces_[0], x, options);
   std::vector<Array> products;
-  for (const Piece& piece : pieces_) products.push_back(product_with(piece, x, {}));
+  products.reserve(pieces_.size());
+  for (const Piece& piece : pieces_) products.push_back(product_with(piece, x, {.experts = options.experts}));
   if (options.gated) return options.then.value()(products);
   return options.bias ? giz::concat(products, -1) + *options.bias : giz::concat(products, -1);
 }
 
 Array Matrix::rows(const Array& ids) const {
-  const auto* const packed = std::get_if<giz::Quantized>(&pieces_[0]);
-  return packed != nullptr ? giz::embedding(*packed, ids) : giz::embedding(std::get<Array>(pieces_[0]), ids);
+  return std::visit([&](const auto& table) { return giz::embedding(table, ids); }, pieces_[0]);
 }
 
 }  // namespace examples

@@ -11,7 +11,7 @@ namespace examples {
 /// way.
 class Matrix {
  public:
-  using Piece = std::variant<giz::Array, giz::Quantized>;
+  using Piece = std::variant<giz::Array, giz::Quantized, giz::Scaled>;
 
   Matrix() = default;
   /// Neighbours of one kind are joined, so that one product serves for them.
