@@ -26,6 +26,7 @@ Suite all_cases() {
   add_array_fusion_cases(suite);
   add_array_line_cases(suite);
   add_indexed_cases(suite);
+  add_composed_cases(suite);
   add_layer_cases(suite);
   add_sampling_cases(suite);
   add_attention_cases(suite);

@@ -34,6 +34,7 @@ void add_array_layout_cases(Suite& suite);
 void add_array_fusion_cases(Suite& suite);
 void add_array_line_cases(Suite& suite);
 void add_indexed_cases(Suite& suite);
+void add_composed_cases(Suite& suite);
 void add_layer_cases(Suite& suite);
 void add_sampling_cases(Suite& suite);
 void add_attention_cases(Suite& suite);

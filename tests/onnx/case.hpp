@@ -41,6 +41,11 @@ class OnnxCase {
     return has(name) ? tensor(name).floats().at(0) : otherwise;
   }
 
+  [[nodiscard]] std::string text(const std::string& name, const std::string& otherwise = "") const {
+    const Ints bytes = ints(name);
+    return has(name) ? std::string(bytes.begin(), bytes.end()) : otherwise;
+  }
+
   [[nodiscard]] bool has_input(int number) const { return has("input_" + std::to_string(number)); }
   [[nodiscard]] Array input(int number = 0) const {
     const Tensor given = tensor("input_" + std::to_string(number));

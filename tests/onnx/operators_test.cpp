@@ -38,7 +38,7 @@ Array flattened(const Array& x, int axis) {
   return x.reshape({std::accumulate(shape.begin(), cut, std::int64_t{1}, std::multiplies()), -1});
 }
 
-/// The library refuses negative indices, which in ONNX count from the end.
+/// These gathers refuse negative indices, which in ONNX count from the end.
 Array indices_into(Case c, std::int64_t size) { return c.input(1).remainder(size).cast(i32); }
 
 TEST(Onnx, ElementwiseOperators) {
@@ -84,19 +84,21 @@ TEST(Onnx, ElementwiseOperators) {
 TEST(Onnx, LogicAndShortExpressions) {
   for_each_case("And", [](Case c) { c.expect(c.input().logical_and(c.input(1))); });
   for_each_case("Or", [](Case c) { c.expect(c.input().logical_or(c.input(1))); });
-  for_each_case("Xor", [](Case c) { c.expect(c.input().not_equal(c.input(1))); });
+  for_each_case("Xor", [](Case c) { c.expect(logical_xor(c.input(), c.input(1))); });
   for_each_case("Not", [](Case c) { c.expect(c.input().logical_not()); });
   for_each_case("Where", [](Case c) { c.expect(where(c.input(), c.input(1), c.input(2))); });
-  for_each_case("IsNaN", [](Case c) { c.expect(c.input().not_equal(c.input())); });
+  for_each_case("IsNaN", [](Case c) { c.expect(isnan(c.input())); });
   for_each_case("Reciprocal", [](Case c) { c.expect(1 / c.input()); });
   for_each_case("Softplus", [](Case c) { c.expect(fuse([](const Array& x) { return x.exp().log1p(); })(c.input())); });
   for_each_case("Clip", [](Case c) {
-    const Array raised = c.has_input(1) ? c.input().maximum(c.input(1)) : c.input();
-    c.expect(c.has_input(2) ? raised.minimum(c.input(2)) : raised);
+    const auto bound = [&](int number) {
+      return c.has_input(number) ? std::optional<Term>(c.input(number)) : std::nullopt;
+    };
+    c.expect(clip(c.input(), bound(1), bound(2)));
   });
   for_each_case("Range", [](Case c) {
-    const Array step = c.input(2);
-    c.expect(Array::arange(step.gpu(), step.dtype(), c.output().shape()[0]) * step + c.input());
+    const auto number = [&](int input) { return c.input(input).item<double>(); };
+    c.expect(Array::arange(c.input().gpu(), c.input().dtype(), number(0), number(1), number(2)));
   });
 }
 
@@ -145,15 +147,12 @@ TEST(Onnx, Views) {
       expect(c, tracked(c).transpose(std::vector<int>(order.begin(), order.end())));
   });
   for_each_case("Slice", [](Case c) {
-    OnnxCase::lacks(std::ranges::max(c.ints("input_4", {1})) != 1, "slice with a step");
-    const Shape shape = c.input().shape();
     const Ints starts = c.ints("input_1"), ends = c.ints("input_2"), axes = c.ints("input_3", {0, 1, 2});
-    Ints begin(shape.size()), end(shape.begin(), shape.end());
-    for (std::size_t i = 0; i < starts.size(); ++i) {
-      begin[from_start(axes.at(i), shape.size())] = starts[i];
-      end[from_start(axes.at(i), shape.size())] = ends[i];
-    }
-    c.expect(c.input().slice(begin, end));
+    const Ints steps = c.ints("input_4", {1, 1, 1});
+    std::vector<Subscript> slices(c.input().shape().size(), Slice{});
+    for (std::size_t i = 0; i < starts.size(); ++i)
+      slices[from_start(axes.at(i), slices.size())] = Slice{starts[i], ends[i], steps.at(i)};
+    c.expect(c.input().index(slices));
   });
   for_each_case("Split", [](Case c) {
     OnnxCase::lacks(c.has_input(1), "split into unequal parts");
@@ -211,10 +210,12 @@ TEST(Onnx, Products) {
 }
 
 TEST(Onnx, Reductions) {
-  using Method = Array (Array::*)(Axis, bool) const;
+  using Method = Array (*)(const Array&, Axis, bool);
+#define GIZ_METHOD(name) #name, [](const Array& x, Axis axis, bool keep) { return x.name(axis, keep); }
   const std::tuple<std::string, std::string_view, Method> reductions[] = {
-      {"ReduceSum", "sum", &Array::sum}, {"ReduceMean", "mean", &Array::mean}, {"ReduceMax", "max", &Array::max},
-      {"ReduceMin", "min", &Array::min}, {"ArgMax", "argmax", &Array::argmax}, {"ArgMin", "argmin", &Array::argmin}};
+      {"ReduceSum", GIZ_METHOD(sum)}, {"ReduceMean", GIZ_METHOD(mean)}, {"ReduceMax", GIZ_METHOD(max)},
+      {"ReduceMin", GIZ_METHOD(min)}, {"ArgMax", GIZ_METHOD(argmax)},   {"ArgMin", GIZ_METHOD(argmin)}};
+#undef GIZ_METHOD
   for (const auto& row : reductions) {
     for_each_case(std::get<0>(row), [&](Case c) {
       const auto& [onnx_name, name, method] = row;
@@ -223,7 +224,7 @@ TEST(Onnx, Reductions) {
       const Ints axes = locates ? c.ints("axis", {0}) : c.ints("axes", c.ints("input_1"));
       OnnxCase::lacks(axes.empty() && c.integer("noop_with_empty_axes") != 0, "reduction over no axis");
       ASSERT_LE(axes.size(), 1U);
-      const Array x = c.input(), y = (x.*method)(axes.empty() ? Axis() : axes[0], c.integer("keepdims", 1) != 0);
+      const Array x = c.input(), y = method(x, axes.empty() ? Axis() : axes[0], c.integer("keepdims", 1) != 0);
       c.expect(locates ? y.cast(i64) : y);
       c.expect_reference(map_lines(numbers(x), axes.empty() ? Shape{x.shape().elements()} : x.shape(),
                                    axes.empty() ? 0 : static_cast<int>(axes[0]), line_operation(name).of_line));

@@ -1,6 +1,6 @@
 """to_npy.py FROM TO: writes each of ONNX's cases of one operator as a folder TO/OPERATOR/CASE of npy files.
 
-They are input_N.npy, output_N.npy, and NAME.npy for each attribute that holds numbers.
+They are input_N.npy, output_N.npy, and NAME.npy for each attribute that holds numbers or a string, as its bytes.
 """
 
 import sys
@@ -40,6 +40,8 @@ def convert(case, root):
     for attribute in node.attribute:
         if attribute.type in NUMERIC_ATTRIBUTES:
             numpy.save(folder / f"{attribute.name}.npy", helper.get_attribute_value(attribute))
+        elif attribute.type == AttributeProto.STRING:
+            numpy.save(folder / f"{attribute.name}.npy", numpy.frombuffer(attribute.s, numpy.uint8))
 
 
 if __name__ == "__main__":

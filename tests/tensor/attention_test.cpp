@@ -347,7 +347,7 @@ TEST_F(Layers, RefuseBadArguments) {
   EXPECT_USAGE(("rope: `positions`", "[3] or [2, 3]"), rope(x, {.positions = two}));
   EXPECT_USAGE(("rope: `frequencies`", "f32"), rope(x, {.frequencies = two}));
   EXPECT_USAGE(("embedding: `table`", "rank 2"), embedding(rows, two));
-  EXPECT_USAGE(("embedding: `ids`", "i64", "i32"), embedding(table, two.cast(i64)));
+  EXPECT_USAGE(("embedding: `ids`", "f32", "integer"), embedding(table, two.cast(f32)));
   EXPECT_USAGE(("embedding: `ids`", "rank 8"), embedding(table, two.reshape({1, 1, 1, 1, 1, 1, 1, 2})));
   EXPECT_USAGE(("gather_rows: `indices`", "[1, 2]", "[2, 2]"), gather_rows(rows, two.reshape({1, 2})));
   EXPECT_USAGE(("take_along: `x`", "no axis 2"), table.take_along(two, 2));

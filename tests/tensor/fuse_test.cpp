@@ -119,7 +119,7 @@ TEST(Expression, KeysAreStableAndTellExpressionsApart) {
     return fuse([factor](Array a, Array b) { return -(a.pow(factor) - b).gelu(); });
   };
   EXPECT_EQ(key_of(fuse([](Array a, Array b) { return b - a; }), {f32, f32}), "sub.f32(x1,x0)/f32,f32/f32");
-  EXPECT_EQ(key_of(scaled(2), {bf16, bf16}), "fused.a11226d7ccc39b2f85a763532ea32f54");
+  EXPECT_EQ(key_of(scaled(4), {bf16, bf16}), "fused.e4877eb321a2c3919111cf155b2cb983");
   EXPECT_EQ(key_of(scaled(0.7), {bf16, bf16}), key_of(scaled(0.8), {bf16, bf16}));
   EXPECT_NE(key_of(scaled(0.0), {bf16, bf16}), key_of(scaled(-0.0), {bf16, bf16}));
   EXPECT_NE(key_of(scaled(2), {bf16, bf16}), key_of(scaled(2), {f16, f16}));

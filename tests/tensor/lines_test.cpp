@@ -60,7 +60,7 @@ TEST_F(AlongAnAxis, RefusesAWrongAxisOrDtype) {
   EXPECT_USAGE(("max: `x` is boolean", "cast(DType::i32)"), flags.max());
   EXPECT_USAGE(("argsort: `x` is boolean"), flags.argsort());
   EXPECT_USAGE(("min: `x` is an empty Array"), Array().min());
-  EXPECT_USAGE(("sum: `x` is being traced"), fuse([](const Array& a) { return a.sum(); })(x));
+  EXPECT_USAGE(("cumsum: `x` is being traced"), fuse([](const Array& a) { return a.cumsum(); })(x));
 }
 
 TEST_F(AlongAnAxis, RefusesWrongParameters) {

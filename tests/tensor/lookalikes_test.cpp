@@ -16,8 +16,8 @@ void expect_no_truth() {
   EXPECT_FALSE(COMPILES(Handle, !x));
   EXPECT_FALSE(COMPILES(Handle, x && Handle()));
   EXPECT_FALSE(COMPILES(Handle, x || false));
-  EXPECT_FALSE(COMPILES(Handle, x == Handle()));
-  EXPECT_FALSE(COMPILES(Handle, 0 < x));
+  EXPECT_FALSE(COMPILES(Handle, x == Handle() ? 1 : 0));
+  EXPECT_FALSE(COMPILES(Handle, 0 < x && x < 1));
   EXPECT_FALSE(Handle().has_value());
 }
 
@@ -34,6 +34,10 @@ TEST_F(Lookalikes, ATemporaryCannotBeChanged) {
   EXPECT_TRUE(COMPILES(Array, x.split(2, 0)[0].assign(x)));
   EXPECT_FALSE(COMPILES(Array, x.split(2, 0)[0] = x));
   EXPECT_FALSE(COMPILES(Array, x.top_k(1).first = x));
+  EXPECT_TRUE(COMPILES(Array, x[0] += x, x.assign_at({x > 0}, 0)));
+  EXPECT_FALSE(COMPILES(Array, x[0] = x));
+  EXPECT_FALSE(COMPILES(Array, x[x > 0] = 0));
+  EXPECT_FALSE(COMPILES(Array, unstack(x)[0] = x));
   EXPECT_TRUE(COMPILES(Tensor, x = Tensor()));
   EXPECT_FALSE(COMPILES(Array, x.to_tensor() = Tensor()));
   EXPECT_TRUE(COMPILES(Shape, x = {3, 2}, x[0] = 3, x.push_back(1)));
@@ -58,6 +62,9 @@ TEST_F(Lookalikes, OnlyIntegersAreAxesCountsAndSizes) {
   EXPECT_FALSE(COMPILES(Array, x.argsort({})));
   EXPECT_FALSE(COMPILES(Array, x.top_k(0.9)));
   EXPECT_FALSE(COMPILES(Array, x.sum(0, 1)));
+  EXPECT_FALSE(COMPILES(Array, x.var(0, 1)));
+  EXPECT_FALSE(COMPILES(Array, x[true]));
+  EXPECT_FALSE(COMPILES(Array, x[0.5]));
   EXPECT_FALSE(COMPILES(Array, x.max(0, x.shape().size())));
   EXPECT_FALSE(COMPILES(Array, Array::arange(x.gpu(), f32, 2.5)));
   EXPECT_FALSE(COMPILES(Array, Array::normal(x.gpu(), f32, {3}, 0.02)));
@@ -68,7 +75,13 @@ TEST_F(Lookalikes, OnlyIntegersAreAxesCountsAndSizes) {
 
 TEST_F(Lookalikes, BracesMeanOneThing) {
   EXPECT_FALSE(COMPILES(Array, x.split({2}, 0)));
-  EXPECT_FALSE(COMPILES(Array, x.sum({0, 1})));
+  EXPECT_TRUE(COMPILES(Array, x.sum({0, 1}), x.index({0, Slice{1, 3}})));
+  EXPECT_FALSE(COMPILES(Array, x.argmax({0, 1})));
+  EXPECT_FALSE(COMPILES(Array, x[{0, 1}]));
+  EXPECT_FALSE(COMPILES(Array, x[{0}]));
+  EXPECT_FALSE(COMPILES(Slice, (x, 0)));
+  EXPECT_FALSE(COMPILES(Slice, (0, x)));
+  EXPECT_FALSE(COMPILES(Array, pad(x, {1, 1})));
   EXPECT_TRUE(COMPILES(float, Tensor::from({x, x}), Tensor::from({})));
   EXPECT_FALSE(COMPILES(float, Tensor::from({{x}, {x}})));
   EXPECT_FALSE(COMPILES(int, Tensor::from_ints({{x}, {x}})));

@@ -16,9 +16,9 @@ using GpuProducts = OnRealGpu;
 TEST_F(Products, MatmulNamesWhatIsWrong) {
   EXPECT_USAGE(("matmul", "`b`", "[4, 5]", "[2, 3]"), ones({2, 3}).matmul(ones({4, 5})));
   EXPECT_USAGE(("matmul", "batch axes"), ones({2, 2, 3}).matmul(ones({3, 3, 5})));
-  EXPECT_USAGE(("matmul", "`a`", "rank"), ones({3}).matmul(ones({3, 5})));
+  EXPECT_USAGE(("matmul", "`a`", "rank"), ones({}).matmul(ones({3, 5})));
   EXPECT_USAGE(("matmul", "cast"), ones({2, 3}).matmul(ones({3, 5}, f16)));
-  EXPECT_USAGE(("matmul", "i32"), ones({2, 3}, i32).matmul(ones({3, 5}, i32)));
+  EXPECT_USAGE(("matmul", "boolean"), ones({2, 3}, boolean).matmul(ones({3, 5}, boolean)));
   EXPECT_USAGE(("matmul", "on("), ones({2, 3}).matmul(counting({3, 5}).on(open_device("check"))));
   const Array endless = ones({1, 1}).broadcast_to({1, std::int64_t{1} << 31});
   EXPECT_USAGE(("matmul", "Split"), endless.matmul(endless.transpose()));

@@ -44,6 +44,7 @@ class Argument {
   void expect_float_up_to_f32() const;
   /// A float or an integer.
   void expect_number() const;
+  void expect_integer() const;
   void expect_dtype(DType dtype) const;
   void expect_same_dtype(const Argument& other) const;
   void expect_same_device(const Argument& other) const;
@@ -52,12 +53,16 @@ class Argument {
   void expect_rank(int rank) const;
   void expect_rank_at_least(int rank) const;
   void expect_shape(const Shape& shape) const;
+  /// An i32 can count its elements.
+  void expect_countable() const;
   void expect_broadcasts_to(const Shape& shape) const;
-  /// A write to each element is seen there, and there alone: none overlap, and no reshape had to copy them.
+  /// A write to each element is seen there, and there alone: none overlap, and they are no `detached` copy.
   void expect_writable() const;
 
   /// One of its axes, counted from the start. A negative `axis` counts from the end.
   [[nodiscard]] std::size_t axis(std::int64_t axis) const;
+  /// The same for several, none of them twice.
+  [[nodiscard]] AxisSet axes(const Axes& axes) const;
   /// What this and `shape`, that of the operands before it, broadcast to.
   [[nodiscard]] Shape broadcast_with(const Shape& shape) const;
 
@@ -79,6 +84,16 @@ class Argument {
   const ArrayData* data_;
   int position_;
 };
+
+/// `axes` of an array of that rank, counted from the start and in their order. None may come twice.
+[[nodiscard]] std::vector<std::size_t> resolve_axes(std::string_view operation, const Axes& axes, std::size_t rank);
+/// The array that a Term is, or its number with rank 0. Either has the device and the dtype of `like`.
+[[nodiscard]] Array array_like(std::string_view operation, std::string_view name, const Term& term,
+                               const Argument& like);
+/// A usage error unless `dtype` can hold the number.
+void expect_fits(std::string_view operation, std::string_view name, const Scalar& number, DType dtype);
+/// For an operation that must wait for data to know the size of its result: a usage error inside a recording.
+void expect_may_wait(std::string_view operation, const Gpu& gpu);
 
 /// A usage error if the handle is empty.
 void expect_device(std::string_view operation, const Gpu& gpu);

@@ -146,6 +146,16 @@ Tensor Array::to_tensor() const {
   return {x->dtype, x->shape, x->gpu.download_bytes(contiguous().buffer())};
 }
 
+Tensor Array::only_element() const {
+  const Argument x("item", "x", *this);
+  if (x->shape.elements() != 1)
+    x.refuse("has the shape {}, but must have one element. Index or reduce it first.", x->shape.to_string());
+  expect_not_recording("item", x->gpu);
+  return to_tensor();
+}
+
+std::ostream& operator<<(std::ostream& out, const Array& array) { return out << array.to_tensor(); }
+
 Pending Array::to_tensor_async() const {
   expect_not_recording("to_tensor_async", Argument("to_tensor_async", "x", *this)->gpu);
   Pending pending;

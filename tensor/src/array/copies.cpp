@@ -3,9 +3,9 @@
 
 #include "core/src/library.hpp"
 #include "tensor/src/array/argument.hpp"
+#include "tensor/src/array/join.hpp"
 #include "tensor/src/array/overlap.hpp"
 #include "tensor/src/array/shapes.hpp"
-#include "tensor/src/array/views.hpp"
 #include "tensor/src/elementwise/run.hpp"
 
 namespace giz {
@@ -18,6 +18,15 @@ ArrayData tensor::dense_copy(std::string_view operation, const ArrayData& source
   ArrayData copy = data_of(new_array(operation, source.gpu, source.dtype, source.shape));
   copy_elements(copy, source);
   return copy;
+}
+
+ArrayData tensor::reversed_copy(std::string_view operation, ArrayData source, AxisSet axes) {
+  for (std::size_t axis = 0; axis < source.shape.size(); ++axis) {
+    if (!axes[axis]) continue;
+    source.offset += (source.shape[axis] - 1) * source.strides[axis];
+    source.strides[axis] = -source.strides[axis];
+  }
+  return dense_copy(operation, source);
 }
 
 ArrayData tensor::apart_from(std::string_view operation, const ArrayData& target, const ArrayData& source) {
@@ -47,7 +56,11 @@ Shape joined_shape(List<Array> parts, const Argument& first, std::size_t axis) {
 
 Array Array::contiguous() const {
   const Argument x("contiguous", "x", *this);
-  return x->dense() ? *this : tensor::make_array(tensor::dense_copy("contiguous", *x));
+  if (!x->dense()) return tensor::make_array(tensor::dense_copy("contiguous", *x));
+  if (!x->detached) return *this;
+  ArrayData own = *x;
+  own.detached = false;
+  return tensor::make_array(own);
 }
 
 void Array::assign(const Array& source) const {
@@ -65,12 +78,7 @@ Array concat(List<Array> parts, Integer axis) {
   const Argument first("concat", "parts", parts[0], 0);
   const std::size_t along = first.axis(axis.value());
   Array result = tensor::new_array("concat", first->gpu, first->dtype, joined_shape(parts, first, along));
-  std::int64_t at = 0;
-  for (const Array& part : parts) {
-    const std::int64_t size = data_of(part).shape[along];
-    tensor::copy_elements(tensor::narrowed(data_of(result), along, at, size), data_of(part));
-    at += size;
-  }
+  tensor::join_parts(data_of(result), parts, along);
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <giz/array/fused.hpp>
 
 #include <array>
+#include <bitset>
 #include <string_view>
 
 namespace giz {
@@ -14,6 +15,9 @@ class Trace;
 
 /// In elements, outermost first, and never negative. A broadcast axis has 0. That of an axis of size 1 means nothing.
 using Strides = std::array<std::int64_t, Shape::max_rank>;
+
+/// Some axes of an array, counted from the start.
+using AxisSet = std::bitset<Shape::max_rank>;
 
 /// The widest access that a kernel makes, in bytes. No greater alignment is kept track of.
 inline constexpr int widest_access = 16;
@@ -34,7 +38,7 @@ struct ArrayData {
   std::int64_t offset = 0;
   /// The buffer starts at a multiple of this many bytes.
   int buffer_alignment = tensor::widest_access;
-  /// It comes from a reshape that had to copy, so a write would not reach the array that was reshaped.
+  /// It is a copy where NumPy has a view or writes in place, so a write would not reach the array that it came from.
   bool detached = false;
   /// Inside `fuse` an array is a node of a trace, and has a dtype and nothing else.
   std::shared_ptr<tensor::Trace> trace = {};

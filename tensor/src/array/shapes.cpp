@@ -87,6 +87,38 @@ Strides broadcast_strides(const ArrayData& array, const Shape& shape) {
   return strides;
 }
 
+Shape axes_between(const Shape& shape, std::size_t first, std::size_t last) {
+  Shape sizes;
+  for (std::size_t axis = first; axis < std::min(last, shape.size()); ++axis) sizes.push_back(shape[axis]);
+  return sizes;
+}
+
+Shape chained(List<Shape> parts) {
+  Shape sizes;
+  for (const Shape& part : parts)
+    for (const std::int64_t size : part) sizes.push_back(size);
+  return sizes;
+}
+
+Shape reduced_shape(const Shape& shape, AxisSet axes, bool keep) {
+  Shape sizes;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    if (keep || !axes[axis]) sizes.push_back(axes[axis] ? 1 : shape[axis]);
+  return sizes;
+}
+
+std::optional<std::int64_t> merged_stride(const Shape& shape, const Strides& strides, std::size_t first,
+                                          std::size_t last) {
+  std::int64_t stride = 0, elements = 1;
+  for (std::size_t axis = last; axis-- > first;) {
+    if (shape[axis] == 1) continue;
+    if (elements == 1) stride = strides[axis];
+    if (strides[axis] != stride * elements) return std::nullopt;
+    elements *= shape[axis];
+  }
+  return stride;
+}
+
 Shape resolve_reshape(const Shape& from, Shape wanted) {
   const Shape given = wanted;
   const auto refuse = [&](std::string_view reason) {

@@ -19,6 +19,16 @@ namespace giz::tensor {
 /// The strides with which `array` reads as `shape`, to which it broadcasts.
 [[nodiscard]] Strides broadcast_strides(const ArrayData& array, const Shape& shape);
 
+/// The sizes of the axes from `first` up to `last`.
+[[nodiscard]] Shape axes_between(const Shape& shape, std::size_t first, std::size_t last = Shape::max_rank);
+/// The parts, one after another.
+[[nodiscard]] Shape chained(List<Shape> parts);
+/// Without `axes` or, with `keep`, with 1 for their sizes.
+[[nodiscard]] Shape reduced_shape(const Shape& shape, AxisSet axes, bool keep);
+/// The one stride with which the axes from `first` up to `last` step, if they do so evenly; 0 if they hold one element.
+[[nodiscard]] std::optional<std::int64_t> merged_stride(const Shape& shape, const Strides& strides, std::size_t first,
+                                                        std::size_t last);
+
 /// `wanted` with its -1 worked out. It must have as many elements as `from`.
 [[nodiscard]] Shape resolve_reshape(const Shape& from, Shape wanted);
 /// The strides with which `array` reads as `shape`, of as many elements; nothing if that needs a copy.

@@ -20,6 +20,19 @@ ArrayData tensor::narrowed(ArrayData array, std::size_t axis, std::int64_t first
   return array;
 }
 
+ArrayData tensor::extended(ArrayData array, std::size_t rank) {
+  while (array.shape.size() < rank) array.shape.push_back(1);
+  return array;
+}
+
+ArrayData tensor::with_axis(ArrayData array, std::size_t axis, std::int64_t size, std::int64_t stride) {
+  array.shape = chained({axes_between(array.shape, 0, axis), {size}, axes_between(array.shape, axis)});
+  for (std::size_t later = array.shape.size() - 1; later > axis; --later)
+    array.strides[later] = array.strides[later - 1];
+  array.strides[axis] = stride;
+  return array;
+}
+
 ArrayData tensor::broadcast(ArrayData array, const Shape& shape) {
   array.strides = broadcast_strides(array, shape);
   array.shape = shape;

@@ -1,4 +1,6 @@
 // Single elementwise operations. Each is checked, and then joins a trace or runs as an expression of one step.
+#include <giz/array/elementwise.hpp>
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -6,6 +8,7 @@
 #include <tuple>
 
 #include "codegen/src/support/float_bits.hpp"
+#include "tensor/src/array/copies.hpp"
 #include "tensor/src/elementwise/run.hpp"
 #include "tensor/src/elementwise/trace.hpp"
 
@@ -49,12 +52,6 @@ Scalar rounded_to(DType dtype, const Scalar& number) {
   return std::bit_cast<float>(static_cast<std::uint32_t>(convert_float(number.bits(dtype), dtype, DType::f32)));
 }
 
-void expect_fits(std::string_view operation, std::string_view name, const Scalar& number, DType dtype) {
-  if (!number.fits(dtype))
-    throw_usage("{}: `{}` is {}, which {} cannot hold. Use a number that it can, or cast to another dtype first.",
-                operation, name, number.to_string(), name_of(dtype));
-}
-
 /// One call of an operation, with its operands checked.
 class Call {
  public:
@@ -74,17 +71,19 @@ class Call {
                                                          : dtype_;
   }
 
-  [[nodiscard]] Array result() const {
+  /// With `target`, which has the result's shape and dtype, the result is written there.
+  [[nodiscard]] Array result(const Array* target = nullptr) const {
     for (const std::optional<Argument>& array : arrays_)
       if (array && (*array)->trace) return add_to(*(*array)->trace);
-    return run();
+    return run(target);
   }
 
  private:
   [[nodiscard]] std::string_view name_of_operand(std::size_t i) const {
     constexpr std::string_view names[max_operands][max_operands] = {
         {"x"}, {"a", "b"}, {"condition", "then", "otherwise"}};
-    return names[info_.operands - 1][i];
+    constexpr std::string_view of_clip[] = {"x", "low", "high"};
+    return operation_ == Operation::clip ? of_clip[i] : names[info_.operands - 1][i];
   }
   [[nodiscard]] DType dtype_of_operand(std::size_t i) const { return i < first_value_ ? DType::boolean : dtype_; }
 
@@ -114,7 +113,9 @@ class Call {
     }
     dtype_ = (*first)->dtype;
     if (info_.signature != Signature::special) first->expect_computable();
-    if (info_.signature == Signature::floats) first->expect_float();
+    if (info_.signature == Signature::floats || operation_ == Operation::signbit) first->expect_float();
+    if (info_.signature == Signature::integers || (info_.signature == Signature::bits && dtype_ != DType::boolean))
+      first->expect_integer();
     if (info_.signature == Signature::logic) first->expect_dtype(DType::boolean);
     if (info_.signature == Signature::numbers && dtype_ == DType::boolean) {
       if (has_real_number()) first->expect_float();
@@ -162,7 +163,7 @@ class Call {
     return Expression::intern(inputs, nodes, static_cast<std::uint32_t>(info_.operands), result_);
   }
 
-  [[nodiscard]] Array run() const {
+  [[nodiscard]] Array run(const Array* target) const {
     const Argument& first = arrays_[0] ? *arrays_[0] : *arrays_[1];
     std::array<const ArrayData*, max_operands> inputs = {};
     std::array<Scalar, max_operands> parameters = {0, 0, 0};
@@ -180,7 +181,7 @@ class Call {
       }
       inputs[input_count++] = &**arrays_[i];
     }
-    Array result = new_array(info_.name, first->gpu, result_, shape);
+    Array result = target != nullptr ? *target : new_array(info_.name, first->gpu, result_, shape);
     const std::size_t variant = operation_ == Operation::cast ? static_cast<std::size_t>(result_) : which_are_numbers;
     const Expression& expression =
         table_of(operation_).find(dtype_, variant, [&]() -> const Expression& { return make_expression(); });
@@ -197,7 +198,40 @@ class Call {
   std::array<Scalar, max_operands> numbers_ = {0, 0, 0};
 };
 
-Array apply(Operation operation, List<Given> operands) { return Call(operation, operands).result(); }
+Array apply(Operation operation, List<Given> operands) {
+  const Call call(operation, operands);
+  // Multiplying is several times as fast, and no less accurate.
+  if (const Scalar* exponent = operation == Operation::pow ? operands[1].number : nullptr) {
+    if (exponent->to_double() == 2) return apply(Operation::square, {operands[0]});
+    if (exponent->to_double() == 3) return apply(Operation::cube, {operands[0]});
+  }
+  return call.result();
+}
+
+void apply_in_place(std::string_view name, Operation operation, const Array& array, const Term& other) {
+  const Argument target = Argument::or_traced(name, "target", array);
+  if (target->trace) target.refuse("is being traced by fuse, which changes nothing in place. Write `a = a + b`.");
+  target.expect_writable();
+  Term operand = other;
+  if (const Array* given = ArrayAccess::array(other)) {
+    const Argument source(name, "other", *given);
+    source.expect_like(target);
+    source.expect_broadcasts_to(target->shape);
+    operand = make_array(apart_from(name, *target, *source));
+  }
+  static_cast<void>(Call(operation, {array, operand}).result(&array));
+}
+
+/// C++ reads `0 < x < 1` as `(0 < x) < 1`.
+Array apply_order(Operation operation, const Term& a, const Term& b) {
+  for (const auto& [name, term] : {std::pair("a", &a), std::pair("b", &b)}) {
+    if (ArrayAccess::array(*term) == nullptr) continue;
+    const Argument operand = Argument::or_traced(info_of(operation).name, name, *ArrayAccess::array(*term));
+    if (operand->dtype == DType::boolean)
+      operand.refuse("is boolean, which has no order. In place of `0 < x < 1`, write `(0 < x) & (x < 1)`.");
+  }
+  return apply(operation, {a, b});
+}
 
 /// Fills a new array from a single node of `from`, converted.
 void generate(const Array& result, Operation source, DType from, List<Scalar> parameters = {}) {
@@ -225,7 +259,51 @@ GIZ_BINARY_OPERATIONS(GIZ_DEFINE_BINARY)
 #undef GIZ_DEFINE_UNARY
 #undef GIZ_DEFINE_BINARY
 
+// clang-format off
+#define GIZ_DEFINE_OF_ONE(name, operation) \
+  Array name(const Array& x) { return tensor::apply(Operation::operation, {x}); }
+#define GIZ_DEFINE_OF_TWO(name, operation) \
+  Array name(const Term& a, const Term& b) { return tensor::apply(Operation::operation, {a, b}); }
+#define GIZ_ONE(name) GIZ_DEFINE_OF_ONE(name, name)
+#define GIZ_ONE_ROW(name, signature) GIZ_ONE(name)
+#define GIZ_TWO(name) GIZ_DEFINE_OF_TWO(name, name)
+#define GIZ_TWO_ROW(name, signature) GIZ_TWO(name)
+#define GIZ_ORDER(sign, operation) \
+  Array operator sign(const Term& a, const Term& b) { return tensor::apply_order(Operation::operation, a, b); }
+#define GIZ_IN_PLACE(sign, operation) \
+  void Array::operator sign(const Term& other) const { \
+    tensor::apply_in_place("operator" #sign, Operation::operation, *this, other); \
+  }
+GIZ_UNARY_FUNCTIONS(GIZ_ONE_ROW)
+GIZ_BINARY_FUNCTIONS(GIZ_TWO_ROW)
+GIZ_ONE(abs) GIZ_ONE(sign) GIZ_ONE(floor) GIZ_ONE(ceil) GIZ_ONE(trunc) GIZ_ONE(round) GIZ_ONE(logical_not)
+GIZ_ONE(sqrt) GIZ_ONE(exp) GIZ_ONE(expm1) GIZ_ONE(log) GIZ_ONE(log1p) GIZ_ONE(log2) GIZ_ONE(log10)
+GIZ_ONE(sin) GIZ_ONE(cos) GIZ_ONE(tan) GIZ_ONE(asin) GIZ_ONE(acos) GIZ_ONE(atan)
+GIZ_ONE(sinh) GIZ_ONE(cosh) GIZ_ONE(tanh) GIZ_ONE(asinh) GIZ_ONE(acosh) GIZ_ONE(atanh)
+GIZ_TWO(add) GIZ_TWO(pow) GIZ_TWO(floor_divide) GIZ_TWO(remainder) GIZ_TWO(maximum) GIZ_TWO(minimum)
+GIZ_TWO(atan2) GIZ_TWO(hypot) GIZ_TWO(logical_and) GIZ_TWO(logical_or) GIZ_TWO(equal) GIZ_TWO(not_equal)
+GIZ_TWO(less) GIZ_TWO(less_equal) GIZ_TWO(greater) GIZ_TWO(greater_equal)
+GIZ_DEFINE_OF_ONE(negative, neg) GIZ_DEFINE_OF_ONE(operator~, bitwise_invert)
+GIZ_DEFINE_OF_TWO(subtract, sub) GIZ_DEFINE_OF_TWO(multiply, mul) GIZ_DEFINE_OF_TWO(divide, div)
+GIZ_DEFINE_OF_TWO(operator==, equal) GIZ_DEFINE_OF_TWO(operator!=, not_equal) GIZ_DEFINE_OF_TWO(operator%, remainder)
+GIZ_DEFINE_OF_TWO(operator&, bitwise_and) GIZ_DEFINE_OF_TWO(operator|, bitwise_or)
+GIZ_DEFINE_OF_TWO(operator^, bitwise_xor)
+GIZ_DEFINE_OF_TWO(operator<<, bitwise_left_shift) GIZ_DEFINE_OF_TWO(operator>>, bitwise_right_shift)
+GIZ_ORDER(<, less) GIZ_ORDER(<=, less_equal) GIZ_ORDER(>, greater) GIZ_ORDER(>=, greater_equal)
+GIZ_IN_PLACE(+=, add) GIZ_IN_PLACE(-=, sub) GIZ_IN_PLACE(*=, mul) GIZ_IN_PLACE(/=, div) GIZ_IN_PLACE(%=, remainder)
+GIZ_IN_PLACE(&=, bitwise_and) GIZ_IN_PLACE(|=, bitwise_or) GIZ_IN_PLACE(^=, bitwise_xor)
+GIZ_IN_PLACE(<<=, bitwise_left_shift) GIZ_IN_PLACE(>>=, bitwise_right_shift)
+#undef GIZ_DEFINE_OF_ONE
+#undef GIZ_DEFINE_OF_TWO
+#undef GIZ_ONE
+#undef GIZ_TWO
+#undef GIZ_ONE_ROW
+#undef GIZ_TWO_ROW
+#undef GIZ_ORDER
+#undef GIZ_IN_PLACE
+
 Array operator+(const Term& a, const Term& b) { return tensor::apply(Operation::add, {a, b}); }
+// clang-format on
 Array operator-(const Term& a, const Term& b) { return tensor::apply(Operation::sub, {a, b}); }
 Array operator*(const Term& a, const Term& b) { return tensor::apply(Operation::mul, {a, b}); }
 Array operator/(const Term& a, const Term& b) { return tensor::apply(Operation::div, {a, b}); }
@@ -233,6 +311,11 @@ Array operator-(const Array& x) { return x.neg(); }
 
 Array where(const Array& condition, const Term& then, const Term& otherwise) {
   return tensor::apply(Operation::where, {condition, then, otherwise});
+}
+
+Array clip(const Array& x, const std::optional<Term>& low, const std::optional<Term>& high) {
+  if (low && high) return tensor::apply(Operation::clip, {x, *low, *high});
+  return low ? x.maximum(*low) : high ? x.minimum(*high) : positive(x);
 }
 
 Array Array::cast(DType dtype) const {

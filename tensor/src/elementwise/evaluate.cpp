@@ -5,6 +5,7 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "tensor/src/elementwise/expression.hpp"
+#include "tensor/src/elementwise/functions.hpp"
 #include "tensor/src/host/elements.hpp"
 #include "tile/src/support/vectors.hpp"
 
@@ -98,6 +99,16 @@ Value unary(Operation operation, const Value& x) {
     case Operation::trunc: return real ? trunc(x) : x;
     case Operation::round: return real ? round(x) : x;
     case Operation::logical_not: return !x;
+    case Operation::positive: return x;
+    case Operation::square: return x * x;
+    case Operation::cube: return x * x * x;
+    case Operation::reciprocal: return 1 / x;
+    // NOLINTBEGIN(misc-redundant-expression)
+    case Operation::isnan: return x != x;
+    case Operation::isinf: return real ? abs(x) == infinity : x != x;
+    case Operation::isfinite: return real ? abs(x) < infinity : x == x;
+    // NOLINTEND(misc-redundant-expression)
+    case Operation::bitwise_invert: return ~x;
     default: throw_usage("{} is no operation of one operand", info_of(operation).name);
   }
 }
@@ -134,6 +145,13 @@ Value binary(Builder& k, Operation operation, const Value& a, const Value& b) {
     case Operation::greater_equal: return a >= b;
     case Operation::logical_and: return a && b;
     case Operation::logical_or: return a || b;
+    case Operation::bitwise_and: return a & b;
+    case Operation::bitwise_or: return a | b;
+    case Operation::logical_xor:
+    case Operation::bitwise_xor: return a ^ b;
+    case Operation::bitwise_left_shift: return shifted_left(a, b);
+    case Operation::bitwise_right_shift: return shifted_right(a, b);
+    case Operation::logaddexp: return log_add_exp(a, b);
     default: throw_usage("{} is no operation of two operands", info_of(operation).name);
   }
 }
@@ -148,6 +166,12 @@ Value step(Builder& k, const Node& node, const std::vector<Value>& values, Accur
   }
   if (node.operation == Operation::cast) return cast(operands[0], node.dtype);
   if (node.operation == Operation::where) return select(operands[0], operands[1], operands[2]);
+  if (node.operation == Operation::clip) return min(max(operands[0], operands[1]), operands[2]);
+  // Widening may lose the sign of a NaN.
+  if (node.operation == Operation::signbit) return has_sign_bit(values[node.operands[0]]);
+  if (node.operation == Operation::copysign) return with_sign_bit_of(operands[0], values[node.operands[1]]);
+  if (node.operation == Operation::nextafter)
+    return next_toward(cast(operands[0], node.dtype), cast(operands[1], node.dtype));
   if (info_of(node.operation).operands == 2) return binary(k, node.operation, operands[0], operands[1]);
   const bool fast = accuracy == Accuracy::fast && is_half(node.dtype);
   return fast ? fast_unary(node.operation, operands[0]) : unary(node.operation, operands[0]);

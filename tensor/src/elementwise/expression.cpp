@@ -84,6 +84,7 @@ Expression::Expression(List<DType> inputs, std::vector<Node> nodes, DType result
     if (node.operation == Operation::parameter) parameters_.push_back(carried(node.dtype));
     uses_position_ = uses_position_ || node.operation == Operation::position;
     has_fast_form_ = has_fast_form_ || (is_half(result) && has_fast_form(node));
+    is_elementwise_ = is_elementwise_ && !is_reduction(node.operation) && node.operation != Operation::output;
     cost_ += cost_of(node.operation);
   }
 }
@@ -112,6 +113,17 @@ BoundExpression Expression::bind(List<DType> inputs, List<Node> nodes, std::uint
     if (node.operation == Operation::parameter)
       parameters.push_back(numbers[std::exchange(node.immediate, parameters.size())]);
   return {&intern(inputs, kept, static_cast<std::uint32_t>(kept.size() - 1), result), std::move(parameters)};
+}
+
+DType append_outputs(std::vector<Node>& nodes, List<Output> outputs) {
+  DType all = outputs[0].dtype;
+  std::uint32_t before = outputs[0].node;
+  for (const auto& [node, dtype] : outputs) {
+    nodes.push_back({.operation = Operation::output, .dtype = dtype, .operands = {node, before}});
+    before = static_cast<std::uint32_t>(nodes.size() - 1);
+    if (!is_half(dtype)) all = dtype;
+  }
+  return all;
 }
 
 Accuracy Expression::accuracy_on(const Gpu& gpu) const {

@@ -53,6 +53,8 @@ class Expression {
   /// The last one is the root.
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] bool uses_position() const { return uses_position_; }
+  /// Whether it has one result and no reduction. Only such a one can be evaluated.
+  [[nodiscard]] bool is_elementwise() const { return is_elementwise_; }
   /// Roughly the instructions that one element takes, for deciding how far to unroll.
   [[nodiscard]] int cost() const { return cost_; }
   /// Short text without spaces that names it in every process, such as "add.f32(x0,x1)/f32,f32/f32".
@@ -72,7 +74,7 @@ class Expression {
   std::vector<DType> inputs_, parameters_;
   std::vector<Node> nodes_;
   DType result_;
-  bool uses_position_ = false, has_fast_form_ = false;
+  bool uses_position_ = false, has_fast_form_ = false, is_elementwise_ = true;
   int cost_ = 0;
   std::string key_;
 };
@@ -80,8 +82,18 @@ class Expression {
 /// Records a constant, or one elementwise step from the values of its own operands.
 [[nodiscard]] Value evaluate_node(Builder& k, Node node, const std::vector<Value>& operands, Accuracy accuracy);
 
-/// What `fused` computes from inputs of these dtypes. An empty handle or a wrong number of inputs is a usage error of
-/// `operation`.
+/// A node whose value is stored, in `dtype`.
+struct Output {
+  std::uint32_t node;
+  DType dtype;
+};
+
+/// Appends a node for each, of which the last is the root, and gives the dtype that stands for all of them: a 16-bit
+/// float only if they all are.
+DType append_outputs(std::vector<Node>& nodes, List<Output> outputs);
+
+/// What `fused` computes from inputs of these dtypes. An empty handle, a wrong number of inputs or a reduction is a
+/// usage error of `operation`.
 [[nodiscard]] BoundExpression expression_of(std::string_view operation, const Fused& fused, List<DType> inputs);
 
 }  // namespace giz::tensor

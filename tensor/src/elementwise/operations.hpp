@@ -14,6 +14,9 @@ enum class Signature : std::uint8_t {
   numbers,     ///< Floats and integers give their dtype.
   comparison,  ///< Any dtype gives booleans.
   logic,       ///< Booleans give booleans.
+  bits,        ///< Integers and booleans give their dtype.
+  integers,    ///< Integers give their dtype.
+  reduction,   ///< Not elementwise, and only in the body of a Fused. The node's immediate is its ReducedAxes.
   special,
 };
 
@@ -38,6 +41,15 @@ enum class Signature : std::uint8_t {
   X(equal, comparison) X(not_equal, comparison) X(less, comparison) X(less_equal, comparison)                      \
   X(greater, comparison) X(greater_equal, comparison) X(logical_and, logic) X(logical_or, logic)
 
+// The same for those that are no methods.
+#define GIZ_UNARY_FUNCTIONS(X)                                                                                     \
+  X(positive, numbers) X(square, numbers) X(reciprocal, floats) X(isnan, comparison) X(isinf, comparison)          \
+  X(isfinite, comparison) X(signbit, comparison) X(bitwise_invert, bits)
+
+#define GIZ_BINARY_FUNCTIONS(X)                                                                                    \
+  X(logaddexp, floats) X(copysign, floats) X(nextafter, floats) X(logical_xor, logic) X(bitwise_and, bits)         \
+  X(bitwise_or, bits) X(bitwise_xor, bits) X(bitwise_left_shift, integers) X(bitwise_right_shift, integers)
+
 enum class Operation : std::uint8_t {
   input,      ///< An element of an array.
   parameter,  ///< A number that is given for each run.
@@ -46,11 +58,18 @@ enum class Operation : std::uint8_t {
   position,   ///< The element's place in a dense result, as an i64.
   cast,
   where,
+  clip,
+  cube,
+  sum, prod, max, min,
+  count,      ///< How many elements a reduction takes in.
+  output,     ///< One of several results, in the dtype that is stored: its value, and the output before it if any.
 #define GIZ_ENUMERATOR(name) name,
 #define GIZ_SIGNED_ENUMERATOR(name, signature) name,
   GIZ_FLOAT_FUNCTIONS(GIZ_ENUMERATOR)
   GIZ_UNARY_OPERATIONS(GIZ_SIGNED_ENUMERATOR)
   GIZ_BINARY_OPERATIONS(GIZ_SIGNED_ENUMERATOR)
+  GIZ_UNARY_FUNCTIONS(GIZ_SIGNED_ENUMERATOR)
+  GIZ_BINARY_FUNCTIONS(GIZ_SIGNED_ENUMERATOR)
 #undef GIZ_ENUMERATOR
 #undef GIZ_SIGNED_ENUMERATOR
 };
@@ -69,12 +88,22 @@ inline constexpr OperationInfo operation_table[] = {
     {"position", 0, Signature::special},
     {"cast", 1, Signature::special},
     {"where", 3, Signature::special},
+    {"clip", 3, Signature::numbers},
+    {"cube", 1, Signature::numbers},
+    {"sum", 1, Signature::reduction},
+    {"prod", 1, Signature::reduction},
+    {"max", 1, Signature::reduction},
+    {"min", 1, Signature::reduction},
+    {"count", 1, Signature::reduction},
+    {"output", 2, Signature::special},
 #define GIZ_FUNCTION_ROW(name) {#name, 1, Signature::floats},
 #define GIZ_UNARY_ROW(name, signature) {#name, 1, Signature::signature},
 #define GIZ_BINARY_ROW(name, signature) {#name, 2, Signature::signature},
     GIZ_FLOAT_FUNCTIONS(GIZ_FUNCTION_ROW)
     GIZ_UNARY_OPERATIONS(GIZ_UNARY_ROW)
     GIZ_BINARY_OPERATIONS(GIZ_BINARY_ROW)
+    GIZ_UNARY_FUNCTIONS(GIZ_UNARY_ROW)
+    GIZ_BINARY_FUNCTIONS(GIZ_BINARY_ROW)
 #undef GIZ_FUNCTION_ROW
 #undef GIZ_UNARY_ROW
 #undef GIZ_BINARY_ROW
@@ -83,6 +112,10 @@ inline constexpr OperationInfo operation_table[] = {
 
 [[nodiscard]] constexpr const OperationInfo& info_of(Operation operation) {
   return operation_table[static_cast<std::size_t>(operation)];
+}
+
+[[nodiscard]] constexpr bool is_reduction(Operation operation) {
+  return info_of(operation).signature == Signature::reduction;
 }
 
 [[nodiscard]] constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }

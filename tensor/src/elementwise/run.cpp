@@ -58,7 +58,7 @@ void use_vectors(ElementwiseKernel& spec, const Walk& walk, int width) {
   for (std::size_t operand = 0; operand < walk.operands(); ++operand) {
     const std::int64_t stride = walk.stride(operand, walk.last());
     if (stride == 0) spec.repeated.add(operand);
-    if (stride > 1) spec.strided.add(operand);
+    if (stride != 0 && stride != 1) spec.strided.add(operand);
   }
 }
 

@@ -9,8 +9,9 @@ namespace giz::tensor {
 /// The most inputs of one run on the device.
 [[nodiscard]] std::size_t max_inputs(const Gpu& gpu);
 
-/// Queues one kernel that fills `result`, a writable view that overlaps no input. The inputs broadcast to it, and their
-/// elements have the sizes of the expression's dtypes. An expression that uses its position needs a dense result.
+/// Queues one kernel that fills `result`, a writable view that either is an input or does not overlap it. The inputs
+/// broadcast to it, their elements have the sizes of the expression's dtypes, and here alone their strides may be
+/// negative. An expression that uses its position needs a dense result.
 void run_elementwise(const Expression& expression, const ArrayData& result, List<const ArrayData*> inputs,
                      List<Scalar> parameters = {});
 

@@ -9,6 +9,18 @@
 
 namespace giz::tensor {
 
+/// The arguments of a reduction, as a node holds them. The rank that they belong to is known only when it runs.
+struct ReducedAxes {
+  Axes axes;
+  bool keep = false;
+
+  [[nodiscard]] std::uint64_t to_immediate(std::string_view operation) const;
+  [[nodiscard]] static ReducedAxes from_immediate(std::uint64_t immediate);
+};
+
+/// Adds a reduction of the stand-in `x`, in its dtype, to its trace.
+[[nodiscard]] Array trace_reduction(Operation operation, const Argument& x, const ReducedAxes& along);
+
 class Trace : public std::enable_shared_from_this<Trace> {
  public:
   explicit Trace(bool captures) : captures_(captures) {}
@@ -24,7 +36,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   [[nodiscard]] std::uint32_t node_of(const Argument& array) const;
 
   /// Calls `body`, and gives what it computes.
-  [[nodiscard]] BoundExpression run(const std::function<Array(std::span<const Array>)>& body, List<DType> inputs);
+  [[nodiscard]] BoundExpression run(const detail::FusedFunction& body, List<DType> inputs);
 
   /// Whether the body, or one that it has called, captures anything. Another run may then give another result.
   [[nodiscard]] bool captures() const { return captures_; }

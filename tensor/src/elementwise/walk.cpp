@@ -2,6 +2,7 @@
 #include "tensor/src/elementwise/walk.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "tensor/src/array/shapes.hpp"
 
@@ -60,7 +61,7 @@ std::int64_t Walk::reach() const {
   std::int64_t farthest = 0;
   for (std::size_t which = 0; which < operands(); ++which) {
     std::int64_t last = operand(which).offset;
-    for (std::size_t axis = 0; axis < rank_; ++axis) last += (sizes_[axis] - 1) * stride(which, axis);
+    for (std::size_t axis = 0; axis < rank_; ++axis) last += (sizes_[axis] - 1) * std::abs(stride(which, axis));
     farthest = std::max(farthest, last + 1);
   }
   return farthest;

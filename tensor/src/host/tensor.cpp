@@ -137,6 +137,22 @@ std::vector<float> Tensor::floats() const {
   return elements_as<float>(*this, DType::f32);
 }
 
+void Tensor::read_item(DType dtype, void* element) const {
+  expect_valid("item");
+  if (shape_.elements() != 1)
+    throw_usage("item: the Tensor has the shape {}, but must have one element.", shape_.to_string());
+  if (!is_float(dtype)) {
+    const Scalar number = is_float(dtype_)            ? Scalar(elements_as<double>(*this, DType::f64)[0])
+                          : is_signed_integer(dtype_) ? Scalar(elements_as<std::int64_t>(*this, DType::i64)[0])
+                                                      : Scalar(elements_as<std::uint64_t>(*this, DType::u64)[0]);
+    if (!number.fits(dtype))
+      throw_usage("item: the element is {}, which {} cannot hold. Ask for a type that can, or cast it first.",
+                  number.to_string(), name_of(dtype));
+  }
+  const std::uint64_t bits = convert(tensor::load_bits(bytes_->data(), dtype_), dtype_, dtype);
+  std::memcpy(element, &bits, static_cast<std::size_t>(size_of(dtype)));
+}
+
 std::vector<std::int64_t> Tensor::ints() const {
   expect_valid("ints");
   return elements_as<std::int64_t>(*this, DType::i64);

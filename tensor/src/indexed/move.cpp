@@ -18,6 +18,9 @@ struct Wording {
 constexpr Wording wordings[] = {{"embedding", "one of `ids` is negative, or past the last row of `table`"},
                                 {"gather_rows", "one of `indices` is negative, or past the last row of `x`"},
                                 {"take_along", "one of `indices` is negative, or past the end of the axis"},
+                                {"take", "one of `indices` lies outside the axis"},
+                                {"take_along_axis", "one of `indices` lies outside the axis"},
+                                {"index", "an index lies outside its axis"},
                                 {"assign_at", "one of `indices` is negative, or past the end of the axis"}};
 
 /// The operands of the walk.
@@ -31,27 +34,35 @@ struct MoveKernel {
   int words;
   DType index;
   std::size_t rank;
+  /// The dtype of the indices.
+  DType given;
+  bool wraps;
 
   auto operator<=>(const MoveKernel&) const = default;
   [[nodiscard]] const Wording& wording() const { return wordings[static_cast<std::size_t>(operation)]; }
   [[nodiscard]] std::string key() const {
-    return formatted("giz.{}.{}x{}.{}.rank{}", wording().operation, name_of(word), words, name_of(index), rank);
+    return formatted("giz.{}.{}x{}.{}.rank{}.by_{}{}", wording().operation, name_of(word), words, name_of(index), rank,
+                     name_of(given), wraps ? ".wraps" : "");
   }
 
   [[nodiscard]] Program build(const Target& target) const {
     Builder k(key(), Items::threads(target), target);
     const bool scatters = operation == IndexedOperation::assign_at;
     const Memory direct = scatters ? k.input(word) : k.output(word);
-    const Memory indexed = scatters ? k.output(word) : k.input(word), indices = k.input(i32);
+    const Memory indexed = scatters ? k.output(word) : k.input(word), indices = k.input(given);
     const Items items(k, target, index, rank);
     std::array<std::vector<Value>, 3> strides;
     for (std::vector<Value>& of_side : strides)
       while (of_side.size() < rank) of_side.push_back(k.scalar(index));
-    const Value limit = k.scalar(u32), axis_stride = k.scalar(index);
+    const Value limit = k.scalar(index), axis_stride = k.scalar(index);
 
     k.await_grid();
     items.for_each([&](const std::vector<Value>& place) {
-      const Value chosen = indices.load(offset_of(place, strides[index_side])), valid = cast(chosen, u32) < limit;
+      // An unsigned index that turns negative here is too large for any axis.
+      const Value stored = cast(indices.load(offset_of(place, strides[index_side])), size_of(given) == 8 ? i64 : index);
+      const Value size = cast(limit, stored.dtype());
+      const Value chosen = wraps ? select(stored < 0, stored + size, stored) : stored;
+      const Value valid = (chosen >= 0) & (chosen < size);
       k.require(valid, formatted("{}: {}", wording().operation, wording().problem));
       const Value here = offset_of(place, strides[direct_side]), beside = offset_of(place, strides[indexed_side]);
       const Value there = beside + cast(chosen, index) * axis_stride;
@@ -80,7 +91,7 @@ std::int64_t item_bytes(const Walk& walk, std::int64_t axis_stride) {
 }  // namespace
 
 void move_indexed(IndexedOperation operation, const ArrayData& direct, const ArrayData& indexed, std::size_t axis,
-                  const ArrayData& indices) {
+                  const ArrayData& indices, NegativeIndex negative) {
   if (direct.span() == 0) return;
   const Target& target = direct.gpu.target();
   const std::int64_t limit = indexed.shape[axis], axis_stride = limit > 1 ? indexed.strides[axis] : 0;
@@ -92,8 +103,13 @@ void move_indexed(IndexedOperation operation, const ArrayData& direct, const Arr
   const DType word = bytes >= 4 ? u32 : bytes == 2 ? bf16 : u8;
   const auto in_words = [&](std::int64_t elements) { return elements * element / size_of(word); };
   const std::int64_t reach = in_words(std::max({direct.shape.elements(), direct.span(), indexed.span()}));
-  const MoveKernel spec = {operation, word, static_cast<int>(bytes / size_of(word)),
-                           index_dtype(std::max(reach, indices.span())), walk.rank()};
+  const MoveKernel spec = {operation,
+                           word,
+                           static_cast<int>(bytes / size_of(word)),
+                           index_dtype(std::max({reach, indices.span(), limit})),
+                           walk.rank(),
+                           indices.dtype,
+                           negative == NegativeIndex::counts_from_end && is_signed_integer(indices.dtype)};
 
   Shape sizes;
   for (std::size_t at = 0; at < walk.rank(); ++at) sizes.push_back(walk.size(at));
@@ -106,8 +122,7 @@ void move_indexed(IndexedOperation operation, const ArrayData& direct, const Arr
       scalars.emplace_back(side == index_side ? stride : in_words(stride));
     }
   }
-  // As a u32, a negative index is 2^31 or more.
-  scalars.insert(scalars.end(), {std::min(limit, std::int64_t{1} << 31), in_words(axis_stride)});
+  scalars.insert(scalars.end(), {limit, in_words(axis_stride)});
   direct.gpu.run(find_kernel(direct.gpu, spec), blocks, Items::threads(target),
                  {direct.from_first(), indexed.from_first(), indices.from_first()}, scalars);
 }

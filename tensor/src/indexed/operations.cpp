@@ -1,4 +1,5 @@
 // The operations that take indices: their checks, and the views that make each one a move_indexed.
+#include <giz/array/indexing.hpp>
 #include <giz/array/layers.hpp>
 
 #include "tensor/src/array/argument.hpp"
@@ -14,19 +15,55 @@ using tensor::Argument;
 using tensor::ArrayData;
 using tensor::broadcast;
 using tensor::data_of;
+using tensor::extended;
 using tensor::IndexedOperation;
+using tensor::NegativeIndex;
 
 namespace {
 
 void expect_indices(const Argument& indices, const Argument& into) {
   indices.expect_same_device(into);
-  indices.expect_dtype(DType::i32);
+  indices.expect_integer();
 }
 
-/// With axes of size 1 added at the end, up to `rank`.
-ArrayData extended(ArrayData array, std::size_t rank) {
-  while (array.shape.size() < rank) array.shape.push_back(1);
-  return array;
+Array pick_along(IndexedOperation operation, std::string_view name, const Array& array, const Array& indices,
+                 Integer axis, NegativeIndex negative) {
+  const Argument x(name, "x", array), chosen(name, "indices", indices);
+  const std::size_t along = x.axis(axis.value());
+  expect_indices(chosen, x);
+  chosen.expect_rank(x->rank());
+  Shape others = x->shape;
+  others[along] = 1;
+  const std::optional<Shape> shape = tensor::broadcast_together(others, chosen->shape);
+  if (!shape)
+    chosen.refuse("has the shape {} but `x` has {}. Except along axis {}, sizes must match or be 1.",
+                  chosen->shape.to_string(), x->shape.to_string(), along);
+  Array result = tensor::new_array(name, x->gpu, x->dtype, *shape);
+  move_indexed(operation, data_of(result), *x, along, *chosen, negative);
+  return result;
+}
+
+Array scatter_along(std::string_view name, const Array& array, Integer axis, const Array& indices, const Term& source,
+                    void (Array::*write)(List<Subscript>, const Term&) const) {
+  const Argument x(name, "x", array), chosen(name, "indices", indices);
+  const std::size_t along = x.axis(axis.value()), rank = x->shape.size();
+  expect_indices(chosen, x);
+  chosen.expect_rank(x->rank());
+  const Array values = array_like(name, "source", source, x);
+  Argument(name, "source", values).expect_broadcasts_to(chosen->shape);
+  std::vector<Subscript> subscripts;
+  for (std::size_t other = 0; other < rank; ++other) {
+    const std::int64_t size = chosen->shape[other];
+    if (other != along && size > x->shape[other])
+      chosen.refuse("has the shape {} but `x` has {}. Except along axis {}, it may be no longer.",
+                    chosen->shape.to_string(), x->shape.to_string(), along);
+    subscripts.emplace_back(
+        other == along ? indices
+                       : tensor::make_array(extended(data_of(Array::arange(x->gpu, DType::i64, size)), rank - other)));
+  }
+  Array result = tensor::make_array(tensor::dense_copy(name, *x));
+  (result.*write)(subscripts, values);
+  return result;
 }
 
 }  // namespace
@@ -63,19 +100,35 @@ Array gather_rows(const Array& x, const Array& indices) {
 }
 
 Array Array::take_along(const Array& indices, Integer axis) const {
-  const Argument x("take_along", "x", *this), chosen("take_along", "indices", indices);
-  const std::size_t along = x.axis(axis.value());
-  expect_indices(chosen, x);
-  chosen.expect_rank(x->rank());
-  Shape others = x->shape;
-  others[along] = 1;
-  const std::optional<Shape> shape = tensor::broadcast_together(others, chosen->shape);
-  if (!shape)
-    chosen.refuse("has the shape {} but `x` has {}. Except along axis {}, sizes must match or be 1.",
-                  chosen->shape.to_string(), x->shape.to_string(), along);
-  Array result = tensor::new_array("take_along", x->gpu, x->dtype, *shape);
-  move_indexed(IndexedOperation::take_along, data_of(result), *x, along, *chosen);
-  return result;
+  return pick_along(IndexedOperation::take_along, "take_along", *this, indices, axis, NegativeIndex::faults);
+}
+
+Array take_along_axis(const Array& x, const Array& indices, Integer axis) {
+  return pick_along(IndexedOperation::take_along_axis, "take_along_axis", x, indices, axis,
+                    NegativeIndex::counts_from_end);
+}
+
+Array take(const Array& x, const Array& indices, Axis axis) {
+  const Argument from("take", "x", x), chosen("take", "indices", indices);
+  if (!axis.index()) return take(x.reshape({from->shape.elements()}), indices, 0);
+  const std::size_t along = from.axis(*axis.index());
+  expect_indices(chosen, from);
+  Shape shape = from->shape;
+  shape[along] = chosen->shape.elements();
+  const Array result = tensor::new_array("take", from->gpu, from->dtype, shape);
+  const ArrayData list = extended(data_of(indices.reshape({shape[along]})), shape.size() - along);
+  move_indexed(IndexedOperation::take, data_of(result), *from, along, list, NegativeIndex::counts_from_end);
+  return result.reshape(
+      tensor::chained({tensor::axes_between(shape, 0, along), chosen->shape, tensor::axes_between(shape, along + 1)}));
+}
+
+Array scatter(const Array& x, Integer axis, const Array& indices, const Term& source) {
+  return scatter_along("scatter", x, axis, indices, source, &Array::assign_at);
+}
+
+Array scatter_add(const Array& x, Integer axis, const Array& indices, const Term& source) {
+  Argument("scatter_add", "x", x).expect_number();
+  return scatter_along("scatter_add", x, axis, indices, source, &Array::add_at);
 }
 
 void Array::assign_at(Integer axis, const Array& indices, const Array& source) const {

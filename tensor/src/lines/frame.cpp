@@ -9,16 +9,14 @@
 #include "tile/src/support/vectors.hpp"
 
 namespace giz::tensor {
-namespace {
 
 Value folded(Fold fold, const Value& a, const Value& b) {
-  return fold == Fold::sum ? a + b : fold == Fold::max ? max(a, b) : min(a, b);
+  return fold == Fold::sum ? a + b : fold == Fold::product ? a * b : fold == Fold::max ? max(a, b) : min(a, b);
 }
-
-}  // namespace
 
 Scalar neutral_of(Fold fold, DType dtype) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
+  if (fold == Fold::product) return 1;
   if (is_float(dtype)) return fold == Fold::sum ? -0.0f : fold == Fold::max ? -infinity : infinity;
   if (fold == Fold::sum) return 0;
   if (fold == Fold::max) return static_cast<std::int64_t>(traits_of(dtype).lowest);
@@ -161,6 +159,18 @@ Value Part::load_common(const Memory& row, const Value& offset, const Slot& slot
   return read(row, offset + start_ + cast(slot.position, schedule_.index), slot, 0);
 }
 
+Value Part::load_strided(const StridedLines& lines, const Slot& slot) const {
+  const Value first = lines.first + (schedule_.columns ? start_ * lines.stride : start_);
+  const Value index = index_of(slot, first, lines.stride);
+  if (!schedule_.columns || lines.has_columns) return read_stored(lines.memory, index + column_, slot, 0);
+  return slot.inside ? lines.memory.load(index, extract(*slot.inside, 0), 0) : lines.memory.load(index);
+}
+
+Value Part::load_repeated(const StridedLines& lines) const {
+  if (!lines.has_columns) return lines.memory.load(lines.first, exists_, 0);
+  return lines.memory.load_vector(lines.first + column_, schedule_.width, with_columns(exists_), 0, alignment());
+}
+
 Value Part::load_number(const Memory& numbers, Per per, Scalar fill) const {
   const Value index = per == Per::line ? line_place_ : part_place_ - inner_;
   const Value exists = per == Per::previous_part ? exists_ && start_ > 0 : exists_;
@@ -217,6 +227,8 @@ Part LineFrame::part_of(const Value& team) {
 
   Part part(k_, schedule_, team_);
   part.exists_ = team < teams_;
+  part.outer_ = outer;
+  part.column_ = column;
   part.start_ = schedule_.single_step ? zero : (band - outer * parts_.size()) * part_length_;
   part.count_ = select(part.exists_, cast(min(length_ - part.start_, part_length_), DType::i32), 0);
   part.longest_ = cast(part_length_, DType::i32);

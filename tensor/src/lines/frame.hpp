@@ -9,7 +9,9 @@
 
 namespace giz::tensor {
 
-enum class Fold : std::uint8_t { sum, max, min };
+enum class Fold : std::uint8_t { sum, max, min, product };
+
+[[nodiscard]] Value folded(Fold fold, const Value& a, const Value& b);
 
 /// The dtype of a sum, or of running sums, of `dtype`.
 [[nodiscard]] constexpr DType sum_dtype(DType dtype) {
@@ -39,11 +41,22 @@ using Step = std::vector<Slot>;
 /// The place of a number that belongs to a line or a part, in a dense array of such numbers.
 enum class Per : std::uint8_t { line, previous_part };
 
+/// Lines in an array with strides of its own. A row's elements are adjacent.
+struct StridedLines {
+  Memory memory;
+  /// Where the lines of this part's `outer` start, and the step along one.
+  Value first, stride;
+  /// Whether its columns are adjacent. If not, they are one in memory.
+  bool has_columns = false;
+};
+
 /// A team's part of a row, or of a vector of columns. Loads give working dtypes, and stores convert from them.
 class Part {
  public:
   /// Of its first element in the line.
   [[nodiscard]] const Value& start() const { return start_; }
+  /// Its line's place along the outer axis.
+  [[nodiscard]] const Value& outer() const { return outer_; }
   /// Of the first vector that this thread is given.
   [[nodiscard]] Value first_position() const;
 
@@ -66,6 +79,10 @@ class Part {
   /// From one row that serves all, and starts at `offset`.
   [[nodiscard]] Value load_common(const Memory& row, const Value& offset, const Slot& slot) const;
 
+  /// These two give the stored dtype. The second is for lines that are one element all along.
+  [[nodiscard]] Value load_strided(const StridedLines& lines, const Slot& slot) const;
+  [[nodiscard]] Value load_repeated(const StridedLines& lines) const;
+
   /// One number for a row, or a vector for columns; `fill` where there is none.
   [[nodiscard]] Value load_number(const Memory& numbers, Per per, Scalar fill) const;
   /// The team's first thread stores the part's number.
@@ -87,7 +104,7 @@ class Part {
   Builder& k_;
   const LineSchedule& schedule_;
   Team& team_;
-  Value exists_, start_, count_, longest_;
+  Value exists_, outer_, column_, start_, count_, longest_;
   Value first_, stride_, dense_first_, inner_, line_place_, part_place_;
   /// Which columns of a vector exist, where some may not.
   std::optional<Value> columns_;

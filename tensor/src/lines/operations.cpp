@@ -1,9 +1,15 @@
 // The methods of Array that work along an axis: their arguments and the shapes of their results.
+#include <giz/array/statistics.hpp>
+
 #include <cmath>
 #include <numeric>
 
 #include "tensor/src/array/argument.hpp"
+#include "tensor/src/array/shapes.hpp"
+#include "tensor/src/elementwise/trace.hpp"
+#include "tensor/src/lines/fused_kernel.hpp"
 #include "tensor/src/lines/run.hpp"
+#include "tensor/src/sort/sort.hpp"
 
 namespace giz {
 
@@ -35,12 +41,7 @@ class Along {
   }
 
   [[nodiscard]] Shape reduced_shape(bool keep) const {
-    Shape shape;
-    for (std::size_t axis = 0; axis < x_->shape.size(); ++axis) {
-      const bool is_reduced = !axis_ || axis == *axis_;
-      if (keep || !is_reduced) shape.push_back(is_reduced ? 1 : x_->shape[axis]);
-    }
-    return shape;
+    return tensor::reduced_shape(x_->shape, axis_ ? 1U << *axis_ : ~0U, keep);
   }
 
   void expect_some_length() const {
@@ -63,19 +64,51 @@ class Along {
   std::optional<std::size_t> axis_;
 };
 
-Array reduce(const Along& along, bool keep, Fold fold, double divisor = 1) {
-  const Argument& x = along.x();
-  if (fold != Fold::sum) {
-    x.expect_number();
-    along.expect_some_length();
+/// A mean is a sum that `divides`.
+Array reduce(std::string_view operation, const Array& array, const Axes& axes, bool keep, Fold fold,
+             bool divides = false) {
+  const Argument x = Argument::or_traced(operation, "x", array);
+  const bool chooses = fold == Fold::max || fold == Fold::min;
+  x.expect_computable();
+  if (chooses) x.expect_number();
+  if (divides) x.expect_float();
+  const DType dtype = chooses ? x->dtype : tensor::sum_dtype(x->dtype);
+  if (dtype != x->dtype && (x->trace || fold == Fold::product))
+    return reduce(operation, array.cast(dtype), axes, keep, fold);
+  if (x->trace) {
+    const Array total = trace_reduction(tensor::operation_of(fold), x, {axes, keep});
+    return divides ? total / trace_reduction(tensor::Operation::count, x, {axes, keep}) : total;
   }
-  const DType dtype = fold == Fold::sum ? tensor::sum_dtype(x->dtype) : x->dtype;
-  const Shape shape = along.reduced_shape(keep);
-  if (along.length() == 0) return Array::full(x->gpu, dtype, shape, divisor == 0 ? Scalar(NAN) : Scalar(0));
-  Array result = along.new_result(dtype, shape);
-  if (along.has_elements())
-    tensor::reduce_lines(along.operation(), {.fold = fold, .divisor = divisor}, along.lines(), data_of(result));
+
+  const tensor::AxisSet along = x.axes(axes);
+  const Shape shape = tensor::reduced_shape(x->shape, along, keep);
+  const std::int64_t length = tensor::reduced_shape(x->shape, ~along, false).elements();
+  if (length == 0 && chooses)
+    x.refuse("has the shape {}, and so no element to choose{}. Test for an empty array first.", x->shape.to_string(),
+             axes.indices()
+                 ? formatted(" along axis {}", joined(tensor::resolve_axes(operation, axes, x->shape.size())))
+                 : "");
+  if (length == 0) return Array::full(x->gpu, dtype, shape, divides ? Scalar(NAN) : Scalar(fold == Fold::sum ? 0 : 1));
+  Array result = new_array(operation, x->gpu, dtype, shape);
+  if (x->span() != 0)
+    tensor::reduce_axes(operation, {.fold = fold, .divisor = divides ? static_cast<double>(length) : 1}, *x, along,
+                        data_of(result));
   return result;
+}
+
+Array accumulate(std::string_view operation, const Array& array, Axis axis, Fold fold, bool include_initial) {
+  const Along along(operation, array, axis);
+  const Argument& x = along.x();
+  const DType dtype = tensor::sum_dtype(x->dtype);
+  if (fold == Fold::product && dtype != x->dtype)
+    return accumulate(operation, array.cast(dtype), axis, fold, include_initial);
+  Shape shape = axis.index() ? x->shape : Shape{along.length()};
+  Array result = along.new_result(dtype, shape);
+  if (along.has_elements()) tensor::scan_lines(operation, fold, along.lines(), data_of(result));
+  if (!include_initial) return result;
+  const std::size_t index = axis.index() ? x.axis(*axis.index()) : 0;
+  shape[index] = 1;
+  return concat({Array::full(x->gpu, dtype, shape, fold == Fold::sum ? 0 : 1), result}, index);
 }
 
 Array locate(const Along& along, bool keep, Fold fold) {
@@ -124,7 +157,7 @@ tensor::Sorted sort_last_axis(const Along& along, const tensor::Sorting& sorting
 }
 
 /// The sorted values, or their indices. Only rows are sorted, so another axis changes places with the last.
-Array sort_axis(std::string_view operation, const Array& array, Integer axis, bool gives_indices) {
+Array sort_axis(std::string_view operation, const Array& array, Integer axis, SortOrder direction, bool gives_indices) {
   const Along along(operation, array, axis);
   along.x().expect_number();
   if (gives_indices) along.expect_i32_indices();
@@ -132,35 +165,34 @@ Array sort_axis(std::string_view operation, const Array& array, Integer axis, bo
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[along.x().axis(axis.value())], order.back());
   const Array rows = array.transpose(order);
-  const tensor::Sorted sorted =
-      sort_last_axis({operation, rows, -1}, {.keep = along.length(), .with_indices = gives_indices});
+  const tensor::Sorted sorted = sort_last_axis(
+      {operation, rows, -1},
+      {.keep = along.length(), .descending = direction == SortOrder::descending, .with_indices = gives_indices});
   return (gives_indices ? sorted.indices : sorted.values).transpose(order).contiguous();
 }
 
 }  // namespace
 
-Array Array::sum(Axis axis, bool keep) const { return reduce({"sum", *this, axis}, keep, Fold::sum); }
-Array Array::max(Axis axis, bool keep) const { return reduce({"max", *this, axis}, keep, Fold::max); }
-Array Array::min(Axis axis, bool keep) const { return reduce({"min", *this, axis}, keep, Fold::min); }
+Array Array::sum(const Axes& axes, bool keep) const { return reduce("sum", *this, axes, keep, Fold::sum); }
+Array Array::prod(const Axes& axes, bool keep) const { return reduce("prod", *this, axes, keep, Fold::product); }
+Array Array::mean(const Axes& axes, bool keep) const { return reduce("mean", *this, axes, keep, Fold::sum, true); }
+Array Array::max(const Axes& axes, bool keep) const { return reduce("max", *this, axes, keep, Fold::max); }
+Array Array::min(const Axes& axes, bool keep) const { return reduce("min", *this, axes, keep, Fold::min); }
 Array Array::argmax(Axis axis, bool keep) const { return locate({"argmax", *this, axis}, keep, Fold::max); }
 Array Array::argmin(Axis axis, bool keep) const { return locate({"argmin", *this, axis}, keep, Fold::min); }
 
-Array Array::mean(Axis axis, bool keep) const {
-  const Along along("mean", *this, axis);
-  along.x().expect_float();
-  return reduce(along, keep, Fold::sum, static_cast<double>(along.length()));
+Array Array::cumsum(Axis axis) const { return accumulate("cumsum", *this, axis, Fold::sum, false); }
+
+Array cumulative_sum(const Array& x, Axis axis, bool include_initial) {
+  return accumulate("cumulative_sum", x, axis, Fold::sum, include_initial);
 }
 
-Array Array::cumsum(Axis axis) const {
-  const Along along("cumsum", *this, axis);
-  const Argument& x = along.x();
-  Array result = along.new_result(tensor::sum_dtype(x->dtype), axis.index() ? x->shape : Shape{along.length()});
-  if (along.has_elements()) tensor::scan_lines("cumsum", along.lines(), data_of(result));
-  return result;
+Array cumulative_prod(const Array& x, Axis axis, bool include_initial) {
+  return accumulate("cumulative_prod", x, axis, Fold::product, include_initial);
 }
 
-Array Array::sort(Integer axis) const { return sort_axis("sort", *this, axis, false); }
-Array Array::argsort(Integer axis) const { return sort_axis("argsort", *this, axis, true); }
+Array Array::sort(Integer axis, SortOrder order) const { return sort_axis("sort", *this, axis, order, false); }
+Array Array::argsort(Integer axis, SortOrder order) const { return sort_axis("argsort", *this, axis, order, true); }
 
 std::pair<Array, Array> Array::top_k(Integer k) const {
   Argument("top_k", "x", *this).expect_rank_at_least(1);
@@ -176,6 +208,11 @@ std::pair<Array, Array> Array::top_k(Integer k) const {
 }
 
 Array Array::softmax(Integer axis) const {
+  if (const Argument x = Argument::or_traced("softmax", "x", *this); x->trace) {
+    x.expect_float();
+    const Array powers = (*this - max(axis, true)).exp();
+    return powers * (1 / powers.sum(axis, true));
+  }
   const Along along("softmax", *this, axis);
   along.x().expect_float();
   return normalize(along, {.norm = Norm::softmax});

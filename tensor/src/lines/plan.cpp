@@ -112,9 +112,32 @@ Cut schedule_for_wide_vectors(LineSchedule& schedule, const ArrayData& lines, Li
 }  // namespace
 
 ArrayData as_lines(std::string_view operation, const ArrayData& array, std::optional<std::size_t> axis) {
-  Shape shape = {1, 1, 1};
-  for (std::size_t other = 0; other < array.shape.size(); ++other)
-    shape[!axis || other == *axis ? 1 : other < *axis ? 0 : 2] *= array.shape[other];
+  return as_lines(operation, array, axis ? AxisRun{*axis, *axis + 1} : AxisRun{0, array.shape.size()});
+}
+
+Shape AxisRun::lines_of(const Shape& shape) const {
+  Shape lines = {1, 1, 1};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) lines[axis < first ? 0 : axis < last ? 1 : 2] *= shape[axis];
+  return lines;
+}
+
+AxisRun longest_run(const Shape& shape, AxisSet axes) {
+  AxisRun longest = {shape.size(), shape.size()};
+  std::int64_t most = 0, elements = 1;
+  for (std::size_t first = 0, axis = 0; axis < shape.size(); ++axis) {
+    if (!axes[axis] && shape[axis] != 1) {
+      first = axis + 1;
+      elements = 1;
+    } else if (elements *= shape[axis]; axes[axis] && elements >= most) {
+      longest = {first, axis + 1};
+      most = elements;
+    }
+  }
+  return longest;
+}
+
+ArrayData as_lines(std::string_view operation, const ArrayData& array, AxisRun run) {
+  const Shape shape = run.lines_of(array.shape);
   const std::size_t innermost = shape[2] > 1 ? 2 : 1;
   const std::optional<Strides> strides = reshaped_strides(array, shape);
   const bool in_place = strides && (shape[innermost] == 1 || (*strides)[innermost] == 1);

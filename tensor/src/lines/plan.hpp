@@ -14,6 +14,19 @@ namespace giz::tensor {
 /// copy.
 [[nodiscard]] ArrayData as_lines(std::string_view operation, const ArrayData& array, std::optional<std::size_t> axis);
 
+/// Neighbouring axes, from `first` up to `last`, that make one line.
+struct AxisRun {
+  std::size_t first = 0, last = 0;
+
+  [[nodiscard]] AxisSet axes() const { return (1U << last) - (1U << first); }
+  /// [outer, length, inner].
+  [[nodiscard]] Shape lines_of(const Shape& shape) const;
+};
+
+/// The run of `axes` with the most elements. It passes over axes of size 1.
+[[nodiscard]] AxisRun longest_run(const Shape& shape, AxisSet axes);
+[[nodiscard]] ArrayData as_lines(std::string_view operation, const ArrayData& array, AxisRun run);
+
 /// What a kernel's code knows of the plan.
 ///
 /// A team of threads takes one part of a line, a step at a time. In a step each thread has `depth` vectors in hand. A

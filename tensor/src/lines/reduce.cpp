@@ -1,5 +1,6 @@
 // Reductions. Where lines are cut into parts, the parts' results are reduced in turn, which makes a tree.
 #include "codegen/src/support/text.hpp"
+#include "tensor/src/array/shapes.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/lines/run.hpp"
 #include "tile/src/support/vectors.hpp"
@@ -9,7 +10,10 @@ namespace {
 
 using Values = Team::Values;
 
-std::string_view name_of(Fold fold) { return fold == Fold::sum ? "sum" : fold == Fold::max ? "max" : "min"; }
+std::string_view name_of(Fold fold) {
+  constexpr std::string_view names[] = {"sum", "max", "min", "prod"};
+  return names[static_cast<std::size_t>(fold)];
+}
 
 struct ReduceKernel {
   Fold fold;
@@ -154,6 +158,17 @@ void reduce_lines(std::string_view operation, const Reduction& reduction, const 
   }
   const ArrayData parts = reduce_parts(operation, {reduction.fold, reduction.summand, reduction.centres}, plan, lines);
   reduce_lines(operation, {.fold = reduction.fold, .divisor = reduction.divisor}, parts, result);
+}
+
+void reduce_axes(std::string_view operation, const Reduction& reduction, const ArrayData& array, AxisSet axes,
+                 const ArrayData& result) {
+  const AxisRun run = longest_run(array.shape, axes);
+  const ArrayData lines = as_lines(operation, array, run);
+  const Shape rest = reduced_shape(array.shape, run.axes(), true);
+  if (rest == reduced_shape(array.shape, axes, true)) return reduce_lines(operation, reduction, lines, result);
+  const Array partial = new_array(operation, array.gpu, partial_dtype(reduction.fold, array.dtype), rest);
+  reduce_lines(operation, {.fold = reduction.fold}, lines, data_of(partial));
+  reduce_axes(operation, reduction, data_of(partial), axes, result);
 }
 
 void locate_extremes(std::string_view operation, Fold fold, const ArrayData& lines, const ArrayData& result) {

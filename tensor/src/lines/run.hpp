@@ -26,13 +26,17 @@ struct Reduction {
 /// One number for each line, converted to the result's dtype.
 void reduce_lines(std::string_view operation, const Reduction& reduction, const ArrayData& lines,
                   const ArrayData& result);
+/// The same over any axes of an array that has elements: a run of them at a time, with nothing rounded in between.
+void reduce_axes(std::string_view operation, const Reduction& reduction, const ArrayData& array, AxisSet axes,
+                 const ArrayData& result);
 /// The same for each of the plan's parts, as lines of [outer, parts, inner] in their partial_dtype.
 [[nodiscard]] ArrayData reduce_parts(std::string_view operation, const Reduction& reduction, const LinePlan& plan,
                                      const ArrayData& lines);
 /// Where each line has its first NaN, or else its first largest or smallest element.
 void locate_extremes(std::string_view operation, Fold fold, const ArrayData& lines, const ArrayData& result);
 
-void scan_lines(std::string_view operation, const ArrayData& lines, const ArrayData& result);
+/// Running sums or products. The lines of a product have their sum_dtype.
+void scan_lines(std::string_view operation, Fold fold, const ArrayData& lines, const ArrayData& result);
 
 enum class Norm : std::uint8_t { softmax, layer, rms };
 
@@ -45,20 +49,5 @@ struct Normalization {
 
 void normalize_lines(std::string_view operation, const Normalization& normalization, const ArrayData& lines,
                      const ArrayData& result);
-
-struct Sorting {
-  /// How many of each row's first elements are wanted; at least 1.
-  std::int64_t keep = 0;
-  bool descending = false;
-  bool with_indices = false;
-};
-
-/// Dense, of the shape [rows, keep].
-struct Sorted {
-  Array values, indices;
-};
-
-/// Stable, with NaN as the largest number. The lines are rows.
-[[nodiscard]] Sorted sort_rows(std::string_view operation, const Sorting& sorting, const ArrayData& lines);
 
 }  // namespace giz::tensor

@@ -82,20 +82,21 @@ Value Team::any_of_neighbours(const Value& condition) {
   return any != 0;
 }
 
-Team::Sums Team::scan(const Value& value, const Value& zero) {
+Team::Sums Team::scan(const Value& value, const Value& zero,
+                      const std::function<Value(const Value&, const Value&)>& add) {
   Sums sums = {splat(zero, value.elements()), value};
   for (const Meeting& meeting : meetings_) {
     const Value place = k_.thread() >> log2_of(meeting.distance) & (meeting.count - 1);
     if (meeting.by_shuffle) {
       const Value other = shuffle_xor(sums.total, meeting.distance);
-      sums.before = select(place != 0, sums.before + other, sums.before);
-      sums.total = sums.total + other;
+      sums.before = select(place != 0, add(sums.before, other), sums.before);
+      sums.total = add(sums.total, other);
       continue;
     }
     const Values all = exchange(sums.total, meeting);
     for (std::size_t other = 0; other + 1 < all.size(); ++other)
-      sums.before = select(place > other, sums.before + all[other], sums.before);
-    sums.total = join_as_tree(all, [](const Value& a, const Value& b) { return a + b; });
+      sums.before = select(place > other, add(sums.before, all[other]), sums.before);
+    sums.total = join_as_tree(all, add);
   }
   return sums;
 }

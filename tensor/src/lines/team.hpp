@@ -39,8 +39,9 @@ class Team {
 
   /// Joins all that the team holds of each line: a row's vectors end as single elements.
   [[nodiscard]] Values combine(Values values, const Join& join);
-  /// The sum of `value` over the members before this one, starting from `zero`, and over all.
-  [[nodiscard]] Sums scan(const Value& value, const Value& zero);
+  /// The sum of `value` over the members before this one, starting from `zero`, and over all. `add` must commute.
+  [[nodiscard]] Sums scan(const Value& value, const Value& zero,
+                          const std::function<Value(const Value&, const Value&)>& add);
   /// Whether a condition, which is the same throughout a team, holds for any of the teams that must take a branch
   /// together if they are to `combine` in it.
   [[nodiscard]] Value any_of_neighbours(const Value& condition);

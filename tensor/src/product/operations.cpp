@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tensor/src/array/shapes.hpp"
+#include "tensor/src/composed/contraction.hpp"
 #include "tensor/src/product/arguments.hpp"
 
 namespace giz {
@@ -74,10 +75,9 @@ using namespace tensor::product;
 
 Array Array::matmul(const Array& other) const {
   const Argument a("matmul", "a", *this), b("matmul", "b", other);
-  a.expect_float();
+  a.expect_number();
   b.expect_like(a);
-  a.expect_rank_at_least(2);
-  b.expect_rank_at_least(2);
+  if (a->rank() < 2 || b->rank() < 2 || !is_float(a->dtype)) return composed_matmul(*this, other);
   if (b->size(-2) != a->size(-1)) {
     b.refuse("has the shape {}, but `a` has the shape {}: its {} rows must be as many as the {} columns of `a`.",
              b->shape.to_string(), a->shape.to_string(), b->size(-2), a->size(-1));

@@ -1,6 +1,7 @@
 // Data on a device, and the operations on it.
 #pragma once
 
+#include <giz/array/axes.hpp>
 #include <giz/array/integer.hpp>
 #include <giz/array/shape.hpp>
 #include <giz/array/tensor.hpp>
@@ -19,21 +20,10 @@ namespace detail {
 struct ArrayData;
 extern const HandleKind array_kind;
 }  // namespace detail
+class Subscript;
 class Term;
 
-/// The axis that an operation works along. A negative one counts from the end, and none is every element in turn.
-class Axis {
- public:
-  Axis() = default;
-  template <std::convertible_to<Integer> T>
-  Axis(T axis) : index_(Integer(axis).value()) {}
-
-  /// As it was given, or nothing for every element.
-  [[nodiscard]] std::optional<std::int64_t> index() const { return index_; }
-
- private:
-  std::optional<std::int64_t> index_;
-};
+enum class SortOrder : std::uint8_t { ascending, descending };
 
 /// A shared handle to strided device memory. Operations check their arguments, queue their work and return at once.
 /// Nothing is promoted and nothing moves by itself: mixed dtypes or devices are a usage error.
@@ -53,8 +43,18 @@ class Array {
   [[nodiscard]] static Array wrap(const Gpu& gpu, const Buffer& buffer, DType dtype, Shape shape);
   /// Every element is `value`, which must fit the dtype.
   [[nodiscard]] static Array full(const Gpu& gpu, DType dtype, Shape shape, Scalar value);
+  [[nodiscard]] static Array zeros(const Gpu& gpu, DType dtype, Shape shape);
+  [[nodiscard]] static Array ones(const Gpu& gpu, DType dtype, Shape shape);
+  /// Ones on a diagonal, which lies above the main one if it is positive, and zeros elsewhere.
+  [[nodiscard]] static Array eye(const Gpu& gpu, DType dtype, Integer rows, std::optional<Integer> columns = {},
+                                 Integer diagonal = 0);
   /// 0, 1, ... count - 1.
   [[nodiscard]] static Array arange(const Gpu& gpu, DType dtype, Integer count);
+  /// start, start + step, ... short of `stop`.
+  [[nodiscard]] static Array arange(const Gpu& gpu, DType dtype, Scalar start, Scalar stop, Scalar step = 1);
+  /// `count` evenly spaced floats from `start`. With `endpoint` the last is `stop`, and without it the next would be.
+  [[nodiscard]] static Array linspace(const Gpu& gpu, DType dtype, double start, double stop, Integer count,
+                                      bool endpoint = true);
   /// Floats with mean 0 and variance 1. A seed gives the same numbers on every device.
   [[nodiscard]] static Array normal(const Gpu& gpu, DType dtype, Shape shape, std::uint64_t seed);
   template <std::floating_point T>
@@ -80,6 +80,11 @@ class Array {
   [[nodiscard]] Tensor to_tensor() const;
   /// Starts that download, and returns at once.
   [[nodiscard]] Pending to_tensor_async() const;
+  /// Waits for its only element, and gives it as Tensor::item does.
+  template <HasDType T>
+  [[nodiscard]] T item() const {
+    return only_element().item<T>();
+  }
   /// A copy on another device, or this array if it is there already.
   [[nodiscard]] Array on(const Gpu& gpu) const;
 
@@ -98,7 +103,7 @@ class Array {
   template <class T>
   void split(std::initializer_list<T>, Integer) const = delete;  // To cut at given places, use slice.
 
-  /// A dense copy, or this array if it is dense.
+  /// A dense copy, or this array if it is dense. Either can be assigned to.
   [[nodiscard]] Array contiguous() const;
   /// Converts as giz::cast does in a kernel. To the same dtype it is this array.
   [[nodiscard]] Array cast(DType dtype) const;
@@ -106,7 +111,20 @@ class Array {
   /// broadcast view, or a reshape that had to copy, cannot be assigned to.
   void assign(const Array& source) const;
 
-  // Indices are i32. One that is negative or too large reads zeros or writes nothing, and the next sync is a `fault`.
+  // NumPy's indexing: see Subscript.
+
+  /// Along the first axis. C++ reads `x[i, j]` as `x[j]`, so write `x.index({i, j})`.
+  [[nodiscard]] Array operator[](const Subscript& subscript) const;
+  template <class T>
+  void operator[](std::initializer_list<T>) const = delete;  // A list of indices is an Array.
+  [[nodiscard]] Array index(List<Subscript> subscripts) const;
+  /// `x[subscripts] = source`, under the rules of `assign`. An element that is named twice gets the later value.
+  void assign_at(List<Subscript> subscripts, const Term& source) const;
+  /// `x[subscripts] += source`, where an element that is named twice gets both. The order of the additions is fixed.
+  void add_at(List<Subscript> subscripts, const Term& source) const;
+
+  // Indices have any integer dtype. One that is negative or too large reads zeros or writes nothing, and the next sync
+  // is a `fault`.
 
   /// Picks along `axis`. `indices` has this array's rank, and the two broadcast on the other axes.
   [[nodiscard]] Array take_along(const Array& indices, Integer axis) const;
@@ -137,6 +155,18 @@ class Array {
   [[nodiscard]] Array trunc() const;
   /// Ties go to even.
   [[nodiscard]] Array round() const;
+
+  // In place, under the rules of `assign`. <giz/array/elementwise.hpp> has the operators that make a new array.
+  void operator+=(const Term& other) const;
+  void operator-=(const Term& other) const;
+  void operator*=(const Term& other) const;
+  void operator/=(const Term& other) const;
+  void operator%=(const Term& other) const;
+  void operator&=(const Term& other) const;
+  void operator|=(const Term& other) const;
+  void operator^=(const Term& other) const;
+  void operator<<=(const Term& other) const;
+  void operator>>=(const Term& other) const;
 
   // For any dtype, giving booleans.
   [[nodiscard]] Array equal(const Term& other) const;
@@ -198,29 +228,44 @@ class Array {
   // tree that follows from the shape, the dtype and the Target.
 
   /// Over no elements it is 0. That of booleans, or of integers under 32 bits, is an i64. Other integers wrap.
-  [[nodiscard]] Array sum(Axis axis = {}, bool keep = false) const;
+  [[nodiscard]] Array sum(const Axes& axes = {}, bool keep = false) const;
+  /// Over no elements it is 1. It has the dtype of `sum`.
+  [[nodiscard]] Array prod(const Axes& axes = {}, bool keep = false) const;
   /// For floats. Over no elements it is NaN.
-  [[nodiscard]] Array mean(Axis axis = {}, bool keep = false) const;
+  [[nodiscard]] Array mean(const Axes& axes = {}, bool keep = false) const;
+  /// For floats: the squared deviations from the mean, over their number less `correction`. NumPy's default is 0, and
+  /// PyTorch's 1. It is NaN unless that leaves more than 0.
+  [[nodiscard]] Array var(const Axes& axes = {}, bool keep = false, double correction = 0) const;
+  /// The root of `var`.
+  [[nodiscard]] Array std(const Axes& axes = {}, bool keep = false, double correction = 0) const;
+  /// Whether every element, or some element, is other than 0. These two take booleans too.
+  [[nodiscard]] Array all(const Axes& axes = {}, bool keep = false) const;
+  [[nodiscard]] Array any(const Axes& axes = {}, bool keep = false) const;
   /// NaN wins. Over no elements this and the next three are a usage error.
-  [[nodiscard]] Array max(Axis axis = {}, bool keep = false) const;
-  [[nodiscard]] Array min(Axis axis = {}, bool keep = false) const;
+  [[nodiscard]] Array max(const Axes& axes = {}, bool keep = false) const;
+  [[nodiscard]] Array min(const Axes& axes = {}, bool keep = false) const;
   /// The i32 index of the first NaN, or else of the first largest element.
   [[nodiscard]] Array argmax(Axis axis = {}, bool keep = false) const;
   [[nodiscard]] Array argmin(Axis axis = {}, bool keep = false) const;
-  // A reduction takes one axis: in `sum(0, 1)` the 1 would pass for `keep`.
-  void sum(Axis, int) const = delete;
-  void mean(Axis, int) const = delete;
-  void max(Axis, int) const = delete;
-  void min(Axis, int) const = delete;
+  // Several axes go in braces: in `sum(0, 1)` the 1 would pass for `keep`.
+  void sum(const Axes&, int) const = delete;
+  void prod(const Axes&, int) const = delete;
+  void mean(const Axes&, int) const = delete;
+  void var(const Axes&, int, double = 0) const = delete;
+  void std(const Axes&, int, double = 0) const = delete;
+  void all(const Axes&, int) const = delete;
+  void any(const Axes&, int) const = delete;
+  void max(const Axes&, int) const = delete;
+  void min(const Axes&, int) const = delete;
   void argmax(Axis, int) const = delete;
   void argmin(Axis, int) const = delete;
   /// Each sum includes its own element, and has the dtype of `sum`. With no axis the result has rank 1.
   [[nodiscard]] Array cumsum(Axis axis = {}) const;
 
-  /// Ascending and stable, with NaN last.
-  [[nodiscard]] Array sort(Integer axis = -1) const;
+  /// Stable, with NaN as the largest number.
+  [[nodiscard]] Array sort(Integer axis = -1, SortOrder order = SortOrder::ascending) const;
   /// The i32 indices that sort it.
-  [[nodiscard]] Array argsort(Integer axis = -1) const;
+  [[nodiscard]] Array argsort(Integer axis = -1, SortOrder order = SortOrder::ascending) const;
   /// The `k` largest along the last axis, descending, and their i32 indices. NaN is largest; ties keep their order.
   [[nodiscard]] std::pair<Array, Array> top_k(Integer k) const;
 
@@ -228,19 +273,27 @@ class Array {
 
   /// exp(x) over its sum along the axis.
   [[nodiscard]] Array softmax(Integer axis = -1) const;
+  /// Its logarithm, which stays finite where it rounds to 0.
+  [[nodiscard]] Array log_softmax(Integer axis = -1) const;
   /// (x - mean) / sqrt(variance + eps) * weight + bias.
   [[nodiscard]] Array layer_norm(const std::optional<Array>& weight = {}, const std::optional<Array>& bias = {},
                                  double eps = 1e-5) const;
   /// x / sqrt(mean(x * x) + eps) * weight.
   [[nodiscard]] Array rms_norm(const std::optional<Array>& weight = {}, double eps = 1e-5) const;
 
-  /// [..., m, k] times [..., k, n]. The batch axes broadcast.
+  /// [..., m, k] times [..., k, n]. The batch axes broadcast. Of rank 1, this is a row and `other` a column, and the
+  /// result lacks that axis. Integers wrap.
   [[nodiscard]] Array matmul(const Array& other) const;
 
  private:
   friend detail::ArrayAccess;
+  [[nodiscard]] Tensor only_element() const;
+
   detail::Watched<std::shared_ptr<const detail::ArrayData>, detail::array_kind> data_;
 };
+
+/// Waits for the array, and prints it as a Tensor.
+std::ostream& operator<<(std::ostream& out, const Array& array);
 
 /// An array, or a number. Beside floats a number is carried in f32, though a comparison rounds it to the array's dtype
 /// first. Beside integers, one that the dtype cannot hold is a usage error. It is a parameter of the kernel, so a

@@ -7,10 +7,15 @@ namespace giz {
 
 // An index that is negative or too large reads zeros, and the next sync is a `fault`.
 
-/// `table` [V, D] and i32 `ids` [...] give [..., D].
+/// `table` [V, D] and integer `ids` [...] give [..., D].
 [[nodiscard]] Array embedding(const Array& table, const Array& ids);
-/// x [B, L, D] and i32 `indices` [B, M] give [B, M, D].
+/// x [B, L, D] and integer `indices` [B, M] give [B, M, D].
 [[nodiscard]] Array gather_rows(const Array& x, const Array& indices);
+
+/// Floats [N, ..., C], with channels last: as layer_norm, over each sample's `groups` runs of adjacent channels.
+/// `weight` and `bias` are [C].
+[[nodiscard]] Array group_norm(const Array& x, Integer groups, const std::optional<Array>& weight = {},
+                               const std::optional<Array>& bias = {}, double eps = 1e-5);
 
 /// [..., 2F] gives [..., F]: gelu of the first half times the second half.
 [[nodiscard]] Array geglu(const Array& x);

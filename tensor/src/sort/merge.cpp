@@ -7,7 +7,8 @@
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/kernels/processor.hpp"
-#include "tensor/src/lines/run.hpp"
+#include "tensor/src/lines/frame.hpp"
+#include "tensor/src/sort/methods.hpp"
 
 namespace giz::tensor {
 namespace {
@@ -24,10 +25,10 @@ SortSchedule schedule_for(const Target& target) {
   return is_processor(target) ? SortSchedule{1, 256, 4096} : SortSchedule{256, 1024, 8};
 }
 
+}  // namespace
+
 DType key_dtype(DType dtype) { return size_of(dtype) == 8 ? DType::i64 : DType::i32; }
 
-/// An integer in the order of `value`, or in the reverse order where `flip` is -1. Both zeros are equal, as are all
-/// NaNs.
 Value key_of(const Value& value, const Value& flip) {
   if (value.dtype() == DType::u32) return bitcast(value, DType::i32) ^ INT32_MIN ^ flip;
   if (value.dtype() == DType::u64) return bitcast(value, DType::i64) ^ INT64_MIN ^ flip;
@@ -38,6 +39,8 @@ Value key_of(const Value& value, const Value& flip) {
   const Value bits = bitcast(cast(value, real), flip.dtype()), magnitude = bits & highest;
   return select(magnitude > infinity, highest, select(bits < 0, -magnitude, magnitude)) ^ flip;
 }
+
+namespace {
 
 /// What both kernels depend on.
 struct SortSpec {
@@ -269,7 +272,7 @@ class Sorter {
 
 }  // namespace
 
-Sorted sort_rows(std::string_view operation, const Sorting& sorting, const ArrayData& lines) {
+Sorted merge_sort(std::string_view operation, const Sorting& sorting, const ArrayData& lines) {
   const Sorter sorter(operation, sorting, lines);
   Runs runs = sorter.first_runs();
   while (runs.count > 1) runs = sorter.merged(runs);
