@@ -131,5 +131,21 @@ class Sweeps(ScriptTest):
         self.assertGreaterEqual(len(plot.findall(".//{*}circle")), 400)
 
 
+class AttentionSweeps(ScriptTest):
+    def test_decoding_is_held_to_a_copy_of_its_bytes(self):
+        program = 'shift; for name; do echo "$name 1000 2e-6"; done; echo copy 1e9 1'
+        for name, script in (("nvidia-smi", "echo A card, 580"), ("bench_attention", program)):
+            (self.folder / name).write_text(f"#!/bin/sh\n{script}\n")
+            (self.folder / name).chmod(0o755)
+        self.script("attention_sweeps", "decoding", "--count", "5", "--programs", self.folder, "--out", "out.json",
+                    PYTHONPATH=SOURCE, PATH=f"{self.folder}:{self.environment['PATH']}")
+        report = self.script("attention_report", "out.json", PYTHONPATH=SOURCE).stdout
+        self.assertIn("| Paged decoding, of a copy's bandwidth | 5 | 0.50 | 0.50 | 0.50 |", report)
+
+    def test_the_manual_has_the_published_figures(self):
+        report = self.script("attention_report", PYTHONPATH=SOURCE).stdout
+        self.assertIn(report, (SOURCE / "docs/performance.md").read_text())
+
+
 if __name__ == "__main__":
     main()

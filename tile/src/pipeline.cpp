@@ -1,10 +1,16 @@
 #include <giz/tile/pipeline.hpp>
 
+#include "tile/src/support/coordinates.hpp"
+
 namespace giz::tiles {
 
 PipelineSlot PipelineSlot::of_step(const Value& step, int stages) {
-  const Value count = cast(step, DType::u32);
-  return {cast(count % stages, DType::i32), cast(count / stages & 1, DType::i32)};
+  if (is_power_of_two(stages)) {
+    const auto [laps, stage] = divide(step, stages);
+    return {stage, laps & 1};
+  }
+  const Value count = cast(step, DType::u32), laps = count / stages;
+  return {cast(count - laps * stages, DType::i32), cast(laps & 1, DType::i32)};
 }
 
 PipelineState::PipelineState(Builder& k, int stages) : stages_(stages), stage_(k.variable(0)), phase_(k.variable(0)) {}

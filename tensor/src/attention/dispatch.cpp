@@ -69,14 +69,13 @@ AttentionKernel choose_kernel(const Gpu& gpu, const Problem& problem) {
   throw_unavailable("sdpa: no mainloop suits {}:{}", gpu.kind(), gpu.arch());
 }
 
-/// Enough to fill a large device, though fixed, since the size of the device must not decide the bits.
 std::int64_t count_wanted_tiles(const Target& target, const Problem& problem, const Tiling& tiling) {
   if (is_processor(target)) return 64;
-  if (tiling.rows > 32 || tiling.key_parts > 1) return 128;
-  // Batches of unknown lengths even out only over several waves.
-  if (problem.variant.keys != Extent::whole && problem.sizes.batches > 1) return 3072;
+  if (tiling.rows > 32 || tiling.key_parts > 1) return full_wave;
+  // Small workgroups share a compute unit, and unequal batches even out only over several waves of them.
+  if (has_unequal_keys(problem.variant, problem.sizes)) return 24 * full_wave;
   // A lone subgroup without stages has few reads in flight.
-  return tiling.stages == 1 && tiling.threads <= target.subgroup_size ? 2048 : 512;
+  return (tiling.stages == 1 && tiling.threads <= target.subgroup_size ? 16 : 4) * full_wave;
 }
 
 /// How many workgroups share the keys of one tile of rows.

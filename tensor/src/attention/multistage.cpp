@@ -285,9 +285,22 @@ Tiling with_more_stages(const Target& target, const Tiling& tiling) {
   return target.has_async_copy && fits(target, deeper) ? deeper : tiling;
 }
 
+/// Whether tiles of that many rows fill a large device as they are.
+bool has_many_tiles(const Sizes& sizes, int rows) {
+  return sizes.batches * sizes.key_heads * ceil_div<std::int64_t>(sizes.rows(), rows) >= 2 * full_wave;
+}
+
+/// Few rows are bound by reading the keys. Small workgroups do that best if there are enough to fill a large device.
+/// Their many splits also even out a long read that one wave of large ones would not.
+bool prefers_small_workgroups(const Variant& variant, const Sizes& sizes, int rows) {
+  constexpr std::int64_t long_read = 1 << 24;
+  const std::int64_t heads = sizes.batches * sizes.key_heads;
+  const bool is_uneven = has_unequal_keys(variant, sizes) || full_wave % heads > full_wave / 8;
+  return has_many_tiles(sizes, rows) || (is_uneven && sizes.usual_keys * sizes.depth >= long_read / heads);
+}
+
 std::optional<Tiling> multistage_tiling(const Target& target, const Variant& variant, const Sizes& sizes) {
-  // Few rows are bound by reading the keys. Small workgroups do that best, if there are enough to fill a large device.
-  constexpr int few_rows = 32, many_rows = 128, fewest_keys = 16, many_heads = 256;
+  constexpr int few_rows = 32, many_rows = 128, fewest_keys = 16;
   const std::int64_t rows = sizes.batch_invariant ? many_rows / 2 : sizes.rows();
   const bool few = rows <= few_rows;
   const int most_rows = few ? few_rows : rows <= many_rows / 2 ? many_rows / 2 : many_rows;
@@ -301,7 +314,7 @@ std::optional<Tiling> multistage_tiling(const Target& target, const Variant& var
   // The scores share the registers with the sums, with a mask's entries, and with whatever the threads load themselves.
   int keys = few ? 32 : unit->reads_shared && !variant.has_score_inputs() && most_rows == many_rows ? 128 : 64;
   if (columns > 128 || has_large_blocks) keys /= 2;
-  if (few && !target.has_async_copy) keys = fewest_keys;
+  if ((few && !target.has_async_copy) || (has_large_blocks && variant.has_score_inputs())) keys = fewest_keys;
   const bool crowded = !unit->reads_shared && (few || !target.has_async_copy);
   const int part_threads = unit->threads * (columns == most_sums && crowded ? 2 : 1);
   int parts =
@@ -317,12 +330,10 @@ std::optional<Tiling> multistage_tiling(const Target& target, const Variant& var
                            .column_parts = sizes.column_parts(),
                            .stages = 2};
     if (fits(target, tiling)) {
-      const std::int64_t heads = sizes.batches * sizes.key_heads;
-      // Batches of unequal lengths are evened out by many small splits, where there are keys enough for those.
-      const bool is_uneven = variant.keys != Extent::whole && sizes.batches > 1 && !sizes.batch_invariant;
-      if (heads >= many_heads || (is_uneven && heads * sizes.usual_keys * sizes.depth >= 1 << 25)) return tiling;
-      if (sizes.batch_invariant && sizes.rows() <= tiling.rows) return with_more_stages(target, tiling);
-      return few ? with_key_parts(target, tiling) : tiling;
+      if (sizes.batch_invariant)
+        return has_many_tiles(sizes, tiling.rows) || sizes.rows() > tiling.rows ? tiling
+                                                                                : with_more_stages(target, tiling);
+      return few && !prefers_small_workgroups(variant, sizes, tiling.rows) ? with_key_parts(target, tiling) : tiling;
     }
     if (parts > 1 && tiling.rows > 4 * keys)
       parts /= 2;

@@ -51,12 +51,16 @@ void QueryTile::find_keys() {
 }
 
 Row QueryTile::row(const Value& in_tile) const {
-  const Value wanted = work_.first_row + in_tile, row = nearest_row(wanted), query = query_of(row);
+  const Value wanted = work_.first_row + in_tile, inside = cast(wanted, u32) < cast(rows_, u32);
+  // Where TMA brings all that a row reads, one that is outside needs no care. The mainloop has no cycle to spare.
+  if (p_.tiling.is_persistent() && !p_.variant.has_score_inputs() && p_.variant.queries == Extent::whole)
+    return {inside, work_.head, wanted, p_.visibility.range(wanted, queries_.length, keys_.length)};
+  const Value row = nearest_row(wanted), query = query_of(row);
   tiles::KeyRange keys = p_.visibility.range(query, queries_.length, keys_.length);
   keys.end = min(keys.end, seen_.end);
   if (p_.variant.queries != Extent::whole) keys.end = select(query < queries_.length, keys.end, 0);
   const Value head = p_.tiling.is_persistent() ? work_.head : work_.head + (row - query * heads_);
-  return {cast(wanted, u32) < cast(rows_, u32), head, query, keys};
+  return {inside, head, query, keys};
 }
 
 Value QueryTile::start_of(const tiles::Heads& heads, const Row& row) const {

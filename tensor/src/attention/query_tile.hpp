@@ -20,7 +20,7 @@ struct Work {
   Value split, first_column;
 };
 
-/// One row of a tile. Those that are not `inside` the batch repeat one that is, and store nothing.
+/// One row of a tile. Those that are not `inside` the batch store nothing, and repeat one that is wherever they read.
 struct Row {
   Value inside, head, query;
   tiles::KeyRange keys;

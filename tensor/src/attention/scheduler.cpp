@@ -67,6 +67,13 @@ void prefetch_first_keys(const Parameters& p, const Work& work) {
   });
 }
 
+/// A key's address comes at the end of a chain of reads. They then wait for memory together, and not in turn.
+void prefetch_numbers(const Parameters& p, const Memory& numbers, const Value& first, const Value& count) {
+  constexpr int in_line = 32;
+  const Value own = p.k.thread() * in_line;
+  p.k.when(own < count, [&] { numbers.prefetch(first + widened(own)); });
+}
+
 /// Workgroups are dealt the tiles forwards and backwards by turns, so that each gets a long one for every short one.
 Value place_in_round(Builder& k, const Value& round) {
   const Value block = k.block(), blocks = k.blocks(), first = round * blocks;
@@ -90,13 +97,18 @@ Work work_at(const Parameters& p, const Value& place, const Value& all_heads, in
 }  // namespace
 
 void with_own_tile(const Parameters& p, const std::function<void(const QueryTile&)>& body) {
+  const tiles::Sequences& keys = p.layout.sequences;
   if (p.variant.is_ragged()) {
+    if (const std::optional<Memory>& extents = keys.offsets ? keys.offsets : keys.lengths)
+      prefetch_numbers(p, *extents, p.k.constant(i64, 0), keys.count);
     p.k.await_grid();
     const QueryTile tile(p, work_of_block(p));
     return p.k.when(tile.has_rows(), [&] { body(tile); });
   }
   const Work work = work_of_block(p);
-  if (p.tiling.key_parts > 1 && !p.layout.pages && !p.layout.sequences.offsets && !p.variant.has_window)
+  if (const std::optional<tiles::PageTable>& pages = p.layout.pages)
+    prefetch_numbers(p, pages->entries, widened(work.batch) * pages->pitch, quotient(keys.capacity, pages->page_size));
+  else if (p.tiling.key_parts > 1 && !keys.offsets && !p.variant.has_window)
     prefetch_first_keys(p, work);
   p.k.await_grid();
   body(QueryTile(p, work));

@@ -140,9 +140,10 @@ void read_visibility(Problem& problem, const Attention& options) {
     for (std::size_t axis = 0; axis < 3; ++axis)
       if (whole.strides[axis] == 0) own.shape[axis] = 1;
     if (problem.variant.has_bias) problem.bias = make_array(whole);
-    // A bias only gains time by its cells, and so does without where buffers are scarce.
-    constexpr int plenty_of_buffers = 16;
-    problem.variant.bias_has_cells = problem.variant.has_bias && whole.gpu.target().max_buffers >= plenty_of_buffers;
+    // A bias only gains time by its cells. It does without where there is too little to skip, or buffers are scarce.
+    constexpr int few_keys = 256, plenty_of_buffers = 16;
+    problem.variant.bias_has_cells =
+        problem.variant.has_bias && sizes.keys > few_keys && whole.gpu.target().max_buffers >= plenty_of_buffers;
     if (!problem.variant.has_bias || problem.variant.bias_has_cells)
       problem.masks.push_back(pack_mask(make_array(own)));
   }

@@ -74,6 +74,13 @@ struct Sizes {
   [[nodiscard]] int part_depth() const { return value_depth / column_parts(); }
 };
 
+/// Workgroups that fill a large GPU. It is fixed, since the size of the device must not decide the bits.
+inline constexpr std::int64_t full_wave = 128;
+
+[[nodiscard]] inline bool has_unequal_keys(const Variant& variant, const Sizes& sizes) {
+  return variant.keys != Extent::whole && sizes.batches > 1;
+}
+
 /// A workgroup takes a tile of `rows` rows, and walks their keys `keys` at a time.
 struct Tiling {
   int threads = 0, rows = 0, keys = 0;

@@ -92,18 +92,25 @@ std::vector<std::vector<Value>> UnitRows::mask_words(const QueryTile& tile, cons
   return words;
 }
 
-Value UnitRows::scores(const QueryTile& tile, const Block& block) const {
-  const Variable scores = k_.variable(map_rows(products_.get(), [&](int at, const Value& products) {
+Value UnitRows::modified(const QueryTile& tile, const Block& block) const {
+  // Rows that are found here are not found again under `needs_mask`, and so would cost time in every block.
+  const Variant& variant = tile.parameters().variant;
+  if (variant.score == nullptr && !variant.has_bias) return tile.score_mod().apply(products_.get(), {});
+  return map_rows(products_.get(), [&](int at, const Value& products) {
     const Row own = row(tile, at);
     const KeySet keys = own_keys(block.first_key);
-    const Value modified = tile.modified(own, keys, products);
-    if (!block.bias) return tile.biased(own, keys, modified);
+    const Value scores = tile.modified(own, keys, products);
+    if (!block.bias) return tile.biased(own, keys, scores);
     const Value bias = elements_of(products_, *block.bias, at);
     return vector_of(bias.elements(), [&](int key) {
-      const Value score = extract(modified, key);
+      const Value score = extract(scores, key);
       return QueryTile::biased(score, extract(bias, key));
     });
-  }));
+  });
+}
+
+Value UnitRows::scores(const QueryTile& tile, const Block& block) const {
+  const Variable scores = k_.variable(modified(tile, block));
   k_.when(block.needs_mask, [&] {
     scores.set(map_rows(scores.get(), [&](int at, const Value& open) {
       Row own = row(tile, at);

@@ -67,6 +67,7 @@ class UnitRows {
   [[nodiscard]] Value elements_of(const Accumulator& accumulator, const Value& all, int row) const;
   /// Replaces each row of what lies as the products do.
   [[nodiscard]] Value map_rows(const Value& all, const OfRow& change) const;
+  [[nodiscard]] Value modified(const QueryTile& tile, const Block& block) const;
   [[nodiscard]] Value scores(const QueryTile& tile, const Block& block) const;
   /// Repeats each row's element for all that the thread holds of that row.
   [[nodiscard]] Value spread(const Value& of_rows, const Accumulator& over) const;
