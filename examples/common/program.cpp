@@ -79,19 +79,19 @@ DType ModelChoice::dtype_for(const Json& config) const {
 }
 
 int Program::run(int argc, char** argv, ModelChoice& choice, const std::function<void()>& work) const {
+  // In one write, so that the lines of several ranks do not mix.
+  const auto say = [&](const auto&... parts) { std::cerr << text_of(name, ": ", parts..., '\n'); };
   try {
     if (read_command_line(*this, argc, argv, choice)) work();
     flush_output();
     return 0;
   } catch (const po::error& error) {
-    std::cerr << name << ": " << error.what() << ". See --help.\n";
+    say(error.what(), ". See --help.");
     return 2;
   } catch (const giz::GpuError& error) {
-    std::cerr << name << ": " << error.what();
-    if (error.kind() == giz::GpuError::Kind::memory) std::cerr << ". " << less_memory;
-    std::cerr << '\n';
+    error.kind() == giz::GpuError::Kind::memory ? say(error.what(), ". ", less_memory) : say(error.what());
   } catch (const std::exception& error) {
-    std::cerr << name << ": " << error.what() << '\n';
+    say(error.what());
   }
   return 1;
 }

@@ -9,6 +9,15 @@ namespace examples {
 
 using giz::Array;
 
+Box::Box(giz::List<Extent> axes) {
+  for (const Extent& axis : axes) {
+    whole.push_back(axis.whole);
+    shape.push_back(axis.size());
+    begin.push_back(axis.begin);
+    end.push_back(axis.end);
+  }
+}
+
 Weights::Weights(giz::Gpu gpu, giz::DType dtype, const std::filesystem::path& folder)
     : gpu_(std::move(gpu)), dtype_(dtype), path_(folder) {
   try {
@@ -36,20 +45,23 @@ bool Weights::are_equal(const std::string& one, const std::string& other) const 
   return true;
 }
 
-Array Weights::joined(giz::List<Part> parts, giz::Shape shape) {
+Array Weights::joined(giz::List<Part> parts, std::vector<Extent> axes) {
   std::int64_t rows = 0;
   for (const Part& part : parts) {
-    rows += shape[0] = part.rows;
-    if (!are_random()) expect_stored(part.name, shape);
+    axes[0] = part.rows;
+    rows += part.rows.size();
+    if (!are_random()) expect_stored(part.name, Box(axes).whole);
   }
-  shape[0] = rows;
-  Array whole = Array::empty(gpu_, dtype_, shape);
+  axes[0] = rows;
+  Array all = Array::empty(gpu_, dtype_, Box(axes).shape);
   for (std::int64_t first = 0; const Part& part : parts) {
-    const Array target = whole.slice({first}, {first + part.rows});
-    are_random() ? randomize(target) : file_.load_into(target, part.name);
-    first += part.rows;
+    axes[0] = part.rows;
+    const Box box(axes);
+    const Array target = all.slice({first}, {first + part.rows.size()});
+    are_random() ? randomize(target, part.name, box) : file_.load_into(target, part.name, box.begin);
+    first += part.rows.size();
   }
-  return whole;
+  return all;
 }
 
 void Weights::expect_stored(const std::string& name, const giz::Shape& shape) const {
@@ -63,14 +75,18 @@ void Weights::expect_stored(const std::string& name, const giz::Shape& shape) co
 }
 
 // Vectors are near 1, as the gains of norms are. Pieces keep the temporary arrays small.
-void Weights::randomize(const Array& target) {
+void Weights::randomize(const Array& target, const std::string& name, const Box& box) {
   constexpr std::int64_t piece = 2 << 20;
-  const int mean = target.shape().size() == 1 ? 1 : 0;
-  const Array flat = target.reshape({-1});
+  const int mean = box.whole.size() == 1 ? 1 : 0;
+  const Array whole = box.shape == box.whole ? target : Array::empty(gpu_, dtype_, box.whole);
+  const Array flat = whole.reshape({-1});
+  std::uint64_t seed = first_seeds_.try_emplace(name, next_seed_).first->second;
   for (std::int64_t first = 0; first < flat.shape()[0]; first += piece) {
     const Array part = flat.slice({first}, {first + piece});
-    part.assign(Array::normal(gpu_, dtype_, part.shape(), next_seed_++) * 0.02 + mean);
+    part.assign(Array::normal(gpu_, dtype_, part.shape(), seed++) * 0.02 + mean);
   }
+  next_seed_ = std::max(next_seed_, seed);
+  if (box.shape != box.whole) target.assign(whole.slice(box.begin, box.end));
 }
 
 }  // namespace examples

@@ -183,7 +183,8 @@ void Batch::choose_tokens(const Rows& rows, const Array& logits) const {
   });
   giz::Sampling sampling = choice_.sampling;
   sampling.stream = rows.streams;
-  rows.tokens.assign(giz::sample(rows.seen.has_value() ? penalize(logits, rows.seen) : logits, rows.lengths, sampling));
+  const Array drawn = giz::sample(rows.seen.has_value() ? penalize(logits, rows.seen) : logits, rows.lengths, sampling);
+  rows.tokens.assign(decoder_.split().of_first(drawn));
   if (!rows.seen.has_value()) return;
   const Array is_chosen = Array::arange(gpu_, DType::i32, decoder_.vocabulary()).equal(rows.tokens.reshape({-1, 1}));
   rows.seen.assign(rows.seen.logical_or(is_chosen));

@@ -5,10 +5,13 @@ namespace {
 
 using giz::Array;
 
-/// Adds a share of what a layer gives to the residual stream.
+/// Adds a share of what a layer gives, which may have a wider dtype, to the residual stream.
 giz::Fused add_to_stream(float share) {
-  static const giz::Fused whole = giz::fuse([](Array sum, Array stream) { return sum + stream; });
-  return share == 1 ? whole : giz::fuse([share](Array sum, Array stream) { return sum * share + stream; });
+  static constexpr auto add = [](Array sum, Array stream) {
+    return (sum + stream.cast(sum.dtype())).cast(stream.dtype());
+  };
+  static const giz::Fused whole = giz::fuse(add);
+  return share == 1 ? whole : giz::fuse([share](Array sum, Array stream) { return add(sum * share, stream); });
 }
 
 }  // namespace
@@ -51,24 +54,32 @@ Array Decoder::attend(const Array& x, const Attention& layer, const Pass& pass, 
                                     .query_lengths = pass.query_lengths,
                                     .pages = pass.pages,
                                     .query_offsets = pass.query_offsets});
-  return layer.out.multiply(attended.transpose({0, 2, 1, 3}).reshape({tokens.elements(), -1}),
-                            {.bias = layer.out_bias, .then = add_to_stream(config_.residual_scale), .with = {x}});
+  return gather(x, layer.out, attended.transpose({0, 2, 1, 3}).reshape({tokens.elements(), -1}), layer.out_bias);
 }
 
 Array Decoder::feed_forward(const Array& x, const FeedForward& layer) const {
   static const giz::Fused swiglu = giz::fuse([](Array gate, Array up) { return gate.silu() * up; });
-  const giz::Fused add = add_to_stream(config_.residual_scale);
   const Array normed = x.rms_norm(layer.norm, config_.epsilon);
-  if (config_.experts == 0) {
-    const Array inner = layer.gate_and_up.multiply(normed, {.then = swiglu, .gated = true});
-    return layer.down.multiply(inner, {.then = add, .with = {x}});
-  }
+  if (config_.experts == 0)
+    return gather(x, layer.down, layer.gate_and_up.multiply(normed, {.then = swiglu, .gated = true}));
   static const giz::Fused weigh = giz::fuse([](Array sum, Array share) { return sum * share; });
   const auto [scores, chosen] =
-      layer.router.multiply(normed, {.dtype = giz::DType::f32}).top_k(config_.experts_per_token);
-  const Array shares = scores.softmax().cast(dtype_).reshape({-1, config_.experts_per_token, 1});
+      split_.of_first(layer.router.multiply(normed, {.dtype = giz::DType::f32})).top_k(config_.experts_per_token);
+  const giz::DType summed = split_.is_alone() ? dtype_ : giz::DType::f32;
+  const Array shares = scores.softmax().cast(summed).reshape({-1, config_.experts_per_token, 1});
   const Array inner = layer.gate_and_up.multiply(normed, {.then = swiglu, .gated = true, .experts = chosen});
-  return add(layer.down.multiply(inner, {.then = weigh, .with = {shares}, .experts = chosen}).sum(1), x);
+  const Array weighed =
+      layer.down.multiply(inner, {.then = weigh, .with = {shares}, .dtype = summed, .experts = chosen});
+  return add_to_stream(config_.residual_scale)(split_.sum(weighed.sum(1)), x);
+}
+
+Array Decoder::gather(const Array& x, const Matrix& weight, const Array& input,
+                      const std::optional<Array>& bias) const {
+  const giz::Fused add = add_to_stream(config_.residual_scale);
+  if (split_.is_alone()) return weight.multiply(input, {.bias = bias, .then = add, .with = {x}});
+  const Array part =
+      weight.multiply(input, {.bias = split_.is_first() ? bias : std::nullopt, .dtype = giz::DType::f32});
+  return add(split_.sum(part), x);
 }
 
 }  // namespace examples

@@ -7,6 +7,7 @@
 
 #include "examples/generate/model/checkpoint.hpp"
 #include "examples/generate/model/decoder_config.hpp"
+#include "examples/generate/split.hpp"
 
 namespace examples {
 
@@ -30,10 +31,11 @@ class Decoder {
  public:
   /// A model that cannot fit beside a cache of `least_tokens` is refused before any weight is read.
   Decoder(DecoderConfig config, Checkpoint& checkpoint, std::optional<giz::Quantization> quantization,
-          std::int64_t least_tokens);
+          std::int64_t least_tokens, Split split = {});
 
   [[nodiscard]] giz::Gpu gpu() const { return frequencies_.gpu(); }
   [[nodiscard]] giz::DType dtype() const { return dtype_; }
+  [[nodiscard]] const Split& split() const { return split_; }
   [[nodiscard]] std::int64_t vocabulary() const { return config_.vocabulary; }
   [[nodiscard]] double cache_bytes_of_token() const;
   [[nodiscard]] std::vector<LayerCache> new_cache(std::int64_t pages, std::int64_t page_size) const;
@@ -67,8 +69,13 @@ class Decoder {
   [[nodiscard]] giz::Array attend(const giz::Array& x, const Attention& layer, const Pass& pass,
                                   const LayerCache& cache) const;
   [[nodiscard]] giz::Array feed_forward(const giz::Array& x, const FeedForward& layer) const;
+  /// The stream `x` after it has gained a product that gathers, to which each rank gives its part.
+  [[nodiscard]] giz::Array gather(const giz::Array& x, const Matrix& weight, const giz::Array& input,
+                                  const std::optional<giz::Array>& bias = {}) const;
 
+  /// With this rank's heads and inner width.
   DecoderConfig config_;
+  Split split_;
   giz::DType dtype_;
   Matrix embeddings_, head_;
   std::vector<Layer> layers_;

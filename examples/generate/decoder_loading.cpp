@@ -10,8 +10,9 @@ using giz::Array;
 
 class Decoder::Loader {
  public:
-  Loader(const DecoderConfig& config, Checkpoint& checkpoint, std::optional<giz::Quantization> quantization)
-      : config_(config), checkpoint_(checkpoint), quantization_(quantization) {}
+  Loader(const DecoderConfig& config, const Share& share, Checkpoint& checkpoint,
+         std::optional<giz::Quantization> quantization)
+      : config_(config), share_(share), checkpoint_(checkpoint), quantization_(quantization) {}
 
   void expect_room(double cache_bytes) const {
     const auto element = static_cast<double>(size_of(checkpoint_.dtype()));
@@ -35,7 +36,8 @@ class Decoder::Loader {
 
   [[nodiscard]] Attention attention(const std::string& layer) const {
     const std::string prefix = layer + "self_attn.";
-    const std::int64_t depth = config_.head_width, queries = config_.heads * depth, keys = config_.key_heads * depth;
+    const std::int64_t depth = config_.head_width;
+    const Extent queries = share_.heads * depth, keys = share_.key_heads * depth;
     const auto qkv = [&](const std::string& suffix) {
       return std::vector<Checkpoint::Part>{{prefix + "q_proj" + suffix, queries},
                                            {prefix + "k_proj" + suffix, keys},
@@ -57,13 +59,14 @@ class Decoder::Loader {
   }
 
   [[nodiscard]] FeedForward feed_forward(const std::string& layer) const {
-    const std::int64_t width = config_.width, inner = config_.inner_width;
+    const std::int64_t width = config_.width;
+    const Extent inner = share_.inner_width;
     const Array gains = norm(layer + "post_attention_layernorm");
     if (const std::int64_t experts = config_.experts; experts > 0) {
       const std::string prefix = layer + "block_sparse_moe.";
       return {.norm = gains,
-              .gate_and_up = packed(checkpoint_.experts(experts, {prefix + "input_linear", 2 * inner}, width)),
-              .down = packed(checkpoint_.experts(experts, {prefix + "output_linear", width}, inner)),
+              .gate_and_up = packed(checkpoint_.gated_experts(experts, {prefix + "input_linear", inner}, width), width),
+              .down = packed(checkpoint_.experts(experts, {prefix + "output_linear", width}, inner), inner),
               .router = checkpoint_.matrix({{prefix + "router.layer", experts}}, width)};
     }
     return {.norm = gains,
@@ -72,26 +75,35 @@ class Decoder::Loader {
   }
 
  private:
-  [[nodiscard]] Matrix matrix(giz::List<Checkpoint::Part> parts, std::int64_t columns) const {
-    return packed(checkpoint_.matrix(parts, columns));
+  [[nodiscard]] Matrix matrix(giz::List<Checkpoint::Part> parts, Extent columns) const {
+    return packed(checkpoint_.matrix(parts, columns), columns);
   }
 
-  [[nodiscard]] Matrix packed(Matrix matrix) const {
+  [[nodiscard]] Matrix packed(Matrix matrix, Extent columns) const {
+    // Other groups than one process would make are another model.
+    if (quantization_ && columns.begin % quantization_->group != 0)
+      refuse("--quantize packs groups of ", quantization_->group, " columns, but these ranks split a matrix at column ",
+             columns.begin, ". Try fewer, or one.");
     if (quantization_) matrix.quantize(*quantization_);
     checkpoint_.gpu().trim();  // Or the pool would keep the room of what it was made from.
     return matrix;
   }
 
   const DecoderConfig& config_;
+  Share share_;
   Checkpoint& checkpoint_;
   std::optional<giz::Quantization> quantization_;
 };
 
 Decoder::Decoder(DecoderConfig config, Checkpoint& checkpoint, std::optional<giz::Quantization> quantization,
-                 std::int64_t least_tokens)
-    : config_(std::move(config)), dtype_(checkpoint.dtype()) {
+                 std::int64_t least_tokens, Split split)
+    : config_(std::move(config)), split_(std::move(split)), dtype_(checkpoint.dtype()) {
+  const Share share = split_.share_of(config_);
+  config_.heads = share.heads.size();
+  config_.key_heads = share.key_heads.size();
+  config_.inner_width = share.inner_width.size();
   config_.is_tied = config_.is_tied && !checkpoint.unties_head();
-  const Loader loader(config_, checkpoint, quantization);
+  const Loader loader(config_, share, checkpoint, quantization);
   loader.expect_room(cache_bytes_of_token() * static_cast<double>(least_tokens));
   embeddings_ = loader.table("embed_tokens");
   head_ = config_.is_tied ? embeddings_ : loader.table("lm_head");

@@ -1,5 +1,6 @@
 // Writes the text that a language model makes after a prompt, or after each of many.
 #include <algorithm>
+#include <cstdio>
 #include <iostream>
 #include <map>
 
@@ -91,6 +92,23 @@ Job job_of(const Request& request, const Model& model) {
   return job;
 }
 
+/// Ranks on several hosts may have found different files.
+void expect_one_job(const Job& job, const Split& split) {
+  std::uint32_t hash = 0;
+  const auto add = [&](std::int64_t number) { hash = (hash + static_cast<std::uint32_t>(number) + 1) * 0x9E3779B1; };
+  for (const Sequence& sequence : job.sequences) add(sequence.stream), add(sequence.most_tokens);
+  for (const std::int32_t end : job.ends) add(end);
+  if (const auto own = static_cast<std::int32_t>(hash); split.least(own) != own)
+    refuse("the ranks have different prompts or settings. Give each the same files and flags.");
+}
+
+/// As many tokens as every rank has room for.
+std::int64_t cache_room(const Decoder& decoder) {
+  constexpr double share_for_cache = 0.8;  // The rest is for what lies between the layers.
+  const double tokens = share_for_cache * static_cast<double>(decoder.gpu().room()) / decoder.cache_bytes_of_token();
+  return decoder.split().least(static_cast<std::int32_t>(std::min<double>(tokens, INT32_MAX)));
+}
+
 Printer printer_for(const Request& request, const Model& model, const Job& job) {
   if (!request.ids && model.tokenizer) {
     const std::string opening = request.chat ? "" : request.prompt;
@@ -108,6 +126,7 @@ void run(const Request& request, const Model& model, const Job& job, Batch& batc
   Scheduler(batch, job.sequences, job.ends, printer, report).run([&](const giz::Array& rows) {
     if (!request.logits.empty()) std::ranges::copy(rows.to_tensor().bytes(), std::back_inserter(logits));
   });
+  if (!batch.decoder().split().is_first()) return;
   if (!request.logits.empty())
     giz::save_npy(request.logits,
                   {giz::DType::f32, {job.sequences.size(), model.config.vocabulary}, std::move(logits)});
@@ -121,11 +140,18 @@ void run(const Request& request, const Model& model, const Job& job, Batch& batc
 
 void generate(const Request& request) {
   const std::optional<giz::Quantization> quantization = quantization_of(request.quantize);
+  // First of all: some launchers overlook the failure of a rank that has not joined.
+  const giz::Gpu gpu = giz::open_or_cpu(request.choice.device);
+  gpu.set_batch_invariant(request.batch_invariant);
+  const Split split(gpu);
+  if (!split.is_first() && std::freopen("/dev/null", "w", stdout) == nullptr) refuse("cannot open /dev/null.");
+
   for (const std::string& input : {request.random_weights, request.prompts}) expect_npy_target(request.logits, input);
   const Model model = request.random_weights.empty()
                           ? Model::open(request.choice, request.generation)
                           : Model::random(request.random_weights, request.choice, request.generation);
   const Job job = job_of(request, model);
+  expect_one_job(job, split);
   if (request.generation.tokens == 0) {
     if (request.ids || !model.tokenizer)
       for (const Sequence& sequence : job.sequences) std::cout << line_of_ids(sequence.prompt);
@@ -136,14 +162,10 @@ void generate(const Request& request) {
     refuse("--cache-tokens is ", *request.cache_tokens, ", but a prompt and its answer may take ", longest,
            ". Give more.");
 
-  const giz::Gpu gpu = giz::open_or_cpu(request.choice.device);
-  gpu.set_batch_invariant(request.batch_invariant);
   const std::unique_ptr<Checkpoint> checkpoint = model.open_weights(gpu);
   Report report(gpu, request.profile);
-  Decoder decoder(model.config, *checkpoint, quantization, longest);
-  constexpr double share_for_cache = 0.8;  // The rest is for what lies between the layers.
-  const auto room =
-      static_cast<std::int64_t>(share_for_cache * static_cast<double>(gpu.room()) / decoder.cache_bytes_of_token());
+  Decoder decoder(model.config, *checkpoint, quantization, longest, split);
+  const std::int64_t room = cache_room(decoder);
   const BatchShape shape = BatchShape::of(job.sequences, request.batch, request.cache_tokens.value_or(room));
   Batch batch(std::move(decoder), model.generation.choice, shape);
   report.loaded();

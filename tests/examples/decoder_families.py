@@ -14,6 +14,16 @@ class FamilyTest(GenerateTest):
         if is_coarse:
             self.weights |= {name: coarse(rows) for name, rows in self.weights.items() if isinstance(rows[0], list)}
 
+    def pack(self, form, is_packed=lambda layer: layer.endswith("_proj"), config=FAMILIES["qwen2"]):
+        """`form(layer, rows)` gives the tensors that stand for a matrix."""
+        self.become(config, is_coarse=True)
+        tensors = {}
+        for name, rows in self.weights.items():
+            layer = name.removesuffix(".weight")
+            packed = form(layer, rows) if is_packed(layer) else {}
+            tensors |= {f"{layer}.{part}": tensor for part, tensor in packed.items()} or {name: rows}
+        save_weights(self.model / "model.safetensors", tensors)
+
 
 class Families(FamilyTest):
     def test_each_has_the_references_logits_and_tokens(self):
@@ -38,16 +48,6 @@ class Families(FamilyTest):
 
 
 class PackedFolders(FamilyTest):
-    def pack(self, form, is_packed=lambda layer: layer.endswith("_proj")):
-        """`form(layer, rows)` gives the tensors that stand for a matrix."""
-        self.become(FAMILIES["qwen2"], is_coarse=True)
-        tensors = {}
-        for name, rows in self.weights.items():
-            layer = name.removesuffix(".weight")
-            packed = form(layer, rows) if is_packed(layer) else {}
-            tensors |= {f"{layer}.{part}": tensor for part, tensor in packed.items()} or {name: rows}
-        save_weights(self.model / "model.safetensors", tensors)
-
     def test_mlx_may_pack_each_layer_in_its_own_way_or_not_at_all(self):
         wide = "model.layers.1.mlp.up_proj"
         self.pack(lambda layer, rows: as_mlx(rows, 8 if layer == wide else 4),

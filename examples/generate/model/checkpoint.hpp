@@ -9,7 +9,8 @@
 
 namespace examples {
 
-/// Tensors go by transformers' names, less the "model." in front. Each must have the shape that is asked for.
+/// Tensors go by transformers' names, less the "model." in front. Each must have the shape that is asked for, and
+/// gives the part of it that is wanted.
 class Checkpoint {
  public:
   using Part = Weights::Part;
@@ -24,8 +25,10 @@ class Checkpoint {
   [[nodiscard]] giz::DType dtype() const { return dtype_; }
 
   /// The rows of the parts, one after the other. Their names have no ".weight".
-  [[nodiscard]] virtual Matrix matrix(giz::List<Part> parts, std::int64_t columns) = 0;
-  [[nodiscard]] virtual Matrix experts(std::int64_t count, const Part& part, std::int64_t columns) = 0;
+  [[nodiscard]] virtual Matrix matrix(giz::List<Part> parts, Extent columns) = 0;
+  [[nodiscard]] virtual Matrix experts(std::int64_t count, const Part& part, Extent columns) = 0;
+  /// Each has those rows of its gate, and then of its up projection.
+  [[nodiscard]] virtual Matrix gated_experts(std::int64_t count, const Part& part, Extent columns) = 0;
   [[nodiscard]] virtual giz::Array vector(giz::List<Part> parts) = 0;
 
   /// Whether it has a head that differs from the embeddings, although the configuration ties them.

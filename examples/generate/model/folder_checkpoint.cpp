@@ -41,7 +41,7 @@ class FolderCheckpoint final : public Checkpoint {
         is_head_alone_(is_tied && weights_.stores("lm_head.weight") &&
                        !weights_.stores(root_ + "embed_tokens.weight")) {}
 
-  Matrix matrix(giz::List<Part> parts, std::int64_t columns) override {
+  Matrix matrix(giz::List<Part> parts, Extent columns) override {
     std::vector<Part> plain;
     std::vector<Matrix::Piece> pieces;
     const auto read_plain = [&] {
@@ -51,7 +51,7 @@ class FolderCheckpoint final : public Checkpoint {
       const std::string layer = stored_name(part.name);
       if (is_packed(layer)) {
         read_plain();
-        pieces.push_back(read_packed(layer, {part.rows, columns}));
+        pieces.push_back(read_packed(layer, part.rows, columns));
       } else {
         plain.push_back({layer + ".weight", part.rows});
       }
@@ -60,10 +60,15 @@ class FolderCheckpoint final : public Checkpoint {
     return Matrix(pieces);
   }
 
-  Matrix experts(std::int64_t count, const Part& part, std::int64_t columns) override {
-    const std::string layer = stored_name(part.name);
-    if (is_packed(layer)) packing_.entry.refuse_as_lacking();
-    return Matrix({weights_.tensor(layer + ".weight", {count, part.rows, columns})});
+  Matrix experts(std::int64_t count, const Part& part, Extent columns) override {
+    return Matrix({read_experts(part.name, {count, part.rows, columns})});
+  }
+
+  Matrix gated_experts(std::int64_t count, const Part& part, Extent columns) override {
+    const auto [half, begin, end] = part.rows;
+    if (part.rows.is_whole()) return experts(count, {part.name, 2 * half}, columns);
+    return Matrix({read_experts(part.name, {count, {2 * half, begin, end}, columns}),
+                   read_experts(part.name, {count, {2 * half, half + begin, half + end}, columns})});
   }
 
   giz::Array vector(giz::List<Part> parts) override {
@@ -96,10 +101,17 @@ class FolderCheckpoint final : public Checkpoint {
     return packing_.kind != Kind::none && weights_.stores(layer + ".scales");
   }
 
-  [[nodiscard]] Matrix::Piece read_packed(const std::string& layer, const giz::Shape& shape) const {
+  [[nodiscard]] giz::Array read_experts(const std::string& name, const std::vector<Extent>& axes) {
+    const std::string layer = stored_name(name);
+    if (is_packed(layer)) packing_.entry.refuse_as_lacking();
+    return weights_.tensor(layer + ".weight", axes);
+  }
+
+  [[nodiscard]] Matrix::Piece read_packed(const std::string& layer, Extent rows, Extent columns) const {
+    const giz::Shape shape = {rows.whole, columns.whole};
     const giz::SafeTensors& file = weights_.file();
     const auto checked = [&](const auto& weight) -> Matrix::Piece {
-      if (weight.shape() == shape) return weight;
+      if (weight.shape() == shape) return part_of(weight, layer, rows, columns);
       refuse("the packed \"", layer, "\" has the shape ", weight.shape(), ", not ", shape,
              ". Use the weights that belong to config.json.");
     };

@@ -40,24 +40,26 @@ class GgufCheckpoint final : public Checkpoint {
     unread_.erase("rope_freqs.weight");  // The configuration has it.
   }
 
-  Matrix matrix(giz::List<Part> parts, std::int64_t columns) override {
+  Matrix matrix(giz::List<Part> parts, Extent columns) override {
     std::vector<Matrix::Piece> pieces;
     for (const Part& part : parts) pieces.push_back(read(gguf_name(part.name) + ".weight", {part.rows, columns}));
     return Matrix(pieces);
   }
 
-  Matrix experts(std::int64_t count, const Part& part, std::int64_t columns) override {
-    const std::size_t at = part.name.find("block_sparse_moe.input_linear");
-    if (at == std::string::npos) return Matrix({read(gguf_name(part.name) + ".weight", {count, part.rows, columns})});
-    const std::string layer = gguf_name(part.name.substr(0, at));
-    const giz::Shape half = {count, part.rows / 2, columns};
-    return Matrix({read(layer + "ffn_gate_exps.weight", half), read(layer + "ffn_up_exps.weight", half)});
+  Matrix experts(std::int64_t count, const Part& part, Extent columns) override {
+    return Matrix({read(gguf_name(part.name) + ".weight", {count, part.rows, columns})});
+  }
+
+  Matrix gated_experts(std::int64_t count, const Part& part, Extent columns) override {
+    const std::string layer = gguf_name(part.name.substr(0, part.name.find("block_sparse_moe")));
+    return Matrix({read(layer + "ffn_gate_exps.weight", {count, part.rows, columns}),
+                   read(layer + "ffn_up_exps.weight", {count, part.rows, columns})});
   }
 
   giz::Array vector(giz::List<Part> parts) override {
     std::vector<giz::Array> pieces;
     for (const Part& part : parts)
-      pieces.push_back(file_.tensor(take(gguf_name(part.name), {part.rows})).cast(dtype()).on(gpu()));
+      pieces.push_back(read_plain(take(gguf_name(part.name), {part.rows.whole}), Box({part.rows})));
     return pieces.size() == 1 ? pieces[0] : giz::concat(pieces, 0);
   }
 
@@ -78,12 +80,20 @@ class GgufCheckpoint final : public Checkpoint {
     return name;
   }
 
-  Matrix::Piece read(const std::string& name, const giz::Shape& shape) {
-    const giz::GgufTensorInfo info = file_.info(take(name, shape));
-    if (info.is_quantized) return file_.quantized(gpu(), name);
+  Matrix::Piece read(const std::string& name, giz::List<Extent> axes) {
+    const Box box(axes);
+    const giz::GgufTensorInfo info = file_.info(take(name, box.whole));
+    if (info.is_quantized)
+      return part_of(file_.quantized(gpu(), name), name, axes[axes.size() - 2], axes[axes.size() - 1]);
     if (info.type.starts_with('I'))
       refuse(path_, ": \"", name, "\" is ", info.type, ". Choose a model whose weights are floats.");
-    return file_.array(gpu(), name).cast(dtype());
+    return read_plain(name, box);
+  }
+
+  [[nodiscard]] giz::Array read_plain(const std::string& name, const Box& box) const {
+    giz::Array part = giz::Array::empty(gpu(), dtype(), box.shape);
+    file_.load_into(part, name, box.begin);
+    return part;
   }
 
   giz::Gguf file_;

@@ -1,5 +1,7 @@
 #include "examples/generate/model/matrix.hpp"
 
+#include "examples/common/refuse.hpp"
+
 namespace examples {
 namespace {
 
@@ -22,7 +24,26 @@ Array product_with(const Matrix::Piece& piece, const Array& x, const giz::Linear
   return std::visit([&](const auto& weight) { return giz::linear(x, weight, options); }, piece);
 }
 
+template <class Packed>
+Packed packed_part(Packed weight, const std::string& name, Extent rows, Extent columns) {
+  try {
+    if (!rows.is_whole()) weight = giz::copy_of_rows(weight, rows.begin, rows.end);
+    return columns.is_whole() ? weight : giz::copy_of_columns(weight, columns.begin, columns.end);
+  } catch (const giz::GpuError& error) {
+    if (error.kind() != giz::GpuError::Kind::usage) throw;
+    refuse("the packed \"", name, "\" cannot be split among these ranks. ", error.what(), " Try fewer, or one.");
+  }
+}
+
 }  // namespace
+
+giz::Quantized part_of(const giz::Quantized& weight, const std::string& name, Extent rows, Extent columns) {
+  return packed_part(weight, name, rows, columns);
+}
+
+giz::Scaled part_of(const giz::Scaled& weight, const std::string& name, Extent rows, Extent columns) {
+  return packed_part(weight, name, rows, columns);
+}
 
 Matrix::Matrix(const std::vector<Piece>& pieces) {
   for (const Piece& piece : pieces) {

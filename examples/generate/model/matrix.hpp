@@ -5,6 +5,8 @@
 #include <variant>
 #include <vector>
 
+#include "examples/common/weights.hpp"
+
 namespace examples {
 
 /// [out, in], or for experts [E, out, in]. Its rows may lie in pieces, since a file can pack each tensor in its own
@@ -28,5 +30,10 @@ class Matrix {
  private:
   std::vector<Piece> pieces_;
 };
+
+/// That part of a weight, which stays packed. `name` is for errors.
+[[nodiscard]] giz::Quantized part_of(const giz::Quantized& weight, const std::string& name, Extent rows,
+                                     Extent columns);
+[[nodiscard]] giz::Scaled part_of(const giz::Scaled& weight, const std::string& name, Extent rows, Extent columns);
 
 }  // namespace examples

@@ -4,6 +4,7 @@
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/files/model_folder.hpp"
 #include "tensor/src/files/safetensors_format.hpp"
+#include "tensor/src/files/stored_elements.hpp"
 
 namespace giz {
 
@@ -130,34 +131,15 @@ std::map<std::string, Array> SafeTensors::load(const Gpu& gpu, List<std::string>
 }
 
 void SafeTensors::load_into(const Array& target, std::string_view name) const {
-  const TensorInfo& stored = contents("load_into").find("load_into", name);
-  const tensor::Argument into("load_into", "target", target);
-  into.expect_shape(stored.shape);
-  into.expect_writable();
-  if (!into->dense()) into.refuse("is a view whose elements do not follow each other. Load it whole, and assign it.");
-  const Gpu& gpu = into->gpu;
-  const InputFile& file = contents_->files.at(stored.file);
-  if (stored.dtype == into->dtype)
-    return gpu.read_files(file.descriptor(),
-                          {{.buffer = target.buffer(), .offset = stored.offset, .size = stored.bytes}});
+  const Shape& shape = contents("load_into").find("load_into", name).shape;
+  tensor::Argument("load_into", "target", target).expect_shape(shape);
+  load_into(target, name, std::vector<std::int64_t>(shape.size()));
+}
 
-  constexpr std::int64_t piece_elements = 2 << 20;
-  const std::int64_t elements = stored.shape.elements(), element_bytes = size_of(stored.dtype);
-  const Array flat = target.reshape({elements});
-  for (std::int64_t first = 0; first < elements; first += piece_elements) {
-    const std::int64_t count = std::min(piece_elements, elements - first);
-    const std::int64_t offset = stored.offset + first * element_bytes, bytes = count * element_bytes;
-    const Array part = flat.slice({first}, {first + count});
-    if (gpu.supports(stored.dtype)) {
-      const Buffer piece = gpu.upload_file(file.descriptor(), offset, bytes);
-      part.assign(Array::wrap(gpu, piece, stored.dtype, {count}).cast(into->dtype));
-    } else {
-      const Tensor piece(stored.dtype, {count},
-                         file.read(static_cast<std::uint64_t>(offset), static_cast<std::uint64_t>(bytes),
-                                   formatted("the tensor \"{}\"", name)));
-      part.assign(piece.cast(into->dtype).on(gpu));
-    }
-  }
+void SafeTensors::load_into(const Array& target, std::string_view name, List<std::int64_t> begin) const {
+  const TensorInfo& stored = contents("load_into").find("load_into", name);
+  tensor::StoredElements{&contents_->files.at(stored.file), name, stored.dtype, stored.shape, stored.offset}.load_into(
+      "load_into", target, begin);
 }
 
 }  // namespace giz

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "tensor/src/array/argument.hpp"
+#include "tensor/src/files/stored_elements.hpp"
 #include "tensor/src/gguf/header.hpp"
 #include "tensor/src/gguf/repack.hpp"
 #include "tensor/src/quantized/data.hpp"
@@ -141,6 +142,12 @@ Array Gguf::array(const Gpu& gpu, std::string_view name) const {
                 stored.file->path().string(), name_of(dtype), gpu.kind());
   return tensor::dense_array(gpu, gpu.upload_file(stored.file->descriptor(), stored.offset, stored.bytes), dtype,
                              stored.info.shape);
+}
+
+void Gguf::load_into(const Array& target, std::string_view name, List<std::int64_t> begin) const {
+  const auto [stored, dtype] = contents("load_into").find_plain("load_into", name);
+  tensor::StoredElements{stored.file, name, dtype, stored.info.shape, stored.offset}.load_into("load_into", target,
+                                                                                               begin);
 }
 
 Quantized Gguf::quantized(const Gpu& gpu, std::string_view name) const {

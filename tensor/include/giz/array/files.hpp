@@ -59,6 +59,8 @@ class SafeTensors {
   /// Reads one into a dense array of its shape, such as some rows of a larger one. Another dtype is converted as by
   /// `cast`, a few megabytes at a time.
   void load_into(const Array& target, std::string_view name) const;
+  /// The same for the part of it that starts at the index `begin` and has the target's shape. Only that is read.
+  void load_into(const Array& target, std::string_view name, List<std::int64_t> begin) const;
 
   /// False for an empty handle.
   explicit operator bool() const { return contents_ != nullptr; }

@@ -53,6 +53,8 @@ class Gguf {
   [[nodiscard]] Tensor tensor(std::string_view name) const;
   /// Reads one that is not quantized straight into device memory.
   [[nodiscard]] Array array(const Gpu& gpu, std::string_view name) const;
+  /// Reads a part of one that is not quantized, as SafeTensors::load_into does.
+  void load_into(const Array& target, std::string_view name, List<std::int64_t> begin) const;
   /// Reads one of Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4_K, Q5_K, Q6_K or MXFP4, which stays packed. Experts keep their
   /// shape [E, out, in]; of any other, all axes but the last become the rows.
   [[nodiscard]] Quantized quantized(const Gpu& gpu, std::string_view name) const;

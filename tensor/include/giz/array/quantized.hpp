@@ -56,6 +56,12 @@ class Quantized {
 /// Nothing unless the two are packed alike. For GPTQ's `desc_act` that includes the order, which it waits to compare.
 [[nodiscard]] std::optional<Quantized> join_rows(const Quantized& above, const Quantized& below);
 
+/// A copy of the rows from `begin` up to `end`; of experts, those of each.
+[[nodiscard]] Quantized copy_of_rows(const Quantized& w, std::int64_t begin, std::int64_t end);
+/// The same for columns. A cut must not part a word, nor a group unless that is the whole row. GPTQ's `desc_act` is
+/// refused.
+[[nodiscard]] Quantized copy_of_columns(const Quantized& w, std::int64_t begin, std::int64_t end);
+
 /// linear(x, w.dequantize(), options), with the weights unpacked inside the kernel and rounded to x's dtype.
 [[nodiscard]] Array linear(const Array& x, const Quantized& w, const Linear& options = {});
 

@@ -46,6 +46,10 @@ class Scaled {
   std::shared_ptr<const detail::ScaledData> data_;
 };
 
+/// A copy of those from `begin` up to `end`. A cut must not part a block, unless that spans the whole axis.
+[[nodiscard]] Scaled copy_of_rows(const Scaled& w, std::int64_t begin, std::int64_t end);
+[[nodiscard]] Scaled copy_of_columns(const Scaled& w, std::int64_t begin, std::int64_t end);
+
 /// linear(x, w.dequantize(), options), with the weights read as they lie and rounded to x's dtype.
 [[nodiscard]] Array linear(const Array& x, const Scaled& w, const Linear& options = {});
 
