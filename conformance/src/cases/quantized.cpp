@@ -8,6 +8,7 @@
 #include "conformance/src/reference/gguf_blocks.hpp"
 #include "conformance/src/reference/product.hpp"
 #include "conformance/src/reference/views.hpp"
+#include "tensor/src/quantized/data.hpp"
 
 namespace giz::conformance {
 namespace {
@@ -210,9 +211,38 @@ void check_gguf_blocks(Trial& trial, const GgufCase& c) {
   expect_quantized_product(trial, linear(x, packed).to_tensor(), x, {values.cast(c.dtype), values});
 }
 
+/// The format that GPTQ's and AWQ's weights are read into.
+void check_zero_points(Trial& trial, DType dtype, int bits) {
+  constexpr std::int64_t rows = 22, columns = 384, group = 128, groups = columns / group;
+  const Data words = trial.random().bits(DType::u32, rows * columns * bits / 32);
+  const Data scales = trial.random().uniform(DType::f16, rows * groups, 0, 2.0 / (1 << bits));
+  const Data zeros = trial.random().integers(DType::u8, rows * groups, 0, (1 << bits) - 1);
+  Data weights(DType::f32, rows * columns);
+  for (std::int64_t at = 0; at < weights.size(); ++at) {
+    const auto level = static_cast<double>(words.bits(at * bits / 32) >> (at * bits % 32) & ((1U << bits) - 1));
+    weights.set_number(at, (level - zeros.number(at / group)) * scales.number(at / group));
+  }
+  const Gpu& gpu = trial.gpu();
+  const Quantized packed =
+      tensor::QuantizedData{{rows, columns},
+                            tiles::find_block_format(formatted("uint{}", bits), group).value_or(tiles::BlockFormat()),
+                            to_array(gpu, words, {rows, columns * bits / 32}),
+                            to_array(gpu, Data::of(DType::f32, scales.numbers()), {rows, groups}),
+                            to_array(gpu, zeros, {rows, groups})}
+          .to_handle();
+  trial.expect_close("dequantize", packed.dequantize().to_tensor(), weights.numbers(), {});
+  const Tensor values(DType::f32, {rows, columns}, weights.bytes());
+  for (const std::int64_t m : {1, 21}) {
+    const Array x = random_array(trial, dtype, {m, columns});
+    expect_quantized_product(trial, linear(x, packed).to_tensor(), x, {values.cast(dtype), values});
+  }
+}
+
 }  // namespace
 
 void add_quantized_cases(Suite& suite) {
+  suite.add("quantized/f16/uint4", Level::full, [](Trial& trial) { check_zero_points(trial, DType::f16, 4); });
+  suite.add("quantized/bf16/uint8", Level::full, [](Trial& trial) { check_zero_points(trial, DType::bf16, 8); });
   for (const GgufCase& c : gguf_cases) {
     suite.add(formatted("quantized/{}/{}", name_of(c.dtype), c.type), c.level,
               [&c](Trial& trial) { check_gguf_blocks(trial, c); });
