@@ -27,6 +27,7 @@ std::vector<Value> BlockMatrix::factors(List<Value> groups) const {
   if (!decodes_in_16_bits()) {
     const auto [scales, biases] = widen(groups);
     std::vector<Value> each;
+    each.reserve(static_cast<std::size_t>(scales.elements()));
     for (int at = 0; at < scales.elements(); ++at)
       each.push_back(biases ? pack({extract(scales, at), extract(*biases, at)}) : extract(scales, at));
     return each;
