@@ -55,6 +55,26 @@ TEST_F(Products, ExpertsAndScalesNameWhatIsWrong) {
   EXPECT_EQ(floats(linear(none, none, {.dtype = f32})), Floats({0, 0, 0, 0}));
 }
 
+TEST_F(Products, AScaledSeesItsScalesChange) {
+  const Gpu hopper = open_device("check:sm_90");
+  const Array values = Array::full(hopper, i8, {2, 12, 32}, 1), picks = Array::full(hopper, i32, {1, 1}, 1);
+  const Scaled x = Scaled::from(Array::full(hopper, f32, {1, 32}, 127), i8);
+  for (const auto& [shape, block] :
+       {std::pair(Shape{1}, ScaleBlock{0, 0}), {Shape{2}, {0, 0}}, {Shape{2, 3}, {5, 0}}}) {
+    const Array scales = Array::full(hopper, f32, shape, 1);
+    const Scaled w(values, scales, block);
+    scales.assign(scales * 3);
+    EXPECT_EQ(floats(w.dequantize()).back(), 3);
+    EXPECT_EQ(floats(linear(x, w, {.dtype = f32, .experts = picks})).back(), 127 * 32 * 3);
+  }
+}
+
+TEST_F(Products, ScalesFarApartDoNotOverflow) {
+  const Gpu hopper = open_device("check:sm_90");
+  const auto all = [&](double value) { return Scaled::from(Array::full(hopper, f32, {1, 256}, value), f8_e4m3); };
+  EXPECT_NEAR(floats(linear(all(1e35), all(1e-10), {.dtype = f32}))[0], 2.56e27, 1e22);
+}
+
 TEST_F(Products, AnEpilogueCanQuantizeByAKnownScale) {
   const Fused quantize = fuse([](Array sum, Array scale) { return (sum / scale).cast(f8_e4m3); });
   const Array scale = ones({}) * 0.25, x = counting({2, 3}).on(gpu) * 20;
@@ -80,6 +100,7 @@ TEST_F(Products, ConvTakesViewsAndKeepsANaNInItsWindows) {
   const auto numbers = [](const Array& y) { return floats(where(y.not_equal(y), -1, y)); };
   EXPECT_EQ(numbers(conv(x, w, {.padding = 1})), Floats({10, 21, -1, -1}));
   EXPECT_EQ(numbers(conv_transpose(x, w, {.stride = 3, .output_padding = 1})), Floats({1, 10, 0, 2, 20, 0, -1, -1, 0}));
+  EXPECT_EQ(conv_transpose(ones({1, 2, 0}), ones({3, 9, 0}), {.stride = 3, .groups = 3}).shape(), Shape({1, 12, 3}));
   EXPECT_EQ(floats(conv(ones({1, 2, 0}), ones({1, 2, 0}), {.bias = ones({1})})), Floats({1}));
 }
 

@@ -75,6 +75,7 @@ class Operands {
       scaled_ = {scale(x_, dtype, {1, promoting.left_group}),
                  scale(w_, dtype, {promoting.right_rows, promoting.right_group})};
     }
+    for (const Scaled& each : scaled_) blocks_.push_back(tensor::ScaledData::of("linear", each).blocks());
     if (!variant.gguf_type.empty()) {
       packed_ = whole_blocks(*std::ranges::find(tensor::gguf_types, variant.gguf_type, &tensor::GgufType::name));
       w_ = packed_.dequantize().cast(dtype);
@@ -114,8 +115,8 @@ class Operands {
                                &w = tensor::ScaledData::of("linear", scaled_[1]);
       problem.left = matrices(x.padded, sizes_.m);
       problem.right = matrices(w.padded, sizes_.n);
-      problem.left.scaled = &x.blocks;
-      problem.right.scaled = &w.blocks;
+      problem.left.scaled = &blocks_[0];
+      problem.right.scaled = &blocks_[1];
       problem.promoting = variant_.promoting;
       problem.epilogue.scales_rows = problem.epilogue.scales_columns = scaled_[0].block().columns == 0;
     }
@@ -181,6 +182,7 @@ class Operands {
   Array x_, w_, bias_;
   Quantized packed_;
   std::vector<Scaled> scaled_;
+  std::vector<tensor::QuantizedData> blocks_;
 };
 
 bool have_same_bytes(const Tensor& a, const Tensor& b) { return std::ranges::equal(a.bytes(), b.bytes()); }

@@ -95,7 +95,7 @@ std::vector<Value> BlockMatrix::fetch(const Value& row, const Value& row_exists,
 }
 
 Value BlockMatrix::first_group(const Value& row) const {
-  const Value of_scales = buffers_.row_shift ? row >> widened(*buffers_.row_shift) : row;
+  const Value of_scales = buffers_.block_rows ? widened(buffers_.block_rows->quotient(cast(row, DType::i32))) : row;
   return of_scales * widened(ceil_div(columns_, format_.group));
 }
 

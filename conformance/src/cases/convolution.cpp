@@ -156,7 +156,7 @@ void add_convolution_cases(Suite& suite) {
   add("groups", Level::quick, DType::bf16, {{2, 7, 9, 32}, {48, 3, 2, 16}, {2, 1}, {1, 2}, {1, 2}});
   add("depthwise", Level::quick, DType::f16, {{2, 6, 7, 16}, {16, 3, 3, 1}, {1, 2}, {1, 1}, {1, 1}});
   add("transposed", Level::full, DType::f32, {{1, 5, 8}, {6, 4, 8}, {2}, {1}, {1}, {1}, true});
-  add("three_channels", Level::full, DType::bf16, {{1, 23, 21, 3}, {64, 7, 7, 3}, {2, 2}, {3, 3}, {1, 1}});
+  add("three_channels", Level::quick, DType::f16, {{1, 13, 11, 3}, {24, 7, 7, 3}, {2, 2}, {3, 3}, {1, 1}});
   add("deep", Level::full, DType::f16, {{1, 5, 5, 256}, {40, 3, 3, 256}, {1, 1}, {1, 1}, {1, 1}});
   add("pointwise", Level::full, DType::bf16, {{2, 5, 5, 24}, {40, 1, 1, 24}, {1, 1}, {0, 0}, {1, 1}});
   for (const DType dtype : {DType::bf16, DType::f32}) {

@@ -12,19 +12,29 @@ Array dense_and_aligned(std::string_view operation, const Array& array) {
   return data.dense() && data.alignment() >= widest_access ? array : make_array(dense_copy(operation, data));
 }
 
-/// Threads copy a group in runs of two elements or more, and faster in runs of 8 bytes.
-std::int64_t padded_channels(std::int64_t channels, DType dtype) {
-  return channels % 2 == 0 ? channels : channels == 1 || size_of(dtype) > 2 ? channels + 1 : round_up(channels, 4);
+/// A large multiplier is left to the product, since the kernel needs a copy of `x` with a channel for each output.
+bool is_depthwise(const Shape& w, std::int64_t groups) {
+  constexpr int largest_multiplier = 4;
+  return groups > 1 && w.back() == 1 && w[0] <= largest_multiplier * groups;
 }
 
-/// As dense [rows, groups * padded], with zeros after each group's channels.
+/// Threads copy a group in runs of two elements or more, and faster in runs of 8 bytes. Those that bring it to a matrix
+/// unit through their registers need whole vectors.
+std::int64_t padded_channels(const ArrayData& w) {
+  const Target& target = w.gpu.target();
+  const std::int64_t channels = w.size(-1), size = size_of(w.dtype);
+  if (!target.has_async_copy && !w.gpu.exact() && tiles::find_unit(target, w.dtype) != nullptr)
+    return round_up(channels, widest_access / size);
+  return channels % 2 == 0 ? channels : channels == 1 || size > 2 ? channels + 1 : round_up(channels, 4);
+}
+
 Array in_padded_groups(std::string_view operation, const Array& array, std::int64_t groups, std::int64_t padded) {
   const Shape shape = array.shape();
   const std::int64_t rows = rows_of(shape), channels = shape.back() / groups;
-  if (channels == padded) return dense_and_aligned(operation, array).reshape({rows, shape.back()});
+  if (channels == padded) return dense_and_aligned(operation, array);
   const Array zeros = Array::full(array.gpu(), array.dtype(), {rows, groups, padded}, 0);
   zeros.slice({0, 0, 0}, {rows, groups, channels}).assign(array.reshape({rows, groups, channels}));
-  return zeros.reshape({rows, groups * padded});
+  return zeros.reshape(with_columns(shape, groups * padded));
 }
 
 void set_depthwise_operands(std::string_view operation, product::Problem& problem, const Array& x, const Array& w) {
@@ -37,14 +47,13 @@ void set_depthwise_operands(std::string_view operation, product::Problem& proble
 
 void set_product_operands(std::string_view operation, product::Problem& problem, const Array& x, const Array& w) {
   product::Sizes& sizes = problem.sizes;
-  const std::int64_t channels = padded_channels(w.shape().back(), x.dtype());
-  sizes.k = product::leading(w.shape(), 1).elements() / w.shape()[0] * channels;
+  const auto [images, filters] = with_padded_groups(operation, x, w, sizes.batches);
+  sizes.k = filters.shape().elements() / w.shape()[0];
   product::check_sizes(operation, sizes);
   problem.by_shape = sizes;
-  problem.left = product::matrices_of(data_of(in_padded_groups(operation, x, sizes.batches, channels)), 0, 1);
-  problem.right =
-      product::matrices_of(data_of(in_padded_groups(operation, w, 1, channels).reshape({w.shape()[0], sizes.k})), 0, 1);
-  problem.left.k = channels;
+  problem.left = product::matrices_of(data_of(product::as_rows(images)), 0, 1);
+  problem.right = product::matrices_of(data_of(filters.reshape({w.shape()[0], sizes.k})), 0, 1);
+  problem.left.k = filters.shape().back();
   problem.right.rows = sizes.n;
   problem.right.batch_sizes[0] = sizes.batches;
   problem.right.batch_strides[0] = sizes.n * sizes.k;
@@ -63,14 +72,20 @@ void set_product_operands(std::string_view operation, product::Problem& problem,
 
 }  // namespace
 
+std::pair<Array, Array> with_padded_groups(std::string_view operation, const Array& x, const Array& w,
+                                           std::int64_t groups) {
+  const std::int64_t channels = is_depthwise(w.shape(), groups) ? 1 : padded_channels(data_of(w));
+  return {in_padded_groups(operation, x, groups, channels), in_padded_groups(operation, w, 1, channels)};
+}
+
 Array convolve(std::string_view operation, const Array& x, const Array& w, std::int64_t groups,
                const std::vector<WindowAxis>& windows, const Linear& epilogue) {
   const std::int64_t out = w.shape()[0];
   Shape shape = {x.shape()[0]};
   for (const WindowAxis& axis : windows) shape.push_back(axis.outputs);
   shape.push_back(out);
-  const bool is_depthwise = groups > 1 && w.shape().back() == 1 && x.shape().elements() > 0 && w.shape().elements() > 0;
-  const std::int64_t batches = is_depthwise ? 1 : groups;
+  const bool is_direct = is_depthwise(w.shape(), groups) && x.shape().elements() > 0 && w.shape().elements() > 0;
+  const std::int64_t batches = is_direct ? 1 : groups;
 
   product::Problem problem = {
       .gpu = x.gpu(), .sizes = {batches, 0, out / batches}, .left = {.dtype = x.dtype()}, .windows = windows};
@@ -80,7 +95,7 @@ Array convolve(std::string_view operation, const Array& x, const Array& w, std::
   problem.sizes.m = rows_of(shape);
   product::check_sizes(operation, problem.sizes);
   product::add_inputs(problem, epilogue, shape);
-  if (is_depthwise) {
+  if (is_direct) {
     set_depthwise_operands(operation, problem, x, w);
     run_depthwise(problem, data_of(result).buffer);
   } else {

@@ -68,7 +68,7 @@ std::pair<Shape, Linear> result_of(std::string_view operation, const Argument& x
 /// `count` places of an axis, `step` apart.
 Array spaced(const Array& array, std::size_t axis, std::int64_t first, std::int64_t step, std::int64_t count) {
   ArrayData view = data_of(array);
-  if (count > 0) view.offset += first * view.strides[axis];
+  if (count > 0 && view.shape.elements() > 0) view.offset += first * view.strides[axis];
   view.strides[axis] *= step;
   view.shape[axis] = count;
   return make_array(std::move(view));
@@ -141,7 +141,9 @@ Array conv_transpose(const Array& x, const Array& w, const Conv& options) {
   product::set_epilogue(operation, described, epilogue);
   Array result = new_array(operation, images->gpu, described.epilogue.result, shape);
   for (Array& with : epilogue.with) with = with.broadcast_to(shape);
-  if (shape.elements() > 0) Phase{w, result, epilogue}.run(x.contiguous(), options.groups, windows);
+  if (shape.elements() == 0) return result;
+  const auto [padded_x, padded_w] = with_padded_groups(operation, x, w, options.groups);
+  Phase{padded_w, result, epilogue}.run(padded_x, options.groups, windows);
   return result;
 }
 

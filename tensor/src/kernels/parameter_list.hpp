@@ -2,6 +2,7 @@
 #pragma once
 
 #include <giz/gpu.hpp>
+#include <giz/tile/divisor.hpp>
 
 #include <functional>
 #include <vector>
@@ -27,6 +28,14 @@ class ParameterList {
   [[nodiscard]] Value scalar(Builder& k, DType dtype, Getter<Scalar> get) {
     scalars_.push_back(std::move(get));
     return k.scalar(dtype);
+  }
+  /// An i32 that is positive.
+  [[nodiscard]] tiles::Divisor divisor(Builder& k, Getter<std::int64_t> get) {
+    const Value size = scalar(k, DType::i32, get);
+    const Value multiplier =
+        scalar(k, DType::u32, [get](const Call& call) { return tiles::Divisor::multiplier_for(get(call)); });
+    return {size, multiplier,
+            scalar(k, DType::u32, [get](const Call& call) { return tiles::Divisor::shift_for(get(call)); })};
   }
   [[nodiscard]] Memory input(Builder& k, DType dtype, Getter<Buffer> get, Reading reading = Reading::late) {
     buffers_.push_back(std::move(get));

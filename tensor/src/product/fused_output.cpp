@@ -16,8 +16,8 @@ tiles::ScaleMatrix declare_scales(Builder& k, ParameterList<Call>& list, Side si
   const auto rows = side == Side::left ? &Sizes::m : &Sizes::n;
   return {.memory = list.input(k, DType::f32, [of](const Call& call) { return data_of(of(call).scales).from_first(); }),
           .rows = number([rows](const Call& call) { return call.problem.sizes.*rows; }),
-          .row_shift = number([of](const Call& call) { return of(call).row_shift; }),
           .in_row = number([of](const Call& call) { return data_of(of(call).scales).size(-1); }),
+          .block_rows = list.divisor(k, [of](const Call& call) { return of(call).block_rows; }),
           .gather = side == Side::left && routes ? routes->gather : nullptr};
 }
 
@@ -120,8 +120,9 @@ Value FusedOutput::apply(const Inputs& inputs, List<Value> sums) const {
   std::vector<Value> values(sums.begin(), sums.end());
   const auto further = inputs.end() - std::ssize(inputs_);
   for (auto input = inputs.begin(); Value & sum : values) {
-    if (row_scales_) sum = sum * *(further - 1);
-    if (column_scales_) sum = sum * *input++;
+    // One scale alone might take the sum out of range.
+    if (column_scales_) sum = sum * (row_scales_ ? *input++ * *(further - 1) : *input++);
+    if (row_scales_ && !column_scales_) sum = sum * *(further - 1);
     if (bias_) sum = sum + cast(*input++, sum.dtype());
   }
   if (epilogue_.then == nullptr) return values[0];

@@ -78,7 +78,7 @@ void set_scales(Problem& problem) {
   problem.epilogue.scales_rows = promoting.left_group == 0;
   problem.epilogue.scales_columns = promoting.right_group == 0;
   const bool is_one_matrix = rows_of(right.shape) == problem.sizes.n;
-  if (promoting.right_group != 0 && 1 << right.row_shift >= wide_block &&
+  if (promoting.right_group != 0 && right.block_rows % wide_block == 0 &&
       (is_one_matrix || problem.sizes.n % wide_block == 0))
     promoting.right_rows = wide_block;
   const MatrixUnit& unit = *problem.plain_spec().unit(problem.gpu.target());
@@ -149,15 +149,15 @@ Array dequantized(const Scaled& operand, const Linear& options, DType weight = D
   const Gpu& gpu = data_of(x.padded).gpu;
   const bool rounds = options.dtype == DType::bf16 && weight == DType::bf16 && !gpu.exact() &&
                       tiles::find_unit(gpu.target(), DType::bf16) != nullptr;
-  return dequantize_rows("linear", x.blocks, {}, x.blocks.shape, rounds ? DType::bf16 : DType::f32);
+  return dequantize_rows("linear", x.blocks(), {}, x.shape, rounds ? DType::bf16 : DType::f32);
 }
 
 bool suits_8_bit_unit(const ScaledData& x, const ScaledData& w) {
   const Gpu& gpu = data_of(x.padded).gpu;
   const auto has_whole_spans = [](const ScaledData& each) {
-    return each.blocks.format.group % tiles::Promotion::span == 0;
+    return each.block.columns >= each.shape.back() || each.block.columns % tiles::Promotion::span == 0;
   };
-  return !gpu.exact() && x.blocks.shape.back() > 0 && has_whole_spans(x) && has_whole_spans(w) &&
+  return !gpu.exact() && x.shape.back() > 0 && has_whole_spans(x) && has_whole_spans(w) &&
          tiles::find_unit(gpu.target(), x.padded.dtype(), w.padded.dtype()) != nullptr;
 }
 
@@ -180,17 +180,18 @@ Array linear(const Array& x, const Quantized& w, const Linear& options) {
 
 Array linear(const Array& x, const Scaled& w, const Linear& options) {
   const DType dtype = Argument("linear", "x", x)->dtype;
-  return multiply_by_weight(x, packed_weight(ScaledData::of("linear", w).blocks, dtype), options);
+  return multiply_by_weight(x, packed_weight(ScaledData::of("linear", w).blocks(), dtype), options);
 }
 
 Array linear(const Scaled& x, const Scaled& w, const Linear& options) {
   const ScaledData &left = ScaledData::of("linear", x), &right = ScaledData::of("linear", w);
   const Linear own = with_dtype(options);
   if (!suits_8_bit_unit(left, right)) return linear(dequantized(x, own), w, own);
-  check_weight(left.blocks.shape, right.blocks.shape, own);
+  check_weight(left.shape, right.shape, own);
+  const QuantizedData left_blocks = left.blocks(), right_blocks = right.blocks();
   Weight weight = dense_weight(right.padded);
-  weight.matrices.scaled = &right.blocks;
-  return multiply_by_weight(left.padded, weight, own, &left.blocks);
+  weight.matrices.scaled = &right_blocks;
+  return multiply_by_weight(left.padded, weight, own, &left_blocks);
 }
 
 Array linear(const Scaled& x, const Array& w, const Linear& options) {

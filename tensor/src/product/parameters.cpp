@@ -82,8 +82,7 @@ void KernelParameters::declare_blocks(Reading reading) {
   };
   BlockMatrix::Buffers buffers = declare_buffers(spec_.format, part);
   if (spec_.format.scaling == tiles::Scaling::blocks)
-    buffers.row_shift =
-        list_.scalar(k_, DType::i32, [](const Call& call) { return call.problem.right.packed->row_shift; });
+    buffers.block_rows = list_.divisor(k_, [](const Call& call) { return call.problem.right.packed->block_rows; });
   packed_.emplace(k_, spec_.format, spec_.dtype, buffers, k);
 
   const auto words_in_row = [format = spec_.format](const Call& call) {

@@ -33,18 +33,21 @@ void for_each_item(Builder& k, F body) {
 
 template <KernelSpec Spec>
 void run_items(const Gpu& gpu, const Spec& spec, List<Buffer> buffers, const Shape& weight, std::int64_t rows,
-               std::int64_t in_row, int row_shift = 0) {
+               std::int64_t in_row, std::int64_t block_rows = 1) {
   if (rows * in_row == 0) return;
-  gpu.run(find_kernel(gpu, spec), giz::ceil_div(rows * in_row, threads), threads, buffers,
-          {rows_of(weight), weight.back(), row_shift, rows * in_row, in_row});
+  std::vector<Scalar> scalars = {rows_of(weight), weight.back()};
+  tiles::Divisor::append_arguments(scalars, DType::i32, block_rows);
+  scalars.insert(scalars.end(), {rows * in_row, in_row});
+  gpu.run(find_kernel(gpu, spec), giz::ceil_div(rows * in_row, threads), threads, buffers, scalars);
 }
 
 /// The parameters that all three kernels start with.
 struct WeightShape {
   explicit WeightShape(Builder& k)
-      : rows(k.scalar(DType::i64)), columns(k.scalar(DType::i32)), row_shift(k.scalar(DType::i32)) {}
+      : rows(k.scalar(DType::i64)), columns(k.scalar(DType::i32)), block_rows(k, DType::i32) {}
   [[nodiscard]] Value start_of(const Value& row) const { return row * cast(columns, DType::i64); }
-  Value rows, columns, row_shift;
+  Value rows, columns;
+  tiles::Divisor block_rows;
 };
 
 /// The f32 `number`, which is not negative, in `dtype` and then moved by `steps` of that dtype.
@@ -168,7 +171,7 @@ struct UnpackKernel {
     BlockMatrix::Buffers buffers =
         declare_buffers(format, [&](DType stored, auto /*member*/) { return k.input(stored); });
     const WeightShape shape(k);
-    buffers.row_shift = shape.row_shift;
+    if (format.scaling == tiles::Scaling::blocks) buffers.block_rows = shape.block_rows;
     const BlockMatrix weights(k, format, dtype, buffers, shape.columns);
     for_each_item(k, [&](const Item& item) {
       const Value row = ids ? cast(ids.load(item.row), DType::i64) : item.row;
@@ -209,7 +212,7 @@ Array dequantize_rows(std::string_view operation, const QuantizedData& weight, c
     if (part->has_value()) buffers.push_back(data_of(*part).from_first());
   const std::int64_t columns = weight.shape.back(), in_word = weight.format.in_word();
   run_items(gpu, UnpackKernel{dtype, weight.format, has_ids, columns % in_word != 0}, buffers, weight.shape,
-            rows_of(shape), giz::ceil_div(columns, in_word), weight.row_shift);
+            rows_of(shape), giz::ceil_div(columns, in_word), weight.block_rows);
   if (!weight.order.has_value()) return result;
   Array in_order = new_array(operation, gpu, dtype, shape);
   in_order.assign_at(-1, weight.order, result);

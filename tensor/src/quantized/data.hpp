@@ -13,8 +13,8 @@ struct detail::QuantizedData {
   Array words, scales, extras;
   /// If its columns are stored out of order: for each stored one, the i32 number of the column that it is.
   Array order = {};
-  /// For Scaling::blocks: the log2 of the rows that share their scales.
-  int row_shift = 0;
+  /// For Scaling::blocks: the rows that share their scales, counted through all matrices.
+  std::int64_t block_rows = 1;
 
   /// That of its values.
   [[nodiscard]] DType dtype() const { return format.values_dtype(); }
@@ -28,10 +28,12 @@ struct detail::ScaledData {
   ScaleBlock block;
   /// Dense, with its rows filled up with zeros to a multiple of 32.
   Array padded;
+  /// Dense, or one number that is broadcast.
   Array scales;
-  /// The same memory as kernels read it, with scales [blocks of rows, groups]. It has the true shape.
-  QuantizedData blocks;
+  Shape shape;
 
+  /// The same memory as kernels read it.
+  [[nodiscard]] QuantizedData blocks() const;
   [[nodiscard]] Scaled to_handle() &&;
   [[nodiscard]] static const ScaledData& of(std::string_view operation, const Scaled& operand);
 };

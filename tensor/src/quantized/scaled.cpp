@@ -1,6 +1,5 @@
 // The Scaled handle, and the checks of its parts.
 #include <algorithm>
-#include <bit>
 
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/array/argument.hpp"
@@ -45,30 +44,6 @@ Array without_padding(const Array& padded, const Shape& shape) {
   return padded.slice(std::vector<std::int64_t>(end.size()), end);
 }
 
-/// Kernels find a row's scales by a shift of its number among those of all matrices. Where no shift does, each row gets
-/// a copy.
-std::pair<Array, int> scales_for_kernels(const Array& scales, const BlockGrid& grid) {
-  constexpr int any_row = 30;
-  const Array blocks = scales.reshape({grid.matrices * grid.down, grid.across});
-  if (grid.matrices * grid.down <= 1) return {blocks, any_row};
-  if (is_power_of_two(grid.block.rows) && (grid.matrices == 1 || grid.rows % grid.block.rows == 0))
-    return {blocks, std::countr_zero(static_cast<std::uint64_t>(grid.block.rows))};
-  const Array repeated = scales.reshape({grid.matrices, grid.down, 1, grid.across})
-                             .broadcast_to({grid.matrices, grid.down, grid.block.rows, grid.across})
-                             .reshape({grid.matrices, grid.down * grid.block.rows, grid.across});
-  return {repeated.slice({0, 0}, {grid.matrices, grid.rows}).contiguous(), 0};
-}
-
-Scaled assembled(const Shape& shape, ScaleBlock block, const Array& padded, const Array& scales) {
-  const BlockGrid grid(shape, block);
-  const ArrayData& bytes = data_of(padded);
-  const auto group = static_cast<int>(grid.across > 1 ? grid.block.columns : longest_quantized_row);
-  const auto [for_kernels, row_shift] = scales_for_kernels(scales, grid);
-  const Array words = dense_array(bytes.gpu, bytes.from_first(), DType::u32, {rows_of(shape), bytes.size(-1) / 4});
-  const BlockFormat format = tiles::find_block_format(name_of(bytes.dtype), group).value_or(BlockFormat());
-  return ScaledData{block, padded, scales, {shape, format, words, for_kernels, {}, {}, row_shift}}.to_handle();
-}
-
 }  // namespace
 }  // namespace tensor
 
@@ -85,19 +60,46 @@ Scaled detail::ScaledData::to_handle() && {
   return handle;
 }
 
+QuantizedData detail::ScaledData::blocks() const {
+  const BlockGrid grid(shape, block);
+  const ArrayData& bytes = data_of(padded);
+  const auto group = static_cast<int>(grid.across > 1 ? grid.block.columns : longest_quantized_row);
+  QuantizedData view = {shape,
+                        tiles::find_block_format(name_of(bytes.dtype), group).value_or(BlockFormat()),
+                        dense_array(bytes.gpu, bytes.from_first(), DType::u32, {rows_of(shape), bytes.size(-1) / 4}),
+                        scales,
+                        {}};
+  if (!scales.dense()) {
+    view.block_rows = longest_quantized_row;
+  } else if (grid.matrices == 1 || grid.rows % grid.block.rows == 0) {
+    view.block_rows = grid.block.rows;
+  } else {
+    // No division finds a row's block behind short ones, so each row gets today's scales.
+    const Array repeated = scales.reshape({grid.matrices, grid.down, 1, grid.across})
+                               .broadcast_to({grid.matrices, grid.down, grid.block.rows, grid.across})
+                               .reshape({grid.matrices, grid.down * grid.block.rows, grid.across});
+    view.scales = repeated.slice({0, 0}, {grid.matrices, grid.rows}).contiguous();
+  }
+  return view;
+}
+
 Scaled::Scaled(const Array& values, const Array& scales, ScaleBlock block) {
   const Argument bytes("Scaled", "values", values), factors("Scaled", "scales", scales);
   const BlockGrid grid = checked_grid("Scaled", bytes, bytes->dtype, block);
   const Shape wanted = shape_of_scales(bytes->shape, grid);
   factors.expect_float();
   factors.expect_same_device(bytes);
-  if (without_ones(factors->shape) != without_ones(wanted)) factors.expect_shape(wanted);
+  const bool is_one_for_all = factors->shape.elements() == 1 && grid.down * grid.across == 1;
+  if (!is_one_for_all && without_ones(factors->shape) != without_ones(wanted)) factors.expect_shape(wanted);
   Array padded = values;
   if (!bytes->dense() || bytes->alignment() < widest_access || bytes->size(-1) % 32 != 0) {
     padded = new_padded("Scaled", bytes->gpu, bytes->dtype, bytes->shape);
     without_padding(padded, bytes->shape).assign(values);
   }
-  *this = assembled(bytes->shape, block, padded, scales.cast(DType::f32).contiguous().reshape(wanted));
+  const Array dense = scales.cast(DType::f32).contiguous();
+  *this = ScaledData{block, padded, is_one_for_all ? dense.reshape({1}).broadcast_to(wanted) : dense.reshape(wanted),
+                     bytes->shape}
+              .to_handle();
 }
 
 Scaled Scaled::from(const Array& x, DType dtype, ScaleBlock block) {
@@ -108,29 +110,30 @@ Scaled Scaled::from(const Array& x, DType dtype, ScaleBlock block) {
   const BlockGrid grid = checked_grid(operation, source, dtype, block);
   const Array padded = new_padded(operation, source->gpu, dtype, shape);
   if (shape.elements() == 0)
-    return assembled(shape, block, padded, Array::full(source->gpu, DType::f32, shape_of_scales(shape, grid), 1));
+    return ScaledData{block, padded, Array::full(source->gpu, DType::f32, shape_of_scales(shape, grid), 1), shape}
+        .to_handle();
   const Array scales = new_array(operation, source->gpu, DType::f32, shape_of_scales(shape, grid));
   scale_blocks(x.contiguous(), grid, padded, scales);
-  return assembled(shape, block, padded, scales);
+  return ScaledData{block, padded, scales, shape}.to_handle();
 }
 
 Array Scaled::dequantize() const {
-  const QuantizedData& blocks = ScaledData::of("dequantize", *this).blocks;
+  const QuantizedData blocks = ScaledData::of("dequantize", *this).blocks();
   return dequantize_rows("dequantize", blocks, {}, blocks.shape);
 }
 
-Shape Scaled::shape() const { return ScaledData::of("shape", *this).blocks.shape; }
+Shape Scaled::shape() const { return ScaledData::of("shape", *this).shape; }
 DType Scaled::dtype() const { return ScaledData::of("dtype", *this).padded.dtype(); }
 ScaleBlock Scaled::block() const { return ScaledData::of("block", *this).block; }
 Array Scaled::scales() const { return ScaledData::of("scales", *this).scales; }
 
 Array Scaled::values() const {
   const ScaledData& data = ScaledData::of("values", *this);
-  return without_padding(data.padded, data.blocks.shape);
+  return without_padding(data.padded, data.shape);
 }
 
 Array embedding(const Scaled& table, const Array& ids) {
-  return look_up_rows(ScaledData::of("embedding", table).blocks, ids);
+  return look_up_rows(ScaledData::of("embedding", table).blocks(), ids);
 }
 
 }  // namespace giz

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <giz/tile/block_format.hpp>
+#include <giz/tile/divisor.hpp>
 #include <giz/tile/epilogue.hpp>
 #include <giz/tile/gemv.hpp>
 #include <giz/tile/im2col.hpp>

@@ -22,7 +22,8 @@ struct ScaleBlock {
 class Scaled {
  public:
   Scaled() = default;
-  /// `scales` are floats in the shape of `values`, with a number for each block. Axes of size 1 may be left out. It
+  /// `scales` are floats in the shape of `values`, with a number for each block. Axes of size 1 may be left out,
+  /// and one number may serve all matrices. It
   /// shares f32 scales, and values that are dense and aligned in rows of a multiple of 32; others may be copied.
   Scaled(const Array& values, const Array& scales, ScaleBlock block);
   /// Each scale takes its block's greatest magnitude to the dtype's highest number, and the values are rounded to

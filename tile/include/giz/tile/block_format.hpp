@@ -1,6 +1,7 @@
 // Block-quantized operands: the table of their formats, and how kernels read them.
 #pragma once
 
+#include <giz/tile/divisor.hpp>
 #include <giz/tile/loader.hpp>
 
 #include <array>
@@ -21,7 +22,7 @@ enum class Scaling : std::uint8_t {
   two_levels,
   /// An f32 scale for each group. A u8 of the extras is the level that stands for zero.
   zero_points,
-  /// An f32 scale for each group of a power of two of rows. Rows of words are filled up with zeros to 32 elements.
+  /// An f32 scale for each group of some rows. Rows of words are filled up with zeros to 32 elements.
   blocks,
 };
 
@@ -124,8 +125,8 @@ class BlockMatrix {
   /// `extras` is empty unless the format has some.
   struct Buffers {
     Memory words, scales, extras;
-    /// For Scaling::blocks: the i32 log2 of the rows that share their scales.
-    std::optional<Value> row_shift = {};
+    /// For Scaling::blocks: the rows that share their scales, in i32.
+    std::optional<Divisor> block_rows = {};
   };
   /// f32, with an element for each of some groups.
   struct Factors {

@@ -1,6 +1,7 @@
 // The scales of 8-bit operands.
 #pragma once
 
+#include <giz/tile/divisor.hpp>
 #include <giz/tile/matrix.hpp>
 
 namespace giz::tiles {
@@ -9,14 +10,15 @@ namespace giz::tiles {
 /// interleaved ones.
 struct ScaleMatrix {
   Memory memory;
-  /// All i32: the rows of one matrix, the log2 of a block's, and the scales in a row of blocks.
-  Value rows, row_shift, in_row;
+  /// i32: the rows of one matrix, and the scales in a row of blocks.
+  Value rows, in_row;
+  Divisor block_rows;
   RowMap gather = {};
 
   /// The i32 index of a row's first scale. A row past the last gets that of the last.
   [[nodiscard]] Value start(const Value& matrix, const Value& row) const {
     const Value inside = min(row, rows - 1), stored = gather ? gather(inside) : inside;
-    return ((matrix * rows + stored) >> row_shift) * in_row;
+    return block_rows.quotient(matrix * rows + stored) * in_row;
   }
 };
 
