@@ -55,6 +55,7 @@ TEST(DTypeSet, HasRoomForLaterDtypes) {
 /// tcgen05.mma.cta_group::2.kind::mxf8f6f4.block_scale. Each of four warps reads 32 rows, a row for each thread.
 constexpr MatrixUnit tcgen05 = {.input = e4m3,
                                 .right_input = e2m1,
+                                .cluster = 2,
                                 .reads_shared = true,
                                 .has_one_issuer = true,
                                 .threads = 128,
@@ -67,7 +68,6 @@ constexpr MatrixUnit tcgen05 = {.input = e4m3,
                                 .sum_places = {.unit_memory = true},
                                 .left = {.places = {.shared = true, .unit_memory = true}},
                                 .scales = {.depth = 32, .dtype = e8m0, .places = {.unit_memory = true}},
-                                .cluster = 2,
                                 .memory_bytes = 128 * 512 * 4};
 
 /// gfx950's mfma.scale.f32.16x16x128.f8f6f4, with 32 steps of K in each lane.
