@@ -25,15 +25,24 @@ class Workload {
                          tiling.k * (tiling.stages + 1)};
     const auto zeros = [&](std::int64_t rows) -> Matrices {
       const std::vector<std::byte> bytes(static_cast<std::size_t>(rows * sizes.k * size_of(spec.dtype)));
-      return {.buffer = gpu.upload_bytes(bytes), .rows = rows, .k = sizes.k, .row_stride = sizes.k, .k_stride = 1};
+      return {.buffer = gpu.upload_bytes(bytes),
+              .rows = rows,
+              .k = sizes.k,
+              .row_stride = sizes.k,
+              .k_stride = 1,
+              .dtype = spec.dtype};
     };
-    Problem problem = {
-        .gpu = gpu, .dtype = spec.dtype, .sizes = sizes, .left = zeros(sizes.m), .right = zeros(sizes.n)};
+    Problem problem = {.gpu = gpu,
+                       .sizes = sizes,
+                       .left = zeros(sizes.m),
+                       .right = zeros(sizes.n),
+                       .epilogue = {.result = spec.dtype}};
     static_cast<void>(prepare_operands(problem, family));
     std::optional<Quantized> packed;
     if (spec.format.bits != 0) {
       packed = Quantized::from(Array::full(gpu, spec.dtype, {sizes.n, sizes.k}, 0), {.bits = spec.format.bits});
-      problem.right = {.row_stride = 1, .k_stride = 1, .packed = &tensor::QuantizedData::of("linear", *packed)};
+      problem.right = {
+          .row_stride = 1, .k_stride = 1, .packed = &tensor::QuantizedData::of("linear", *packed), .dtype = spec.dtype};
     }
     const Buffer result = gpu.bytes(sizes.m * sizes.n * size_of(spec.dtype));
     arguments_ = KernelParameters::list_for(spec, tiling).arguments_for({problem, result});

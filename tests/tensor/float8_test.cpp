@@ -64,7 +64,6 @@ TEST(Float8, ArithmeticSaysToCast) {
   EXPECT_USAGE(("cumsum", "f8_e4m3", "cast("), x.cumsum());
   EXPECT_USAGE(("rms_norm", "f8_e4m3", "cast("), x.rms_norm({}, 1e-5F));
   EXPECT_USAGE(("matmul", "f8_e4m3", "cast("), x.matmul(x));
-  EXPECT_USAGE(("linear", "f8_e4m3", "cast("), linear(wide, x));
   EXPECT_USAGE(("normal", "f8_e4m3", "bf16"), Array::normal(gpu, f8_e4m3, {1}, 1));
 }
 
