@@ -32,11 +32,8 @@ class Workload {
               .k_stride = 1,
               .dtype = spec.dtype};
     };
-    Problem problem = {.gpu = gpu,
-                       .sizes = sizes,
-                       .left = zeros(sizes.m),
-                       .right = zeros(sizes.n),
-                       .epilogue = {.result = spec.dtype}};
+    Problem problem = {
+        .gpu = gpu, .sizes = sizes, .left = zeros(sizes.m), .right = zeros(sizes.n), .epilogue = spec.epilogue};
     static_cast<void>(prepare_operands(problem, family));
     std::optional<Quantized> packed;
     if (spec.format.bits != 0) {
@@ -44,7 +41,7 @@ class Workload {
       problem.right = {
           .row_stride = 1, .k_stride = 1, .packed = &tensor::QuantizedData::of("linear", *packed), .dtype = spec.dtype};
     }
-    const Buffer result = gpu.bytes(sizes.m * sizes.n * size_of(spec.dtype));
+    const Buffer result = gpu.bytes(sizes.m * sizes.n * size_of(spec.epilogue.result));
     arguments_ = KernelParameters::list_for(spec, tiling).arguments_for({problem, result});
   }
 
@@ -93,7 +90,7 @@ void expect_every_wait_needed(const char* device, const Family& family, const Ke
   EXPECT_GT(removals, 0);
 }
 
-constexpr KernelSpec aligned_bf16 = {.dtype = DType::bf16, .epilogue = {.aligned = true}};
+constexpr KernelSpec aligned_bf16 = {.dtype = DType::bf16, .epilogue = {.result = DType::bf16, .aligned = true}};
 constexpr KernelSpec aligned_f32 = {.epilogue = {.aligned = true}};
 
 KernelSpec four_bits() {
@@ -107,7 +104,8 @@ TEST(ProductWaits, WarpSpecializedWithTmaStores) {
 }
 
 TEST(ProductWaits, WarpSpecializedWithStagedStores) {
-  expect_every_wait_needed("check:sm_90", warp_specialized_family, {.dtype = DType::f16});
+  expect_every_wait_needed("check:sm_90", warp_specialized_family,
+                           {.dtype = DType::f16, .epilogue = {.result = DType::f16}});
 }
 
 TEST(ProductWaits, WarpSpecializedWithNarrowCopies) {

@@ -14,13 +14,14 @@ INCLUDES = [f"-I{SOURCE / part}" for part in (".", "codegen/include", "core/incl
 
 # What each page's fragments take for granted.
 GIVEN = {
+    "arrays.md": "giz::Array x;",
     "attention.md": "giz::Array qkv, keys, values, position, length, positions, lengths, offsets, pages, q, k, v,"
                     "documents, slopes;",
     "development.md": "using namespace giz; using namespace giz::conformance; extern Suite suite;",
     "kernels.md": "giz::Buffer x, y; int blocks, count; extern giz::Builder k; giz::Memory shared_a, shared_b;"
                   "giz::MatrixUnit unit;",
     "memory.md": "giz::Buffer current, next; giz::Pinned pinned; void run_layer(giz::Buffer), decode_one_token();",
-    "products.md": "giz::Array x, gate_and_up, down, b, weight, ids, picks, w;",
+    "products.md": "giz::Array x, gate_and_up, down, b, weight, ids, picks, w; giz::Fused swiglu;",
     "queues.md": "giz::Array x, first, second; giz::Queue side;",
     "settings.md": "giz::Buffer x; int n; giz::Kernel kernel_for(std::int64_t);",
     "webgpu.md": "struct Handle *my_wgpu_device, *my_wgpu_buffer; std::int64_t bytes;",

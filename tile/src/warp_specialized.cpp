@@ -197,7 +197,8 @@ class WarpSpecialized {
     const int slice = fragments ? std::min(tiling_.k / 2, longest_slice) : tiling_.k;
 
     // Or a compiler keeps the last tile's sums, beside the copies that were converted or added up.
-    if (unit_.sum != DType::f32 || product_.scheduler.needs_persistence()) mma.clear();
+    const bool clears = unit_.sum != DType::f32 || product_.scheduler.needs_persistence();
+    if (clears) mma.clear();
     const Variable previous = k_.variable(0);
     for_each_step(work, [&](const Value& k_index) {
       const Value stage = state.stage(), is_later = k_index > work.k_begin;
@@ -205,7 +206,7 @@ class WarpSpecialized {
       const Tile left = product_.left.tile(stage);
       const Loader::ReadSlice decode = fragments ? fragments(k_index, stage) : nullptr;
       for (int first = 0; first < tiling_.k; first += slice) {
-        const Operand keep = first == 0 ? Operand(is_later) : Operand(true);
+        const Operand keep = first == 0 && (!clears || unit_.reads_shared) ? Operand(is_later) : Operand(true);
         if (decode) {
           const Value registers = decode(first, slice);
           mma.multiply(left.slice(0, first, tiling_.rows, slice), registers, keep);

@@ -133,12 +133,13 @@ void real_numbers(Trial& trial, Products& p) {
 
 /// Steps through the depth with one multiply in flight. The first step drops what the accumulator held, or keeps it.
 void stepwise(Products& p, bool keep_first) {
-  constexpr int depth = 128, start = 5;
+  constexpr int start = 5;
+  const auto depth = static_cast<int>(std::min<std::int64_t>(256 / size_of(p.unit().input), 128));
   Builder& k = p.builder();
   const Staged left = p.stage_whole(groups * p.rows(), depth, by_rows);
   const Staged right = p.stage_whole(depth, p.columns(), keep_first ? by_rows : by_columns);
   const Accumulator sums = p.accumulator(p.columns());
-  sums.set(splat(p.scalar(f32, start), sums.elements()));
+  sums.set(splat(cast(p.scalar(f32, start), p.unit().sum), sums.elements()));
   const int step = std::max(p.unit().depth, 16);
   const Tile mine = p.own_rows(left.tile);
   k.loop(0, p.scalar(i32, depth), step, [&](Value at) {
@@ -265,6 +266,10 @@ void check_units_of(Trial& trial, DType dtype) {
         one_product(products, {swizzle, across_k}, {swizzle, !across_k}, 32, depth, 5);
       }
       if (!trial.thorough()) break;
+    }
+    if (unit.input == dtype && unit.right_input == dtype) {
+      Products products(trial, unit, formatted("unit{}", number++));
+      stepwise(products, false);
     }
     for (const bool on_left : {true, false}) {
       if (unit.input != dtype || size_of(dtype) > 1) break;

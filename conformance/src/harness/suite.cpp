@@ -43,7 +43,11 @@ std::optional<GpuError> drain(const Gpu& gpu) {
 void Suite::add(std::string name, Level level, std::function<void(Trial&)> body) {
   if (std::ranges::find(cases_, name, &Case::name) != cases_.end())
     throw_usage("Suite::add: there already is a case named {}", name);
-  cases_.push_back({std::move(name), level, std::move(body)});
+  // A topic's cases stay together, whichever files add them.
+  const auto topic_of = [](std::string_view whole) { return whole.substr(0, whole.find('/')); };
+  const auto last = std::ranges::find(cases_.rbegin(), cases_.rend(), topic_of(name),
+                                      [&](const Case& test) { return topic_of(test.name); });
+  cases_.insert(last == cases_.rend() ? cases_.end() : last.base(), {std::move(name), level, std::move(body)});
 }
 
 std::vector<Case> Suite::select(Level level, std::string_view filter) const {

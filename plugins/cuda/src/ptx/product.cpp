@@ -24,15 +24,22 @@ class ProductPrinter {
 
   void print() {
     if (product_.unit.reads_shared) return print_wgmma();
-    if (out_.constant_bits(operands_[4]) != 1) {
-      for (const Register& sum : sums_)
-        out_.emit("selp.{0} {1}, {1}, 0, {2};", register_type(product_.unit.sum), sum, keep());
-    }
+    if (out_.constant_bits(operands_[4]) != 1) clear_unless_kept();
     product_.unit.input == DType::f64 ? print_mma_of_doubles() : print_mma();
   }
 
  private:
   [[nodiscard]] const Register& keep() const { return out_.single(operands_[4]); }
+
+  /// The assembler folds a selection into the mma, and for f64 then mixes up the words of the last two sums.
+  void clear_unless_kept() {
+    if (product_.unit.sum != DType::f64) {
+      for (const Register& sum : sums_) out_.emit("selp.b32 {0}, {0}, 0, {1};", sum, keep());
+      return;
+    }
+    const Register mask = out_.compute(DType::i64, "selp.b64", -1, 0, keep());
+    for (const Register& sum : sums_) out_.emit("and.b64 {0}, {0}, {1};", sum, mask);
+  }
 
   /// Those of the sums and of both operands, such as "f32.e4m3.e5m2".
   [[nodiscard]] std::string types() const {
