@@ -6,8 +6,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/FastBuilds.cmake)
 set(GIZGPU_PROGRAM_DIR ${PROJECT_BINARY_DIR}/bin)
 set(GIZGPU_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/gizgpu)
 
-# Gives a target the sources under the listed folders, the warnings, and the private headers.
-function(giz_configure_target target)
+function(giz_add_sources_under target)
   foreach(folder IN LISTS ARGN)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
     target_sources(${target} PRIVATE ${sources})
@@ -17,9 +16,14 @@ function(giz_configure_target target)
       giz_batch_sources(${parent})
     endforeach()
   endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${GIZGPU_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# Gives a target the sources under the listed folders, the warnings, and the private headers.
+function(giz_configure_target target)
   if(ARGN)
-    set_target_properties(${target} PROPERTIES
-      UNITY_BUILD ${GIZGPU_UNITY_BUILD} UNITY_BUILD_MODE GROUP PRECOMPILE_HEADERS_REUSE_FROM giz_precompiled)
+    giz_add_sources_under(${target} ${ARGN})
+    set_target_properties(${target} PROPERTIES PRECOMPILE_HEADERS_REUSE_FROM giz_precompiled)
   endif()
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES
