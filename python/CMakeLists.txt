@@ -34,3 +34,15 @@ endforeach()
 
 nanobind_add_stub(giz_python_stub MODULE gizgpu._core INCLUDE_PRIVATE OUTPUT ${package}/_core.pyi
   PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS giz_python)
+
+# The wheel's compiled part. The module and the command both find the plugins in their own folder.
+if(SKBUILD)
+  get_property(plugins GLOBAL PROPERTY GIZGPU_PLUGIN_NAMES)
+  list(TRANSFORM plugins PREPEND giz_plugin_)
+  add_custom_target(giz_wheel DEPENDS giz_python_stub giz_plugins giz_command)
+  install(TARGETS giz_python giz_command ${plugins} DESTINATION gizgpu)
+  install(DIRECTORY ${package} DESTINATION . FILES_MATCHING PATTERN *.pyi PATTERN __pycache__ EXCLUDE)
+  if(TARGET giz_plugin_cpu)
+    set_target_properties(giz_plugin_cpu PROPERTIES INSTALL_RPATH $ORIGIN/../gizgpu_llvm)
+  endif()
+endif()

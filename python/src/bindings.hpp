@@ -11,11 +11,16 @@ void bind_errors(nb::module_& module);
 void bind_dtypes(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_queues(nb::module_& module);
+void bind_group(nb::module_& module);
 void bind_array(nb::module_& module);
 void bind_elementwise(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_statistics(nb::module_& module);
 void bind_indexing(nb::module_& module);
+void bind_products(nb::module_& module);
+void bind_attention(nb::module_& module);
+void bind_layers(nb::module_& module);
+void bind_files(nb::module_& module);
 void bind_dlpack(nb::module_& module);
 void bind_kernels(nb::module_& module);
 
@@ -39,6 +44,13 @@ class Unlocked {
 
 /// For `def`: the function runs without the GIL, and so takes and gives no Python object by value.
 inline constexpr nb::call_guard<Unlocked> unlocked;
+
+/// Binds a function of the module whose first argument is `x`, and the same as a method of Array.
+template <class F, class... Extra>
+void def_with_method(nb::module_& module, const char* name, F function, const Extra&... extra) {
+  module.def(name, function, "x"_a, extra..., unlocked);
+  class_of<Array>().def(name, function, extra..., unlocked);
+}
 
 template <class F>
 auto without_gil(F work) {
@@ -80,6 +92,8 @@ template <class Enum>
 [[nodiscard]] Array copy_of(const Array& x);
 /// It needs the GIL.
 [[nodiscard]] nb::object to_numpy(const Tensor& host);
+/// The device of a `__dlpack_device__`. It needs the GIL.
+[[nodiscard]] Gpu open_dlpack_device(std::pair<int, int> device);
 /// An Array as it is, or another library's tensor through DLPack, with no copy. The tensor's stream is ordered before
 /// the thread's queue. It needs the GIL.
 [[nodiscard]] Array borrow_array(nb::handle object);

@@ -8,11 +8,16 @@ NB_MODULE(_core, module) {
   bind_dtypes(module);
   bind_devices(module);
   bind_queues(module);
+  bind_group(module);
   bind_array(module);
   bind_elementwise(module);
   bind_functions(module);
   bind_statistics(module);
   bind_indexing(module);
+  bind_products(module);
+  bind_attention(module);
+  bind_layers(module);
+  bind_files(module);
   bind_dlpack(module);
   bind_kernels(module);
 }

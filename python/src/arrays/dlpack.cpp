@@ -22,14 +22,6 @@ DLPackDevice dlpack_device(const Gpu& gpu) {
   return {other_device_type, 0};
 }
 
-Gpu open_dlpack_device(DLPackDevice device) {
-  const Unlocked gil;
-  if (device.first == kDLCPU || device.first == kDLCUDAHost) return Device{.name = "cpu"}.get();
-  for (const auto& [kind, type] : device_types)
-    if (type == device.first) return Device{.name = formatted("{}:{}", kind, device.second)}.get();
-  raise_error("BufferError", formatted("DLPack's device type {} is none of cpu, cuda and hip.", device.first));
-}
-
 template <class Managed>
 struct CapsuleNames {
   static constexpr bool has_version = std::same_as<Managed, DLManagedTensorVersioned>;
@@ -107,6 +99,14 @@ nb::object ask_for_capsule(nb::handle object, const Gpu& gpu) {
 }
 
 }  // namespace
+
+Gpu open_dlpack_device(DLPackDevice device) {
+  const Unlocked gil;
+  if (device.first == kDLCPU || device.first == kDLCUDAHost) return Device{.name = "cpu"}.get();
+  for (const auto& [kind, type] : device_types)
+    if (type == device.first) return Device{.name = formatted("{}:{}", kind, device.second)}.get();
+  raise_error("BufferError", formatted("DLPack's device type {} is none of cpu, cuda and hip.", device.first));
+}
 
 Array borrow_array(nb::handle object) {
   if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);

@@ -19,11 +19,4 @@ inline constexpr DType default_float = DType::f32, default_integer = DType::i64;
 [[nodiscard]] std::vector<Array> promoted(List<Array> arrays);
 [[nodiscard]] inline Array as_float(const Array& x) { return x.cast(float_for(x.dtype())); }
 
-/// Binds a function of the module whose first argument is `x`, and the same as a method of Array.
-template <class F, class... Extra>
-void def_with_method(nb::module_& module, const char* name, F function, const Extra&... extra) {
-  module.def(name, function, "x"_a, extra..., unlocked);
-  class_of<Array>().def(name, function, extra..., unlocked);
-}
-
 }  // namespace giz::python
