@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _NOT_IN_NUMPY = (DType.bfloat16, DType.float8_e4m3fn, DType.float8_e5m2)
-_DLPACK_CPU = 1
+_DLPACK_HOST_MEMORY = (1, 3)  # Plain and pinned.
 
 
 def asarray(obj: Any, /, dtype: DType | None = None, *, device: Gpu | str | None = None,
@@ -50,7 +50,7 @@ def from_dlpack(x: Any, /, *, device: Gpu | str | None = None, copy: bool | None
 
 
 def _is_on_a_gpu(obj: Any) -> bool:
-    return hasattr(obj, "__dlpack_device__") and obj.__dlpack_device__()[0] != _DLPACK_CPU
+    return hasattr(obj, "__dlpack_device__") and obj.__dlpack_device__()[0] not in _DLPACK_HOST_MEMORY
 
 
 def _placed(x: Array, dtype: DType | None, device: Gpu | str | None, copy: bool | None) -> Array:

@@ -15,3 +15,4 @@ endforeach()
 # Here and not in the lint, since the module's stub is built.
 add_test(NAME python.types WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/python
   COMMAND ${GIZGPU_PYTHON} -m mypy --config-file ${PROJECT_SOURCE_DIR}/pyproject.toml --package gizgpu)
+giz_add_script_test(python.wheels wheels.py CONFIGURATIONS Full)

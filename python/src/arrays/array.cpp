@@ -104,6 +104,9 @@ void bind_attributes(nb::class_<Array>& arrays) {
 
 void bind_copies(nb::class_<Array>& arrays) {
   arrays.def("copy", copy_of, unlocked, "A dense copy.")
+      .def("__copy__", copy_of, unlocked)
+      .def(
+          "__deepcopy__", [](const Array& x, const nb::dict&) { return copy_of(x); }, unlocked)
       .def("contiguous", &Array::contiguous, unlocked, "A dense copy, or the same memory if it is dense.")
       .def("cast", &Array::cast, "dtype"_a, unlocked, "In that dtype; the same memory if it has that already.")
       .def("on", moved_to, "device"_a.none(), unlocked, "A copy on that device, or the same memory if it is there.")
@@ -136,6 +139,10 @@ void bind_downloads(nb::module_& module, nb::class_<Array>& arrays) {
       .def(
           "tolist", [](nb::handle_t<Array> x) { return host_function("widened")(x).attr("tolist")(); },
           nb::sig("def tolist(self) -> typing.Any"), "Its elements, in nested lists.")
+      .def("__format__",
+           [](nb::pointer_and_handle<Array> x, const nb::str& style) {
+             return nb::len(style) == 0 ? nb::repr(x.h) : nb::str(item_of(*x.p).attr("__format__")(style));
+           })
       .def("__bool__", [](const Array& x) { return only_element<double>(x) != 0; })
       .def("__float__", only_element<double>)
       .def("__int__", [](const Array& x) { return nb::int_(item_of(x)); })

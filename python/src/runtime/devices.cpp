@@ -56,7 +56,7 @@ class OpenDevices {
   /// Python's collector does not know that a cycle holds device memory.
   static void collect_garbage() {
     const Locked gil;
-    PyGC_Collect();
+    nb::module_::import_("gc").attr("collect")();
   }
 
   std::mutex mutex_;

@@ -70,7 +70,9 @@ void bind_queues(nb::module_& module) {
   nb::class_<QueueBlock>(module, "OnQueue", "In its `with` block, this thread's work on the device goes to the queue.")
       .def(nb::init<Queue>(), "queue"_a)
       .def("__enter__", &QueueBlock::enter, unlocked)
-      .def("__exit__", [](const QueueBlock& block, const nb::args&) { without_gil([&] { block.exit(); }); });
+      .def(
+          "__exit__", [](const QueueBlock& block, const nb::args&) { without_gil([&] { block.exit(); }); },
+          nb::sig("def __exit__(self, *exception: object) -> None"));
 
   class_of<Gpu>()
       .def("queue", &Gpu::queue, unlocked, "The thread's queue.")

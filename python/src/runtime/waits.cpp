@@ -30,6 +30,9 @@ Locked::Locked() {
 }
 
 void wait_until(const std::function<bool()>& is_done) {
+  // To yield on a busy host costs a whole time slice.
+  for (int polls = 0; polls < 1024; ++polls)
+    if (is_done()) return;
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   for (Clock::time_point checked = start; !is_done();) {
