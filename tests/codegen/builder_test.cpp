@@ -31,6 +31,20 @@ Target capable_target() {
           .matrix_units = {unit}};
 }
 
+TEST(FrontEnd, ItsOwnLinesNameTheStepsOfItsBlocks) {
+  static std::uint32_t line = 0;
+  const auto locate = [] { return ir::SourceLine{"front.py", line}; };
+  line = 3;
+  EXPECT_TRUE(throws(Kind::usage, {"front.py:3:", "at most 256"},
+                     [&] { return Builder("wide", Dim3{512}, capable_target(), locate); }));
+  Builder k("front", Dim3{32}, capable_target(), locate);
+  const Memory out = k.output(DType::i32);
+  const Value step = k.begin_loop(0, 4, 1);
+  k.end_loop();
+  line = 7;
+  EXPECT_TRUE(throws(Kind::usage, {"front.py:7:", "store"}, [&] { out.store(0, step); }));
+}
+
 class Building : public testing::Test {
  protected:
   Builder k{"sample", 64};
@@ -177,7 +191,8 @@ TEST(TiledViews, AreCheckedWhenBuiltAndWhenRun) {
   EXPECT_REFUSED("scalar parameter", k.tiled_view(buffer, {rows + 1, 8}, {pitch}, {4, 8}));
   EXPECT_REFUSED("no multiple of 16", k.tiled_view(buffer, {rows, 8}, {pitch}, {4, 3}));
   EXPECT_REFUSED("swizzle spans 128", k.tiled_view(buffer, {rows, 8}, {pitch}, {4, 8}, Swizzle::bytes128));
-  const TiledView view = k.tiled_view(buffer, {rows, 8}, {pitch}, {4, 8});
+  EXPECT_REFUSED("scalar parameter", k.tiled_view(buffer, {rows, k.constant(DType::f32, 8)}, {pitch}, {4, 8}));
+  const TiledView view = k.tiled_view(buffer, {rows, k.constant(DType::i32, 8)}, {pitch}, {4, 8});
   const Memory box = k.shared(DType::f32, 32);
   EXPECT_REFUSED("is an input", view.tensor_store(box, 0, {0, 0}));
   EXPECT_REFUSED("1 coordinates", view.tensor_load(box, 0, {0}, k.arrival_barriers(1, 1), 0));

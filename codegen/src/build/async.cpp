@@ -1,5 +1,6 @@
 // The async tier: copies, arrival barriers, tiled views, clusters and register budgets.
 #include "codegen/src/build/writer.hpp"
+#include "codegen/src/ir/constants.hpp"
 
 namespace giz {
 namespace {
@@ -19,7 +20,10 @@ ir::Extent extent_of(const Site& site, const Operand& operand) {
     if (!number->fits(DType::i64)) site.fail("the number {} is no size or stride", number->to_string());
     return {.constant = static_cast<std::int64_t>(number->bits(DType::i64))};
   }
-  const ir::Instruction& source = site.module().instructions[site.id(Access::value(operand))];
+  const ir::Id row = site.id(Access::value(operand));
+  const ir::Instruction& source = site.module().instructions[row];
+  const bool counts = source.type.elements == 1 && ir::dtypes::counters.has(source.type.dtype);
+  if (const auto number = ir::constant_of(site.module().view(), row); number && counts) return {.constant = *number};
   if (source.op != Op::scalar) site.fail("a size or stride must be a number or a scalar parameter, as it was declared");
   return {.scalar = site.module().operands[source.first_operand]};
 }

@@ -92,6 +92,18 @@ void limit_global_threads(const Site& site, DType dtype) {
   if (dtype != DType::i64) most = std::min(most, std::int64_t{1} << (dtype == DType::i32 ? 31 : 32));
 }
 
+void start_kernel(const std::shared_ptr<Writer>& writer, std::string name, int threads, const Target* target,
+                  Location location) {
+  writer->module.name = std::move(name);
+  writer->module.threads = threads;
+  const Site site("Builder", writer, location);
+  if (threads < 1) site.fail("`threads` is {}, but a workgroup has at least 1", threads);
+  if (target == nullptr) return;
+  writer->target = *target;
+  if (threads > target->max_threads)
+    site.fail("`threads` is {}, but {}:{} takes at most {}", threads, target->kind, target->arch, target->max_threads);
+}
+
 void open_body(const Site& site, Bodies::Kind kind) { site.writer().bodies.open(kind, site.writer().line); }
 
 void close_body(const Site& site, Op closer) {
@@ -111,18 +123,12 @@ int Program::threads() const { return ir::module_of(*this).threads; }
 std::string Program::listing() const { return ir::listing(ir::module_of(*this).view()); }
 
 Builder::Builder(std::string name, int threads, Location location) : writer_(std::make_shared<Writer>()) {
-  writer_->module.name = std::move(name);
-  writer_->module.threads = threads;
-  const Site site("Builder", writer_, location);
-  if (threads < 1) site.fail("`threads` is {}, but a workgroup has at least 1", threads);
+  start_kernel(writer_, std::move(name), threads, nullptr, location);
 }
 
 Builder::Builder(std::string name, int threads, const Target& target, Location location)
-    : Builder(std::move(name), threads, location) {
-  writer_->target = target;
-  const Site site("Builder", writer_, location);
-  if (threads > target.max_threads)
-    site.fail("`threads` is {}, but {}:{} takes at most {}", threads, target.kind, target.arch, target.max_threads);
+    : writer_(std::make_shared<Writer>()) {
+  start_kernel(writer_, std::move(name), threads, &target, location);
 }
 
 Builder::Builder(std::string name, Dim3 threads, Location location)
@@ -133,6 +139,13 @@ Builder::Builder(std::string name, Dim3 threads, Location location)
 Builder::Builder(std::string name, Dim3 threads, const Target& target, Location location)
     : Builder(std::move(name), count_threads(threads), target, location) {
   writer_->threads = threads;
+}
+
+Builder::Builder(std::string name, Dim3 threads, const Target& target, ir::SourceLine (*locate)())
+    : writer_(std::make_shared<Writer>()) {
+  writer_->locate = locate;
+  writer_->threads = threads;
+  start_kernel(writer_, std::move(name), count_threads(threads), &target, Location::current());
 }
 
 Memory Builder::input(DType dtype, Location location) {

@@ -10,6 +10,11 @@ constexpr std::size_t most_instructions = std::size_t{1} << 22;
 
 ir::SourceLine line_of(Location location) { return {location.file_name(), location.line()}; }
 
+ir::SourceLine line_in(const Writer* writer, Location location) {
+  const bool asks_front_end = writer != nullptr && writer->locate != nullptr && writer->line == ir::no_id;
+  return asks_front_end ? writer->locate() : line_of(location);
+}
+
 std::shared_ptr<Writer> writer_of(std::string_view operation, std::initializer_list<const Operand*> operands) {
   for (const Operand* operand : operands)
     if (Access::number(*operand) == nullptr) return Access::handle(Access::value(*operand)).writer;
@@ -36,8 +41,8 @@ ir::Type type_of(const Value& value) {
 Site::Site(std::string_view operation, std::initializer_list<const Operand*> operands)
     : Site(operation, writer_of(operation, operands), Access::location(**operands.begin())) {}
 
-Site::Site(std::string_view operation, std::shared_ptr<Writer> writer, Location location)
-    : Site(operation, std::move(writer), line_of(location)) {}
+Site::Site(std::string_view operation, const std::shared_ptr<Writer>& writer, Location location)
+    : Site(operation, writer, line_in(writer.get(), location)) {}
 
 Site::Site(std::string_view operation, std::shared_ptr<Writer> writer, ir::SourceLine line)
     : writer_(std::move(writer)) {

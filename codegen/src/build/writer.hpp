@@ -48,6 +48,8 @@ class Writer {
   /// Set by the outermost Site.
   ir::Id line = ir::no_id;
   std::string_view operation;
+  /// A front end's own lines, if it has them.
+  ir::SourceLine (*locate)() = nullptr;
 };
 
 /// The private side of the public handles.
@@ -94,7 +96,7 @@ class Site {
   /// In the program of the operands, at the line of the first. At least one must be a value.
   Site(std::string_view operation, std::initializer_list<const Operand*> operands);
   /// A null writer is a usage error.
-  Site(std::string_view operation, std::shared_ptr<Writer> writer, Location location);
+  Site(std::string_view operation, const std::shared_ptr<Writer>& writer, Location location);
   Site(std::string_view operation, std::shared_ptr<Writer> writer, ir::SourceLine line);
   Site(const Site&) = delete;
   Site& operator=(const Site&) = delete;

@@ -129,6 +129,11 @@ void Queue::sync() const {
 
 std::uint64_t Queue::stream() const { return usable_state(*this, {"stream", "queue"}).stream.driver_handle; }
 
+bool Queue::is_captured() const {
+  const core::QueueState& queue = usable_state(*this, {"is_captured", "queue"});
+  return queue.device->queues.is_captured(queue.stream);
+}
+
 OnQueue::OnQueue(Queue queue) : queue_(std::move(queue)), choice_{&usable_state(queue_, {"OnQueue", "queue"}).stream} {
   core::choose(choice_);
 }

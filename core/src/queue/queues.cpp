@@ -86,8 +86,8 @@ bool Queues::is_captured(Stream& stream) {
 void Queues::refuse_if_captured(Stream& stream) {
   if (is_captured(stream))
     throw_usage(
-        "the borrowed stream {:#x} is being captured into a graph, which takes only `replay`. Record the work and sync "
-        "before the capture, and replay it inside.",
+        "the borrowed stream {:#x} is being captured into a graph, which takes only `record` and `replay`. Put the "
+        "work in one of those.",
         stream.driver_handle);
 }
 

@@ -60,13 +60,17 @@ Recording::operator bool() const { return state_ && state_->tape(); }
 Recording Gpu::record_work(detail::Callback<void()> work) const {
   core::Device& device = Handles::unrecorded(*this, "record");
   if (device.launcher.is_profiling()) throw_usage("record cannot be called while profiling. Call profile() first.");
-  if (device.queues.is_captured(device.queues.current()))
-    throw_usage("record cannot be called while its queue is being captured. Record before, and replay inside.");
+  const bool is_captured = device.queues.is_captured(device.queues.current());
   const std::shared_ptr<core::Device> open = device_;  // `work` may drop this very handle.
   auto tape = std::make_shared<core::Tape>(open);
   try {
-    fill(device, *tape, work);
-    tape->finish();
+    {
+      // A captured stream takes only the finished graph, so uploads and trials go to the device's own queue.
+      std::optional<core::Choosing> beside;
+      if (is_captured) beside.emplace(device.queues.own());
+      fill(device, *tape, work);
+      tape->finish();
+    }
     tape->play();
   } catch (...) {
     tape->abandon();

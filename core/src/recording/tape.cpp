@@ -227,7 +227,7 @@ void Tape::add_to_capture(Stream& stream) {
   plugin::Fence* unused = nullptr;
   {
     const Turn turn(queues, queues.own());
-    if (!graph_ || !*graph_)
+    if (graph_ ? !*graph_ : graph() == nullptr)
       throw_unavailable("replay: this recording is no graph, and so cannot be captured into one");
     uses_.for_each_conflict(true, add);
     for (const Access& access : accesses_) access.block->uses.for_each_conflict(access.writes, add);

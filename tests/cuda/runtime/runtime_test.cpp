@@ -302,7 +302,6 @@ TEST_F(CudaRuntime, AReplayInTheUsersCaptureKeepsItsMemoryAsLongAsTheirGraph) {
     const OnQueue scope(gpu.borrow_queue(users.handle()));
     gpu.replay(recording);
     EXPECT_TRUE(throws(Kind::usage, {"captured", "replay"}, [&] { square(gpu, y, x); }));
-    EXPECT_TRUE(throws(Kind::usage, {"captured"}, [&] { return gpu.record([] {}); }));
   }
   cuMemsetD8Async(x.address(), 0, 4, users.stream);
   cu::Graph graph = nullptr;
@@ -348,6 +347,41 @@ TEST_F(CudaRuntime, EachCallMayFailFindNoMemoryOrLoseTheDevice) {
   EXPECT_GT(fail_each_call(failing("", 999)).thrown, 100);
   EXPECT_GT(fail_each_call(failing("", 2)).survived, 10);
   EXPECT_GT(fail_each_call(failing("", 700)).lost, 100);
+}
+
+TEST_F(CudaRuntime, ARecordingInTheUsersCaptureAllocatesAndRunsOnlyWithTheirGraph) {
+  using namespace stand_in;
+  const Gpu gpu = open_cuda();
+  gpu.use_vendor_blas(true);
+  gpu.enter();
+  const UsersStream users;
+  const Queue queue = gpu.borrow_queue(users.handle());
+  const Buffer x = gpu.upload({2});
+  EXPECT_FALSE(queue.is_captured());
+
+  cuStreamBeginCapture_v2(users.stream, cu::CaptureMode::global);
+  EXPECT_TRUE(queue.is_captured());
+  const std::int64_t allocations = gpu.stats().driver_allocations;
+  {
+    const OnQueue scope(queue);
+    gpu.record([&] {
+      const Buffer between = gpu.bytes(64 << 20);
+      square(gpu, between, x);
+      square(gpu, x, between);
+    });
+  }
+  EXPECT_GT(gpu.stats().driver_allocations, allocations);
+  cu::Graph graph = nullptr;
+  cu::GraphExec executable = nullptr;
+  cuStreamEndCapture(users.stream, &graph);
+  cuGraphInstantiateWithFlags(&executable, graph, 0);
+  cuGraphDestroy(graph);
+  EXPECT_EQ(gpu.download(x), Floats({2}));
+
+  cuGraphLaunch(executable, users.stream);
+  cuGraphExecDestroy(executable);
+  cuStreamSynchronize(users.stream);
+  EXPECT_EQ(gpu.download(x), Floats({16}));
 }
 
 TEST_F(CudaRuntime, EachCallThatTidiesUpMayFailAtTheCostOfItsObject) {

@@ -17,7 +17,8 @@ namespace giz {
 
 namespace ir {
 struct Module;
-}
+struct SourceLine;
+}  // namespace ir
 
 /// A verified kernel. Built without a Target it is for any device; built with one it may use that target's matrix units
 /// and capabilities. Compiling it for a device that lacks them, or the threads or memory, throws `unavailable`.
@@ -52,6 +53,9 @@ class Builder {
   // The same for a workgroup of two or three dimensions, such as {16, 16}. A run takes their product as its `threads`.
   Builder(std::string name, Dim3 threads, Location location = Location::current());
   Builder(std::string name, Dim3 threads, const Target& target, Location location = Location::current());
+  /// For a front end in another language: `locate` gives its present line, in place of every Location. The file's name
+  /// must outlive the program and its kernels.
+  Builder(std::string name, Dim3 threads, const Target& target, ir::SourceLine (*locate)());
 
   // Buffer parameters and scalar parameters, each in the order declared. Buffers may overlap. Declare one at a time:
   // C++ does not order the arguments of a call.
@@ -121,6 +125,16 @@ class Builder {
     end_while();
   }
 
+  // The steps of those, for a front end whose bodies are no functions.
+  void begin_branch(const Operand& condition);
+  void begin_otherwise();
+  void end_branch();
+  Value begin_loop(const Operand& begin, const Operand& end, const Operand& step);
+  void end_loop();
+  void begin_while(Location location = Location::current());
+  void test_while(const Operand& condition);
+  void end_while();
+
   // `break`, `continue` and a kernel's `return`, for the threads that reach them. A thread that has left misses the
   // barriers and the subgroup's and workgroup's operations that it would have met.
   void break_loop(Location location = Location::current());
@@ -185,15 +199,7 @@ class Builder {
   friend detail::Access;
   explicit Builder(std::shared_ptr<detail::Writer> writer) : writer_(std::move(writer)) {}
 
-  void begin_branch(const Operand& condition);
-  void begin_otherwise();
   void refuse_bare_return();
-  void end_branch();
-  Value begin_loop(const Operand& begin, const Operand& end, const Operand& step);
-  void end_loop();
-  void begin_while(Location location);
-  void test_while(const Operand& condition);
-  void end_while();
 
   std::shared_ptr<detail::Writer> writer_;
 };

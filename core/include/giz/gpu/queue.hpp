@@ -49,6 +49,8 @@ class Queue {
   void sync() const;
   /// The driver's handle, or 0 where it has none.
   [[nodiscard]] std::uint64_t stream() const;
+  /// Whether it is a borrowed stream that is being captured into a graph, and so takes only `record` and `replay`.
+  [[nodiscard]] bool is_captured() const;
 
   /// False for an empty handle.
   explicit operator bool() const { return state_ != nullptr; }

@@ -91,8 +91,8 @@ class DriverContext {
   std::atomic<bool> is_lost_ = false;
 };
 
-/// While a user's stream is captured in the usual mode, waiting for any event is an error unless the thread says that
-/// it has nothing to do with the capture.
+/// While a user's stream is captured in the usual mode, allocating, freeing and waiting for any event are errors unless
+/// the thread says that it has nothing to do with the capture.
 template <class Context>
 class BesideCaptures {
  public:
@@ -126,7 +126,11 @@ class Owned {
     return *this;
   }
   ~Owned() {
-    if (handle_ != Handle{}) context_->clean_up([&] { context_->check(*release_, handle_); });
+    if (handle_ == Handle{}) return;
+    context_->clean_up([&] {
+      const BesideCaptures<Context> beside(*context_);
+      context_->check(*release_, handle_);
+    });
   }
 
   [[nodiscard]] Handle get() const { return handle_; }
@@ -148,6 +152,7 @@ template <class Context, class Result, class Handle, class... Parameters, class.
 [[nodiscard]] Owned<Context, Handle> make_owned(Context& context,
                                                 const VendorCall<Result, Handle*, Parameters...>& create,
                                                 const VendorCall<Result, Handle>& release, Arguments... arguments) {
+  const BesideCaptures<Context> beside(context);
   Handle handle = {};
   context.check(create, &handle, arguments...);
   return {context, release, handle};

@@ -99,6 +99,7 @@ Status CudaGraphs::record(ir::Table<plugin::Command> commands, plugin::Recording
       }
     }
     auto made = std::make_unique<GraphRecording>(context_, selected_, builder.finish());
+    const streams::BesideCaptures beside(context_);
     context_.check(context_.driver().graph_upload, made->executable(), selected_);  // Or the first replay pays for it.
     recording = made.release();
   });
