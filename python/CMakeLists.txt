@@ -32,7 +32,8 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC COPY_ON_ERROR)
 endforeach()
 
-nanobind_add_stub(giz_python_stub MODULE gizgpu._core INCLUDE_PRIVATE OUTPUT ${package}/_core.pyi
+nanobind_add_stub(giz_python_stub MODULE gizgpu._core INCLUDE_PRIVATE RECURSIVE OUTPUT_PATH ${package}
+  OUTPUT ${package}/_core/__init__.pyi ${package}/_core/_lang.pyi ${package}/_core/_tiles.pyi
   PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS giz_python)
 
 # The wheel's compiled part. The module and the command both find the plugins in their own folder.

@@ -6,6 +6,8 @@ The module is a namespace of the array API standard for real dtypes, and has the
 import math as _math
 
 from . import _core, _dtypes, _host
+from . import lang as lang
+from . import tiles as tiles
 from ._core import *  # noqa: F403
 from ._core import DType
 from ._dtypes import can_cast as can_cast
@@ -17,8 +19,12 @@ from ._errors import *  # noqa: F403
 from ._figures import DeviceMemory as DeviceMemory
 from ._figures import GpuStats as GpuStats
 from ._figures import KernelTime as KernelTime
+from ._fuse import fuse as fuse
+from ._fuse import lookup as lookup
 from ._host import asarray as asarray
 from ._host import from_dlpack as from_dlpack
+from ._kernel import Kernel as Kernel
+from ._kernel import kernel as kernel
 from ._standard import *  # noqa: F403
 
 __version__ = _core._version

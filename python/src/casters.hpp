@@ -4,6 +4,7 @@
 #include "python/src/precompiled.hpp"
 // After Python.h.
 #include <giz/array/array.hpp>
+#include <giz/array/fused.hpp>
 #include <giz/array/per_axis.hpp>
 
 namespace giz::python {
@@ -40,6 +41,8 @@ struct ArrayOrNumber {
 [[nodiscard]] std::optional<Integer> to_integer(nb::handle object) noexcept;
 [[nodiscard]] std::optional<Axis> to_axis(nb::handle object) noexcept;
 [[nodiscard]] std::optional<Device> to_device(nb::handle object) noexcept;
+/// It borrows the function, and traces it at each use.
+[[nodiscard]] std::optional<Fused> to_fused(nb::handle object) noexcept;
 // These take one integer or a sequence.
 [[nodiscard]] std::optional<Axes> to_axes(nb::handle object) noexcept;
 [[nodiscard]] std::optional<PerAxis> to_per_axis(nb::handle object) noexcept;
@@ -85,6 +88,8 @@ GIZ_CASTER(giz::Axis, to_axis, const_name("int"));
 GIZ_CASTER(giz::Axes, to_axes, const_name("int | collections.abc.Sequence[int]"));
 GIZ_CASTER(giz::PerAxis, to_per_axis, const_name("int | collections.abc.Sequence[int]"));
 GIZ_CASTER(giz::python::Device, to_device, const_name<giz::Gpu>() + const_name(" | str"));
+GIZ_CASTER(giz::Fused, to_fused,
+           const_name("collections.abc.Callable[..., ") + const_name<giz::Array>() + const_name("]"));
 #undef GIZ_CASTER
 
 template <>

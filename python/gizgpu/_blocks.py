@@ -1,0 +1,138 @@
+"""Python that would not mean what it says in the body of a device's branch or loop.
+
+Such a body runs once, while the kernel is traced. So a `return` in it would drop the rest of the kernel, and a name that
+it rebinds would keep the new value whatever the condition. Both show in the source, where that can be had.
+"""
+
+import ast
+import functools
+import linecache
+import types
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ._errors import UsageError
+
+_Block = ast.With | ast.For
+_Path = list[ast.AST]
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_ON_THE_DEVICE = {
+    ast.Return: ("return", "Call `k.exit()` to leave the kernel, or carry a helper's result out in a `k.variable`"),
+    ast.Break: ("break", "Call `k.break_loop()`"),
+    ast.Continue: ("continue", "Call `k.continue_loop()`"),
+}
+
+
+class _Findings(NamedTuple):
+    jump: ast.stmt | None = None
+    # Of the names that the body binds: those that it reads first, and those that are read after it.
+    read_first: frozenset[str] = frozenset()
+    read_later: frozenset[str] = frozenset()
+
+
+class BodyCheck:
+    """Made as a body opens, in the frame that has its `with` or `for`."""
+
+    def __init__(self, frame: types.FrameType, *, is_loop: bool) -> None:
+        self._frame, self._file, self._line = frame, frame.f_code.co_filename, frame.f_lineno
+        self._noun = "loop" if is_loop else "branch"
+        found = _findings("".join(linecache.getlines(self._file, frame.f_globals)), self._line)
+        if found.jump is not None:
+            keyword, remedy = _ON_THE_DEVICE[type(found.jump)]
+            raise UsageError(
+                f"{self._file}:{found.jump.lineno}: Python's `{keyword}` would only end the tracing of the device's "
+                f"{self._noun}, whatever the condition. {remedy}."
+            )
+        names = found.read_later | found.read_first if is_loop else found.read_later
+        bound = frame.f_locals if names else {}
+        self._before = {name: bound[name] for name in sorted(names) if name in bound}
+
+    def close(self) -> None:
+        for name, before in self._before.items():
+            if self._frame.f_locals.get(name, before) is not before:
+                raise UsageError(
+                    f"{self._file}:{self._line}: `{name}` is reassigned in this {self._noun}, whose body runs only once, "
+                    f"while the kernel is traced. Make it `{name} = k.variable(...)` before, and change it with "
+                    f"`{name}.set(...)` or `+=`; or give the new value a name of its own."
+                )
+
+
+@functools.lru_cache(maxsize=16)
+def _parse(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError:  # The file has been edited since it was imported.
+        return ast.Module([], [])
+
+
+@functools.lru_cache(maxsize=1024)
+def _findings(source: str, line: int) -> _Findings:
+    block, paths = _find_block(_parse(source).body, line, [[]])
+    if block is None:
+        return _Findings()
+    inside = list(_names_in(block.body))
+    if isinstance(block, ast.For):
+        inside[:0] = _names_in([block.target])
+    else:
+        inside[:0] = _names_in([item.context_expr for item in block.items])
+    stored = {name.id for name in inside if isinstance(name.ctx, ast.Store)}
+    return _Findings(
+        next(_jumps_out(block.body, in_own_loop=False), None),
+        _read_first(inside) & stored,
+        frozenset().union(*(_read_first(_names_in(path)) for path in paths)) & stored,
+    )
+
+
+def _find_block(body: list[ast.stmt], line: int, later: list[_Path]) -> tuple[_Block | None, list[_Path]]:
+    """The statement whose head has that line, and the ways in which its function can go on after it."""
+    for at, statement in enumerate(body):
+        if not statement.lineno <= line <= (statement.end_lineno or line):
+            continue
+        following: list[_Path] = [[]] if isinstance(statement, _SCOPES) else [[*body[at + 1 :], *path] for path in later]
+        again: list[_Path] = []
+        if isinstance(statement, ast.For | ast.While):
+            again = [[statement.target if isinstance(statement, ast.For) else statement.test, *statement.body]]
+        parts = [statement, *getattr(statement, "handlers", []), *getattr(statement, "cases", [])]
+        for inner in (getattr(part, field, []) for part in parts for field in ("body", "orelse", "finalbody")):
+            if (found := _find_block(inner, line, following + again))[0] is not None:
+                return found
+        if isinstance(statement, _Block) and line <= max(statement.lineno, statement.body[0].lineno - 1):
+            return statement, following
+    return None, []
+
+
+def _jumps_out(nodes: Iterable[ast.AST], *, in_own_loop: bool) -> Iterator[ast.stmt]:
+    for node in nodes:
+        if isinstance(node, ast.Return) or (isinstance(node, ast.Break | ast.Continue) and not in_own_loop):
+            yield node
+        elif not isinstance(node, _SCOPES):
+            is_loop = isinstance(node, ast.For | ast.While)
+            yield from _jumps_out(ast.iter_child_nodes(node), in_own_loop=in_own_loop or is_loop)
+
+
+def _names_in(nodes: Iterable[ast.AST]) -> Iterator[ast.Name]:
+    """The function's own names, in the order in which they are read and bound."""
+    for node in nodes:
+        if isinstance(node, ast.Name):
+            yield node
+        elif isinstance(node, (*_SCOPES, *_COMPREHENSIONS)):
+            inner = list(_names_in(ast.iter_child_nodes(node)))
+            own = {name.id for name in inner if isinstance(name.ctx, ast.Store)}
+            own |= {argument.arg for argument in ast.walk(node) if isinstance(argument, ast.arg)}
+            yield from (name for name in inner if name.id not in own)
+        else:
+            if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+                yield ast.Name(node.target.id, ast.Load())
+            children = list(ast.iter_child_nodes(node))
+            if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.NamedExpr | ast.For):
+                source = node.iter if isinstance(node, ast.For) else node.value
+                children.sort(key=lambda child: child is not source)
+            yield from _names_in(children)
+
+
+def _read_first(names: Iterable[ast.Name]) -> frozenset[str]:
+    is_read: dict[str, bool] = {}
+    for name in names:
+        is_read.setdefault(name.id, isinstance(name.ctx, ast.Load))
+    return frozenset(name for name, read in is_read.items() if read)
