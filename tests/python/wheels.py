@@ -26,9 +26,9 @@ class Wheels(ProgramTest):
         listed = self.run_program(scripts / "gizgpu", "devices").stdout
         for plugin in ("cuda", "hip", "metal", "webgpu", "cpu", "check"):
             self.assertIn(plugin, listed)
-        # By its path, since a newer one of the system's would be preferred.
+        # By its path, since the system's may come first.
         (llvm,) = scripts.parent.glob("lib/*/site-packages/gizgpu_llvm/*.so")
-        self.run_program(scripts / "gizgpu", "check", "--filter", "matmul", GIZLANG_DEVICE="cpu", GIZLANG_CPU_LIBRARY=llvm)
+        self.run_program(scripts / "gizgpu", "check", "--filter", "math/", GIZLANG_DEVICE="cpu", GIZLANG_CPU_LIBRARY=llvm)
 
 
 if __name__ == "__main__":
