@@ -25,7 +25,7 @@ install(TARGETS giz_plugin EXPORT gizgpuPluginTargets INCLUDES DESTINATION ${CMA
 install(TARGETS giz_codegen giz_core giz_tile giz_tensor EXPORT gizgpuTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS ${plugins} EXPORT gizgpuTargets LIBRARY DESTINATION ${plugin_folder})
 if(GIZGPU_COMMAND)
-  install(TARGETS giz_command)
+  install(TARGETS giz_command EXPORT gizgpuTargets)
 endif()
 install(EXPORT gizgpuPluginTargets NAMESPACE giz:: DESTINATION ${package_folder})
 install(EXPORT gizgpuTargets NAMESPACE giz:: DESTINATION ${package_folder})

@@ -10,6 +10,8 @@ namespace giz::cli {
 [[nodiscard]] bool run(const CasesRequest& request, Format format);
 [[nodiscard]] bool run(const EmitRequest& request, Format format);
 [[nodiscard]] bool run(const CacheRequest& request, Format format);
+[[nodiscard]] bool run(const BundleRequest& request, Format format);
+[[nodiscard]] bool run(const ReportRequest& request, Format format);
 
 /// Those that any of the filters finds, or with no filter all. One that finds none is a usage error.
 [[nodiscard]] std::vector<conformance::Case> chosen_cases(conformance::Level level,

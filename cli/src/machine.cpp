@@ -17,6 +17,8 @@ void print_device(const tooling::DeviceReport& device) {
   if (!target.matrix_units.empty()) facts.emplace_back("matrix units");
   if (!device.is_gpu) facts.emplace_back("software");
   print_line("  {:<9} {} ({})", device.selection, device.name, joined(facts));
+  for (const core::PathVerdict& verdict : device.proof)
+    if (!verdict.problem.empty()) print_line("  {:<9} does without {}: {}", "", verdict.path, verdict.problem);
 }
 
 void print_survey(const tooling::Survey& survey) {

@@ -14,7 +14,8 @@ using conformance::Verdict;
 using Json = nlohmann::ordered_json;
 
 /// A path or a driver's message may hold any bytes.
-void print(const Json& json) { write_output(json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'); }
+std::string as_text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+void print(const Json& json) { write_output(as_text(json)); }
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 Json or_null(double number) { return number == 0 ? Json() : Json(number); }
@@ -32,6 +33,10 @@ Json unit_json(const MatrixUnit& unit) {
           {"columns", unit.columns},           {"depth", unit.depth}};
 }
 
+Json verdict_json(const core::PathVerdict& verdict) {
+  return {{"path", verdict.path}, {"problem", or_null(verdict.problem)}};
+}
+
 Json device_json(const tooling::DeviceReport& device) {
   if (!device.problem.empty()) return {{"selection", device.selection}, {"problem", device.problem}};
   const Target& target = device.target;
@@ -39,6 +44,7 @@ Json device_json(const tooling::DeviceReport& device) {
           {"problem", nullptr},
           {"name", device.name},
           {"arch", target.arch},
+          {"driver", or_null(device.driver)},
           {"is_gpu", device.is_gpu},
           {"free_bytes", device.memory.free},
           {"total_bytes", device.memory.total},
@@ -46,7 +52,8 @@ Json device_json(const tooling::DeviceReport& device) {
           {"subgroup_size", target.subgroup_size},
           {"max_threads", target.max_threads},
           {"shared_bytes", target.shared_bytes},
-          {"matrix_units", array_of(target.matrix_units, unit_json)}};
+          {"matrix_units", array_of(target.matrix_units, unit_json)},
+          {"proof", array_of(device.proof, verdict_json)}};
 }
 
 Json plugin_json(const tooling::PluginReport& plugin) {
@@ -79,6 +86,15 @@ Json result_json(const CaseResult& result) {
           {"reason", or_null(outcome.reason)},
           {"seconds", outcome.seconds},
           {"measurements", array_of(outcome.measurements, measurement_json)}};
+}
+
+Json cases_json(const CasesReport& report) {
+  return {{"device", {{"kind", report.gpu.kind()}, {"arch", report.gpu.arch()}, {"name", report.gpu.name()}}},
+          {"level", name_of(report.level)},
+          {"cases", array_of(report.results, result_json)},
+          {"passed", report.count(Verdict::passed)},
+          {"failed", report.count(Verdict::failed)},
+          {"skipped", report.count(Verdict::skipped)}};
 }
 
 }  // namespace
@@ -118,20 +134,35 @@ void print_json(const std::vector<conformance::Case>& cases) {
   print({{"cases", array_of(cases, case_json)}});
 }
 
-void print_json(const CasesReport& report) {
-  print({{"device", {{"kind", report.gpu.kind()}, {"arch", report.gpu.arch()}, {"name", report.gpu.name()}}},
-         {"level", name_of(report.level)},
-         {"cases", array_of(report.results, result_json)},
-         {"passed", report.count(Verdict::passed)},
-         {"failed", report.count(Verdict::failed)},
-         {"skipped", report.count(Verdict::skipped)}});
-}
+void print_json(const CasesReport& report) { print(cases_json(report)); }
 
 void print_json(std::string_view target, const std::vector<EmittedKernel>& kernels) {
   const auto kernel_json = [](const EmittedKernel& kernel) -> Json {
     return {{"name", kernel.name}, {"file", or_null(kernel.file.string())}, {"source", or_null(kernel.source)}};
   };
   print({{"target", target}, {"kernels", array_of(kernels, kernel_json)}});
+}
+
+void print_json(const std::filesystem::path& file, std::int64_t bytes, const std::vector<BundledReport>& targets) {
+  const auto target_json = [](const BundledReport& target) -> Json {
+    return {{"target", target.name},
+            {"kernels", target.kernels},
+            {"measured", target.measured},
+            {"assumed", target.assumed}};
+  };
+  print({{"file", file.string()}, {"bytes", bytes}, {"targets", array_of(targets, target_json)}});
+}
+
+std::string to_json(const MachineReport& report) {
+  Json plugins = array_of(report.plugins, plugin_json);
+  for (Json& plugin : plugins) plugin.erase("file");
+  return as_text({{"version", GIZGPU_VERSION},
+                  {"system", report.system},
+                  {"unfinished", or_null(report.unfinished)},
+                  {"plugins", plugins},
+                  {"problem", or_null(report.problem)},
+                  {"check", report.check ? cases_json(*report.check) : Json()},
+                  {"bench", report.bench ? cases_json(*report.bench) : Json()}});
 }
 
 }  // namespace giz::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,25 @@ struct EmittedKernel {
   std::string source = {};
 };
 
+/// One target of a bundle.
+struct BundledReport {
+  std::string name;
+  std::int64_t kernels = 0;
+  /// Its tunings, for all of its machines.
+  std::int64_t measured = 0, assumed = 0;
+};
+
+/// Its text is free of all that is personal.
+struct MachineReport {
+  std::string system = {};
+  std::vector<tooling::PluginReport> plugins = {};
+  /// Why the chosen device does not open.
+  std::string problem = {};
+  std::optional<CasesReport> check = {}, bench = {};
+  /// The step that was under way when the file was written.
+  std::string unfinished = {};
+};
+
 [[nodiscard]] std::string_view name_of(conformance::Level level);
 
 void print_json(const tooling::Survey& survey);
@@ -37,5 +57,8 @@ void print_json(const tooling::CacheReport& cache);
 void print_json(const std::vector<conformance::Case>& cases);
 void print_json(const CasesReport& report);
 void print_json(std::string_view target, const std::vector<EmittedKernel>& kernels);
+void print_json(const std::filesystem::path& file, std::int64_t bytes, const std::vector<BundledReport>& targets);
+/// It leaves out the plugins' files.
+[[nodiscard]] std::string to_json(const MachineReport& report);
 
 }  // namespace giz::cli

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "codegen/src/support/fail.hpp"
+#include "core/src/settings/values.hpp"
 
 namespace giz::cli {
 namespace {
@@ -35,12 +36,13 @@ class Given {
   po::variables_map values_;
 };
 
-/// A command's one word that is no option goes by this name.
+/// A command's words that are no options go by this name.
 constexpr char operand[] = "operand";
+enum class Operands { none, one, many };
 
 struct Command {
   std::string_view name, synopsis, summary;
-  bool takes_operand;
+  Operands operands;
   void (*declare)(po::options_description_easy_init add);
   What (*read)(const Given& given);
 };
@@ -67,15 +69,35 @@ void declare_emit(po::options_description_easy_init add) {
   add("filter", texts("TEXT"), "only the kernels of the cases whose names hold TEXT; give it again for more");
 }
 
+void declare_bundle(po::options_description_easy_init add) {
+  add("out", text("FILE"), "the bundle; a program finds the one that has its file's name and .gizbundle");
+  add("target", texts("T"), "such as cpu:avx2 or cuda:sm_90; give it again for more");
+  add("dtype", texts("D"), "take the library's common kernels for that dtype; give it again for more");
+  add("add", texts("FILE"), "take all of that bundle; give it again for more");
+  add("cores", texts("N"),
+      "also serve so many cores or compute units; for processors the default is 2, 4, 8, 16, 32, 64");
+  add("dry", "run no kernel for a machine that is absent, which is quick, and gives the program wrong results");
+}
+
+void declare_report(po::options_description_easy_init add) {
+  add("out", text("FILE"), "in place of gizgpu-report.json");
+  add("device", text("D"), "the one to check and time; else GIZLANG_DEVICE; else the best");
+  add("level", text("LEVEL"), "quick, the default, or full");
+  add("filter", texts("TEXT"), "check only the cases whose names hold TEXT; give it again for more");
+  add("no-bench", "leave the benchmark out");
+}
+
 What read_cases(const Given& given, Level level) {
   return CasesRequest{given["device"], level, given.all("filter"), given.has("list"), given.has("verbose")};
 }
 
-What read_check(const Given& given) {
+Level level_in(const Given& given) {
   const std::string level = given["level"].value_or("quick");
   if (level != "quick" && level != "full") throw po::error(formatted("--level is '{}', not quick or full", level));
-  return read_cases(given, level == "full" ? Level::full : Level::quick);
+  return level == "full" ? Level::full : Level::quick;
 }
+
+What read_check(const Given& given) { return read_cases(given, level_in(given)); }
 
 What read_emit(const Given& given) {
   if (!given.has("target")) throw po::error("--target is missing");
@@ -91,16 +113,52 @@ What read_cache(const Given& given) {
   return CacheRequest{given[operand] == "clear"};
 }
 
+DType dtype_named(const std::string& name) {
+  const auto* const row = std::ranges::find(dtype_table, name, &DTypeTraits::name);
+  if (row == std::end(dtype_table)) throw po::error(formatted("--dtype is '{}', not one such as f32 or bf16", name));
+  return static_cast<DType>(row - dtype_table);
+}
+
+int core_count(const std::string& word) {
+  constexpr int most = 4096;
+  const std::int64_t count = core::parse_integer(word).value_or(0);
+  if (count < 1 || count > most) throw po::error(formatted("--cores is '{}', not from 1 to {}", word, most));
+  return static_cast<int>(count);
+}
+
+What read_bundle(const Given& given) {
+  if (given["out"].value_or("").empty()) throw po::error("--out is missing");
+  const bool collects = given.has("dtype") || given.has(operand);
+  if (!collects && (given.has("target") || !given.has("add"))) throw po::error("give a program or a --dtype");
+  if (collects && !given.has("target")) throw po::error("--target is missing");
+  BundleRequest request = {*given["out"], given.all("target"), {}, {}, {}, given.all(operand), given.has("dry")};
+  for (const std::string& count : given.all("cores")) request.cores.push_back(core_count(count));
+  for (const std::string& file : given.all("add")) request.added.emplace_back(file);
+  for (const std::string& name : given.all("dtype")) request.dtypes.push_back(dtype_named(name));
+  return request;
+}
+
+What read_report(const Given& given) {
+  if (given["out"] == "") throw po::error("--out is empty");
+  return ReportRequest{given["out"].value_or("gizgpu-report.json"), given["device"], level_in(given),
+                       given.all("filter"), !given.has("no-bench")};
+}
+
 constexpr Command commands[] = {
-    {"devices", "", "List each plugin's devices, or why it has none.", false, declare_nothing,
+    {"devices", "", "List each plugin's devices, or why it has none.", Operands::none, declare_nothing,
      [](const Given&) -> What { return DevicesRequest{}; }},
-    {"check", " [--device D] [--level quick|full] [--filter TEXT]", "Run the conformance cases on one device.", false,
-     declare_check, read_check},
+    {"check", " [--device D] [--level quick|full] [--filter TEXT]", "Run the conformance cases on one device.",
+     Operands::none, declare_check, read_check},
     {"emit", " --target T (--list | NAME | --all --out DIR)", "Print the source of the kernels that check builds.",
-     true, declare_emit, read_emit},
-    {"bench", " [--device D] [--filter TEXT]", "Time a device beside its peers and its own limit.", false,
+     Operands::one, declare_emit, read_emit},
+    {"bench", " [--device D] [--filter TEXT]", "Time a device beside its peers and its own limit.", Operands::none,
      declare_bench, [](const Given& given) { return read_cases(given, Level::bench); }},
-    {"cache", " (info | clear)", "Show or remove the cached kernels and tunings.", true, declare_nothing, read_cache},
+    {"cache", " (info | clear)", "Show or remove the cached kernels and tunings.", Operands::one, declare_nothing,
+     read_cache},
+    {"bundle", " --out FILE --target T [--dtype D] [-- PROGRAM ARGS...]",
+     "Collect compiled kernels and their tunings in one file to ship.", Operands::many, declare_bundle, read_bundle},
+    {"report", " [--out FILE] [--device D]", "Write the devices, the cases' results and some timings to a file.",
+     Operands::none, declare_report, read_report},
 };
 
 std::string overview() {
@@ -127,9 +185,12 @@ Request parse_command(const Command& command, const std::vector<std::string>& wo
   }
   all.add(shown);
   po::positional_options_description positional;
-  if (command.takes_operand) {
+  if (command.operands == Operands::one) {
     all.add_options()(operand, text(""));
     positional.add(operand, 1);
+  } else if (command.operands == Operands::many) {
+    all.add_options()(operand, texts(""));
+    positional.add(operand, -1);
   }
   // An abbreviation that works today would break when an option is added.
   constexpr int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;

@@ -41,10 +41,31 @@ struct CacheRequest {
   bool clear = false;
 };
 
+struct BundleRequest {
+  std::filesystem::path file;
+  std::vector<std::string> targets;
+  std::vector<int> cores;
+  /// What goes in: other bundles, the library's kernels, and those of a program.
+  std::vector<std::filesystem::path> added;
+  std::vector<DType> dtypes;
+  std::vector<std::string> command;
+  bool dry = false;
+};
+
+struct ReportRequest {
+  std::filesystem::path file;
+  std::optional<std::string> device;
+  conformance::Level level = conformance::Level::quick;
+  std::vector<std::string> filters;
+  bool benchmarks = true;
+};
+
 enum class Format { text, json };
 
 struct Request {
-  std::variant<HelpRequest, VersionRequest, DevicesRequest, CasesRequest, EmitRequest, CacheRequest> what;
+  std::variant<HelpRequest, VersionRequest, DevicesRequest, CasesRequest, EmitRequest, CacheRequest, BundleRequest,
+               ReportRequest>
+      what;
   Format format = Format::text;
 };
 

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "core/src/proof/verdict.hpp"
+
 namespace giz::tooling {
 
 struct DeviceReport {
@@ -17,11 +19,13 @@ struct DeviceReport {
   std::string selection = {};
   /// Why it does not open. The fields below are set only if this is empty.
   std::string problem = {};
-  std::string name = {};
+  std::string name = {}, driver = {};
   Target target = {};
   /// Real hardware, which automatic choice may take.
   bool is_gpu = false;
   DeviceMemory memory = {};
+  /// Empty where no proof is due.
+  std::vector<core::PathVerdict> proof = {};
 };
 
 struct PluginReport {

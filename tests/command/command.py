@@ -14,7 +14,7 @@ ONE_CASE = "op/arithmetic/u32x4"
 class Usage(ProgramTest):
     def test_every_command_has_help(self):
         overview = self.gizgpu("--help").stdout
-        for command in ("devices", "check", "emit", "bench", "cache"):
+        for command in ("devices", "check", "emit", "bench", "cache", "bundle", "report"):
             self.assertIn(f"  {command} ", overview)
             self.assertRegex(self.gizgpu(command, "--help").stdout, rf"(?s)^Usage: gizgpu {command}.*--json")
         self.assertRegex(self.gizgpu("--version").stdout, r"^gizgpu \d+\.\d+\.\d+\n$")
@@ -51,6 +51,13 @@ class Usage(ProgramTest):
             "emit --target cpu --all": "--out",
             "emit --target abacus --list": "abacus",
             "emit --target cuda:sm_80 --filter op/scalars no_such_kernel": "no_such_kernel",
+            "bundle --target cpu program": "--out is missing",
+            "bundle --out a program": "--target is missing",
+            "bundle --out a --target cpu": "give a program",
+            "bundle --out a --target abacus program": "abacus",
+            "bundle --out a --target cpu --dtype f31": "'f31'",
+            "bundle --out a --target cpu --cores 0 program": "'0'",
+            "report --level most": "'most'",
             "cache": "info or clear",
             "cache purge": "info or clear",
         }.items():

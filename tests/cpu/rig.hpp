@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "codegen/src/ir/module.hpp"
+#include "plugins/cpu/src/jit/llvm_library.hpp"
 #include "plugins/cpu/src/plugin.hpp"
 
 namespace giz::test {

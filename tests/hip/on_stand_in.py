@@ -1,9 +1,10 @@
 """`gizgpu check` through the shipped plugin and the real comgr, on a stand-in runtime that runs the plugin's IR."""
 
+import json
 import re
 
 from programs import BUILD, main
-from rocm import RocmTest
+from rocm import COMGR, RocmTest
 
 # Waves of 64 with MFMA, and both generations of WMMA.
 CHIPS = ("gfx90a", "gfx1100", "gfx1201")
@@ -56,6 +57,27 @@ class OnStandIn(RocmTest):
                 result = self.check(chip, case, status=1, GIZLANG_PLUGIN_PATH=BUILD / "lib/stand_in_hip" / fault)
                 self.assertIn(f"FAILED {case}", result.stdout)
                 self.assertIn(symptom, result.stdout.split("FAILED")[1] + result.stderr)
+
+    def test_the_proof_passes_and_a_planted_layout_costs_only_its_units(self):
+        for chip in ("gfx942", "gfx1100"):
+            with self.subTest(chip):
+                self.assertEqual(self.check(chip, "op/scalars", GIZLANG_PROOF="on").stderr, "")
+        wrong = self.on_stand_in("gfx1201") | {"STAND_IN_HIP_WRONG_LAYOUT": 1}
+        product = ("check", "--device", "hip", "--filter", "product/bf16/37x67x19/tn")
+        self.gizgpu(*product, status=1, **wrong)
+        wrong["GIZLANG_PROOF"] = "on"
+        self.assertRegex(self.gizgpu(*product, **wrong).stderr, "warning: .* does without .* unit for bf16 times bf16")
+        listed = self.gizgpu("devices", **wrong).stdout
+        self.assertRegex(listed, r"does without .* for f16 times f16: element \[0, 0\] .* the plain tier gives")
+        self.assertNotIn("for i8", listed)
+
+    def test_a_bundle_from_a_machine_without_the_gpu_leaves_comgr_nothing_to_compile(self):
+        program = BUILD / "bin/bundled_program"
+        words = ("bundle", "--out", "made", "--target", "hip:gfx1100", "--cores", "4", program)
+        self.gizgpu(*words, GIZLANG_HIP_COMPILER_LIBRARY=COMGR)
+        variables = self.on_stand_in("gfx1100") | {"GIZLANG_DEVICE": "hip", "GIZLANG_TUNE": "on", "GIZLANG_CACHE": "off"}
+        figures = json.loads(self.run_program(program, GIZLANG_BUNDLE="made", **variables).stdout)
+        self.assertEqual((figures["arch"], figures["compiles"], figures["tunes"]), ("gfx1100", 0, 0))
 
     def test_comgr_is_loaded_only_to_compile(self):
         def loads_comgr():

@@ -23,4 +23,5 @@ class RocmTest(ProgramTest):
         """The variables that give the hip plugin a machine with that card."""
         self.need(STAND_IN.exists(), "Boost.Context")
         return {"GIZLANG_HIP_LIBRARY": STAND_IN, "GIZLANG_HIP_COMPILER_LIBRARY": COMGR, "GIZLANG_TUNE": "off",
-                "GIZLANG_GPU_SOURCES": self.folder / "sources", "STAND_IN_HIP_TARGET": TARGETS.get(chip, chip)}
+                "GIZLANG_PROOF": "off", "GIZLANG_GPU_SOURCES": self.folder / "sources",
+                "STAND_IN_HIP_TARGET": TARGETS.get(chip, chip)}

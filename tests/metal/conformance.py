@@ -15,7 +15,7 @@ class OnStandIn(ProgramTest):
         super().setUp()
         library = STAND_IN / "libstand_in_metal.so"
         self.need(library.exists(), "clang 16 or later and Boost.Context")
-        self.environment |= {"GIZLANG_METAL_LIBRARY": str(library), "GIZLANG_DEVICE": "metal"}
+        self.environment |= {"GIZLANG_METAL_LIBRARY": str(library), "GIZLANG_DEVICE": "metal", "GIZLANG_PROOF": "off"}
 
     def assert_passes(self, *words):
         said = self.gizgpu("check", *words).stdout
@@ -54,7 +54,12 @@ class Planted(OnStandIn):
         self.assert_caught("wrong_selector", "runtime/copy/zero", REFUSED, "unrecognized selector endEncode ")
 
     def test_a_wrong_matrix_layout(self):
-        self.assert_caught("wrong_layout", "matrix/register_unit/f16/real", 1, "FAILED.*\n.*in an unknown way")
+        self.assert_caught("wrong_layout", "matrix/register_unit/f16/real", 1, "FAILED.*\n.*should be")
+
+    def test_the_proof_turns_a_wrong_layout_off(self):
+        wrong = {"GIZLANG_PLUGIN_PATH": STAND_IN / "wrong_layout", "GIZLANG_PROOF": "on"}
+        self.assertIn("does without", self.gizgpu("check", "--filter", "product/bf16/37x67x19/tn", **wrong).stderr)
+        self.assertRegex(self.gizgpu("devices", **wrong).stdout, "does without .* for bf16 times bf16: element")
 
     def test_a_wrong_row_in_the_printer(self):
         self.assert_caught("wrong_row", "matrix/register_unit/f16/real", 1, "FAILED.*\n.*should be")

@@ -41,6 +41,8 @@ class Installed(ConsumerTest):
         build = self.build_project(self.project, f"-DCMAKE_PREFIX_PATH={self.prefix}", CXX=COMPILER)
         self.expect_result(build / "in_place", self.plugins)
         self.expect_bundle_stands_alone(build, self.prefix)
+        alone = self.run_program(self.folder / "shipped_elsewhere/shipped", GIZLANG_DEVICE="cpu", GIZLANG_CPU_LIBRARY="off")
+        self.assertEqual((alone.stdout, alone.stderr), (RESULT, ""))
 
     def test_pkg_config(self):
         self.need_program("pkg-config")

@@ -107,7 +107,7 @@ class Rccl(Launching):
             "GIZLANG_DEVICE": "hip", "GIZLANG_TUNE": "off", "GIZLANG_GPU_SOURCES": str(self.folder / "sources"),
             "GIZLANG_HIP_LIBRARY": str(stand_ins / "libstand_in_hip.so"), "GIZLANG_HIP_COMPILER_LIBRARY": str(comgr),
             "GIZLANG_HIP_COLLECTIVES_LIBRARY": str(stand_ins / "libstand_in_rccl.so"),
-            "STAND_IN_RCCL_FOLDER": str(self.folder)}
+            "GIZLANG_PROOF": "off", "STAND_IN_RCCL_FOLDER": str(self.folder)}
 
     def test_under_torchrun(self):
         self.assert_passed(self.start(2))

@@ -13,12 +13,14 @@ void query_each(plugin::Device& device, Extension*&... extensions) {
 
 }  // namespace
 
-Backend::Backend(const DeviceRequest& request, const Settings& settings) {
+Backend::Backend(const DeviceRequest& request, const Settings& settings, const std::vector<const char*>& bundled) {
   LoadedPlugin& source = *request.plugin;
-  device_ = source.open(
-      settings,
-      {.index = request.index, .imitate = request.imitate ? &*request.imitate : nullptr, .borrowed = request.borrowed},
-      info_, target_info_);
+  device_ = source.open(settings,
+                        {.index = request.index,
+                         .imitate = request.imitate ? &*request.imitate : nullptr,
+                         .borrowed = request.borrowed,
+                         .bundled = {bundled.data(), static_cast<std::uint32_t>(bundled.size())}},
+                        info_, target_info_);
   target_ = ir::to_target(target_info_, source.name());
   name_ = text_of(info_.name);
   Extensions& all = extensions_;
@@ -26,6 +28,17 @@ Backend::Backend(const DeviceRequest& request, const Settings& settings) {
              all.tensor_maps, all.checker, all.counters, all.collectives);
   if (all.transfers != nullptr) query_each(*device_, all.queues, all.peers);
   if (all.queues != nullptr && all.interop != nullptr) query_each(*device_, all.streams);
+}
+
+void Backend::restrict_to(const ir::TargetInfo& target) {
+  target_info_ = target;
+  target_ = ir::to_target(target, kind());
+}
+
+void Backend::schedule_for(Target target) {
+  target.kind = target_.kind;
+  target.arch = target_.arch;
+  target_ = std::move(target);
 }
 
 DeviceMemory Backend::memory() {

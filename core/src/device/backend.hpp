@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/src/device/fault_log.hpp"
 #include "core/src/plugins/loaded_plugin.hpp"
@@ -41,7 +42,14 @@ class Backend {
     plugin::Collectives* collectives = nullptr;
   };
 
-  Backend(const DeviceRequest& request, const Settings& settings);
+  /// `bundled` is plugin::OpenRequest's.
+  Backend(const DeviceRequest& request, const Settings& settings, const std::vector<const char*>& bundled);
+
+  // These two are for a device that nobody uses yet.
+  /// Kernels are written and lowered for this target, which has less than the plugin's.
+  void restrict_to(const ir::TargetInfo& target);
+  /// Kernels are written for this target, and still lowered for the device's own, whose names it keeps.
+  void schedule_for(Target target);
 
   [[nodiscard]] plugin::Device& device() const { return *device_; }
   [[nodiscard]] const Extensions& extensions() const { return extensions_; }

@@ -6,6 +6,7 @@
 
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/support/fail.hpp"
+#include "core/src/proof/proof.hpp"
 #include "core/src/system/log.hpp"
 
 namespace giz::core {
@@ -44,20 +45,33 @@ std::shared_ptr<Device> Device::open(const DeviceRequest& request, const Setting
   device = entry.lock();
   if (device && device->backend.is_inherited())
     throw_unavailable("it was opened before a fork, and cannot be used in the child. Fork first, or exec a program.");
-  if (device) return device;
-
-  entry = device = std::shared_ptr<Device>(new Device(request, settings), close);
+  if (!device) entry = device = std::shared_ptr<Device>(new Device(request, settings), close);
   lock.unlock();
-  watch_for_exit(device->backend.kind());
-  log_debug("opened {}:{}, {} ({})", device->backend.kind(), request.index, device->backend.name(),
-            device->backend.target().arch);
+  device->prepare();
   return device;
+}
+
+std::shared_ptr<Device> Device::open_apart(const DeviceRequest& request, const Settings& settings) {
+  const std::lock_guard lock(process_mutex());
+  return {new Device(request, settings), close};
+}
+
+void Device::prepare() {
+  const std::lock_guard lock(preparing_);
+  if (is_prepared_) return;
+  watch_for_exit(backend.kind());
+  log_debug("opened {}:{}, {} ({})", backend.kind(), request.index, backend.name(), backend.target().arch);
+  proof = prove(*this);
+  bundle.serve(backend);
+  rehearsal = Rehearsal::start(*this);
+  is_prepared_ = true;
 }
 
 Device::Device(const DeviceRequest& wanted, const Settings& chosen)
     : request(wanted),
       settings(chosen),
-      backend(request, settings),
+      bundle(settings, request.plugin->name()),
+      backend(request, settings, bundle.architectures()),
       disk_cache(settings),
       queues(backend),
       faults(backend, queues),

@@ -5,12 +5,15 @@
 #include <atomic>
 #include <memory>
 
+#include "core/src/bundle/rehearsal.hpp"
+#include "core/src/bundle/shipped_bundle.hpp"
 #include "core/src/device/backend.hpp"
 #include "core/src/device/keys.hpp"
 #include "core/src/kernels/disk_cache.hpp"
 #include "core/src/kernels/kernel_table.hpp"
 #include "core/src/library.hpp"
 #include "core/src/memory/pool.hpp"
+#include "core/src/proof/verdict.hpp"
 #include "core/src/queue/faults.hpp"
 #include "core/src/queue/launcher.hpp"
 #include "core/src/queue/print_log.hpp"
@@ -39,6 +42,8 @@ class Device : public std::enable_shared_from_this<Device> {
  public:
   /// The device that is open already, or a new one with these settings. It closes with its last handle.
   [[nodiscard]] static std::shared_ptr<Device> open(const DeviceRequest& request, const Settings& settings);
+  /// A new one that nobody else finds, and that is neither proven nor rehearsed.
+  [[nodiscard]] static std::shared_ptr<Device> open_apart(const DeviceRequest& request, const Settings& settings);
 
   [[nodiscard]] ThreadMode thread_mode() const { return ModeScope::current(backend); }
   /// Waits for all kernels and copies, and then for nothing else: faults stay where they are.
@@ -46,6 +51,7 @@ class Device : public std::enable_shared_from_this<Device> {
 
   const DeviceRequest request;
   const Settings settings;
+  ShippedBundle bundle;
   Backend backend;
   Modes modes;
   Counters counters;
@@ -64,11 +70,19 @@ class Device : public std::enable_shared_from_this<Device> {
   Uses blas_uses;
   /// See library::state.
   std::array<std::atomic<library::State*>, 64> library_states = {};
+  /// These two are set before `open` gives the device to anybody.
+  std::vector<PathVerdict> proof;
+  std::unique_ptr<Rehearsal> rehearsal;
 
  private:
   Device(const DeviceRequest& wanted, const Settings& chosen);
   ~Device();
   static void close(Device* device) noexcept;
+  /// The part of opening that runs kernels or loads plugins, and so cannot hold the process mutex.
+  void prepare();
+
+  std::mutex preparing_;
+  bool is_prepared_ = false;
 };
 
 /// Exit handlers run in reverse order. This is called once a driver or a vendor's library has started, so that

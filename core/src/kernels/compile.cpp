@@ -17,7 +17,7 @@ using detail::Handles;
 namespace core {
 namespace {
 
-/// One kernel on its way to the device: from the disk cache if it is there, and else from its source.
+/// One kernel on its way to the device: from the disk cache or the bundle if it is there, and else from its source.
 class Build {
  public:
   /// `meaning` differs whenever the source would. The source is made only if it is needed.
@@ -31,6 +31,7 @@ class Build {
     image_ = image;
     if (device_.settings.sources) save_source();
     if (!compiler().empty() && load_cached()) return;
+    if (load_bundled()) return;
     const std::int64_t start = monotonic_nanoseconds();
     std::string compiled;
     try {
@@ -99,16 +100,24 @@ class Build {
 
   [[nodiscard]] bool load_cached() {
     const std::optional<std::string> cached = device_.disk_cache.load(digest_);
-    if (!cached) return false;
+    return cached && load_kept(*cached, "cache");
+  }
+
+  [[nodiscard]] bool load_bundled() {
+    const std::string* const image = device_.bundle.has_images() ? device_.bundle.image_of(source()) : nullptr;
+    return image != nullptr && load_kept(*image, "bundle");
+  }
+
+  [[nodiscard]] bool load_kept(const std::string& image, std::string_view place) {
     try {
-      load_image(*cached);
+      load_image(image);
     } catch (const GpuError& error) {
       if (error.kind() != GpuError::Kind::compile) throw;
-      log_debug("the cached image of \"{}\" was refused: {}", kernel_.key, error.what());
+      log_debug("the {}'s image of \"{}\" was refused: {}", place, kernel_.key, error.what());
       return false;
     }
     if (kernel_.is_counted) ++device_.counters.cache_hits;
-    log_debug("read \"{}\" from the cache", kernel_.key);
+    log_debug("read \"{}\" from the {}", kernel_.key, place);
     return true;
   }
 
@@ -173,6 +182,7 @@ SharedKernel build_program(Device& device, std::string_view key, const Program& 
     return device.request.plugin->print(kernel->program, target);
   }).load({.program = &kernel->program});
   log_debug("\"{}\" was ready in {:.2f} ms", key, static_cast<double>(monotonic_nanoseconds() - start) * 1e-6);
+  if (device.rehearsal) device.rehearsal->collect(authored);
   device.kernels.observers.notify(key, program);
   return kernel;
 }

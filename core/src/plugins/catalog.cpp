@@ -58,6 +58,7 @@ Catalog::Catalog(const Settings& settings) : names_{"hip", "cuda", "metal", "web
   for (const fs::path& folder : library_folders_of_core())
     if (folder.filename() == "gizgpu") search(folder, Need::optional);
   search(GIZGPU_INSTALLED_PLUGINS, Need::optional);
+  if (!settings.rehearsal.more_plugins.empty()) search(settings.rehearsal.more_plugins, Need::optional);
   settings.warn_of_unknown_keys(names_);
 }
 

@@ -19,7 +19,9 @@ struct Described {
 
 class Finder {
  public:
-  explicit Finder(const Options& options) : options_(options), settings_(options), catalog_(settings_) {}
+  explicit Finder(const Options& options) : Finder(options, Settings(options)) {}
+  Finder(const Options& options, Settings settings)
+      : options_(options), settings_(std::move(settings)), catalog_(settings_) {}
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }

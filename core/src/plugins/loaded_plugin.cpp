@@ -158,6 +158,15 @@ std::string LoadedPlugin::print(const ir::Program& program, const ir::TargetInfo
   return source.take();
 }
 
+std::string LoadedPlugin::cross_compile(const Settings& settings, const ir::TargetInfo& target,
+                                        const std::string& source) const {
+  plugin::CrossCompiler* const compiler = plugin::query<plugin::CrossCompiler>(*plugin_);
+  if (compiler == nullptr) return source;
+  TextSink image;
+  check(compiler->compile(PluginSettings(settings, name_), target, {source.c_str(), source.size()}, image));
+  return image.take();
+}
+
 int LoadedPlugin::count_devices(const Settings& settings) { return count_devices(PluginSettings(settings, name_)); }
 
 int LoadedPlugin::count_devices(const PluginSettings& settings) {

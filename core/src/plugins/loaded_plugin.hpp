@@ -66,6 +66,9 @@ class LoadedPlugin {
 
   [[nodiscard]] ir::TargetInfo describe(const std::string& arch) const;
   [[nodiscard]] std::string print(const ir::Program& program, const ir::TargetInfo& target) const;
+  /// An image for every device of that architecture. It is the source where only a device can compile that.
+  [[nodiscard]] std::string cross_compile(const Settings& settings, const ir::TargetInfo& target,
+                                          const std::string& source) const;
   [[nodiscard]] int count_devices(const Settings& settings);
   /// Fills in the request's settings, and warns of those that the plugin does not know.
   [[nodiscard]] Owned<plugin::Device> open(const Settings& settings, plugin::OpenRequest request,

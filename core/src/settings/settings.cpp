@@ -7,6 +7,7 @@
 #include "core/src/system/environment.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
+#include "core/src/system/shared_objects.hpp"
 
 namespace giz::core {
 namespace {
@@ -16,9 +17,10 @@ constexpr std::size_t near_miss_edits = 2;
 /// Comparing two keys takes the product of their lengths.
 constexpr std::size_t longest_likely_key = 64;
 constexpr std::string_view variable_prefix = "GIZLANG_";
-constexpr std::string_view own_keys[] = {"device",      "plugin_path", "cache",      "cache_limit",
-                                         "gpu_sources", "pool",        "pool_limit", "memory_limit",
-                                         "tune",        "exact",       "log",        "mpi_library"};
+constexpr std::string_view own_keys[] = {"device", "plugin_path", "cache",        "cache_limit", "gpu_sources",
+                                         "pool",   "pool_limit",  "memory_limit", "tune",        "exact",
+                                         "log",    "mpi_library", "bundle",       "proof"};
+constexpr std::string_view rehearsal_prefix = "rehearsal_";
 
 bool starts_at_home(std::string_view path) { return path == "~" || path.starts_with("~/"); }
 
@@ -95,6 +97,16 @@ struct Given {
     if (!is_off()) refuse("debug, warning or off");
     return Verbosity::off;
   }
+  [[nodiscard]] ProofMode proof_mode() const {
+    if (lower_case(trimmed(text())) == "always") return ProofMode::always;
+    if (!parse_switch(text())) refuse("on, off or always");
+    return on() ? ProofMode::once : ProofMode::off;
+  }
+  [[nodiscard]] int count() const {
+    const std::optional<std::int64_t> value = parse_integer(text());
+    if (!value || *value < 0 || *value > INT32_MAX) refuse("a count");
+    return static_cast<int>(*value);
+  }
   /// YAML tools write `off` back as `false`.
   [[nodiscard]] bool is_off() const { return parse_switch(text()) == false || lower_case(trimmed(text())) == "none"; }
 
@@ -152,7 +164,29 @@ void add_variables(GivenByKey& given) {
   }
 }
 
-bool is_own(std::string_view key) { return std::ranges::find(own_keys, key) != std::end(own_keys); }
+bool is_own(std::string_view key) {
+  return std::ranges::find(own_keys, key) != std::end(own_keys) || key.starts_with(rehearsal_prefix);
+}
+
+RehearsalPlan rehearsal_in(const GivenByKey& given) {
+  RehearsalPlan plan;
+  for (const auto& [key, entry] : given) {
+    if (key == "rehearsal_plugin") plan.plugin = entry.text();
+    if (key == "rehearsal_arch") plan.arch = entry.text();
+    if (key == "rehearsal_units") plan.compute_units = entry.count();
+    if (key == "rehearsal_dry") plan.is_dry = entry.on();
+    if (key == "rehearsal_parts") plan.parts = entry.path(entry.text());
+    if (key == "rehearsal_more_plugins") plan.more_plugins = entry.path(entry.text());
+  }
+  return plan;
+}
+
+/// That of the program or shared library that holds the core, if it has one.
+std::optional<fs::path> bundle_beside_core() {
+  fs::path file = file_holding(reinterpret_cast<const void*>(&bundle_beside_core));
+  std::error_code ignored;
+  return !file.empty() && fs::exists(file.concat(".gizbundle"), ignored) ? std::optional(file) : std::nullopt;
+}
 
 std::string shown(const std::optional<fs::path>& folder) { return folder ? folder->string() : "off"; }
 
@@ -171,6 +205,15 @@ std::string plugin_key(std::string_view plugin, std::string_view key) {
   return canonical_key(formatted("{}_{}", plugin, key));
 }
 
+std::map<std::string, std::string> RehearsalPlan::as_variables() const {
+  return {{"GIZLANG_REHEARSAL_PLUGIN", plugin},
+          {"GIZLANG_REHEARSAL_ARCH", arch},
+          {"GIZLANG_REHEARSAL_UNITS", std::to_string(compute_units)},
+          {"GIZLANG_REHEARSAL_DRY", is_dry ? "on" : "off"},
+          {"GIZLANG_REHEARSAL_PARTS", parts.string()},
+          {"GIZLANG_REHEARSAL_MORE_PLUGINS", more_plugins.string()}};
+}
+
 Settings::Settings(const Options& options) {
   GivenByKey given = from_settings_file();
   add_variables(given);
@@ -178,10 +221,13 @@ Settings::Settings(const Options& options) {
   for (const fs::path& folder : options.plugin_path)
     if (!folder.empty()) plugin_path.push_back(resolved(folder));
   cache = user_cache_folder();
+  bundle = bundle_beside_core();
   Verbosity level = Verbosity::warning;
   for (const auto& [key, entry] : given) {
     if (key == "device") device = entry.text(), device_origin = entry.origin;
     if (key == "cache" && parse_switch(entry.text()) != true) cache = entry.folder();
+    if (key == "bundle" && parse_switch(entry.text()) != true) bundle = entry.folder();
+    if (key == "proof") proof = entry.proof_mode();
     if (key == "cache_limit") cache_limit = entry.bytes();
     if (key == "gpu_sources") sources = entry.folder();
     if (key == "memory_limit") memory_limit = entry.limit();
@@ -195,6 +241,7 @@ Settings::Settings(const Options& options) {
     if (!is_own(key)) foreign[key] = {with_home(joined(entry.values, ":")), entry.origin, entry.source()};
   }
   verbosity = level;
+  rehearse(rehearsal_in(given));
 
   if (options.device) device = *options.device, device_origin = "Options::device";
   if (options.cache) cache = folder_or_off(*options.cache);
@@ -208,6 +255,11 @@ Settings::Settings(const Options& options) {
     why_no_cache = options.cache || (given.contains("cache") && parse_switch(given.at("cache").text()) != true)
                        ? "the cache is switched off"
                        : "neither GIZLANG_CACHE nor HOME is set";
+}
+
+void Settings::rehearse(RehearsalPlan plan) {
+  rehearsal = std::move(plan);
+  if (!rehearsal.plugin.empty()) bundle = {};
 }
 
 void Settings::warn_of_unknown_keys(std::span<const std::string> plugins) const {

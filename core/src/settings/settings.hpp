@@ -32,6 +32,23 @@ struct ForeignSetting {
 /// Such as "cuda_library".
 [[nodiscard]] std::string plugin_key(std::string_view plugin, std::string_view key);
 
+/// When a device's fast paths are checked.
+enum class ProofMode { off, once, always };
+
+/// What `gizgpu bundle` asks of a run. See Rehearsal.
+struct RehearsalPlan {
+  /// The variables that give it to another process.
+  [[nodiscard]] std::map<std::string, std::string> as_variables() const;
+
+  /// The target. Both are empty for a usual run.
+  std::string plugin = {}, arch = {};
+  /// 0 is the target's own.
+  int compute_units = 0;
+  bool is_dry = false;
+  /// Where its parts go, and a folder of plugins that is searched last.
+  std::filesystem::path parts = {}, more_plugins = {};
+};
+
 struct Settings {
   /// Reads all three now. A bad value is an error that says where it stands.
   explicit Settings(const Options& options);
@@ -40,19 +57,23 @@ struct Settings {
   void warn_of_unknown_keys(std::span<const std::string> plugins) const;
   /// A usage error if `options` asks the open device of that plugin for something else than these settings.
   void require_agreement(const Options& options, std::string_view plugin) const;
+  /// A run that makes a bundle uses none.
+  void rehearse(RehearsalPlan plan);
 
   std::string device;
   /// Where `device` was set, for messages.
   std::string device_origin;
   /// All paths are absolute, so that they outlast a change of the working directory.
   std::vector<std::filesystem::path> plugin_path;
-  std::optional<std::filesystem::path> cache, sources;
+  std::optional<std::filesystem::path> cache, sources, bundle;
   std::string why_no_cache;
   /// A path or a file name, or empty for the one that fits the launcher.
   std::string mpi_library;
   ByteLimit memory_limit, pool_limit;
   std::int64_t cache_limit = std::int64_t{1} << 30;
   bool pool = true, tune = true, exact = false;
+  ProofMode proof = ProofMode::once;
+  RehearsalPlan rehearsal;
   /// By `plugin_key`.
   std::map<std::string, ForeignSetting> foreign;
 };

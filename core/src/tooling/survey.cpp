@@ -17,6 +17,8 @@ DeviceReport report_device(core::LoadedPlugin& plugin, int index, const core::Se
     const std::shared_ptr<core::Device> device = core::Device::open({&plugin, index}, settings);
     report.memory = device->backend.memory();
     report.name = device->backend.name();
+    report.driver = core::text_of(device->backend.info().driver);
+    report.proof = device->proof;
     report.target = device->backend.target();
     report.is_gpu = device->backend.is_gpu();
   } catch (const GpuError& error) {

@@ -15,8 +15,23 @@ using core::Device;
 using detail::Handles;
 
 std::optional<std::int64_t> known_winner(Device& device, const Contest& contest) {
-  const std::optional<std::int64_t> winner = device.tunings->find(contest.key);
-  return winner && std::ranges::find(contest.choices, *winner) != contest.choices.end() ? winner : std::nullopt;
+  const auto is_offered = [&](std::optional<std::int64_t> winner) {
+    return winner && std::ranges::find(contest.choices, *winner) != contest.choices.end();
+  };
+  std::optional<std::int64_t> winner = device.tunings->find(contest.key);
+  if (!is_offered(winner)) winner = device.bundle.winner(contest.key);
+  return is_offered(winner) ? winner : std::nullopt;
+}
+
+std::int64_t noted(Device& device, std::string_view key, std::int64_t choice) {
+  if (device.rehearsal) device.rehearsal->collect(key, choice);
+  return choice;
+}
+
+/// A checker's speed means nothing, and nor does that of a device that interprets what its bundle lacks.
+bool is_worth_timing(const Device& device) {
+  const core::Backend::Extensions& extensions = device.backend.extensions();
+  return extensions.checker == nullptr && (extensions.compiler != nullptr || !device.bundle.has_images());
 }
 
 /// The answer where it takes no measuring.
@@ -59,11 +74,11 @@ std::int64_t Gpu::tune_work(std::string_view key, List<std::int64_t> choices, de
   for (std::int64_t position = 0; const Buffer& buffer : preserve)
     static_cast<void>(Handles::place(device, buffer, {"tune", "preserve", position++}));
   const Contest contest = {key, choices, work, preserve};
-  if (const std::optional<std::int64_t> choice = settled_choice(device, contest)) return *choice;
+  if (const std::optional<std::int64_t> choice = settled_choice(device, contest)) return noted(device, key, *choice);
   if (device.thread_mode().tape != nullptr)
     throw_usage("tune cannot measure the key \"{}\" while recording. Run the work once before record.", key);
   const std::shared_ptr<Device> open = device_;  // `work` may drop this very handle.
-  return measured_choice(device, contest);
+  return noted(device, key, measured_choice(device, contest));
 }
 
 std::string Gpu::tunings() const { return core::to_lines(Handles::device(*this, "tunings").tunings->all()); }
@@ -103,9 +118,10 @@ std::int64_t tune_work(const Gpu& gpu, std::string_view key, List<std::int64_t> 
   Device& device = Handles::usable(gpu, "tune");
   const core::ModeScope trial(device.backend, {.is_trial = true});
   const Contest contest = {key, choices, work};
-  if (const std::optional<std::int64_t> choice = settled_choice(device, contest)) return *choice;
-  if (choices.size() == 1 || device.backend.extensions().checker != nullptr) return choices[0];
-  return measured_choice(device, contest);
+  const std::optional<std::int64_t> settled = settled_choice(device, contest);
+  if (choices.size() == 1) return choices[0];
+  if (settled) return noted(device, key, *settled);
+  return noted(device, key, is_worth_timing(device) ? measured_choice(device, contest) : choices[0]);
 }
 
 bool wants_every_choice(const Gpu& gpu) {
@@ -120,15 +136,16 @@ std::uint64_t tuning_epoch(const Gpu& gpu) {
 
 std::optional<std::int64_t> remembered(const Gpu& gpu, std::string_view key, detail::Callback<std::int64_t()> measure) {
   Device& device = Handles::usable(gpu, "tune");
-  if (const std::optional<std::int64_t> known = device.tunings->find(key); known || !device.settings.tune) return known;
+  if (const std::optional<std::int64_t> known = device.tunings->find(key)) return noted(device, key, *known);
+  if (const std::optional<std::int64_t> known = device.bundle.winner(key); known || !device.settings.tune) return known;
   const core::Claims::Claim claim(device.tuning_claims, "tune", key);
   device.tunings->look_again();
-  if (const std::optional<std::int64_t> known = device.tunings->find(key)) return known;
+  if (const std::optional<std::int64_t> known = device.tunings->find(key)) return noted(device, key, *known);
   const core::ModeScope trial(device.backend, {.is_trial = true});
   const std::int64_t measured = measure();
   ++device.counters.tunes;
   if (!device.modes.dry) device.tunings->keep(key, measured);
-  return measured;
+  return noted(device, key, measured);
 }
 
 }  // namespace library

@@ -52,6 +52,7 @@ plugin::Device* CheckPlugin::device_for(const Opening& opening) {
   target.compute_units = settings.count("compute_units", most_compute_units).value_or(target.compute_units);
 
   info.device_class = plugin::DeviceClass::software;
+  info.is_proven = true;  // The interpreter defines what is right.
   plugin::set_text(info.name, formatted("Checking interpreter ({})", target.arch));
   return new CheckDevice(target);
 }

@@ -3,6 +3,7 @@
 
 #include <giz/plugin/status.hpp>
 
+#include <algorithm>
 #include <vector>
 
 #include "codegen/src/support/fail.hpp"
@@ -26,11 +27,8 @@ constexpr Architecture architectures[] = {
 
 bool host_can_run([[maybe_unused]] const Architecture& architecture) {
 #if defined(__x86_64__)
-  const bool has_avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512cd");
-  const int widest = has_avx512 ? 64 : has_avx2 ? 32 : 16;
+  // A bundle's code may use all of its level, and a virtual machine may hide any part.
+  const int widest = __builtin_cpu_supports("x86-64-v4") ? 64 : __builtin_cpu_supports("x86-64-v3") ? 32 : 16;
   return architecture.instruction_set == InstructionSet::x86 && architecture.vector_bytes <= widest;
 #elif defined(__aarch64__)
   return architecture.instruction_set == InstructionSet::arm;
@@ -47,6 +45,12 @@ const Architecture& find_architecture(std::string_view name) {
   }
   if (name.empty()) throw_unavailable("the cpu device needs an x86-64 or a 64-bit Arm processor");
   throw_unavailable("\"{}\" is no architecture of the cpu device, which knows {}", name, joined(known));
+}
+
+const Architecture* best_for_host(ir::Table<const char*> names) {
+  for (const Architecture& architecture : architectures)
+    if (host_can_run(architecture) && std::ranges::count(names, architecture.name) > 0) return &architecture;
+  return nullptr;
 }
 
 ir::TargetInfo target_of(const Architecture& architecture, int threads) {

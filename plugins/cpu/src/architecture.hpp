@@ -1,6 +1,7 @@
 // The families of processors that kernels are printed for.
 #pragma once
 
+#include <giz/ir/program.hpp>
 #include <giz/ir/target_info.hpp>
 
 #include <cstdint>
@@ -24,6 +25,8 @@ struct Architecture {
 /// Throws `unavailable` for an unknown name. "" is this processor's.
 [[nodiscard]] const Architecture& find_architecture(std::string_view name);
 [[nodiscard]] bool host_can_run(const Architecture& architecture);
+/// The best of those that this processor runs, or null.
+[[nodiscard]] const Architecture* best_for_host(ir::Table<const char*> names);
 /// Its target, with this machine's caches and the given number of threads.
 [[nodiscard]] ir::TargetInfo target_of(const Architecture& architecture, int threads);
 

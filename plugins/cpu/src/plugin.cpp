@@ -1,12 +1,13 @@
 // Describing the processor, and opening it as a device.
 #include "plugins/cpu/src/plugin.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
 #include "codegen/src/support/fail.hpp"
-#include "plugins/cpu/src/device/compiling_device.hpp"
 #include "plugins/cpu/src/device/interpreting_device.hpp"
+#include "plugins/cpu/src/device/threaded_device.hpp"
 #include "plugins/cpu/src/host/machine.hpp"
 #include "plugins/cpu/src/print/printer.hpp"
 
@@ -24,6 +25,12 @@ const Architecture& architecture_for(const plugin::OpenRequest& request) {
     throw_unavailable("this processor cannot run code for {0}. The device \"check:{0}\" interprets it",
                       architecture.name);
   return architecture;
+}
+
+/// Null if the bundle has no code that this processor runs, or none for the architecture that is asked for.
+const Architecture* bundled_architecture(const plugin::OpenRequest& request, const Architecture& wanted) {
+  if (request.imitate == nullptr) return best_for_host(request.bundled);
+  return std::ranges::count(request.bundled, wanted.name) > 0 ? &wanted : nullptr;
 }
 
 bool is_llvm_off(const OwnSettings& settings) { return settings.word("library") == "off"; }
@@ -61,32 +68,39 @@ std::string CpuPlugin::image_of(std::string_view source, const ir::TargetInfo& t
   return ObjectCompiler(*library, Processor::any_of(architecture)).compile(source);
 }
 
-std::optional<LlvmLibrary> CpuPlugin::load_llvm(const OwnSettings& settings) {
-  std::optional<LlvmLibrary> library = find_llvm(settings);
-  if (library) {
-    log_debug(formatted("LLVM {} from {}", library->version(), library->path()));
-  } else if (!has_warned_.exchange(true)) {
-    host().log(plugin::LogLevel::warning,
-               formatted("the cpu device interprets its kernels, which is slow: {}", why_no_llvm(settings)).c_str());
-  }
-  return library;
+void CpuPlugin::warn_of_interpreting(const Opening& opening) {
+  if (has_warned_.exchange(true)) return;
+  std::string message =
+      formatted("the cpu device interprets its kernels, which is slow: {}", why_no_llvm(opening.settings));
+  if (!opening.request.bundled.empty())
+    append_formatted(message, ". The bundle is only for {}", joined(opening.request.bundled));
+  host().log(plugin::LogLevel::warning, message.c_str());
 }
 
 plugin::Device* CpuPlugin::device_for(const Opening& opening) {
   const auto& [request, settings, info, target] = opening;
-  const Architecture& architecture = architecture_for(request);
+  const Architecture& wanted = architecture_for(request);
   const int threads = settings.count("threads", max_threads).value_or(usable_processors());
-  std::optional<LlvmLibrary> library = load_llvm(settings);
-  target = target_of(architecture, library ? threads : 1);
+  std::optional<LlvmLibrary> library = find_llvm(settings);
+  if (library) log_debug(formatted("LLVM {} from {}", library->version(), library->path()));
+  const Architecture* const bundled = library ? nullptr : bundled_architecture(request, wanted);
+  const Architecture& architecture = bundled != nullptr ? *bundled : wanted;
+  const bool interprets = !library && bundled == nullptr;
+  target = target_of(architecture, interprets ? 1 : threads);
 
   // Devices of one name share their tunings.
-  const std::string_view variant = !library ? "interpreted" : request.imitate != nullptr ? architecture.name : "";
+  std::string_view variant = request.imitate != nullptr ? architecture.name : "";
+  if (!library) variant = interprets ? "interpreted" : "bundled";
   plugin::set_text(info.name, variant.empty() ? processor_name() : formatted("{}, {}", processor_name(), variant));
   info.device_class = plugin::DeviceClass::software;
-  if (!library) return new InterpretingDevice(host());
-  auto compiling = std::make_unique<CompilingDevice>(std::move(*library), architecture, threads);
-  plugin::set_text(info.compiler, compiling->compiler_identity());
-  return compiling.release();
+  if (interprets) {
+    warn_of_interpreting(opening);
+    return new InterpretingDevice(host());
+  }
+  if (library) plugin::set_text(info.driver, formatted("LLVM {}", library->version()));
+  auto device = std::make_unique<ThreadedDevice>(host(), std::move(library), architecture, threads);
+  plugin::set_text(info.compiler, device->compiler_identity());
+  return device.release();
 }
 
 }  // namespace giz::cpu

@@ -2,10 +2,8 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
 
 #include "plugins/common/src/shipped_plugin.hpp"
-#include "plugins/cpu/src/jit/llvm_library.hpp"
 
 namespace giz::cpu {
 
@@ -20,7 +18,7 @@ class CpuPlugin final : public ShippedPlugin {
                                      const OwnSettings& settings) const override;
   [[nodiscard]] plugin::Device* device_for(const Opening& opening) override;
 
-  [[nodiscard]] std::optional<LlvmLibrary> load_llvm(const OwnSettings& settings);
+  void warn_of_interpreting(const Opening& opening);
 
   std::atomic<bool> has_warned_ = false;
 };

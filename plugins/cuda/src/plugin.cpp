@@ -58,6 +58,8 @@ plugin::Device* CudaPlugin::device_for(const Opening& opening) {
   // Tunings are kept by name, and those of another architecture's kernels are not this card's.
   plugin::set_text(info.name, arch == native ? chip.name : formatted("{} as {}", chip.name, arch));
   plugin::set_text(info.compiler, formatted("CUDA {}", version_text(driver.version)));
+  plugin::set_text(info.driver, info.compiler);
+  info.is_proven = arch == "sm_90";
   info.reserve_bytes = streams::reserve_of_card(chip.memory_bytes);
   log_debug(formatted("{} is sm_{} and gets code for {}; {} is for CUDA {}", chip.name, chip.capability, arch,
                       driver.path, version_text(driver.version)));

@@ -77,6 +77,7 @@ plugin::Device* HipPlugin::device_for(const Opening& opening) {
   info.device_class = plugin::DeviceClass::gpu;
   plugin::set_text(info.name, chip.name);
   plugin::set_text(info.compiler, compiler->identity());
+  plugin::set_text(info.driver, formatted("HIP {}", driver.version_text()));
   info.reserve_bytes = chip.reserve_bytes();
   log_debug(formatted("{} is {}; {} is HIP {}; comgr is {}", chip.name, chip.target, driver.path, driver.version_text(),
                       comgr_file));

@@ -19,7 +19,10 @@ using Texts = std::vector<std::string>;
 
 class CudaRuntime : public testing::Test {
  protected:
-  CudaRuntime() { stand_in::reset(); }
+  CudaRuntime() {
+    setenv("GIZLANG_PROOF", "off", 1);  // No kernel really runs.
+    stand_in::reset();
+  }
   void TearDown() override {
     EXPECT_EQ(stand_in::violations(), Texts());
     EXPECT_EQ(stand_in::leaks(), Texts());

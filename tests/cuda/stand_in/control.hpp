@@ -1,12 +1,15 @@
 // How a test steers the stand-in CUDA driver, and what it can ask of it.
 //
 // The stand-in rejects what the real driver rejects, and also notes misuse that the real one would let pass. Queued
-// work runs only when something waits for it. Copies and cuBLAS's products really happen; a kernel is only noted.
+// work runs only when something waits for it. Copies and cuBLAS's products really happen; a kernel is only noted,
+// unless the test runs it.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,6 +25,8 @@ struct Card {
   std::size_t memory_bytes = std::size_t{4} << 30;
 };
 
+struct RanKernel;
+
 struct Machine {
   int driver_version = 13000;
   std::vector<Card> cards = {Card{}};
@@ -31,6 +36,8 @@ struct Machine {
   bool is_stub = false;
   /// Whether its cards can reach each other's memory.
   bool has_peer_links = true;
+  /// Does a kernel's work, given the memory from each of its leading addresses on. A failure ruins the context.
+  std::function<cu::Result(const RanKernel&, const std::vector<std::span<std::byte>>&)> run_kernel = {};
 };
 
 /// Forgets everything, as a new process on that machine would.

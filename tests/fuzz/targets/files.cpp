@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/src/bundle/bundle_file.hpp"
 #include "core/src/kernels/disk_cache.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/tuning/tunings_file.hpp"
@@ -200,10 +201,28 @@ Target cache_entry() {
   return {"cache_entry", run, {entry}};
 }
 
+/// An input that has no header of its own gets a sound one, or else none would pass the checksum.
+Target bundle() {
+  const auto run = [](std::string_view input) {
+    const fs::path file = saved(input.starts_with('g') ? std::string(input) : core::with_bundle_header(input));
+    return reading(file, [&] {
+      const core::Bundle read = core::read_bundle(file);
+      for (const auto& target : read)
+        for (const auto& entry : target.second.machines)
+          require(entry.first.compute_units > 0 && entry.first.l2_bytes >= 0, "a machine can be scheduled for");
+      require(core::read_bundle(saved(core::encoded(read))) == read, "a bundle survives being saved again");
+    });
+  };
+  const std::string whole = core::encoded(
+      {{"cpu:avx2", {{{"name", "an\n3:image"}}, {{{"model", 8, 32768, 0, true}, {{"key", -1}, {"", 64}}}}}},
+       {"cuda:sm_90", {{}, {{{"", 132}, {}}}}}});
+  return {"bundle", run, {whole, whole.substr(whole.find('\n') + 1)}};
+}
+
 }  // namespace
 
 std::vector<Target> file_targets() {
-  return {npy(), npz(), safetensors(), shard_index(), gguf(), tunings(), settings(), cache_entry()};
+  return {npy(), npz(), safetensors(), shard_index(), gguf(), tunings(), settings(), cache_entry(), bundle()};
 }
 
 }  // namespace giz::fuzz

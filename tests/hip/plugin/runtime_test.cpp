@@ -41,6 +41,7 @@ class HipRuntime : public testing::Test {
       GTEST_SKIP() << "needs conda-forge's comgr; ./dev setup installs it";
     }
     setenv("GIZLANG_HIP_COMPILER_LIBRARY", comgr_path, 1);
+    setenv("GIZLANG_PROOF", "off", 1);
     setenv("GIZLANG_GPU_SOURCES", (test::private_home.path() / "sources").c_str(), 1);
     stand_in::reset();
   }

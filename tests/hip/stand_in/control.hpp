@@ -9,6 +9,7 @@
 // | GIZLANG_HIP_COMPILER_LIBRARY | comgr, beside which lies the libLLVM that it compiles with            |
 // | STAND_IN_HIP_TARGET          | its one card, unless a test calls `reset`                             |
 // | STAND_IN_HIP_LEAVES_COMGR    | when set: hipInit does not load comgr, as the real one does           |
+// | STAND_IN_HIP_WRONG_LAYOUT    | when set: each lane gets its sums of floats in another order          |
 #pragma once
 
 #include <cstddef>

@@ -2,6 +2,7 @@
 // AMD's table of formats. Nothing is shared with the printer, so that a mistake there shows.
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "codegen/src/support/float_bits.hpp"
 #include "tests/hip/stand_in/kernel.hpp"
@@ -96,9 +97,10 @@ void multiply(Lanes lanes) {
     for (int modifier = Operands.c + 1; modifier < Operands.count; ++modifier)
       if (operands[modifier].get<std::uint8_t>() != 0) report("the stand-in has no model of broadcasts and clamps");
   }
+  static const int swap = std::is_same_v<Number, float> && std::getenv("STAND_IN_HIP_WRONG_LAYOUT") != nullptr ? 1 : 0;
   for (int lane = 0; lane < std::ssize(lanes); ++lane) {
     for (int e = 0; e < Shape.sums; ++e) {
-      const Number *row = a[Shape.row(lane / side, e)], *column = b[lane % side];
+      const Number *row = a[Shape.row(lane / side, e ^ swap)], *column = b[lane % side];
       auto sum = lanes[lane]->operands[Operands.c].template get<Number>(e);
       for (int k = 0; k < Shape.depth; ++k) sum += row[k] * column[k];
       lanes[lane]->result.set(sum, e);

@@ -1,5 +1,7 @@
 #include "tests/metal/plugin/fixture.hpp"
 
+#include <cstdlib>
+
 #include "plugins/common/src/library.hpp"
 #include "tests/support/devices.hpp"
 
@@ -14,7 +16,10 @@ const apple::StandIn& stand_in() {
   return *entry();
 }
 
-OnMetalStandIn::OnMetalStandIn() { machine = {}; }
+OnMetalStandIn::OnMetalStandIn() {
+  machine = {};
+  setenv("GIZLANG_PROOF", "off", 1);
+}
 
 void OnMetalStandIn::TearDown() { EXPECT_EQ(stand_in().live_objects(), std::vector<std::string>()); }
 

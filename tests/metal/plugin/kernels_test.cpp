@@ -111,15 +111,18 @@ TEST_F(MetalKernels, ACompileErrorHasMetalsLog) {
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "program_source:1:24: error", status.failure->message);
 }
 
-TEST_F(MetalKernels, AnUnknownMatrixLayoutIsAnErrorWithARemedyThatWorks) {
+TEST_F(MetalKernels, AnUnknownMatrixLayoutCostsOnlyTheMatrixUnits) {
+  setenv("GIZLANG_PROOF", "on", 1);
+  EXPECT_EQ(open_metal().target().matrix_units.size(), 2U);
   machine.holds_matrices_by_columns = true;
+  testing::internal::CaptureStderr();
   const Gpu gpu = open_metal();
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "does without the 8x8x8 matrix unit",
+                      testing::internal::GetCapturedStderr());
+  EXPECT_TRUE(gpu.target().matrix_units.empty());
   gpu.force(0);
   const Array a = Tensor::from({1, 2, 3, 4}).reshape({2, 2}).on(gpu).cast(f16);
-  const auto square = [&] { return gpu.download(a.matmul(a).cast(f32).buffer()); };
-  EXPECT_TRUE(throws(Kind::unavailable, {"simdgroup_matrix", "GIZLANG_EXACT=on"}, square));
-  gpu.set_exact(true);
-  EXPECT_EQ(square(), (std::vector<float>{7, 10, 15, 22}));
+  EXPECT_EQ(gpu.download(a.matmul(a).cast(f32).buffer()), (std::vector<float>{7, 10, 15, 22}));
 }
 
 TEST_F(MetalKernels, WhatMetalCannotDoIsRefused) {

@@ -66,7 +66,7 @@ struct GpuStats {
   std::int64_t tunes = 0;     ///< Keys measured.
   /// Blocks taken from the driver, buffers that needed none, copies to the host, and calls of `sync`.
   std::int64_t driver_allocations = 0, pool_hits = 0, downloads = 0, syncs = 0;
-  std::int64_t cache_hits = 0;  ///< Kernels read from the disk cache.
+  std::int64_t cache_hits = 0;  ///< Kernels read from the disk cache or a bundle.
   /// Where a driver takes work in batches: those handed to it, and the pipelines that it built. 0 elsewhere.
   std::int64_t submits = 0, pipelines = 0;
 };

@@ -71,6 +71,11 @@ struct DeviceInfo {
   char compiler[256] = {};
   /// Memory that the core leaves to the driver and to other processes.
   std::int64_t reserve_bytes = 0;
+  /// The driver and its version, where the plugin knows them.
+  char driver[127] = {};
+  /// This plugin's code for the architecture has passed `gizgpu check` on real hardware. Otherwise the core checks each
+  /// matrix unit and async path on first use, on a second device that it opens with the same request.
+  bool is_proven = false;
 };
 
 /// Which device to open. All that it points to, but for `borrowed`, lasts only for the call.
@@ -83,6 +88,9 @@ struct OpenRequest {
   const ir::TargetInfo* imitate = nullptr;
   /// The user's own driver object, to be used and never destroyed. A plugin that takes none is `unavailable`.
   void* borrowed = nullptr;
+  /// The architectures for which the core holds images of the CrossCompiler's. A device that finds no compiler may open
+  /// as one of these, and is then handed the source of any kernel that has no image.
+  ir::Table<const char*> bundled = {};
 };
 
 /// Makes images with no device, for kernels that are shipped compiled. `Plugin::query` gives it.

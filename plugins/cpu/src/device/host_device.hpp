@@ -1,4 +1,4 @@
-// What the compiling and the interpreting device share: buffers in the host's own memory.
+// What the threaded and the interpreting device share: buffers in the host's own memory.
 #pragma once
 
 #include <giz/plugin.hpp>
@@ -28,6 +28,7 @@ class HostKernel : public plugin::Kernel {
   [[nodiscard]] ir::Table<std::uint32_t> parameter_sizes() const noexcept override;
   Status slots(std::int32_t threads, std::int64_t& count) noexcept override;
   [[nodiscard]] const ir::Program& program() const { return *program_; }
+  [[nodiscard]] virtual bool is_compiled() const { return false; }
   /// One slot for each buffer's address, and then one for each scalar.
   void append_arguments(const plugin::Launch& launch, std::vector<std::uint64_t>& slots) const;
 

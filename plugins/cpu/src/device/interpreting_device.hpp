@@ -1,9 +1,12 @@
-// The device for machines without libLLVM.
+// The device for machines with neither libLLVM nor a bundle.
 #pragma once
 
 #include "plugins/cpu/src/device/host_device.hpp"
 
 namespace giz::cpu {
+
+/// Runs the launch of a HostKernel to its end, on the calling thread.
+Status interpret_launch(const plugin::Host& host, const plugin::Launch& launch) noexcept;
 
 /// Runs each launch to its end on the core's interpreter, so nothing is ever left in its queue.
 class InterpretingDevice final : public HostDevice {

@@ -5,11 +5,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <mutex>
 #include <string_view>
 
 #include "plugins/metal/src/device/kernel.hpp"
-#include "plugins/metal/src/device/matrix_layout.hpp"
 
 namespace giz::metal {
 namespace {
@@ -66,7 +64,6 @@ class MetalDevice final : public plugin::Device,
       if (image.program == nullptr)
         throw_failed(FailureKind::unavailable,
                      "a raw kernel takes its buffers by address, and Metal's have none. Write it with Builder.");
-      if (image.program->uses(ir::Op::tile_multiply)) require_known_matrix_layout();
       kernel =
           std::make_unique<MetalKernel>(*objc_, device_.get(), *image.program, image.image.data, pipelines_).release();
     });
@@ -125,18 +122,10 @@ class MetalDevice final : public plugin::Device,
     return buffer.contents() + region.offset;
   }
 
-  void require_known_matrix_layout() {
-    const std::lock_guard lock(layout_mutex_);
-    if (!layout_is_confirmed_) confirm_matrix_layout(*objc_, device_.get());
-    layout_is_confirmed_ = true;
-  }
-
   std::shared_ptr<const Runtime> objc_;
   Ref<mtl::Device> device_;
   Queue queue_;
   std::atomic<std::int64_t> pipelines_ = 0;
-  std::mutex layout_mutex_;
-  bool layout_is_confirmed_ = false;
 };
 
 }  // namespace

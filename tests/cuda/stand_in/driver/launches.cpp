@@ -30,6 +30,17 @@ void require_live_memory(const RanKernel& kernel) {
   }
 }
 
+Result run_by_test(const RanKernel& kernel) {
+  std::vector<std::span<std::byte>> buffers;
+  for (std::size_t at = 0; at < kernel.arguments.size(); ++at) {
+    const auto address = kernel.argument<cu::Address>(at);
+    const auto [allocation, offset] = allocation_at(address);
+    if (allocation == nullptr) break;
+    buffers.emplace_back(device_bytes(kernel.card, address, 1), allocation->bytes - offset);
+  }
+  return state().machine.run_kernel(kernel, buffers);
+}
+
 void launch(cu::Function function, const cu::LaunchConfig& config, void** arguments, void** extra) {
   KernelRun run = prepare_kernel(function, config, arguments, extra);
   for (unsigned at = 0; at < config.attribute_count; ++at) {
@@ -89,8 +100,9 @@ Work to_work(KernelRun run) {
   return [run = std::move(run)] {
     find_anywhere(state().functions, run.function);
     require_live_memory(run.facts);
-    if (const Result fault = std::exchange(state().next_fault, Result::success); fault != Result::success)
-      give(state().contexts[run.facts.card].sticky = fault);
+    const Result fault =
+        state().machine.run_kernel ? run_by_test(run.facts) : std::exchange(state().next_fault, Result::success);
+    if (fault != Result::success) give(state().contexts[run.facts.card].sticky = fault);
     state().ran.push_back(run.facts);
   };
 }

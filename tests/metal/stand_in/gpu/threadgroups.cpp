@@ -66,8 +66,7 @@ constexpr stand_in_gpu::Services services = {
           thread.right = right;
           thread.addend = addend;
           stop_at(Stop::multiply, __builtin_return_address(0));
-        },
-    .place_of_element = [](unsigned element) { return place_of(running->lane, element); }};
+        }};
 
 void shuffle(std::span<Thread> lanes) {
   std::array<unsigned, simd_width> values;

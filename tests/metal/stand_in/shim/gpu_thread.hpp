@@ -13,8 +13,6 @@ struct Services {
   unsigned (*shuffle)(unsigned value, unsigned source_lane);
   /// Each points to the two elements that the thread holds of an 8 x 8 block.
   void (*multiply_accumulate)(float* result, const float* left, const float* right, const float* addend);
-  /// Counted row by row.
-  unsigned (*place_of_element)(unsigned element);
 };
 
 struct Thread {

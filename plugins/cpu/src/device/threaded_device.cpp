@@ -1,5 +1,5 @@
-// The device that compiles kernels with LLVM and runs them on all cores.
-#include "plugins/cpu/src/device/compiling_device.hpp"
+// The device that runs machine code on all cores: LLVM's, or a bundle's.
+#include "plugins/cpu/src/device/threaded_device.hpp"
 
 #include <cstring>
 #include <utility>
@@ -8,6 +8,7 @@
 #include "codegen/src/support/text.hpp"
 #include "plugins/common/src/failure.hpp"
 #include "plugins/common/src/hash.hpp"
+#include "plugins/cpu/src/device/interpreting_device.hpp"
 #include "plugins/cpu/src/load/link.hpp"
 #include "plugins/cpu/src/print/printer.hpp"
 #include "plugins/cpu/src/run/cost.hpp"
@@ -37,6 +38,8 @@ class CompiledKernel final : public HostKernel {
   ~CompiledKernel() override {
     static_cast<void>(as_status([&] { queue_.wait_for(last_launch_); }));
   }
+
+  [[nodiscard]] bool is_compiled() const override { return true; }
 
   void submit(const plugin::Launch& launch, List<std::uint64_t> arguments) {
     queue_.submit(task(launch, arguments), arguments);
@@ -93,35 +96,53 @@ void write_arguments(const std::uint64_t* arguments, std::byte* /*shared*/, std:
 
 }  // namespace
 
-CompilingDevice::CompilingDevice(LlvmLibrary library, const Architecture& architecture, int threads)
-    : llvm_(std::move(library)),
+ThreadedDevice::ThreadedDevice(const plugin::Host& host, std::optional<LlvmLibrary> library,
+                               const Architecture& architecture, int threads)
+    : host_(host),
+      llvm_(std::move(library)),
+      instruction_set_(architecture.instruction_set),
       threads_(threads),
-      compiler_(llvm_, Processor::of_host(llvm_, architecture)),
-      queue_(threads) {}
-
-std::string CompilingDevice::compiler_identity() const {
-  const Processor& processor = compiler_.processor();
-  return formatted("LLVM {}, {} {:016x}", llvm_.version(), processor.name, hash_of(processor.features + llvm_.path()));
+      queue_(threads) {
+  if (llvm_) compiler_.emplace(*llvm_, Processor::of_host(*llvm_, architecture));
 }
 
-Status CompilingDevice::compile(plugin::Bytes source, plugin::Sink& image) noexcept {
+std::string ThreadedDevice::compiler_identity() const {
+  if (!llvm_ || !compiler_) return {};
+  const Processor& processor = compiler_->processor();
+  return formatted("LLVM {}, {} {:016x}", llvm_->version(), processor.name,
+                   hash_of(processor.features + llvm_->path()));
+}
+
+Status ThreadedDevice::compile(plugin::Bytes source, plugin::Sink& image) noexcept {
   return as_status([&] {
     if (!source.view().starts_with(source_heading)) refuse_raw_kernel();
-    const std::string object = compiler_.compile(source.view());
+    const std::string object = compiler_.value().compile(source.view());
     image.append(object.data(), object.size());
   });
 }
 
-Status CompilingDevice::load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept {
+void ThreadedDevice::tell_of_interpreting(const ir::Program& program) {
+  const std::string message = formatted(
+      "the bundle lacks the kernel \"{}\" and there is no libLLVM, so it is interpreted, which is slow. "
+      "GIZLANG_LOG=debug names any others.",
+      program.name);
+  host_.log(has_interpreted_.exchange(true) ? plugin::LogLevel::debug : plugin::LogLevel::warning, message.c_str());
+}
+
+Status ThreadedDevice::load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept {
   return as_status([&] {
     if (image.program == nullptr) refuse_raw_kernel();
-    const LinkedKernel linked =
-        link_kernel(image.image.view(), KernelSymbols(*image.program), compiler_.processor().instruction_set);
+    if (!compiler_ && image.image.view().starts_with(source_heading)) {
+      tell_of_interpreting(*image.program);
+      kernel = std::make_unique<HostKernel>(image, 1).release();
+      return;
+    }
+    const LinkedKernel linked = link_kernel(image.image.view(), KernelSymbols(*image.program), instruction_set_);
     kernel = std::make_unique<CompiledKernel>(image, threads_, linked, code_heap_, queue_).release();
   });
 }
 
-Status CompilingDevice::write(const plugin::Region& to, const std::byte* from) noexcept {
+Status ThreadedDevice::write(const plugin::Region& to, const std::byte* from) noexcept {
   return as_status([&] {
     const auto bytes = static_cast<std::size_t>(to.bytes);
     if (to.bytes > max_queued_write_bytes || queue_.has_reached(queue_.position())) {
@@ -136,14 +157,18 @@ Status CompilingDevice::write(const plugin::Region& to, const std::byte* from) n
   });
 }
 
-Status CompilingDevice::read(const plugin::Region& from, std::byte* to) noexcept {
+Status ThreadedDevice::read(const plugin::Region& from, std::byte* to) noexcept {
   return as_status([&] {
     queue_.wait_for(queue_.position());
     std::memmove(to, data_of(from), static_cast<std::size_t>(from.bytes));
   });
 }
 
-Status CompilingDevice::launch(const plugin::Launch& launch) noexcept {
+Status ThreadedDevice::launch(const plugin::Launch& launch) noexcept {
+  if (!static_cast<const HostKernel*>(launch.kernel)->is_compiled()) {
+    const Status drained = as_status([&] { queue_.wait_for(queue_.position()); });
+    return drained.ok() ? interpret_launch(host_, launch) : drained;
+  }
   return as_status([&] {
     auto& kernel = *static_cast<CompiledKernel*>(launch.kernel);
     arguments_ = {static_cast<std::uint64_t>(launch.grid.blocks())};
@@ -152,10 +177,11 @@ Status CompilingDevice::launch(const plugin::Launch& launch) noexcept {
   });
 }
 
-Status CompilingDevice::signal(plugin::Fence*& fence) noexcept { return hand_over<QueueFence>(fence, queue_); }
+Status ThreadedDevice::signal(plugin::Fence*& fence) noexcept { return hand_over<QueueFence>(fence, queue_); }
 
-plugin::Extension* CompilingDevice::query(const char* extension) noexcept {
-  return std::string_view(extension) == Compiler::name ? static_cast<Compiler*>(this) : HostDevice::query(extension);
+plugin::Extension* ThreadedDevice::query(const char* extension) noexcept {
+  if (compiler_ && std::string_view(extension) == Compiler::name) return static_cast<Compiler*>(this);
+  return HostDevice::query(extension);
 }
 
 }  // namespace giz::cpu

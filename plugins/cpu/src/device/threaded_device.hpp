@@ -1,6 +1,8 @@
-// The device that compiles kernels with LLVM and runs them on all cores.
+// The device that runs machine code on all cores: LLVM's, or a bundle's.
 #pragma once
 
+#include <atomic>
+#include <optional>
 #include <string>
 
 #include "plugins/cpu/src/device/host_device.hpp"
@@ -10,11 +12,13 @@
 
 namespace giz::cpu {
 
-class CompilingDevice final : public HostDevice, private plugin::Compiler {
+class ThreadedDevice final : public HostDevice, private plugin::Compiler {
  public:
-  CompilingDevice(LlvmLibrary library, const Architecture& architecture, int threads);
+  /// Without a library it has no Compiler, and interprets a kernel that it is handed as source.
+  ThreadedDevice(const plugin::Host& host, std::optional<LlvmLibrary> library, const Architecture& architecture,
+                 int threads);
 
-  /// All that decides the machine code besides the program and the target.
+  /// All that decides the machine code besides the program and the target. Empty without a library.
   [[nodiscard]] std::string compiler_identity() const;
 
   Status load(const plugin::KernelImage& image, plugin::Kernel*& kernel) noexcept override;
@@ -26,10 +30,14 @@ class CompilingDevice final : public HostDevice, private plugin::Compiler {
 
  private:
   Status compile(plugin::Bytes source, plugin::Sink& image) noexcept override;
+  void tell_of_interpreting(const ir::Program& program);
 
-  const LlvmLibrary llvm_;
+  const plugin::Host host_;
+  const std::optional<LlvmLibrary> llvm_;
+  const InstructionSet instruction_set_;
   const int threads_;
-  ObjectCompiler compiler_;
+  std::optional<ObjectCompiler> compiler_;
+  std::atomic<bool> has_interpreted_ = false;
   CodeHeap code_heap_;
   WorkQueue queue_;
   std::vector<std::uint64_t> arguments_;  // Kept from call to call, so that a launch allocates nothing.
