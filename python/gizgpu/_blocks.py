@@ -6,6 +6,7 @@ it rebinds would keep the new value whatever the condition. Both show in the sou
 
 import ast
 import functools
+import itertools
 import linecache
 import types
 from collections.abc import Iterable, Iterator
@@ -58,6 +59,14 @@ class BodyCheck:
                 )
 
 
+def follows_a_with(frame: types.FrameType) -> bool:
+    """False only if the source shows that the frame's `with` does not come right after another."""
+    source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
+    tree = _parse(source)
+    block, _ = _find_block(tree.body, frame.f_lineno, [[]])
+    return block is None or block in _after_a_with(tree)
+
+
 @functools.lru_cache(maxsize=16)
 def _parse(source: str) -> ast.Module:
     try:
@@ -100,6 +109,12 @@ def _find_block(body: list[ast.stmt], line: int, later: list[_Path]) -> tuple[_B
         if isinstance(statement, _Block) and line <= max(statement.lineno, statement.body[0].lineno - 1):
             return statement, following
     return None, []
+
+
+@functools.lru_cache(maxsize=16)
+def _after_a_with(tree: ast.Module) -> set[ast.AST]:
+    pairs = (pair for node in ast.walk(tree) for pair in itertools.pairwise(ast.iter_child_nodes(node)))
+    return {after for before, after in pairs if isinstance(before, ast.With)}
 
 
 def _jumps_out(nodes: Iterable[ast.AST], *, in_own_loop: bool) -> Iterator[ast.stmt]:

@@ -43,6 +43,8 @@ class _Fused:
 
     def _call_with_numbers(self, given: dict[Any, Any], positional: int) -> Any:
         places = [place for place, argument in given.items() if isinstance(argument, Array)]
+        if not places:
+            raise TypeError("a fused function needs at least one Array. Convert its arguments with gizgpu.asarray.")
 
         def of_arrays(*stand_ins: Array) -> Any:
             taken = given | dict(zip(places, stand_ins))

@@ -79,7 +79,8 @@ class Builder(_base.BuilderBase):
 
     def otherwise(self) -> _t.ContextManager[None]:
         """`with k.otherwise():` follows a `when`, and runs its body in the other threads."""
-        if self._last_branch is None or self._last_branch[0] is not _sys._getframe(1):
+        frame = _sys._getframe(1)
+        if self._last_branch is None or self._last_branch[0] is not frame or not _blocks.follows_a_with(frame):
             raise _errors.UsageError("`with k.otherwise():` must directly follow a `with k.when(c):` of its function.")
         return self._branch(~self._last_branch[1], then=None)
 

@@ -66,6 +66,11 @@ def test_what_cannot_be_fused_is_refused(body, error, words):
         gizgpu.fuse(body)(gizgpu.asarray(X))
 
 
+def test_another_librarys_array_is_refused():
+    with pytest.raises(TypeError, match="asarray"):
+        gizgpu.fuse(lambda x: x + 1)(X)
+
+
 def test_attention_takes_functions_of_the_score_and_the_mask():
     q, key, value = np.random.default_rng(0).normal(size=(3, 1, 2, 10, 8)).astype(np.float32)
     slopes, documents = np.array([0.5, 0.25], np.float32), np.array([0] * 4 + [1] * 6, np.int32)

@@ -41,7 +41,7 @@ WHOLE = np.arange(-16, 16, dtype=np.int32)
         lambda a, b: 17 // b + -17 % b,
         lambda a, b: a**2 - b**3 + a**4 + a**1,
         lambda a, b: (a << 2 | 1) ^ (~b & 12) - (a >> 1) + abs(-a),
-        lambda a, b: np.int32(3) * a - (5 - b),
+        lambda a, b: np.int32(3) * +a - (5 - b),
     ],
 )
 def test_operators_are_numpys(formula):
@@ -260,6 +260,15 @@ def carries_in_a_list(k, i):
     return total
 
 
+def has_a_distant_otherwise(k, i):
+    for j in range(2):
+        with k.when(i == j):
+            k.exit()
+    with k.otherwise():
+        k.exit()
+    return i
+
+
 def has_a_stray_otherwise(k, i):
     with k.otherwise():
         return i
@@ -278,6 +287,7 @@ def has_a_stray_otherwise(k, i):
         (rebinds_a_variable, "`total` is reassigned in this loop"),
         (rebinds_in_a_while, "`i` is reassigned in this loop"),
         (carries_in_a_list, "reassigned"),
+        (has_a_distant_otherwise, "must directly follow"),
         (has_a_stray_otherwise, "must directly follow"),
     ],
 )

@@ -62,6 +62,11 @@ def test_attention_example(hopper, length, depth, causal):
     np.testing.assert_allclose(np.asarray(out), expected, atol=4e-3)
 
 
+def test_an_empty_part_is_refused():
+    with pytest.raises(gizgpu.UsageError, match="no rows"):
+        print(tiles.Tiling(16, 16, 8, 0, 4).parts)
+
+
 def test_gathered_rows_a_computed_operand_and_a_fused_bias():
     tiling = tiles.Tiling(16, 16, 8, 4, 4)
 

@@ -99,7 +99,14 @@ void bind_tilings(nb::module_& module) {
            "part_rows"_a, "part_columns"_a, "stages"_a = 2, nb::kw_only(), "cluster"_a = 1, "multicast"_a = Side::right,
            "ping_pong"_a = false, "swapped"_a = false, "resident"_a = 1)
       .def_ro("multicast", &Tiling::multicast)
-      .def_prop_ro("parts", &Tiling::parts, "How many cover a tile.")
+      .def_prop_ro(
+          "parts",
+          [](const Tiling& self) {
+            if (self.part_rows < 1 || self.part_columns < 1)
+              raise_error("UsageError", "Tiling: a part has no rows or no columns.");
+            return self.parts();
+          },
+          "How many cover a tile.")
       .def(
           "__eq__", [](const Tiling& a, const Tiling& b) { return a == b; }, nb::is_operator())
       .def("__hash__", [](const Tiling& self) { return (self.rows * 31LL + self.columns) * 31 + self.stages; })

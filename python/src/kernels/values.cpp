@@ -161,6 +161,7 @@ void bind_value_classes(nb::module_& lang) {
   nb::class_<KernelVariable, KernelValue> variables(
       lang, "Variable", "A Value that can change, by `set` or `+=`, and so leave a branch or go round a loop.");
   values.def_prop_ro("dtype", [](const Value& value) { return value.dtype(); })
+      .def("__pos__", [](const Value& value) { return value; })
       .def("__len__", [](const Value& value) { return value.elements(); })
       .def("__getitem__", element_of)
       .def("__getitem__", slice_of)
