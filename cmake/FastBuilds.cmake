@@ -31,6 +31,20 @@ function(giz_compile_apart)
   set_property(SOURCE ${sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
+# For the folders of a target's src/ that write kernels, or run once. They build in half the time.
+function(giz_optimize_barely target)
+  foreach(folder IN LISTS ARGN)
+    cmake_path(SET pattern NORMALIZE src/${folder}/*.cpp)
+    file(GLOB sources ${pattern})
+    foreach(source IN LISTS sources)
+      # An option on the source itself would take it out of its batch.
+      get_property(batch SOURCE ${source} PROPERTY UNITY_GROUP)
+      set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${batch}_cxx.cxx
+        PROPERTY COMPILE_OPTIONS $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-Og>)
+    endforeach()
+  endforeach()
+endfunction()
+
 # For a target that mostly writes kernels or their text, once each. It builds in three quarters of the time.
 function(giz_optimize_lightly target)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -12,3 +12,4 @@ target_include_directories(giz_core SYSTEM PRIVATE ${Boost_INCLUDE_DIRS} ${GIZGP
 set_property(SOURCE src/plugins/catalog.cpp PROPERTY COMPILE_DEFINITIONS
   GIZGPU_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}" GIZGPU_INSTALLED_PLUGINS="${CMAKE_INSTALL_FULL_LIBDIR}/gizgpu")
 giz_optimize_moderately(giz_core)
+giz_optimize_barely(giz_core plugins settings tooling tuning)

@@ -7,3 +7,4 @@ target_include_directories(giz_tensor SYSTEM PRIVATE
   ${GIZGPU_XXHASH_INCLUDE_DIR}
   $<TARGET_PROPERTY:nlohmann_json::nlohmann_json,INTERFACE_INCLUDE_DIRECTORIES>)
 giz_optimize_moderately(giz_tensor)
+giz_optimize_barely(giz_tensor attention composed convolution files indexed lines npz quantized resample sampling sort)

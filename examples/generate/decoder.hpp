@@ -32,6 +32,8 @@ class Decoder {
   /// A model that cannot fit beside a cache of `least_tokens` is refused before any weight is read.
   Decoder(DecoderConfig config, Checkpoint& checkpoint, std::optional<giz::Quantization> quantization,
           std::int64_t least_tokens, Split split = {});
+  /// As Matrix::round_activations, for all but the routers.
+  void round_activations();
 
   [[nodiscard]] giz::Gpu gpu() const { return frequencies_.gpu(); }
   [[nodiscard]] giz::DType dtype() const { return dtype_; }

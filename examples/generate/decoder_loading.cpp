@@ -121,6 +121,13 @@ Decoder::Decoder(DecoderConfig config, Checkpoint& checkpoint, std::optional<giz
   }
 }
 
+void Decoder::round_activations() {
+  head_.round_activations();
+  for (auto& [attention, feed_forward] : layers_)
+    for (Matrix* const matrix : {&attention.qkv, &attention.out, &feed_forward.gate_and_up, &feed_forward.down})
+      matrix->round_activations();
+}
+
 double Decoder::cache_bytes_of_token() const {
   return static_cast<double>(2 * size_of(dtype_) * config_.key_heads * config_.head_width) *
          static_cast<double>(config_.layers);

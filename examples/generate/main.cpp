@@ -21,7 +21,7 @@ struct Request {
   std::int64_t batch = 128;
   std::optional<std::int64_t> cache_tokens;
   bool chat = false, ignore_end = false, ids = false, profile = false;
-  bool batch_invariant = false;
+  bool batch_invariant = false, round_activations = false;
 };
 
 /// What the prompts ask for.
@@ -165,6 +165,7 @@ void generate(const Request& request) {
   const std::unique_ptr<Checkpoint> checkpoint = model.open_weights(gpu);
   Report report(gpu, request.profile);
   Decoder decoder(model.config, *checkpoint, quantization, longest, split);
+  if (request.round_activations) decoder.round_activations();
   const std::int64_t room = cache_room(decoder);
   const BatchShape shape = BatchShape::of(job.sequences, request.batch, request.cache_tokens.value_or(room));
   Batch batch(std::move(decoder), model.generation.choice, shape);
@@ -221,6 +222,8 @@ int main(int argc, char** argv) {
                  .most = 100},
                 {.name = "seed", .variable = &generation.seed, .help = "of the draws", .most = 0x1p53},
                 {"quantize", &request.quantize, "8 or 4: pack the weights to so many bits"},
+                {"round-activations", &request.round_activations,
+                 "round what meets packed weights to 8 bits, which a processor multiplies faster"},
                 {"random-weights", &request.random_weights,
                  "a config.json to run with no other file, in place of --model"},
                 {"ids", &request.ids, "print token ids: the prompt's, and on a second line the new ones"},

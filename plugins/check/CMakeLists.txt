@@ -1,1 +1,2 @@
 giz_add_shipped_plugin(check)
+giz_optimize_moderately(giz_check_parts)

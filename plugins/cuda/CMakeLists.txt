@@ -1,2 +1,3 @@
 giz_add_shipped_plugin(cuda)
 giz_optimize_moderately(giz_cuda_parts)
+giz_optimize_barely(giz_cuda_parts ptx)

@@ -48,12 +48,13 @@ class Assemble(ProgramTest):
         self.assertEqual(result.stdout.count("bytes spill stores"), len(bodies), "ptxas reports in another form")
         return "\n".join(SLOW.findall(result.stdout)) if is_tuned else ""
 
-    def check(self, arch, sample=()):
+    def check(self, arch, sample=(), stride=1):
         filters = () if os.environ.get("GIZGPU_FULL_TESTS") else [f"--filter={text}" for text in sample]
         self.need_program("ptxas")
         tools = self.run_program("ptxas", "--version").stdout + Path(__file__).read_text()
         self.need(f"'{arch}'" in self.run_program("ptxas", "--help").stdout, f"a ptxas that knows {arch}")
         kernels = self.report("emit", "--target", f"cuda:{arch}", "--all", "--out", self.folder, *filters)["kernels"]
+        kernels = kernels if os.environ.get("GIZGPU_FULL_TESTS") else kernels[::stride]
         self.assertTrue(any(kernel["name"].startswith(TUNED) for kernel in kernels))
 
         # A kernel that has passed leaves an empty file, named by a hash of all that decides it.
@@ -84,7 +85,7 @@ class Assemble(ProgramTest):
         self.check("sm_75", SAMPLE)
 
     def test_sm_80(self):
-        self.check("sm_80")
+        self.check("sm_80", stride=5)
 
     def test_sm_89(self):
         self.check("sm_89", SAMPLE)

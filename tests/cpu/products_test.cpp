@@ -55,7 +55,7 @@ TEST_P(CpuProducts, EveryLayoutAndEdgeHasTheReferenceBits) {
   };
   // The last has aligned operands, whose edges still lie inside a vector.
   const Case cases[] = {
-      {DType::f32, 1, 35, 4099}, {DType::bf16, 6, 35, 515}, {DType::f16, 19, 35, 259}, {DType::f32, 20, 36, 12}};
+      {DType::f32, 1, 35, 4099}, {DType::f32, 6, 35, 515}, {DType::f16, 19, 35, 259}, {DType::f32, 20, 36, 12}};
   for (const Case& c : cases) {
     for (const int layout : {0, 1, 2, 3}) {
       const Array x = matrix(gpu, c.dtype, c.m, c.k, layout < 2), w = matrix(gpu, c.dtype, c.n, c.k, layout % 2 == 0);
@@ -71,7 +71,7 @@ Array whole_numbers(const Array& x, int most) { return (x * most).round(); }
 
 TEST_P(CpuProducts, DotProductsTakeEveryLayoutAndASecondStepOfK) {
   const Fused unrounded = fuse([](Array sum) { return sum.cast(DType::f32); });
-  for (const auto& [dtype, rows, depth] : {std::tuple(DType::bf16, 1, 8192 + 21), std::tuple(DType::f16, 3, 147)}) {
+  for (const auto& [dtype, rows, depth] : {std::tuple(DType::bf16, 1, 8192 + 21), std::tuple(DType::f16, 3, 147), std::tuple(DType::bf16, 15, 147)}) {
     const Array x = whole_numbers(matrix(gpu, dtype, rows, depth, true), 8);
     const Array w = whole_numbers(matrix(gpu, dtype, 11, depth, true), 8);
     const auto turned = [](const Array& dense) { return dense.transpose().contiguous().transpose(); };
@@ -101,6 +101,32 @@ TEST_P(CpuProducts, DotProductsTakeQuantizedGroupsOfEverySize) {
     EXPECT_EQ(linear(x, w, {.then = unrounded}).to_tensor().floats(), sums_in_reference_order(x, w.dequantize()))
         << quantization.bits << " bits in groups of " << quantization.group;
   }
+}
+
+TEST_P(CpuProducts, BytesKeepTheirSumsAtTheExtremesAndOverSteps) {
+  constexpr std::int64_t outputs = 11, depth = 8192 + 96;
+  for (const int bits : {4, 8}) {
+    const Array words = Array::full(gpu, DType::u32, {outputs, depth * bits / 32}, UINT32_MAX);
+    const Array ones = Array::ones(gpu, DType::f16, {outputs, depth / 32});
+    const Quantized w({outputs, depth}, {bits, 32, true}, words, ones, ones);
+    for (const std::int64_t rows : {1, 3}) {
+      const Scaled x(Array::full(gpu, DType::i8, {rows, depth}, -128), Array::ones(gpu, DType::f32, {rows}), {});
+      EXPECT_EQ(linear(x, w, {.dtype = DType::f32}).to_tensor().floats(),
+                std::vector<float>(rows * outputs, -128.0F * static_cast<float>(depth << bits)));
+    }
+  }
+}
+
+TEST_P(CpuProducts, BatchInvariantBytesGiveARowItsOwnBits) {
+  gpu.set_batch_invariant(true);
+  const Quantized w = Quantized::from(matrix(gpu, DType::bf16, 19, 544, true));
+  const Array x = matrix(gpu, DType::bf16, 67, 544, true);
+  const auto last_row = [&](std::int64_t rows) {
+    const Scaled rounded = Scaled::from(x.slice({67 - rows, 0}, {67, 544}), DType::i8, {1, 32});
+    return linear(rounded, w, {.dtype = DType::f32})[-1].to_tensor().floats();
+  };
+  EXPECT_EQ(last_row(67), last_row(1));
+  EXPECT_EQ(last_row(9), last_row(1));
 }
 
 TEST_P(CpuProducts, EachHalfOfAGatedProductKeepsItsOwnSums) {

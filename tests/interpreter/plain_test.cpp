@@ -112,6 +112,8 @@ TEST(Arithmetic, Floats) {
 TEST(Arithmetic, BytesAndPairs) {
   EXPECT_EQ(apply<unsigned>(u32, Words{0x0527, 0xFFFF'8ABC}, OF_ONE(permute_bytes(0x33221100, 0x77665544, a))),
             (Words{0x00552277, 0x00223344}));
+  // 255 x -128 + 2 x 3, and then the sum.
+  EXPECT_EQ(apply<int>(i32, Ints{0x00FF0002}, OF_ONE(dot_bytes(a, 0x05800503, 40))), Ints{-32594});
   // 17 x 17 is 289, which rounds to 288 in bf16 unless the sum is fused.
   EXPECT_EQ(apply<float>(f32, Floats{17}, OF_ONE(cast(fast_fma(cast(a, bf16), 17, -288), f32))), Floats{1});
 }

@@ -18,10 +18,7 @@ Value half_power_of(const Value& exponent) {
   return bitcast(select(e < 2, (e + 1) << (significand_bits - 2), (e - 1) << significand_bits), DType::f32);
 }
 
-/// Twice the greatest e2m1.
-constexpr int e2m1_offset = 12;
-
-/// For each of the four lowest nibbles, a byte with twice its value plus the offset. Its magnitude picks one of eight
+/// For each of the four lowest nibbles, a byte with twice its value plus 12. Its magnitude picks one of eight
 /// bytes from each table, and its sign one of those two.
 Value e2m1_bytes(const Value& words) {
   const Value positive = permute_bytes(0x0F0E0D0CU, 0x18141210U, words);
@@ -30,16 +27,6 @@ Value e2m1_bytes(const Value& words) {
 }
 
 }  // namespace
-
-/// Whole fields, none of which crosses the half of a word.
-struct BlockMatrix::Fields {
-  /// Each has an element for each stored word. Those of one stored word count as one long number.
-  std::vector<Value> parts;
-  /// Where the field of each of its elements starts in that number.
-  std::array<int, whole_word / nibble_bits> starts;
-  /// A level is (field ^ flipped) - offset.
-  int bits, flipped, offset;
-};
 
 BlockMatrix::BlockMatrix(Builder& k, const BlockFormat& format, DType dtype, Buffers buffers, Value columns)
     : k_(k), format_(format), dtype_(dtype), buffers_(std::move(buffers)), columns_(std::move(columns)) {
@@ -57,20 +44,21 @@ BlockMatrix::BlockMatrix(Builder& k, const BlockFormat& format, DType dtype, Buf
 }
 
 /// Of the row's fields of that many `bits`, which begin at the word `start`.
-Value BlockMatrix::fetch_words(const Value& start, int bits, const Value& row_exists, const Value& column,
-                               int count) const {
+Value BlockMatrix::fetch_words(const Value& start, int bits, const std::optional<Value>& row_exists,
+                               const Value& column, int count) const {
   const int in_word = whole_word / bits, length = std::min(count, 32), word_count = std::max(length / in_word, 1);
   const Value first_word = start + widened(divide(column, in_word).first);
+  if (!row_exists) return words().load_vector(first_word, count / in_word, Alignment::element);
   const Value starts = format_.aligned ? column : column + iota(k_, word_count) * in_word;
   std::vector<Value> runs;
   for (int at = 0; at < count; at += length) {
-    runs.push_back(words().load_vector(first_word + at / in_word, word_count, row_exists && starts + at < columns_, 0,
+    runs.push_back(words().load_vector(first_word + at / in_word, word_count, *row_exists && starts + at < columns_, 0,
                                        format_.aligned ? Alignment::vector : Alignment::element));
   }
   return pack(runs);
 }
 
-std::vector<Value> BlockMatrix::fetch(const Value& row, const Value& row_exists, const Value& column, int count) const {
+std::pair<Value, Value> BlockMatrix::row_starts(const Value& row) const {
   constexpr int words_in_vector = 4;
   const int high_bits = format_.high_bits;
   const Value stored = format_.scaling == Scaling::blocks ? (columns_ + (whole_word - 1)) & -whole_word : columns_;
@@ -79,9 +67,33 @@ std::vector<Value> BlockMatrix::fetch(const Value& row, const Value& row_exists,
     return ceil_div(columns_, words_in_vector * whole_word / high_bits) * words_in_vector;
   };
   const Value row_start = row * (high_bits == 0 ? low_words : low_words + widened(high_words()));
-  std::vector<Value> fetched = {fetch_words(row_start, format_.bits, row_exists, column, count)};
-  if (high_bits != 0) fetched.push_back(fetch_words(row_start + low_words, high_bits, row_exists, column, count));
+  return {row_start, row_start + low_words};
+}
 
+/// The words, and any high bits.
+std::vector<Value> BlockMatrix::fetch_planes(const Value& row, const std::optional<Value>& row_exists,
+                                             const Value& column, int count) const {
+  const auto [low, high] = row_starts(row);
+  std::vector<Value> fetched = {fetch_words(low, format_.bits, row_exists, column, count)};
+  if (format_.high_bits != 0) fetched.push_back(fetch_words(high, format_.high_bits, row_exists, column, count));
+  return fetched;
+}
+
+void BlockMatrix::prefetch(const Value& row, const Value& column, CacheLevel level) const {
+  const auto [low, high] = row_starts(row);
+  words().prefetch(low + widened(divide(column, format_.in_word()).first), level);
+  if (format_.high_bits != 0)
+    words().prefetch(high + widened(divide(column, whole_word / format_.high_bits).first), level);
+}
+
+void BlockMatrix::prefetch_groups(const Value& first) const {
+  const int each = format_.scaling == Scaling::two_levels && format_.affine ? 2 : 1;
+  scales().prefetch(divide(first, format_.scale_span() / format_.group).first * each);
+  if (extras()) extras().prefetch(first * each);
+}
+
+std::vector<Value> BlockMatrix::fetch(const Value& row, const Value& row_exists, const Value& column, int count) const {
+  std::vector<Value> fetched = fetch_planes(row, row_exists, column, count);
   const Value first = first_group(row);
   const int span = std::gcd(format_.scale_span(), count);
   for (int at = 0; at < count; at += span) {
@@ -106,8 +118,8 @@ std::vector<Value> BlockMatrix::fetch_groups(const Value& first, const Value& ex
     return {scales().load_vector(span * each, each, exists, 0),
             extras().load_vector(first * each, count * each, exists, 0)};
   }
-  std::vector<Value> fetched = {scales().load(first, exists, 0)};
-  if (extras()) fetched.push_back(extras().load(first, exists, 0));
+  std::vector<Value> fetched = {scales().load_vector(first, count, exists, 0, Alignment::element)};
+  if (extras()) fetched.push_back(extras().load_vector(first, count, exists, 0, Alignment::element));
   return fetched;
 }
 
@@ -127,17 +139,21 @@ BlockMatrix::Factors BlockMatrix::widen(List<Value> groups) const {
 /// The shift gives zero. One instruction can mask and mark, but has room for one number that the compiler knows.
 Value BlockMatrix::unknown(const Value& marks) const { return marks + cast(columns_ >> 31, DType::u32); }
 
-BlockMatrix::Fields BlockMatrix::fields_of(const Value& words) const {
-  Fields fields = {{words}, {}, format_.bits, format_.zero, format_.zero};
-  if (format_.levels == Levels::e2m1)
-    fields = {{e2m1_bytes(words), e2m1_bytes(words >> half_word)}, {}, byte_bits, 0, e2m1_offset};
-  for (int at = 0; at < format_.in_word(); ++at) fields.starts.at(at) = at * fields.bits;
-  return fields;
+std::vector<Value> BlockMatrix::parts_of(List<Value> planes, const Value& column, int count) const {
+  Value words = planes[0];
+  if (count < format_.in_word())
+    words = words >> cast(divide(column, format_.in_word()).second * format_.bits, DType::u32);
+  if (format_.high_bits != 0) return with_high_bits(words, planes[1], column, count);
+  if (format_.levels == Levels::e2m1) return {e2m1_bytes(words), e2m1_bytes(words >> half_word)};
+  return {words};
 }
 
-/// The even fields become the bytes of one word, and the odd ones those of another.
-BlockMatrix::Fields BlockMatrix::fields_with_high_bits(const Value& words, Value high, const Value& column,
-                                                       int count) const {
+std::vector<Value> BlockMatrix::load_parts(const Value& row, const std::optional<Value>& row_exists,
+                                           const Value& column, int count) const {
+  return parts_of(fetch_planes(row, row_exists, column, count), column, count);
+}
+
+std::vector<Value> BlockMatrix::with_high_bits(const Value& words, Value high, const Value& column, int count) const {
   constexpr std::uint32_t low_nibbles = 0x0F0F0F0F;
   const int in_word = format_.in_word(), high_bits = format_.high_bits, served = nibble_bits / high_bits;
   if (count < served * in_word) {
@@ -152,28 +168,23 @@ BlockMatrix::Fields BlockMatrix::fields_with_high_bits(const Value& words, Value
     const Value kept = lower & low_nibbles;
     return kept | (upper & ~low_nibbles);
   };
-  Fields fields = {{joined_nibbles(words, own << nibble_bits), joined_nibbles(words >> nibble_bits, own)},
-                   {},
-                   format_.bits + high_bits,
-                   format_.zero,
-                   format_.zero};
-  for (int at = 0; at < in_word; ++at) fields.starts.at(at) = at % 2 * whole_word + at / 2 * byte_bits;
-  return fields;
+  return {joined_nibbles(words, own << nibble_bits), joined_nibbles(words >> nibble_bits, own)};
 }
 
 /// Each q as an f32. GPUs convert integers slowly, but a field in the significand of the right power of two is a float
 /// already. Flipping its sign bit first turns a two's complement q into q + half.
-Value BlockMatrix::levels(const Fields& fields, List<int> elements) const {
+Value BlockMatrix::levels(List<Value> parts, List<int> elements) const {
   if (format_.levels == Levels::e4m3 || format_.levels == Levels::e5m2) {
-    const Value all = bitcast(fields.parts.front(), format_.float8());
+    const Value all = bitcast(parts[0], format_.float8());
     return cast(vector_of(static_cast<int>(elements.size()), [&](int at) { return extract(all, elements[at]); }),
                 DType::f32);
   }
   constexpr int exponent_bias = 127;
+  const Fields fields(format_);
   const int in_word = format_.in_word();
   const std::uint32_t mask = (1U << fields.bits) - 1, flipped = static_cast<std::uint32_t>(fields.flipped);
   std::vector<Value> halves;
-  for (const Value& part : fields.parts) halves.insert(halves.end(), {part, part >> half_word});
+  for (const Value& part : parts) halves.insert(halves.end(), {part, part >> half_word});
 
   std::vector<Value> sources, masks, patterns, offsets;
   for (const int at : elements) {
@@ -206,14 +217,17 @@ Value BlockMatrix::unpack(List<Value> fetched, const Value& column, int count) c
     if (factors.biases) spread(*factors.biases, biases);
   }
 
-  Value words = fetched[0];
-  if (count < format_.in_word())
-    words = words >> cast(divide(column, format_.in_word()).second * format_.bits, DType::u32);
   std::vector<int> all(static_cast<std::size_t>(count));
   std::iota(all.begin(), all.end(), 0);
-  const Value q = levels(planes > 1 ? fields_with_high_bits(words, fetched[1], column, count) : fields_of(words), all);
+  const Value q = levels(parts_of(fetched, column, count), all);
   const Value values = scaled(q, {pack(scales), biases.empty() ? std::nullopt : std::optional(pack(biases))});
   return format_.aligned ? values : select(column + iota(k_, count) < columns_, values, 0);
+}
+
+Value BlockMatrix::unpack_field(List<Value> parts, int field, const Factors& factors) const {
+  std::vector<int> elements(parts[0].elements());
+  for (int word = 0; int& element : elements) element = word++ * format_.in_word() + field;
+  return scaled(levels(parts, elements), factors);
 }
 
 Value BlockMatrix::load(const Value& row, const Value& row_exists, const Value& column, int count) const {

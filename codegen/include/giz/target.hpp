@@ -62,6 +62,8 @@ struct Target {
   bool has_ordered_atomics = false;
   /// The workgroups of a run of at most `Gpu::slots` all make progress, and so may wait for each other.
   bool has_forward_progress = false;
+  /// `dot_bytes` takes an instruction or a few, and not a dozen.
+  bool has_byte_dots = false;
 };
 
 }  // namespace giz

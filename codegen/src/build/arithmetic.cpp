@@ -202,6 +202,10 @@ Value permute_bytes(Operand low, Operand high, Operand selector) {
   return unwidened("permute_bytes", Op::permute_bytes, ir::dtypes::words, {&low, &high, &selector});
 }
 
+Value dot_bytes(Operand a, Operand b, Operand sum) {
+  return unwidened("dot_bytes", Op::dot_bytes, ir::dtypes::index, {&a, &b, &sum});
+}
+
 Value fast_exp2(Operand a) { return elementwise("fast_exp2", Op::fast_exp2, {&a}); }
 Value fast_log2(Operand a) { return elementwise("fast_log2", Op::fast_log2, {&a}); }
 Value fast_reciprocal(Operand a) { return elementwise("fast_reciprocal", Op::fast_reciprocal, {&a}); }

@@ -103,6 +103,12 @@ std::uint32_t permuted_bytes(std::uint32_t low, std::uint32_t high, std::uint32_
   return result;
 }
 
+std::uint32_t dot_of_bytes(std::uint32_t a, std::uint32_t b, std::uint32_t sum) {
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += static_cast<std::uint32_t>(static_cast<std::uint8_t>(a >> shift) * static_cast<std::int8_t>(b >> shift));
+  return sum;
+}
+
 /// The operations whose bits do not depend on the sign, done unsigned so that they wrap.
 template <class U>
 Elementwise wrapping_operation(Op op) {
@@ -227,10 +233,10 @@ Elementwise elementwise(Op op, DType result, DType operand) {
   if (op == Op::select)
     return by_size(result,
                    []<class T>(T) { return ternary<Byte, T>([](Byte c, T a, T b) { return c != 0 ? a : b; }); });
-  if (op == Op::permute_bytes) {
-    using Word = std::uint32_t;
+  using Word = std::uint32_t;
+  if (op == Op::permute_bytes)
     return ternary<Word, Word>([](Word low, Word high, Word selector) { return permuted_bytes(low, high, selector); });
-  }
+  if (op == Op::dot_bytes) return ternary<Word, Word>([](Word a, Word b, Word sum) { return dot_of_bytes(a, b, sum); });
   switch (operand) {
     case DType::boolean: return boolean_operation(op);
     case DType::f16: return half_operation<f16_to_float, float_to_f16>(op);

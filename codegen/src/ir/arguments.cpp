@@ -39,7 +39,8 @@ Target to_target(const TargetInfo& info, std::string_view kind) {
           .has_fused_fma = info.has_fused_fma,
           .has_f64 = info.dtypes.has(DType::f64),
           .has_ordered_atomics = info.has_ordered_atomics,
-          .has_forward_progress = info.has_forward_progress};
+          .has_forward_progress = info.has_forward_progress,
+          .has_byte_dots = info.ops.has(Op::dot_bytes)};
 }
 
 std::uint64_t encode_scalar(const ScalarParameter& parameter, const Scalar& number) {

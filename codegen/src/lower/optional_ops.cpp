@@ -42,6 +42,7 @@ class PlainForms {
       case Op::fast_tanh: return tanh(argument());
       case Op::fast_fma: return fma(argument(), rewriter_.value(1), rewriter_.value(2));
       case Op::permute_bytes: return permute();
+      case Op::dot_bytes: return dot();
       case Op::shuffle:
       case Op::shuffle_xor: return target_.subgroup_size == 1 ? std::optional(argument()) : std::nullopt;
       case Op::subgroup_sum: return reduce(&operator+);
@@ -112,6 +113,15 @@ class PlainForms {
     Value result = byte(0);
     for (const int place : {1, 2, 3}) result = result | byte(place);
     return result;
+  }
+
+  [[nodiscard]] Value dot() const {
+    Value sum = rewriter_.value(2);
+    for (const int shift : {0, 8, 16, 24}) {
+      const Value of_a = argument() >> shift & 0xFF;
+      sum = sum + of_a * (rewriter_.value(1) << (24 - shift) >> 24);
+    }
+    return sum;
   }
 
   void copy(std::int64_t bytes) {

@@ -89,6 +89,20 @@ void arithmetic(Trial& trial, DType dtype, int elements) {
     probe.keep("a sum in the order written", (a + c) - a);
   }
   if (takes(Op::permute_bytes, dtype)) probe.keep("permute_bytes", permute_bytes(a, b, c));
+  if (takes(Op::dot_bytes, dtype)) {
+    probe.keep("dot_bytes", dot_bytes(a, b, c));
+    // A processor may add these in 16 bits for as long as that is safe.
+    const Value least = (b & 0) | static_cast<std::int32_t>(0x80808080);
+    for (const int mask : {0x0F0F0F0F, 0x3F013F01, 0x7F7F7F7F, -1}) {
+      Value sum = c, lowest = c;
+      for (int turn = 0; turn < 9; ++turn) {
+        sum = dot_bytes((a >> turn) & mask, b, sum);
+        lowest = dot_bytes((a | ~(a >> turn & 1)) & mask, least, lowest);
+      }
+      probe.keep("a chain of dot_bytes", sum);
+      probe.keep("the same with the lowest terms", lowest);
+    }
+  }
   probe.check(leeway(trial, dtype, operation_ulps));
 }
 

@@ -6,6 +6,7 @@
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "conformance/src/reference/gguf_blocks.hpp"
 #include "conformance/src/reference/product.hpp"
 #include "conformance/src/reference/views.hpp"
 
@@ -85,6 +86,8 @@ constexpr ScaledCase scaled_cases[] = {
     {"f8_e5m2/with_e4m3", e5m2, e4m3, {2, 0}, {128, 128}, 136, 256},
     {"f8_e5m2/rows", e5m2, e5m2, {1, 128}, {5, 0}, 34, 260},
     {"i8/blocks", DType::i8, DType::i8, {1, 128}, {128, 128}, 136, 400},
+    {"i8/short_blocks", DType::i8, DType::i8, {2, 32}, {3, 48}, 38, 288},
+    {"i8/whole_spans", DType::i8, DType::i8, {1, 64}, {1, 0}, 38, 1056},
     {"i8/with_e4m3", DType::i8, e4m3, {1, 0}, {1, 0}, 20, 96},
 };
 
@@ -150,9 +153,36 @@ void check_scaled_weight(Trial& trial, DType activations, DType dtype, ScaleBloc
   trial.expect_bits("embedding", rows.to_tensor(), Data(values).slice(130 * k, k));
 }
 
+/// A processor multiplies these as bytes, in one way for a single row and in another for more.
+void check_with_packed(Trial& trial, const Quantized& w, ScaleBlock block) {
+  const Tensor weights = w.dequantize().to_tensor();
+  for (const std::int64_t m : {1, 5, 70}) {
+    if (m == 70 && !trial.thorough()) break;
+    const Scaled rounded = uneven_operand(trial, DType::i8, {m, w.shape()[1]}, block);
+    // `from` never gives the lowest i8.
+    const Scaled x(where(rounded.values() < -120, -128, rounded.values()), rounded.scales(), block);
+    expect_within(trial, formatted("{} rows", m), linear(x, w, {.dtype = DType::f32}).to_tensor(),
+                  all_dots(x.dequantize().to_tensor(), weights), 0x1p-20);
+  }
+}
+
+void add_packed_cases(Suite& suite) {
+  for (const std::string_view type : {"Q4_0", "Q4_1", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4"}) {
+    suite.add(formatted("scaled/i8/with_{}", type), type == "Q4_0" ? Level::quick : Level::full, [type](Trial& trial) {
+      check_with_packed(trial, random_gguf_weight(trial, type, {38, type.ends_with('K') ? 768 : 608}).first, {1, 32});
+    });
+  }
+  suite.add("scaled/i8/with_groups", Level::full, [](Trial& trial) {
+    const Array w = random_array(trial, DType::f32, {37, 1312});
+    check_with_packed(trial, Quantized::from(w, {.bits = 4, .group = 96}), {1, 64});
+    check_with_packed(trial, Quantized::from(w, {.bits = 8, .group = 128}), {1, 0});
+  });
+}
+
 }  // namespace
 
 void add_scaled_cases(Suite& suite) {
+  add_packed_cases(suite);
   for (const DType dtype : {e4m3, e5m2, DType::i8}) {
     const Level level = dtype == e4m3 ? Level::quick : Level::full;
     suite.add(formatted("scaled/{}/from", name_of(dtype)), level, [dtype](Trial& trial) {

@@ -20,10 +20,6 @@ std::optional<Matrix::Piece> joined(const Matrix::Piece& above, const Matrix::Pi
                      block);
 }
 
-Array product_with(const Matrix::Piece& piece, const Array& x, const giz::Linear& options) {
-  return std::visit([&](const auto& weight) { return giz::linear(x, weight, options); }, piece);
-}
-
 template <class Packed>
 Packed packed_part(Packed weight, const std::string& name, Extent rows, Extent columns) {
   try {
@@ -58,6 +54,14 @@ Matrix::Matrix(const std::vector<Piece>& pieces) {
 void Matrix::quantize(giz::Quantization quantization) {
   for (Piece& piece : pieces_)
     if (const Array* const plain = std::get_if<Array>(&piece)) piece = giz::Quantized::from(*plain, quantization);
+}
+
+Array Matrix::product_with(const Piece& piece, const Array& x, giz::Linear options) const {
+  if (const auto* const packed = std::get_if<giz::Quantized>(&piece); packed != nullptr && rounds_activations_) {
+    options.dtype = options.dtype.value_or(x.dtype());
+    return giz::linear(giz::Scaled::from(x, giz::DType::i8, {1, 32}), *packed, options);
+  }
+  return std::visit([&](const auto& weight) { return giz::linear(x, weight, options); }, piece);
 }
 
 Array Matrix::multiply(const Array& x, const giz::Linear& options) const {

@@ -21,6 +21,8 @@ class Matrix {
 
   /// Packs the pieces that are not.
   void quantize(giz::Quantization quantization);
+  /// From now on, what meets a packed piece is first rounded to 8 bits, with a scale for every 32 elements.
+  void round_activations() { rounds_activations_ = true; }
 
   /// As giz::linear. If it has several pieces, `then` is only for `gated`.
   [[nodiscard]] giz::Array multiply(const giz::Array& x, const giz::Linear& options = {}) const;
@@ -28,7 +30,10 @@ class Matrix {
   [[nodiscard]] giz::Array rows(const giz::Array& ids) const;
 
  private:
+  [[nodiscard]] giz::Array product_with(const Piece& piece, const giz::Array& x, giz::Linear options) const;
+
   std::vector<Piece> pieces_;
+  bool rounds_activations_ = false;
 };
 
 /// That part of a weight, which stays packed. `name` is for errors.

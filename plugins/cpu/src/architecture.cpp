@@ -17,8 +17,8 @@ constexpr int no_size = 16;  // Larger than any element.
 
 // The best of each instruction set comes first.
 constexpr Architecture architectures[] = {
-    {"avx512", InstructionSet::x86, "x86-64-v4", 64, 32, true, 1, 4},
-    {"avx2", InstructionSet::x86, "x86-64-v3", 32, 16, true, 4, no_size},
+    {"avx512", InstructionSet::x86, "x86-64-v4", 64, 32, true, 1, 4, ByteDots::pairs},
+    {"avx2", InstructionSet::x86, "x86-64-v3", 32, 16, true, 4, no_size, ByteDots::pairs},
     {"sse2", InstructionSet::x86, "x86-64", 16, 16, false, no_size, no_size},
     {"neon", InstructionSet::arm, "generic", 16, 32, true, no_size, no_size},
 };
@@ -59,6 +59,7 @@ ir::TargetInfo target_of(const Architecture& architecture, int threads) {
   plugin::set_text(target.arch, architecture.name);
   target.ops =
       target.ops.with(ir::Tier::subgroup).with({lane, subgroup, prefetch, subgroup_sum, subgroup_min, subgroup_max});
+  if (architecture.byte_dots != ByteDots::none) target.ops = target.ops.with({dot_bytes});
   target.subgroup_size = subgroup_size;
   target.max_buffers = 256;
   target.shared_bytes = std::int64_t{4} << 20;

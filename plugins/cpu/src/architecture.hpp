@@ -11,6 +11,9 @@ namespace giz::cpu {
 
 enum class InstructionSet : std::uint8_t { x86, arm };
 
+/// How bytes are multiplied: pairs of products into 16 bits (pmaddubsw), or four into 32 (vpdpbusd).
+enum class ByteDots : std::uint8_t { none, pairs, quads };
+
 struct Architecture {
   std::string_view name;
   InstructionSet instruction_set;
@@ -20,6 +23,7 @@ struct Architecture {
   bool converts_f16;
   /// The smallest elements, in bytes, that one instruction moves under a mask: side by side, and from anywhere.
   int least_masked_bytes, least_gathered_bytes;
+  ByteDots byte_dots = ByteDots::none;
 };
 
 /// Throws `unavailable` for an unknown name. "" is this processor's.

@@ -1,7 +1,5 @@
 #include "tensor/src/attention/parameters.hpp"
 
-#include <boost/container/static_vector.hpp>
-
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/attention/problem.hpp"
 #include "tensor/src/kernels/parameter_list.hpp"
@@ -43,16 +41,7 @@ class Declarer {
                        [=](const Call& call) { return data_of(call.problem.*field).from_first().untyped(); });
   }
 
-  [[nodiscard]] Divisor divisor(const Count& count) const {
-    const auto part = [&](DType dtype, std::size_t which) {
-      return list_.scalar(k_, dtype, [=](const Call& call) {
-        boost::container::static_vector<Scalar, 3> parts;
-        Divisor::append_arguments(parts, i32, count(call));
-        return parts[which];
-      });
-    };
-    return {part(i32, 0), part(u32, 1), part(u32, 2)};
-  }
+  [[nodiscard]] Divisor divisor(const Count& count) const { return list_.divisor(k_, count); }
 
   [[nodiscard]] tiles::Heads heads(const Memory& memory, ArrayField field) const {
     return {memory, stride(field, 0), stride(field, 1), stride(field, 2), size(field, 3)};

@@ -18,6 +18,8 @@ namespace giz {
 namespace tensor {
 namespace {
 
+constexpr Slice whole_axis;
+
 /// The mask that a subscript is, or null.
 const Array* mask_in(const Subscript& subscript) {
   const Array* array = subscript.as<Array>();
@@ -40,7 +42,7 @@ class Subscripted {
       has_begun = has_begun || picks;
       apply(subscript, unnamed);
     }
-    while (next_ < x->shape.size()) keep({});
+    while (next_ < x->shape.size()) keep(whole_axis);
     // With no elements, the offset could pass the end of the buffer.
     if (x->span() == 0 || view_.span() == 0) view_.offset = x->offset;
   }
@@ -130,7 +132,7 @@ class Subscripted {
     } else if (*subscript.as<AxisMark>() == new_axis) {
       view_.shape.push_back(1);
     } else {
-      for (std::size_t count = 0; count < unnamed; ++count) keep({});
+      for (std::size_t count = 0; count < unnamed; ++count) keep(whole_axis);
     }
   }
 

@@ -65,7 +65,9 @@ struct Family {
 extern const Family warp_specialized_family, multistage_family, simt_family;
 /// Its mainloops for processors: in the reference order, and for a few rows of 16-bit floats by dot products.
 extern const Family simd_family, simd_gemv_family;
-inline constexpr int most_simd_gemv_rows = 4;
+inline constexpr int most_simd_gemv_rows = 16;
+/// The one for an i8 left operand and a quantized weight, which no other takes.
+extern const Family simd_bytes_family;
 /// It gives the bits of `simt_family` for a K of one chunk, and stands among its schedules.
 extern const Family small_batched_family;
 /// The mainloops for a few rows. The second takes quantized weights alone. The last gives the bits of `simt_family`,

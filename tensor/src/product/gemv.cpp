@@ -114,9 +114,10 @@ Candidates mma_gemv_candidates(const Target& target, const KernelSpec& spec, con
   };
   const int slices = std::ranges::min({least_slices, 4, 8, rows <= 4 && is_light ? most_slices : 8}, {}, steps_with);
   Tiling tiling = {rows, columns, slices * slice, rows, columns};
-  // The plainest kernels have the registers for that many subgroups, but a compiler must be told.
-  if (rows >= 4 && is_light && spec.is_aligned() && spec.left.major == Major::k && spec.format.aligned &&
-      !spec.grouped && spec.format.group >= 64)
+  // The plainest kernels have the registers for that many subgroups, but a compiler must be told. With the most
+  // rows, those of chips before Hopper are a few short.
+  if (rows >= 4 && (rows < 8 || target.has_tma) && is_light && spec.is_aligned() && spec.left.major == Major::k &&
+      spec.format.aligned && !spec.grouped && spec.format.group >= 64)
     tiling.resident = resident_subgroups / slices;
   return {{tiling}, 1};
 }
@@ -138,7 +139,7 @@ std::vector<Tiling> ordered_gemv_tilings(const Target& target, const KernelSpec&
   const auto add = [&](int rows, int columns, int chunks) {
     Tiling& tiling = tilings.emplace_back(Tiling{rows, columns, chunks * k_chunk, rows > 8 ? 4 : std::min(rows, 2), 1});
     // Narrow loads, decoding and expressions take more registers.
-    const bool is_plain = spec.is_aligned() && spec.format.bits == 0 && spec.dtype == DType::f32 && rows <= 8 &&
+    const bool is_plain = spec.is_aligned() && !spec.computes_right() && spec.dtype == DType::f32 && rows <= 8 &&
                           spec.epilogue.then == nullptr && !spec.grouped;
     tiling.resident = (is_plain ? 512 : 256) / tiles::ordered_gemv_threads(tiling);
   };

@@ -70,12 +70,17 @@ Shape rows_of_result(const Argument& x, const Shape& w, const std::optional<Arra
 /// Scales that change along K go to the mainloop, and the others to the epilogue.
 void set_scales(Problem& problem) {
   constexpr std::int64_t least_k_to_overflow = 1 << 17, wide_block = tiles::Promotion::span;
-  const QuantizedData &left = *problem.left.scaled, &right = *problem.right.scaled;
   const auto group = [](const QuantizedData& each) {
     return each.format.group < each.shape.back() ? each.format.group : 0;
   };
-  Promoting promoting = {group(left), group(right)};
+  Promoting promoting = {group(*problem.left.scaled)};
   problem.epilogue.scales_rows = promoting.left_group == 0;
+  if (problem.right.packed != nullptr) {
+    problem.promoting = promoting;
+    return;
+  }
+  const QuantizedData& right = *problem.right.scaled;
+  promoting.right_group = group(right);
   problem.epilogue.scales_columns = promoting.right_group == 0;
   const bool is_one_matrix = rows_of(right.shape) == problem.sizes.n;
   if (promoting.right_group != 0 && right.block_rows % wide_block == 0 &&
@@ -161,6 +166,22 @@ bool suits_8_bit_unit(const ScaledData& x, const ScaledData& w) {
          tiles::find_unit(gpu.target(), x.padded.dtype(), w.padded.dtype()) != nullptr;
 }
 
+/// With a packed weight: by a processor's dot products of bytes, or else with a dequantized x.
+Array multiply_by_packed(const Scaled& x, const QuantizedData& w, const Linear& options) {
+  const ScaledData& left = ScaledData::of("linear", x);
+  const Gpu& gpu = data_of(left.padded).gpu;
+  const std::int64_t k = left.shape.back();
+  const bool has_whole_spans = k > 0 && k % tiles::simd_byte_span == 0 &&
+                               (left.block.columns >= k || left.block.columns % tiles::simd_byte_span == 0);
+  if (has_whole_spans && !gpu.exact() && !w.order.has_value() &&
+      simd_bytes_family.suits(gpu.target(), {.dtype = left.padded.dtype(), .format = w.format})) {
+    const QuantizedData blocks = left.blocks();
+    return multiply_by_weight(left.padded, packed_weight(w, DType::i8), options, &blocks);
+  }
+  const Array values = dequantized(x, options);
+  return multiply_by_weight(values, packed_weight(w, values.dtype()), options);
+}
+
 }  // namespace
 }  // namespace tensor::product
 
@@ -186,7 +207,7 @@ Array linear(const Array& x, const Scaled& w, const Linear& options) {
 Array linear(const Scaled& x, const Scaled& w, const Linear& options) {
   const ScaledData &left = ScaledData::of("linear", x), &right = ScaledData::of("linear", w);
   const Linear own = with_dtype(options);
-  if (!suits_8_bit_unit(left, right)) return linear(dequantized(x, own), w, own);
+  if (!suits_8_bit_unit(left, right)) return multiply_by_packed(x, right.blocks(), own);
   check_weight(left.shape, right.shape, own);
   const QuantizedData left_blocks = left.blocks(), right_blocks = right.blocks();
   Weight weight = dense_weight(right.padded);
@@ -200,8 +221,7 @@ Array linear(const Scaled& x, const Array& w, const Linear& options) {
 }
 
 Array linear(const Scaled& x, const Quantized& w, const Linear& options) {
-  const Linear own = with_dtype(options);
-  return linear(dequantized(x, own), w, own);
+  return multiply_by_packed(x, QuantizedData::of("linear", w), with_dtype(options));
 }
 
 }  // namespace giz

@@ -29,6 +29,16 @@ std::int64_t Schedule::number() const {
   return decomposition == Decomposition::split_k || decomposition == Decomposition::stream_k ? -digits : digits;
 }
 
+namespace {
+
+/// From there on a processor's other mainloops are faster, though they transpose a K-major operand, as weights are.
+int most_dot_rows(const KernelSpec& spec, RightKind right) {
+  if (spec.dtype == DType::i8) return 1;
+  return right != RightKind::weight ? 4 : spec.format.bits != 0 ? 12 : most_simd_gemv_rows;
+}
+
+}  // namespace
+
 const Family& choose_family(const Target& target, const KernelSpec& spec, Modes modes, RightKind right,
                             const Sizes& sizes) {
   constexpr int most_gemv_rows = 4, columns_in_workgroup = 4, longest_k = 32768, least_mma_group = 16;
@@ -38,7 +48,8 @@ const Family& choose_family(const Target& target, const KernelSpec& spec, Modes 
   const bool in_order = modes.exact || (spec.dtype == DType::f32 && !takes_tf32);
   const auto takes = [&](const Family& family) { return (family.exact || !in_order) && family.suits(target, spec); };
   if (sizes.k == 0) return simt_family;
-  if (has_up_to(most_simd_gemv_rows) && takes(simd_gemv_family)) return simd_gemv_family;
+  if (has_up_to(most_dot_rows(spec, right)) && takes(simd_gemv_family)) return simd_gemv_family;
+  if (takes(simd_bytes_family)) return simd_bytes_family;
   if (takes(simd_family)) return simd_family;
   const bool specializes = takes(warp_specialized_family);
   // They do not split K between workgroups, and so need enough columns or a short K.

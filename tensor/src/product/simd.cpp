@@ -73,10 +73,13 @@ Candidates simd_candidates(const Target& target, const KernelSpec& spec, const S
 Candidates simd_gemv_candidates(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
   constexpr int step = 8192, narrowest = 32, lines = 4;
   const int widest = spec.right.major == Major::k ? 512 : 1024, tiles_for_each = spec.right.major == Major::k ? 8 : 1;
-  Tiling tiling = {most_simd_gemv_rows, widest, step, 1, lines};
+  // Up to half of the registers hold sums. With more, the compiler spills.
+  int part_rows = sizes.m > 1 ? 2 : 1;
+  if (sizes.m % 4 == 0 && target.vector_registers >= 2 * 4 * lines) part_rows = 4;
+  Tiling tiling = {most_simd_gemv_rows, widest, step, part_rows, lines};
   while (tiling.columns > narrowest && count_tiles(spec, tiling, sizes) < tiles_for_each * target.compute_units)
     tiling.columns /= 2;
-  if (target.vector_bytes < 64) return {{tiling}, 1};
+  if (target.vector_bytes < 64 || part_rows > 1) return {{tiling}, 1};
   Tiling sparing = tiling;
   sparing.stages = 2;
   sparing.part_columns = 2 * lines;
@@ -84,7 +87,29 @@ Candidates simd_gemv_candidates(const Target& target, const KernelSpec& spec, co
   return {crowds_first_cache(target) ? std::vector{sparing, tiling} : std::vector{tiling, sparing}, 1};
 }
 
-template <bool by_gemv>
+/// A step of the tile's rows fills about half of the first cache.
+Candidates simd_bytes_candidates(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
+  constexpr int left_bytes = 16384, most_rows = 64, tiles_for_each = 8;
+  int rows = 4;
+  while (rows < std::min<std::int64_t>(sizes.m, most_rows)) rows *= 4;
+  Tiling tiling = {rows, 512, left_bytes / rows, 1, tiles::simd_lanes(target)};
+  while (tiling.columns > 64 && count_tiles(spec, tiling, sizes) < tiles_for_each * target.compute_units)
+    tiling.columns /= 2;
+  return {{tiling}, 1};
+}
+
+void simd_in_order(Builder& k, const Target& target, const Tiling& tiling, const tiles::SimdProduct& product) {
+  (tiling.rows <= skinny_rows ? tiles::simd_skinny : tiles::simd_packed)(k, target, tiling, product);
+}
+
+/// Where it would only read floats from a quantized weight, the mainloops for more rows decode faster.
+bool suits_simd_gemv(const Target& target, const KernelSpec& spec) {
+  const bool takes_levels = tiles::simd_gemv_takes_levels(spec.format);
+  if (spec.dtype == DType::i8) return takes_levels && simd_bytes_family.suits(target, spec);
+  return size_of(spec.dtype) == 2 && tiles::has_simd(target) && (takes_levels || !tiles::simd_bytes_takes(spec.format));
+}
+
+template <auto mainloop>
 Program build_simd(const Target& target, const KernelSpec& spec, const Tiling& tiling, const std::string& name) {
   const int run = tiling.columns / 2;
   Builder k(name, 1, target);
@@ -92,11 +117,14 @@ Program build_simd(const Target& target, const KernelSpec& spec, const Tiling& t
   const tiles::Source& left = parameters.left_source();
   const std::unique_ptr<tiles::Source> right = parameters.right_source(run);
   const std::unique_ptr<tiles::Epilogue> epilogue = parameters.direct_epilogue(run);
-  const tiles::SimdProduct product = {
-      parameters.scheduler(),    left, *right, *epilogue, {parameters.m, parameters.n, parameters.k},
-      parameters.interleave(run)};
-  const auto in_order = tiling.rows <= skinny_rows ? tiles::simd_skinny : tiles::simd_packed;
-  (by_gemv ? tiles::simd_gemv : in_order)(k, target, tiling, product);
+  const tiles::SimdProduct product = {parameters.scheduler(),
+                                      left,
+                                      *right,
+                                      *epilogue,
+                                      {parameters.m, parameters.n, parameters.k},
+                                      parameters.interleave(run),
+                                      parameters.promotion(run).value_or(tiles::Promotion()).left};
+  mainloop(k, target, tiling, product);
   return k.finish();
 }
 
@@ -105,14 +133,21 @@ Program build_simd(const Target& target, const KernelSpec& spec, const Tiling& t
 const Family simd_family = {.name = "simd",
                             .exact = true,
                             .suits = [](const Target& target, const KernelSpec&) { return tiles::has_simd(target); },
-                            .build = build_simd<false>,
+                            .build = build_simd<simd_in_order>,
                             .candidates = simd_candidates};
 
-const Family simd_gemv_family = {
-    .name = "simd_gemv",
-    .suits = [](const Target& target,
-                const KernelSpec& spec) { return size_of(spec.dtype) == 2 && tiles::has_simd(target); },
-    .build = build_simd<true>,
-    .candidates = simd_gemv_candidates};
+const Family simd_gemv_family = {.name = "simd_gemv",
+                                 .suits = suits_simd_gemv,
+                                 .build = build_simd<tiles::simd_gemv>,
+                                 .candidates = simd_gemv_candidates};
+
+const Family simd_bytes_family = {.name = "simd_bytes",
+                                  .suits =
+                                      [](const Target& target, const KernelSpec& spec) {
+                                        return spec.dtype == DType::i8 && tiles::simd_bytes_takes(spec.format) &&
+                                               target.has_byte_dots && tiles::has_simd(target);
+                                      },
+                                  .build = build_simd<tiles::simd_bytes>,
+                                  .candidates = simd_bytes_candidates};
 
 }  // namespace giz::tensor::product

@@ -29,7 +29,8 @@ std::vector<Tiling> simt_tilings(const Target& target, const KernelSpec& spec) {
     for (Tiling& tiling : tilings) tiling.resident = fitting_workgroups(spec, tiling);
   }
   std::erase_if(tilings, [&](const Tiling& tiling) {
-    const bool spills = spec.dtype == DType::f64 && tiling.part_rows * tiling.part_columns > 32;
+    const bool has_long_fetches = !spec.is_aligned() && (tiling.rows + tiling.columns) * tiling.k > 40 * tiling.parts();
+    const bool spills = spec.dtype == DType::f64 && (tiling.part_rows * tiling.part_columns > 32 || has_long_fetches);
     return spills || tiling.parts() > target.max_threads || tiling.part_columns < 4 * spec.epilogue.matrices ||
            tiles::simt_shared_bytes(tiling, !spec.splits_k(), spec.dtype) > target.shared_bytes;
   });

@@ -11,13 +11,15 @@ Gemv::Gemv(const WorkTile& tile)
       k_(tile.k),
       tiling_(tile.tiling),
       lanes_(tile.lanes),
-      left_(k_.shared(DType::f32, tiling_.rows * tiling_.k)),
+      pitch_(tiling_.k + 8 * tile.in_cache_line()),
+      left_(k_.shared(DType::f32, tiling_.rows * pitch_)),
       totals_(k_.shared(DType::f32, tiling_.rows * tiling_.columns)) {}
 
 void Gemv::record() const {
-  k_.loop(0, tile_.rows * tiling_.columns, lanes_, [&](const Value& index) { totals_.store(index, tile_.zeros); });
+  const Value rows = ceil_div(tile_.rows, tiling_.part_rows) * tiling_.part_rows;
+  k_.loop(0, rows * tiling_.columns, lanes_, [&](const Value& index) { totals_.store(index, tile_.zeros); });
   tile_.for_each_step(tiling_.k, [&](const Step& step) {
-    pack_left(step);
+    k_.loop(0, rows, 1, [&](const Value& row) { pack_left(step, row); });
     tile_.for_each_matrix([&](const Value& first) { multiply(step, first); });
   });
   tile_.store(tile_.zero, tile_.rows, lanes_, [&](const Value& row, const Value& column) {
@@ -26,22 +28,20 @@ void Gemv::record() const {
   tile_.product.epilogue.end();
 }
 
-void Gemv::pack_left(const Step& step) const {
+void Gemv::read_left(const Step& step, const Value& row,
+                     const std::function<void(const Value&, const Value&)>& take) const {
   const Source& source = tile_.product.left;
   const int piece = source.major() == Major::k ? lanes_ : 1;
-  k_.loop(0, tile_.rows, 1, [&](const Value& row) {
-    const Row from = tile_.left_row(row);
-    for_each_run(k_, step.length, run(), [&](const Value& at, bool is_whole) {
-      const auto read = [&](Operand next) {
-        return cast(read_run(source, from, step, at + next, piece, is_whole), DType::f32);
-      };
-      if (is_whole && piece > 1)
-        return take_left(row, at, vector_of(run() / piece, [&](int next) { return read(next * piece); }));
-      // A loop through workgroup memory keeps the code of the other cases small.
-      const Value place = row * tiling_.k + at;
-      k_.loop(0, run(), piece, [&](const Value& next) { left_.store(place + next, read(next)); });
-      take_left(row, at, left_.load_vector(place, run()));
-    });
+  const Row from = tile_.left_row(min(row, tile_.rows - 1));
+  for_each_run(k_, step.length, run(), [&](const Value& at, bool is_whole) {
+    const auto read = [&](Operand next) {
+      return cast(read_run(source, from, step, at + next, piece, is_whole), DType::f32);
+    };
+    if (is_whole && piece > 1) return take(at, vector_of(run() / piece, [&](int next) { return read(next * piece); }));
+    // A loop through workgroup memory keeps the code of the other cases small.
+    const Value place = row * pitch_ + at;
+    k_.loop(0, run(), piece, [&](const Value& next) { left_.store(place + next, read(next)); });
+    take(at, left_.load_vector(place, run()));
   });
 }
 
@@ -54,9 +54,12 @@ void Gemv::multiply(const Step& step, const Value& first) const {
       const Value own = column + apart * line;
       lines[line] = tile_.right_row(first, first + select(own < tile_.columns, own, column));
     }
-    k_.loop(0, tile_.rows, 1, [&](const Value& row) {
-      for (int at = 0; const Value& sums : dot(step, row, lines))
-        add_to_totals(row, first + column + apart * at++, folded(sums, operator+));
+    k_.loop(0, tile_.rows, tiling_.part_rows, [&](const Value& row) {
+      for (int at = 0; const Value& sums : dot(step, row, lines)) {
+        add_to_totals(row + at % tiling_.part_rows, first + column + apart * (at / tiling_.part_rows),
+                      folded(sums, operator+));
+        ++at;
+      }
     });
   });
 }
@@ -70,16 +73,20 @@ void Gemv::add_to_totals(const Value& row, const Value& column, const Value& sum
 
 void giz::tiles::simd_gemv(Builder& k, const Target& target, const Tiling& tiling, const SimdProduct& product) {
   const simd::WorkTile tile = simd::WorkTile::begin("simd_gemv", k, target, tiling, product);
-  expect_tiling("simd_gemv", tiling, tiling.part_columns > 0 && tiling.columns / 2 % tiling.part_columns == 0,
-                "parts that divide half of the columns");
+  expect_tiling("simd_gemv", tiling,
+                tiling.part_columns > 0 && tiling.columns / 2 % tiling.part_columns == 0 && tiling.part_rows > 0 &&
+                    tiling.rows % tiling.part_rows == 0,
+                "parts that divide the rows, and half of the columns");
   if (tile.dtype != DType::f32) throw_usage("simd_gemv takes no f64. Use simd_skinny.");
-  if (const auto* const source = dynamic_cast<const BlockSource*>(&product.right)) {
-    const BlockFormat& format = source->blocks().format();
-    const bool has_plain_fields =
-        format.high_bits == 0 && format.levels == Levels::integers && format.scaling != Scaling::blocks;
-    if (has_plain_fields && is_power_of_two(format.group) && format.group >= format.in_word() &&
-        format.group <= tiling.k)
-      return simd::multiply_levels(tile, target, *source);
-  }
+  const auto* const source = dynamic_cast<const BlockSource*>(&product.right);
+  if (source != nullptr && simd_gemv_takes_levels(source->blocks().format()) &&
+      source->blocks().format().group <= tiling.k)
+    return simd::multiply_levels(tile, target, *source);
+  if (product.left.dtype() == DType::i8) throw_usage("simd_gemv takes i8 only with levels. Use simd_bytes.");
   simd::multiply_floats(tile);
+}
+
+bool giz::tiles::simd_gemv_takes_levels(const BlockFormat& format) {
+  return format.bits != 0 && format.scaling != Scaling::blocks && is_power_of_two(format.group) &&
+         format.group >= format.in_word() && format.group <= 32 * simd_chunk;
 }

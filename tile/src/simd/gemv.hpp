@@ -18,26 +18,32 @@ class Gemv {
 
   /// The elements of K that go together. It is a power of two.
   [[nodiscard]] virtual int run() const = 0;
-  /// Puts the run of a left row that starts so far into the step in `left_`. Runs come in their order.
-  virtual void take_left(const Value& row, const Value& at, const Value& values) const = 0;
-  /// For each of some lines, which are rows of the right operand: lanes that add up to its product with a left row.
+  /// Puts a step of a left row in `left_`.
+  virtual void pack_left(const Step& step, const Value& row) const = 0;
+  /// Lanes that add up to a product, for each of a part's lines, which are rows of the right operand, and in each for
+  /// the part's left rows from `row` on.
   [[nodiscard]] virtual std::vector<Value> dot(const Step& step, const Value& row,
                                                const std::vector<Row>& lines) const = 0;
   /// Adds the step's products with the matrix that starts at column `first` to the totals.
   virtual void multiply(const Step& step, const Value& first) const;
 
+  /// Hands `take` each run of a left row in turn: how far into the step it starts, and its elements in f32.
+  void read_left(const Step& step, const Value& row, const std::function<void(const Value&, const Value&)>& take) const;
   void add_to_totals(const Value& row, const Value& column, const Value& sums) const;
+  /// The sums of a part, and the place of one among them.
+  [[nodiscard]] int in_part() const { return tiling_.part_rows * tiling_.part_columns; }
+  [[nodiscard]] int sum_of(int row, int line) const { return line * tiling_.part_rows + row; }
   [[nodiscard]] bool spares_first_cache() const { return tiling_.stages == 2; }
 
   const WorkTile& tile_;
   Builder& k_;
   Tiling tiling_;
   int lanes_;
-  Memory left_;  // As [rows, step].
+  /// Of the rows of `left_`. Some cache lines more than a step keep them out of each other's cache sets.
+  int pitch_;
+  Memory left_;
 
  private:
-  void pack_left(const Step& step) const;
-
   Memory totals_;
 };
 

@@ -1,5 +1,5 @@
-// Dot products with a right operand that is read as floats. A run is two vectors, and each of its places has a chain of
-// multiply-adds through the runs of a step. The two vectors of chains are then added, and the halves of that in turn.
+// Dot products with a right operand that is read as floats. A run is two vectors, and each lane has a chain of
+// multiply-adds through both, and on through the runs of a step. The halves of the chains are then added in turn.
 #include "tile/src/simd/gemv.hpp"
 #include "tile/src/support/coordinates.hpp"
 #include "tile/src/support/variables.hpp"
@@ -10,15 +10,17 @@ namespace {
 class FloatGemv final : public Gemv {
  public:
   explicit FloatGemv(const WorkTile& tile) : Gemv(tile) {
-    if (right_.major() == Major::mn) chains_ = k_.shared(DType::f32, tiling_.rows * run() * tiling_.columns);
+    if (right_.major() == Major::mn) chains_ = k_.shared(DType::f32, tiling_.rows * lanes_ * tiling_.columns);
   }
 
  private:
   [[nodiscard]] int run() const override { return 2 * lanes_; }
 
-  void take_left(const Value& row, const Value& at, const Value& values) const override {
-    const bool sorts = in_pairs_ && !chains_;
-    left_.store(row * tiling_.k + at, sorts ? pack({every(values, 2, 0), every(values, 2, 1)}) : values);
+  void pack_left(const Step& step, const Value& row) const override {
+    read_left(step, row, [&](const Value& at, const Value& values) {
+      const bool sorts = in_pairs_ && !chains_;
+      left_.store(row * pitch_ + at, sorts ? pack({every(values, 2, 0), every(values, 2, 1)}) : values);
+    });
   }
 
   /// A word in memory holds two bf16, which a shift and a mask part sooner than a shuffle would.
@@ -32,20 +34,22 @@ class FloatGemv final : public Gemv {
   [[nodiscard]] std::vector<Value> dot(const Step& step, const Value& row,
                                        const std::vector<Row>& lines) const override {
     const Lookahead ahead = spares_first_cache() ? Lookahead{.first = 128, .second = 2048} : Lookahead{.first = 512};
-    const std::vector<Variable> chains = variables(k_, 2 * tiling_.part_columns, tile_.zeros);
+    const std::vector<Variable> chains = variables(k_, in_part(), tile_.zeros);
+    const Value first = widened(row * pitch_);
     for_each_run(k_, step.length, run(), [&](const Value& at, bool is_whole) {
-      const Value from = row * tiling_.k + at;
-      const Value lefts[] = {left_.load_vector(from, lanes_), left_.load_vector(from + lanes_, lanes_)};
-      for (int chain = 0; const Row& line : lines) {
-        for (const Value& right : vectors_of(read_run(right_, line, step, at, run(), is_whole, ahead))) {
-          chains[chain].set(fma(lefts[chain % 2], right, chains[chain]));
-          ++chain;
+      std::vector<std::array<Value, 2>> rights;
+      rights.reserve(lines.size());
+      for (const Row& line : lines)
+        rights.push_back(vectors_of(read_run(right_, line, step, at, run(), is_whole, ahead)));
+      for (const int half : {0, 1}) {
+        for (int sum = 0; sum < in_part(); ++sum) {
+          const Value left =
+              left_.load_vector(first + widened(at) + (sum % tiling_.part_rows * pitch_ + half * lanes_), lanes_);
+          chains[sum].set(fma(left, rights[sum / tiling_.part_rows].at(half), chains[sum]));
         }
       }
     });
-    std::vector<Value> sums(lines.size());
-    for (std::size_t line = 0; line < lines.size(); ++line) sums[line] = chains[2 * line] + chains[2 * line + 1];
-    return sums;
+    return values_of(chains);
   }
 
   /// Where the columns are adjacent, the same chains wait in workgroup memory, and grow a few links at a time.
@@ -56,10 +60,11 @@ class FloatGemv final : public Gemv {
         tile_.for_each_column(first, lanes_, [&](const Value& column) { body(row, column); });
       });
     };
-    k_.loop(0, max(step.length, 1), links * run(), [&](const Value& begin) {
-      k_.loop(0, run(), 1, [&](const Value& chain) {
+    k_.loop(0, max(step.length, 1), runs_at_once * run(), [&](const Value& begin) {
+      k_.loop(0, lanes_, 1, [&](const Value& chain) {
         for_each_vector([&](const Value& row, const Value& column) {
-          grow_chain(step, begin + chain, row, tile_.right_row(first, column), chain_index(row, chain, column));
+          grow_chain(step, begin + chain * (in_pairs_ ? 2 : 1), row, tile_.right_row(first, column),
+                     chain_index(row, chain, column));
         });
       });
     });
@@ -68,7 +73,7 @@ class FloatGemv final : public Gemv {
   }
 
   [[nodiscard]] Value chain_index(const Value& row, Operand chain, const Value& column) const {
-    return (row * run() + chain) * tiling_.columns + column;
+    return (row * lanes_ + chain) * tiling_.columns + column;
   }
 
   /// Adds the links from `begin` on to the chain at `index`.
@@ -76,10 +81,16 @@ class FloatGemv final : public Gemv {
     const Variable sum = k_.variable(tile_.zeros);
     k_.when(begin >= run(), [&] { sum.set(chains_.load_vector(index, lanes_)); });
     const auto grow = [&](bool is_inside) {
-      k_.loop(begin, min(begin + links * run(), step.length), run(), [&](const Value& at) {
-        if (matrix_ != nullptr) matrix_->memory.prefetch(step.index(*matrix_, from, at) + widened(matrix_->pitch));
+      const auto add_link = [&](const Value& at) {
+        if (matrix_ != nullptr)
+          matrix_->memory.prefetch(step.index(*matrix_, from, at) + widened(matrix_->pitch) * (in_pairs_ ? 2 : 1));
         const Value right = cast(read_run(right_, from, step, at, lanes_, is_inside), DType::f32);
-        sum.set(fma(left_.load(row * tiling_.k + at), right, sum));
+        sum.set(fma(left_.load(row * pitch_ + at), right, sum));
+      };
+      k_.loop(begin, min(begin + runs_at_once * run(), step.length), run(), [&](const Value& at) {
+        const Value second = at + (in_pairs_ ? 1 : lanes_);
+        add_link(at);
+        k_.when(second < step.length, [&] { add_link(second); });
       });
     };
     k_.when(from.number <= tile_.product.extents.n - lanes_, [&] { grow(true); }, [&] { grow(false); });
@@ -87,18 +98,14 @@ class FloatGemv final : public Gemv {
   }
 
   [[nodiscard]] Value add_chains(const Value& row, const Value& column) const {
-    const auto chain = [&](int which) { return chains_.load_vector(chain_index(row, which, column), lanes_); };
     std::vector<Value> sums(lanes_);
-    for (int lane = 0; lane < lanes_; ++lane) {
-      const Value of_first_vector = chain(in_pairs_ ? 2 * lane : lane);
-      sums[lane] = of_first_vector + chain(in_pairs_ ? 2 * lane + 1 : lanes_ + lane);
-    }
+    for (int lane = 0; lane < lanes_; ++lane) sums[lane] = chains_.load_vector(chain_index(row, lane, column), lanes_);
     for (int half = lanes_ / 2; half > 0; half /= 2)
       for (int lane = 0; lane < half; ++lane) sums[lane] = sums[lane] + sums[lane + half];
     return sums[0];
   }
 
-  static constexpr int links = 8;
+  static constexpr int runs_at_once = 4;
   const Source& right_ = tile_.product.right;
   const Matrix* matrix_ = matrix_of(right_);
   /// The first vector of a run has its even elements, and not its first half.

@@ -7,29 +7,6 @@
 #include "tile/src/support/vectors.hpp"
 
 namespace giz::tiles::simd {
-namespace {
-
-/// In each round, two lines that are `distance` apart trade half of their elements. Processors shuffle fastest inside
-/// groups of four, so whole groups move first, and two rounds of interleaving then turn each 4 x 4 square round. As
-/// variables, the rounds stay apart, and each is one shuffle of two vectors.
-void transpose(const std::vector<Variable>& lines) {
-  constexpr int group = 4;
-  const int side = static_cast<int>(lines.size());
-  for (int distance = side / 2; distance > 0; distance /= 2) {
-    for (int upper = 0; upper < side; ++upper) {
-      if ((upper & distance) != 0) continue;
-      const Value pair[] = {lines[upper].get(), lines[upper + distance].get()};
-      for (const int half : {0, 1}) {
-        lines[upper + half * distance].set(vector_of(side, [&](int at) {
-          return distance >= group ? extract(pair[at / distance % 2], (at & ~distance) + half * distance)
-                                   : extract(pair[at % 2], at - at % group + 2 * half + at % group / 2);
-        }));
-      }
-    }
-  }
-}
-
-}  // namespace
 
 // Rows along K are padded by a cache line, which keeps them out of each other's cache sets.
 LeftStrip::LeftStrip(const WorkTile& tile, int rows, int longest_step)
@@ -79,8 +56,29 @@ Value LeftStrip::at(const Value& row, int more_rows, const Value& k, int more_k)
   return packed_.load(row * row_stride_ + k * k_stride_ + (more_rows * row_stride_ + more_k * k_stride_));
 }
 
-RightBlocks::RightBlocks(const WorkTile& tile, Lookahead ahead)
-    : tile_(tile), ahead_(ahead), edge_(tile.k.shared(tile.dtype, tile.lanes * tile.lanes)) {}
+RightBlocks::RightBlocks(const WorkTile& tile, Lookahead ahead, int longest_step)
+    : tile_(tile), ahead_(ahead), edge_(tile.k.shared(tile.dtype, tile.lanes * tile.lanes)) {
+  const auto* const source = dynamic_cast<const BlockSource*>(&tile.product.right);
+  if (source != nullptr && Band::suits(source->blocks().format())) band_.emplace(tile, *source, longest_step);
+}
+
+void RightBlocks::for_each_block(const Value& first, const Value& column, const Step& step, const Body& body) const {
+  const int side = tile_.lanes;
+  if (!band_)
+    return tile_.k.loop(0, step.length, side, [&](const Value& at) { body(at, read(first, column, step.begin + at)); });
+  const BlockMatrix& blocks = band_->blocks();
+  const int in_word = blocks.format().in_word();
+  band_->for_each_span(first, column, step, side, [&](const Value& at) {
+    const BlockMatrix::Factors factors = band_->factors(step, at);
+    std::vector<Value> block;
+    for (int word = 0; word < side / in_word; ++word) {
+      const std::vector<Value> parts = band_->parts(at, word);
+      for (int field = 0; field < in_word; ++field)
+        block.push_back(cast(cast(blocks.unpack_field(parts, field, factors), blocks.dtype()), tile_.dtype));
+    }
+    body(at, block);
+  });
+}
 
 std::vector<Value> RightBlocks::read(const Value& first, const Value& column, const Value& k_index) const {
   const std::vector<Variable> lines = variables(tile_.k, tile_.lanes, tile_.zeros);

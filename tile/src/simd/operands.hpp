@@ -1,7 +1,7 @@
 // The operands of an outer product, widened: the left one by single elements, the right one by vectors of columns.
 #pragma once
 
-#include "tile/src/simd/work_tile.hpp"
+#include "tile/src/simd/band.hpp"
 
 namespace giz::tiles::simd {
 
@@ -30,10 +30,16 @@ class LeftStrip {
 /// Reads the right operand in square blocks.
 class RightBlocks {
  public:
-  RightBlocks(const WorkTile& tile, Lookahead ahead);
+  using Body = std::function<void(const Value& at, const std::vector<Value>& block)>;
+
+  RightBlocks(const WorkTile& tile, Lookahead ahead, int longest_step);
+  /// Whether it is quantized, and `for_each_block` much faster than `read`.
+  [[nodiscard]] bool is_banded() const { return band_.has_value(); }
   [[nodiscard]] bool is_k_major() const { return tile_.product.right.major() == Major::k; }
   /// For each k from `k_index` on, a vector of columns of the matrix that starts at `first`, with zeros past the edges.
   [[nodiscard]] std::vector<Value> read(const Value& first, const Value& column, const Value& k_index) const;
+  /// Those of a whole step, each with how far into it it starts.
+  void for_each_block(const Value& first, const Value& column, const Step& step, const Body& body) const;
 
  private:
   [[nodiscard]] Value read_line(const Row& row, const Value& k_index, Operand line) const;
@@ -43,6 +49,7 @@ class RightBlocks {
   const WorkTile& tile_;
   Lookahead ahead_;
   Memory edge_;
+  std::optional<Band> band_;
 };
 
 }  // namespace giz::tiles::simd

@@ -20,7 +20,7 @@ class Packed {
         panels_(k_.shared(tile.dtype, kc_ * tile.tiling.columns)),
         totals_(k_.shared(tile.dtype, round_up(tile.tiling.rows, mr_) * tile.tiling.columns)),
         left_(tile, mr_, kc_),
-        right_(tile, {.first = 256}) {}
+        right_(tile, {.first = 256}, kc_) {}
 
   void record() const {
     tile_.for_each_step(kc_, [&](const Step& step) {
@@ -66,15 +66,19 @@ class Packed {
 
   /// A panel is [kc, nr]. The operand is read in its own order.
   void pack_panels(const Step& step, const Value& first) const {
-    const bool is_k_major = right_.is_k_major();
-    const Value columns = padded_to(tile_.columns, nr_);
-    k_.loop(0, is_k_major ? columns : step.length, tile_.lanes, [&](const Value& line) {
-      k_.loop(0, is_k_major ? step.length : columns, tile_.lanes, [&](const Value& along) {
-        const Value column = first + (is_k_major ? line : along), at = is_k_major ? along : line;
-        const Value to = (column & -nr_) * kc_ + at * nr_ + (column & (nr_ - 1));
-        for (int next = 0; const Value& vector : right_.read(first, column, step.begin + at))
-          panels_.store(to + next++ * nr_, vector);
+    const Value end = first + padded_to(tile_.columns, nr_);
+    const auto store = [&](const Value& column, const Value& at, const std::vector<Value>& block) {
+      const Value to = (column & -nr_) * kc_ + at * nr_ + (column & (nr_ - 1));
+      for (int next = 0; const Value& vector : block) panels_.store(to + next++ * nr_, vector);
+    };
+    if (right_.is_k_major()) {
+      return k_.loop(first, end, tile_.lanes, [&](const Value& column) {
+        right_.for_each_block(first, column, step, std::bind_front(store, column));
       });
+    }
+    k_.loop(0, step.length, tile_.lanes, [&](const Value& at) {
+      k_.loop(first, end, tile_.lanes,
+              [&](const Value& column) { store(column, at, right_.read(first, column, step.begin + at)); });
     });
   }
 

@@ -19,7 +19,7 @@ class Skinny {
         sums_(k_.shared(tile.dtype, tiling_.rows * tiling_.columns)),
         totals_(k_.shared(tile.dtype, tiling_.rows * tiling_.columns)),
         left_(tile, tiling_.rows, tiling_.k),
-        right_(tile, ahead) {}
+        right_(tile, ahead, simd_chunk) {}
 
   void record() const {
     tile_.for_each_matrix([&](const Value& first) {
@@ -48,23 +48,31 @@ class Skinny {
   /// A band is the columns whose lines are read side by side: one vector's along K, and else all.
   void multiply(const Step& step, const Value& first) const {
     const bool is_k_major = right_.is_k_major();
-    if (is_k_major && tiling_.rows == 1) return multiply_one_row(step, first);
+    if (is_k_major && tiling_.rows == 1 && !right_.is_banded()) return multiply_one_row(step, first);
     tile_.for_each_column(first, is_k_major ? lanes_ : tiling_.columns, [&](const Value& band) {
       const auto for_each_vector = [&](const WorkTile::Body& body) {
         is_k_major ? body(band) : tile_.for_each_column(first, lanes_, body);
       };
       k_.loop(0, step.length, simd_chunk, [&](const Value& chunk) {
-        k_.loop(chunk, min(chunk + simd_chunk, step.length), lanes_, [&](const Value& at) {
-          for_each_vector([&](const Value& column) { multiply_block(step, first, column, at); });
-        });
+        const Step own = {step.begin + chunk, min(step.length - chunk, simd_chunk)};
+        if (is_k_major) {
+          right_.for_each_block(first, band, own, [&](const Value& at, const std::vector<Value>& block) {
+            multiply_block(block, band, chunk + at);
+          });
+        } else {
+          k_.loop(0, own.length, lanes_, [&](const Value& at) {
+            for_each_vector([&](const Value& column) {
+              multiply_block(right_.read(first, column, own.begin + at), column, chunk + at);
+            });
+          });
+        }
         for_each_vector([&](const Value& column) { close_chunk(column); });
       });
     });
   }
 
   /// Several rows go together, so that one's multiply-add need not wait for its last.
-  void multiply_block(const Step& step, const Value& first, const Value& column, const Value& at) const {
-    const std::vector<Value> block = right_.read(first, column, step.begin + at);
+  void multiply_block(const std::vector<Value>& block, const Value& column, const Value& at) const {
     k_.loop(0, rows_, tiling_.part_rows, [&](const Value& first_row) {
       const Value index = sum_index(first_row, column);
       std::vector<Value> sums(tiling_.part_rows);

@@ -5,6 +5,7 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/integers.hpp"
+#include "tile/src/support/vectors.hpp"
 #include "tile/src/valid_tiling.hpp"
 
 namespace giz::tiles {
@@ -32,6 +33,12 @@ WorkTile WorkTile::begin(std::string_view mainloop, Builder& k, const Target& ta
                 "a step of K that is a power of two, from 256 to 8192");
   expect_tiling(mainloop, tiling, interleave.run == 0 || interleave.run == tiling.columns / 2,
                 "twice as many columns as the interleave's run");
+  const bool has_spans = product.left.dtype() == DType::i8 && product.left.major() == Major::k;
+  if ((product.left.dtype() == DType::i8 && !has_spans) ||
+      (product.left_scales && (!has_spans || product.left_scales->group % simd_byte_span != 0))) {
+    throw_usage("{}: a left operand of i8 must be K-major. Only that has scales, for multiples of {} columns.",
+                mainloop, simd_byte_span);
+  }
 
   k.await_grid();
   const DType dtype = sum_dtype(product.left.dtype());
@@ -48,6 +55,14 @@ WorkTile WorkTile::begin(std::string_view mainloop, Builder& k, const Target& ta
       .columns = min(max(product.extents.n - interleave.place(work.column), 0), tiling.columns / interleave.matrices()),
       .zero = k.constant(DType::i32, 0),
       .zeros = splat(k.constant(dtype, 0), lanes)};
+}
+
+WorkTile::ScaleAt WorkTile::left_scales(const Value& row) const {
+  if (!product.left_scales) return [this](const Value&) { return k.constant(DType::f32, 1); };
+  const Promotion::Scales& scales = *product.left_scales;
+  return [&scales, first = scales.matrix.start(zero, work.row + row)](const Value& k_index) {
+    return scales.matrix.memory.load(first + cast(cast(k_index, DType::u32) / scales.group, DType::i32));
+  };
 }
 
 /// Where rows are evenly spaced, the batch and the interleave are worked out once, for the first.
@@ -81,6 +96,26 @@ void for_each_run(Builder& k, const Value& length, int run, const std::function<
   const Value whole = length & -run;
   k.loop(0, whole, run, [&](const Value& at) { body(at, true); });
   k.when(whole < length, [&] { body(whole, false); });
+}
+
+/// In each round, two lines that are `distance` apart trade half of their elements. Processors shuffle fastest inside
+/// groups of four, so whole groups move first, and two rounds of interleaving then turn each 4 x 4 square round. As
+/// variables, the rounds stay apart, and each is one shuffle of two vectors.
+void transpose(const std::vector<Variable>& lines) {
+  constexpr int group = 4;
+  const int side = static_cast<int>(lines.size());
+  for (int distance = side / 2; distance > 0; distance /= 2) {
+    for (int upper = 0; upper < side; ++upper) {
+      if ((upper & distance) != 0) continue;
+      const Value pair[] = {lines[upper].get(), lines[upper + distance].get()};
+      for (const int half : {0, 1}) {
+        lines[upper + half * distance].set(vector_of(side, [&](int at) {
+          return distance >= group ? extract(pair[at / distance % 2], (at & ~distance) + half * distance)
+                                   : extract(pair[at % 2], at - at % group + 2 * half + at % group / 2);
+        }));
+      }
+    }
+  }
 }
 
 const Matrix* matrix_of(const Source& source) {

@@ -29,6 +29,9 @@ struct WorkTile {
                                       const SimdProduct& product);
 
   [[nodiscard]] Row left_row(const Value& row) const { return product.left.locate(work.batch, work.row + row); }
+  /// The f32 scale of a left row at some K, or 1.
+  using ScaleAt = std::function<Value(const Value&)>;
+  [[nodiscard]] ScaleAt left_scales(const Value& row) const;
   /// In the matrix that starts at column `first`.
   [[nodiscard]] Row right_row(const Value& first, const Value& column) const;
 
@@ -68,6 +71,9 @@ struct WorkTile {
 
 /// Runs `body(at, is_whole)` for each run of a length, so that only the code for the last must mind the edge.
 void for_each_run(Builder& k, const Value& length, int run, const std::function<void(const Value&, bool)>& body);
+
+/// Of as many vectors as each has elements.
+void transpose(const std::vector<Variable>& lines);
 
 /// That of a DenseSource, whose inside is read with no test of the edges; else null.
 [[nodiscard]] const Matrix* matrix_of(const Source& source);

@@ -261,7 +261,9 @@ inline constexpr DTypes any = stored.with({boolean});
   X(workgroup_min,       optional, writes,  numbers,  "t")                                                             \
   X(workgroup_max,       optional, writes,  numbers,  "t")                                                             \
   /* A line of text, and the words of the values that go into it. No plugin is handed this. */                         \
-  X(print,               optional, writes,  none,     "Ti*")
+  X(print,               optional, writes,  none,     "Ti*")                                                           \
+  /* (a, b, c): c plus the four products of an unsigned byte of a and the signed one of b in its place. It wraps. */   \
+  X(dot_bytes,           optional, none,    index,    "ttt")
 // clang-format on
 
 /// One for each row of the table above.

@@ -166,6 +166,10 @@ class Variable {
 [[nodiscard]] Value popcount(Operand a);
 /// Byte b is the one of the eight in `low` and `high` that bits 4b to 4b + 2 of `selector` number (prmt, v_perm).
 [[nodiscard]] Value permute_bytes(Operand low, Operand high, Operand selector);
+/// For i32: `sum` plus each of the four unsigned bytes of `a` times the signed one of `b` in its place (dp4a,
+/// vpdpbusd). Some processors are faster where `a` comes straight from an `&` with a constant that leaves its bytes
+/// small.
+[[nodiscard]] Value dot_bytes(Operand a, Operand b, Operand sum);
 
 // The hardware's approximations, for results that end in 16 bits. Their own bits differ between devices.
 [[nodiscard]] Value fast_exp2(Operand a);

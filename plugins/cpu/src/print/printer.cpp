@@ -11,6 +11,7 @@
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/integers.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
+#include "plugins/cpu/src/print/byte_dots.hpp"
 #include "plugins/cpu/src/print/computation.hpp"
 #include "plugins/cpu/src/print/control_flow.hpp"
 #include "plugins/cpu/src/print/memory_access.hpp"
@@ -35,6 +36,7 @@ class KernelPrinter {
         subgroups_(ceil_div(program.threads, subgroup_size)),
         subgroup_(program, out_),
         computation_(subgroup_),
+        dots_(subgroup_, architecture),
         control_(subgroup_),
         memory_(subgroup_, architecture, memory_addresses()) {}
 
@@ -177,6 +179,7 @@ class KernelPrinter {
       case Op::splat: return subgroup_.define(id, computation_.splat(id));
       case Op::pack: return subgroup_.define(id, computation_.pack(id));
       case Op::extract: return subgroup_.define(id, computation_.extract(id));
+      case Op::dot_bytes: return subgroup_.define(id, dots_.print(id));
       case Op::shuffle:
       case Op::shuffle_xor: return subgroup_.define(id, computation_.shuffle(id));
       case Op::subgroup_sum: return subgroup_.define(id, computation_.reduce(id, Op::add));
@@ -217,6 +220,7 @@ class KernelPrinter {
   llvm_ir::Writer out_;
   Subgroup subgroup_;
   Computation computation_;
+  DotPrinter dots_;
   ControlFlow control_;
   MemoryAccess memory_;
 

@@ -100,7 +100,7 @@ void add_matrix_units(ir::TargetInfo& target, const Dialect& dialect) {
 ir::OpSet ops_of(const Architecture& architecture) {
   ir::OpSet ops = ir::OpSet{}.with(ir::Tier::plain).with(ir::Tier::subgroup).with(ir::Tier::matrix);
   ops = ops.with({Op::lane, Op::subgroup, Op::fast_exp2, Op::fast_log2, Op::fast_reciprocal, Op::fast_rsqrt,
-                  Op::fast_tanh, Op::fast_fma, Op::permute_bytes, Op::prefetch});
+                  Op::fast_tanh, Op::fast_fma, Op::permute_bytes, Op::dot_bytes, Op::prefetch});
   ops = ops.with({Op::break_loop, Op::continue_loop, Op::exit, Op::ballot});
   if (architecture.dialect.capability >= 80) ops = ops.with({Op::copy_async, Op::commit_copies, Op::await_copies});
   if (architecture.dialect.capability >= 90) {

@@ -46,6 +46,7 @@ constexpr Spelling spellings[] = {
     {Op::leading_zeros, {}, "clz", true},
     {Op::popcount, {}, "popc", true},
     {Op::permute_bytes, {}, "prmt", true},
+    {Op::dot_bytes, {}, "dp4a.u32"},
     {Op::equal, "setp.eq", "setp.eq"},
     {Op::not_equal, "setp.neu", "setp.ne"},
     {Op::less, "setp.lt", "setp.lt"},

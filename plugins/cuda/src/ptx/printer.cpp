@@ -104,7 +104,7 @@ class KernelPrinter {
       case Op::round: case Op::fast_exp2: case Op::fast_log2: case Op::fast_reciprocal: case Op::fast_rsqrt:
       case Op::fast_tanh: case Op::bit_and: case Op::bit_or: case Op::bit_xor: case Op::bit_not: case Op::shift_left:
       case Op::shift_right: case Op::leading_zeros: case Op::popcount: case Op::equal: case Op::not_equal:
-      case Op::less: case Op::less_equal: case Op::fast_fma: case Op::permute_bytes:
+      case Op::less: case Op::less_equal: case Op::fast_fma: case Op::permute_bytes: case Op::dot_bytes:
         return print_arithmetic(out_, instruction);
       case Op::select: case Op::cast: case Op::bitcast: case Op::splat: case Op::pack: case Op::extract:
         return print_rearrangement(out_, instruction);

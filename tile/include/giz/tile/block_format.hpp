@@ -119,6 +119,29 @@ inline constexpr BlockFormat block_formats[] = {
 /// The same by its name. A row that has a group keeps it, and a matrix's rows must then be whole spans, and aligned.
 [[nodiscard]] std::optional<BlockFormat> find_block_format(std::string_view name, int group = 0, bool aligned = true);
 
+/// Where a word's elements lie, once each is an unsigned field that crosses no half of a word. That takes one or two
+/// words, its parts, which count as one long number.
+struct Fields {
+  explicit Fields(const BlockFormat& format);
+
+  /// The field of an element of each word, unflipped, as i32. It lies `place` bits up.
+  [[nodiscard]] Value field(List<Value> words, int element, int place) const;
+  /// All fields of each word as the unsigned bytes of one or two i32, for `dot_bytes`.
+  [[nodiscard]] std::vector<Value> quads(List<Value> words) const;
+  /// Some words' worth of i8, each word's in the order of its `quads`, as i32.
+  [[nodiscard]] Value sorted_like_quads(const Value& bytes) const;
+
+  /// The first bit of each element.
+  std::array<int, 8> starts = {};
+  int count, parts = 1;
+  /// A level is (field ^ flipped) - offset.
+  int bits, flipped, offset;
+
+ private:
+  [[nodiscard]] Value unflipped(List<Value> words, int element) const;
+  [[nodiscard]] std::vector<int> quad_order() const;
+};
+
 /// A quantized matrix in dense buffers.
 class BlockMatrix {
  public:
@@ -152,9 +175,19 @@ class BlockMatrix {
   /// The other half. It gives f32 values that have yet to be rounded to the dtype.
   [[nodiscard]] Value unpack(List<Value> fetched, const Value& column, int count) const;
 
+  /// The parts of the Fields of such elements. With no `row_exists` they must all lie inside the matrix.
+  [[nodiscard]] std::vector<Value> load_parts(const Value& row, const std::optional<Value>& row_exists,
+                                              const Value& column, int count) const;
+  /// Hints that an element, or a group's factors, will be read. They need not exist.
+  void prefetch(const Value& row, const Value& column, CacheLevel level = CacheLevel::first) const;
+  void prefetch_groups(const Value& first) const;
+  /// As `unpack`, but only the element `field` of each word. Each has factors of its own.
+  [[nodiscard]] Value unpack_field(List<Value> parts, int field, const Factors& factors) const;
+
   /// The i64 number of an i64 row's first group.
   [[nodiscard]] Value first_group(const Value& row) const;
-  /// The scale and any extras of `count` groups in one span. The i64 `first` counts through the whole matrix.
+  /// The scales and any extras of `count` groups, which with two levels lie in one span. The i64 `first` counts through
+  /// the whole matrix.
   [[nodiscard]] std::vector<Value> fetch_groups(const Value& first, const Value& exists, int count = 1) const;
   [[nodiscard]] Factors widen(List<Value> groups) const;
 
@@ -176,14 +209,16 @@ class BlockMatrix {
   }
 
  private:
-  struct Fields;
-
+  /// The i64 index of the row's first word, and that of its high bits.
+  [[nodiscard]] std::pair<Value, Value> row_starts(const Value& row) const;
   [[nodiscard]] Value unknown(const Value& marks) const;
-  [[nodiscard]] Value fetch_words(const Value& start, int bits, const Value& row_exists, const Value& column,
-                                  int count) const;
-  [[nodiscard]] Fields fields_of(const Value& words) const;
-  [[nodiscard]] Fields fields_with_high_bits(const Value& words, Value high, const Value& column, int count) const;
-  [[nodiscard]] Value levels(const Fields& fields, List<int> elements) const;
+  [[nodiscard]] Value fetch_words(const Value& start, int bits, const std::optional<Value>& row_exists,
+                                  const Value& column, int count) const;
+  [[nodiscard]] std::vector<Value> fetch_planes(const Value& row, const std::optional<Value>& row_exists,
+                                                const Value& column, int count) const;
+  [[nodiscard]] std::vector<Value> parts_of(List<Value> planes, const Value& column, int count) const;
+  [[nodiscard]] std::vector<Value> with_high_bits(const Value& words, Value high, const Value& column, int count) const;
+  [[nodiscard]] Value levels(List<Value> parts, List<int> elements) const;
   [[nodiscard]] Value integer_pair(const Pair& pair, DType dtype) const;
   [[nodiscard]] Value scaled(const Value& levels, const Factors& factors) const;
 

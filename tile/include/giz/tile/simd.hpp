@@ -2,7 +2,9 @@
 // for each piece of work. Each records the whole body of a kernel, for a tile whose columns and step are powers of two.
 #pragma once
 
+#include <giz/tile/block_format.hpp>
 #include <giz/tile/epilogue.hpp>
+#include <giz/tile/scales.hpp>
 #include <giz/tile/source.hpp>
 
 namespace giz::tiles {
@@ -17,7 +19,12 @@ struct SimdProduct {
   Extents extents;
   /// That of the right source and the epilogue. Its run is half of the tile's columns.
   Interleave interleave = {};
+  /// Those of an i8 left operand that change along K.
+  std::optional<Promotion::Scales> left_scales = {};
 };
+
+/// An i8 left operand is multiplied by `dot_bytes`. It is K-major, and K and its groups are multiples of this.
+inline constexpr int simd_byte_span = 32;
 
 /// Whether the target has the vector registers and the workgroup memory for these mainloops.
 [[nodiscard]] bool has_simd(const Target& target);
@@ -36,9 +43,14 @@ void simd_packed(Builder& k, const Target& target, const Tiling& tiling, const S
 void simd_skinny(Builder& k, const Target& target, const Tiling& tiling, const SimdProduct& product);
 
 /// For one row or very few, and no f64: `part_columns` dot products at a time, with K across the lanes. The lanes and
-/// the step decide the order of additions. With two `stages`, weights that are far ahead wait in the second cache. Of a
-/// right BlockSource of 4-bit or 8-bit integers, whose groups are powers of two, it multiplies the levels, and applies
-/// scales and biases to the sums.
+/// the step decide the order of additions. With two `stages`, weights that are far ahead wait in the second cache.
 void simd_gemv(Builder& k, const Target& target, const Tiling& tiling, const SimdProduct& product);
+/// Whether it multiplies a right BlockSource's levels, and applies scales and biases to the sums. An i8 left operand
+/// needs that.
+[[nodiscard]] bool simd_gemv_takes_levels(const BlockFormat& format);
+
+/// For more rows of i8 and a right BlockSource. A sum is one chain through the spans, whatever the tiling.
+void simd_bytes(Builder& k, const Target& target, const Tiling& tiling, const SimdProduct& product);
+[[nodiscard]] bool simd_bytes_takes(const BlockFormat& format);
 
 }  // namespace giz::tiles
