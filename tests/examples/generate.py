@@ -84,6 +84,7 @@ class Generate(GenerateTest):
     def test_quantized_weights_are_near(self):
         self.expect_the_reference("--quantize", 8, tolerance=0.1)
         self.expect_the_reference("--quantize", 4, tolerance=1.5)
+        self.expect_the_reference("--quantize", 8, "--round-activations", tolerance=0.2)
 
     def test_text_is_streamed_up_to_the_end_token(self):
         _, made = self.ids(PROMPT, "--tokens", 12)

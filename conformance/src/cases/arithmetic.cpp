@@ -89,21 +89,24 @@ void arithmetic(Trial& trial, DType dtype, int elements) {
     probe.keep("a sum in the order written", (a + c) - a);
   }
   if (takes(Op::permute_bytes, dtype)) probe.keep("permute_bytes", permute_bytes(a, b, c));
-  if (takes(Op::dot_bytes, dtype)) {
-    probe.keep("dot_bytes", dot_bytes(a, b, c));
-    // A processor may add these in 16 bits for as long as that is safe.
-    const Value least = (b & 0) | static_cast<std::int32_t>(0x80808080);
-    for (const int mask : {0x0F0F0F0F, 0x3F013F01, 0x7F7F7F7F, -1}) {
-      Value sum = c, lowest = c;
-      for (int turn = 0; turn < 9; ++turn) {
-        sum = dot_bytes((a >> turn) & mask, b, sum);
-        lowest = dot_bytes((a | ~(a >> turn & 1)) & mask, least, lowest);
-      }
-      probe.keep("a chain of dot_bytes", sum);
-      probe.keep("the same with the lowest terms", lowest);
-    }
-  }
+  if (takes(Op::dot_bytes, dtype)) probe.keep("dot_bytes", dot_bytes(a, b, c));
   probe.check(leeway(trial, dtype, operation_ulps));
+}
+
+/// A processor may add these in 16 bits for as long as that is safe.
+void chains_of_dots(Trial& trial) {
+  Operations probe(trial, 1);
+  const Value a = probe.next_operand(i32), b = probe.next_operand(i32), least = (b & 0) | ~0x7F7F7F7F;
+  for (const int mask : {0x0F0F0F0F, 0x3F013F01, 0x7F7F7F7F, -1}) {
+    Value sum = a, lowest = b;
+    for (int turn = 0; turn < 9; ++turn) {
+      sum = dot_bytes(a >> turn & mask, b, sum);
+      lowest = dot_bytes((a | ~(a >> turn & 1)) & mask, least, lowest);
+    }
+    probe.keep("a chain", sum);
+    probe.keep("one of the lowest terms", lowest);
+  }
+  probe.check();
 }
 
 /// As a decoder of quantized weights uses it. Each result is exact in f32, so one rounding gives what two do.
@@ -255,6 +258,7 @@ void approximate(Trial& trial, int elements) {
 }  // namespace
 
 void add_arithmetic_cases(Suite& suite) {
+  suite.add("op/chains_of_dots", Level::quick, chains_of_dots);
   for (const DType dtype : dtypes) {
     const std::string_view name = giz::name_of(dtype);
     for (const int elements : {1, 3, 4, 16}) {

@@ -169,7 +169,7 @@ void check_with_packed(Trial& trial, const Quantized& w, ScaleBlock block) {
 void add_packed_cases(Suite& suite) {
   for (const std::string_view type : {"Q4_0", "Q4_1", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4"}) {
     suite.add(formatted("scaled/i8/with_{}", type), type == "Q4_0" ? Level::quick : Level::full, [type](Trial& trial) {
-      check_with_packed(trial, random_gguf_weight(trial, type, {38, type.ends_with('K') ? 768 : 608}).first, {1, 32});
+      check_with_packed(trial, random_gguf_weight(trial, type, {38, type.ends_with('K') ? 768 : 608}).packed, {1, 32});
     });
   }
   suite.add("scaled/i8/with_groups", Level::full, [](Trial& trial) {
