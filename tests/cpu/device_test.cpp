@@ -89,7 +89,7 @@ TEST(CpuOpening, AWrongThreadCountIsAnError) {
 
 TEST(CpuOpening, EveryArchitectureIsDescribedButOnlyThisMachinesOpen) {
   Rig rig(interpreted);
-  for (const std::string arch : {"avx512", "avx2", "sse2", "neon"}) {
+  for (const std::string arch : {"avx512vnni", "avx512", "avxvnni", "avx2", "sse2", "neon"}) {
     ir::TargetInfo target;
     must(rig.plugin.describe(arch.c_str(), target));
     EXPECT_EQ(target.arch, arch);

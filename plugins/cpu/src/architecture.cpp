@@ -8,6 +8,7 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "plugins/cpu/src/host/machine.hpp"
+#include "plugins/cpu/src/host/vnni.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
 
 namespace giz::cpu {
@@ -17,7 +18,9 @@ constexpr int no_size = 16;  // Larger than any element.
 
 // The best of each instruction set comes first.
 constexpr Architecture architectures[] = {
+    {"avx512vnni", InstructionSet::x86, "x86-64-v4", 64, 32, true, 1, 4, ByteDots::quads, "+avx512vnni"},
     {"avx512", InstructionSet::x86, "x86-64-v4", 64, 32, true, 1, 4, ByteDots::pairs},
+    {"avxvnni", InstructionSet::x86, "x86-64-v3", 32, 16, true, 4, no_size, ByteDots::quads, "+avxvnni"},
     {"avx2", InstructionSet::x86, "x86-64-v3", 32, 16, true, 4, no_size, ByteDots::pairs},
     {"sse2", InstructionSet::x86, "x86-64", 16, 16, false, no_size, no_size},
     {"neon", InstructionSet::arm, "generic", 16, 32, true, no_size, no_size},
@@ -26,6 +29,7 @@ constexpr Architecture architectures[] = {
 }  // namespace
 
 bool host_can_run([[maybe_unused]] const Architecture& architecture) {
+  if (architecture.byte_dots == ByteDots::quads && !has_vnni(architecture.vector_bytes)) return false;
 #if defined(__x86_64__)
   // A bundle's code may use all of its level, and a virtual machine may hide any part.
   const int widest = __builtin_cpu_supports("x86-64-v4") ? 64 : __builtin_cpu_supports("x86-64-v3") ? 32 : 16;

@@ -24,6 +24,8 @@ struct Architecture {
   /// The smallest elements, in bytes, that one instruction moves under a mask: side by side, and from anywhere.
   int least_masked_bytes, least_gathered_bytes;
   ByteDots byte_dots = ByteDots::none;
+  /// What the family has beyond `llvm_processor`.
+  std::string_view llvm_features = {};
 };
 
 /// Throws `unavailable` for an unknown name. "" is this processor's.
