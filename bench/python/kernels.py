@@ -1,4 +1,4 @@
-"""Kernels in Python beside Triton's and CuPy's, on an H100: `python -m bench.python.kernels [PART...]`.
+"""Kernels in Python beside Triton's and CuPy's, on an H100 or H200: `python -m bench.python.kernels [PART...]`.
 
 A kernel is timed only after its result has been compared with PyTorch's.
 """
