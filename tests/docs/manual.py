@@ -9,7 +9,7 @@ README = SOURCE / "README.md"
 TUTORIAL = SOURCE / "docs/tutorial.md"
 PAGES = [README, *sorted((SOURCE / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```cpp\n(.*?)^```", re.MULTILINE | re.DOTALL)
-ANY_BLOCK = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
+CODE = re.compile(r"^```.*?^```|`[^`\n]+`", re.MULTILINE | re.DOTALL)
 COMPILER = os.environ.get("GIZGPU_CXX", "c++")
 INCLUDES = [f"-I{SOURCE / part}" for part in (".", "codegen/include", "core/include", "tensor/include")]
 
@@ -92,7 +92,7 @@ target_link_libraries(tutorial PRIVATE giz::tensor)""")
 
     def test_its_links_lead_somewhere(self):
         for page in PAGES:
-            for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", ANY_BLOCK.sub("", page.read_text())):
+            for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", CODE.sub("", page.read_text())):
                 with self.subTest(page=page.name, link=f"{file}#{anchor}"):
                     target = page.parent / file if file else page
                     self.assertTrue(target.exists())
