@@ -37,7 +37,7 @@ def products_of(results: Results) -> list[Product]:
             _, m, n, k = map(int, sizes.split("x"))
             lengths = (n, k if layout[0] == "n" else m, n if layout[1] == "n" else k)
             products.append(Product(dtype, m, row.peers[OWN_FORMAT if dtype in GGUF else PEER] / row.seconds,
-                                    all(length % 8 == 0 for length in lengths), row.flops / row.seconds,
+                                    all(length % 8 == 0 for length in lengths), (row.flops or 0) / row.seconds,
                                     row.peers.get("PyTorch", 0) / row.seconds))
         except (ValueError, IndexError, KeyError) as error:
             raise BenchError(f"{name} is no row of a sweep") from error

@@ -52,6 +52,20 @@ TEST(Float8, CastsAsMlDtypesDoesOnTheHost) {
 TEST(Float8, CastsAsMlDtypesDoes) { expect_casts_of_ml_dtypes_on(open_device("cpu")); }
 TEST_F(GpuFloat8, CastsAsMlDtypesDoes) { expect_casts_of_ml_dtypes_on(gpu); }
 
+TEST(Float8, AFusedNormQuantizesItsOwnOutput) {
+  const Gpu gpu = open_device("check");
+  const auto norm_to_fp8 = fuse([](Array a) {
+    const Array normed = a.cast(f32).rms_norm({}, 1e-5F), scale = normed.abs().max(-1, true).maximum(1e-30) / 448;
+    return std::pair{(normed / scale).cast(f8_e4m3), scale};
+  });
+  const Array x = Array::normal(gpu, bf16, {600, 64}, 1);
+  gpu.start_profile();
+  const auto [values, scales] = norm_to_fp8(x);
+  EXPECT_EQ(gpu.profile().size(), 1);
+  const Array normed = x.cast(f32).rms_norm({}, 1e-5F), back = Scaled(values, scales, {1, 0}).dequantize();
+  EXPECT_TRUE(((back - normed).abs() <= normed.abs() / 16 + 1e-4).all().item<bool>());
+}
+
 TEST(Float8, ArithmeticSaysToCast) {
   const Gpu gpu = open_device("check");
   const Array x = counting({2, 2}, f8_e4m3).on(gpu), wide = counting({2, 2}).on(gpu);
