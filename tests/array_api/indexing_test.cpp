@@ -143,7 +143,7 @@ TEST_P(Indexing, SearchesAndSets) {
     const Host x = a, y = b;
     const auto precedes = [](double p, double q) { return p < q || (!std::isnan(p) && std::isnan(q)); };
     Numbers sorted = x.values;
-    std::ranges::stable_sort(sorted, precedes);
+    std::ranges::sort(sorted, precedes);
     const Array list = a.reshape({x.shape.elements()});
     EXPECT_EACH(searchsorted(list.sort(), b), y.shape, 0,
                 std::ranges::lower_bound(sorted, y(p), precedes) - sorted.begin());
@@ -153,7 +153,9 @@ TEST_P(Indexing, SearchesAndSets) {
 
     Ints order(sorted.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&](auto i, auto j) { return precedes(x.values[j], x.values[i]); });
+    std::ranges::sort(order, [&](auto i, auto j) {
+      return precedes(x.values[j], x.values[i]) || (i < j && !precedes(x.values[i], x.values[j]));
+    });
     EXPECT_EQ(list.argsort(0, SortOrder::descending).to_tensor().ints(), order);
 
     sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
@@ -185,9 +187,10 @@ TEST_P(Indexing, SortsAndTopKOfLongRows) {
       for (std::int64_t row = 0; row < rows; ++row) {
         const auto first = places.begin() + row * length;
         std::iota(first, first + length, 0);
-        std::stable_sort(first, first + length, [&](std::int64_t i, std::int64_t j) {
+        std::sort(first, first + length, [&](std::int64_t i, std::int64_t j) {
           const double p = x.values[row * length + (descending ? j : i)],
                        q = x.values[row * length + (descending ? i : j)];
+          if (p == q || (std::isnan(p) && std::isnan(q))) return i < j;
           return p < q || (!std::isnan(p) && std::isnan(q));
         });
       }

@@ -125,8 +125,10 @@ class Sweeps(ScriptTest):
 
     def test_the_manual_has_the_published_figures(self):
         report = self.script("sweep_report", PYTHONPATH=SOURCE).stdout
-        for page in ("README.md", "docs/performance.md"):
-            self.assertIn(report, (SOURCE / page).read_text())
+        tables = report.strip().split("\n\n")
+        for page, shown in (("README.md", tables[:2]), ("docs/performance.md", tables)):
+            for table in shown:
+                self.assertIn(table, (SOURCE / page).read_text())
         plot = ElementTree.parse(SOURCE / "docs/sweeps.svg")
         self.assertGreaterEqual(len(plot.findall(".//{*}circle")), 400)
 

@@ -71,7 +71,8 @@ Array whole_numbers(const Array& x, int most) { return (x * most).round(); }
 
 TEST_P(CpuProducts, DotProductsTakeEveryLayoutAndASecondStepOfK) {
   const Fused unrounded = fuse([](Array sum) { return sum.cast(DType::f32); });
-  for (const auto& [dtype, rows, depth] : {std::tuple(DType::bf16, 1, 8192 + 21), std::tuple(DType::f16, 3, 147), std::tuple(DType::bf16, 15, 147)}) {
+  for (const auto& [dtype, rows, depth] :
+       {std::tuple(DType::bf16, 1, 8192 + 21), std::tuple(DType::f16, 3, 147), std::tuple(DType::bf16, 15, 147)}) {
     const Array x = whole_numbers(matrix(gpu, dtype, rows, depth, true), 8);
     const Array w = whole_numbers(matrix(gpu, dtype, 11, depth, true), 8);
     const auto turned = [](const Array& dense) { return dense.transpose().contiguous().transpose(); };

@@ -7,8 +7,9 @@ endif()
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "python.\\1" name ${script})
-  add_test(NAME ${name} COMMAND ${GIZGPU_PYTHON} -m pytest -q -p no:cacheprovider ${script})
-  set_tests_properties(${name} PROPERTIES
+  add_test(NAME ${name} COMMAND ${GIZGPU_PYTHON} -m pytest -q -rs -p no:cacheprovider ${script})
+  # pytest ends with 5 where a whole file skips, as those that need PyTorch do without it.
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5
     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;GIZGPU_BUILD=${PROJECT_BINARY_DIR}")
 endforeach()
 

@@ -67,7 +67,7 @@ void long_sorts(Trial& trial) {
   const std::vector<double> keys = x.elements().numbers();
   std::vector<std::int32_t> order(length);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::int32_t i) { return keys[static_cast<std::size_t>(i)]; });
+  std::ranges::sort(order, {}, [&](std::int32_t i) { return std::pair(-keys[static_cast<std::size_t>(i)], i); });
   const Array floats = x.array().cast(f32);
   trial.expect_bits("argsort", floats.argsort(0, SortOrder::descending).to_tensor(), Tensor::from(order));
   trial.expect_bits("top_k", floats.top_k(kept).second.to_tensor(), Tensor::from(std::span(order).first(kept)));

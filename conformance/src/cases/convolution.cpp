@@ -140,10 +140,11 @@ void time_convolution(Trial& trial, const ConvSpeed& speed, std::int64_t batch) 
     want.push_back(convolved(last, image, filters, y.shape(), at));
   }
   expect_within(trial, c.name(), got, want, 0x1p-20);
-  trial.measure({.work = [&, options = c.options()] { conv(x, w, options).dispose(); },
-                 .flops = 2.0 * static_cast<double>(y.shape().elements() * (c.w.elements() / speed.out)),
-                 .bytes = 2.0 * static_cast<double>(c.x.elements() + c.w.elements() + y.shape().elements()),
-                 .dtype = DType::bf16});
+  trial.measure(
+      {.work = [&, options = c.options()] { conv(x, w, options).dispose(); },
+       .flops = 2.0 * static_cast<double>(y.shape().elements() * c.w.elements()) / static_cast<double>(speed.out),
+       .bytes = 2.0 * static_cast<double>(c.x.elements() + c.w.elements() + y.shape().elements()),
+       .dtype = DType::bf16});
 }
 
 }  // namespace

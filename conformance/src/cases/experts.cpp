@@ -33,8 +33,9 @@ ExpertWeights experts_of_kind(std::string_view kind, const Array& w) {
   if (kind == "4bit_by_i8") {
     const Quantized packed = Quantized::from(w);
     const auto in_bytes = [](const Array& x) { return Scaled::from(x, DType::i8, {1, 32}); };
-    return {packed.dequantize(), [=](const Array& x, const Linear& options) { return linear(in_bytes(x), packed, options); },
-            own_rounding, [=](const Array& x) { return in_bytes(x).dequantize(); }};
+    return {packed.dequantize(),
+            [=](const Array& x, const Linear& options) { return linear(in_bytes(x), packed, options); }, own_rounding,
+            [=](const Array& x) { return in_bytes(x).dequantize(); }};
   }
   const Scaled scaled = Scaled::from(w, DType::f8_e4m3, kind == "f8_blocks" ? ScaleBlock{128, 128} : ScaleBlock{0, 0});
   if (kind == "f8_weight")
@@ -150,7 +151,8 @@ void add_expert_cases(Suite& suite) {
   add("dense", DType::bf16, Level::quick);
   add("dense", DType::f32, Level::full);
   add("4bit", DType::f16, Level::full);
-  for (const std::string_view kind : {"4bit_by_i8", "f8_weight", "f8_rows", "f8_blocks"}) add(kind, DType::bf16, Level::full);
+  for (const std::string_view kind : {"4bit_by_i8", "f8_weight", "f8_rows", "f8_blocks"})
+    add(kind, DType::bf16, Level::full);
   for (const ExpertLayer& layer : known_layers)
     for (const std::int64_t tokens : {1, 512, 4096})
       suite.add(formatted("experts/bf16/{}x{}:{}x{}x{}", tokens, layer.picks, layer.experts, layer.n, layer.k),

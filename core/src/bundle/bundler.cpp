@@ -69,7 +69,7 @@ Bundler::Bundler(const std::vector<std::string>& targets, const std::vector<int>
     }
   }
   // The others then find their winners in the cache.
-  std::ranges::stable_partition(runs_, &Run::is_real);
+  std::ranges::partition(runs_, &Run::is_real);
 }
 
 Bundle Bundler::gather(const std::function<void(Run)>& rehearse) const {

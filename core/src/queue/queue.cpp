@@ -24,7 +24,7 @@ struct core::QueueState {
 struct core::EventState {
   explicit EventState(std::shared_ptr<Device> owner) : device(std::move(owner)) {}
   ~EventState() {
-    if (stamp && device->backend.is_abandoned()) static_cast<void>(stamp->fence.release());
+    if (stamp && device->backend.is_abandoned()) std::ignore = stamp->fence.release();
   }
 
   std::shared_ptr<Device> device;

@@ -57,7 +57,8 @@ struct ObjectCompiler::Compilation {
 };
 
 Processor Processor::any_of(const Architecture& architecture) {
-  return {architecture.instruction_set, std::string(architecture.llvm_processor), std::string(architecture.llvm_features)};
+  return {architecture.instruction_set, std::string(architecture.llvm_processor),
+          std::string(architecture.llvm_features)};
 }
 
 Processor Processor::of_host(const LlvmLibrary& library, const Architecture& architecture) {
