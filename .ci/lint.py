@@ -111,7 +111,8 @@ def main():
     files = [file.resolve() for file in arguments.files] or project_files()
     is_formatted = subprocess.run([FORMAT, "--dry-run", "--Werror", *files]).returncode == 0
 
-    sources = [file for file in files if file.suffix == ".cpp" and file != SCOPE_PLUGIN]
+    # This system's build has no command for Windows' sources.
+    sources = [file for file in files if file.suffix == ".cpp" and file != SCOPE_PLUGIN and file.parent.name != "windows"]
     wrong = known = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
         tidy = Tidy(arguments.build, arguments.cache, Path(scratch))

@@ -1,6 +1,10 @@
 # What `cpack` makes of the install: an archive that works wherever it is unpacked, and a Debian package.
 
-set(CPACK_GENERATOR TGZ)
+if(WIN32)
+  set(CPACK_GENERATOR ZIP)
+else()
+  set(CPACK_GENERATOR TGZ)
+endif()
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The gizgpu maintainers" CACHE STRING "Who answers for the packages")
 set(CPACK_PACKAGE_VENDOR ${PROJECT_NAME})
@@ -11,7 +15,7 @@ set(CPACK_SOURCE_GENERATOR "")
 
 find_program(GIZGPU_DPKG_SHLIBDEPS dpkg-shlibdeps)
 find_program(GIZGPU_FILE_COMMAND file)
-if(GIZGPU_DPKG_SHLIBDEPS AND GIZGPU_FILE_COMMAND)
+if(NOT CMAKE_CROSSCOMPILING AND GIZGPU_DPKG_SHLIBDEPS AND GIZGPU_FILE_COMMAND)
   list(APPEND CPACK_GENERATOR DEB)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)

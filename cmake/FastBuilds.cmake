@@ -47,10 +47,10 @@ endfunction()
 
 # For a target that mostly writes kernels or their text, once each. It builds in three quarters of the time.
 function(giz_optimize_lightly target)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_compile_options(${target} PRIVATE $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${MSVC}>>>:-O1>)
 endfunction()
 
 # For a target with few hot loops. -O3 takes a fifth longer, and only its vectors are worth having.
 function(giz_optimize_moderately target)
-  target_compile_options(${target} PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
+  target_compile_options(${target} PRIVATE "$<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${MSVC}>>>:-O2;-ftree-vectorize>")
 endfunction()

@@ -1,14 +1,17 @@
 # Functions for those who build or ship plugins.
 
 # giz_add_plugin(NAME SOURCES...) makes the target giz_plugin_NAME, also called giz::plugin_NAME:
-# libgiz_plugin_NAME.so, with one exported symbol.
+# libgiz_plugin_NAME.so or giz_plugin_NAME.dll, with one exported symbol.
 function(giz_add_plugin name)
   set(target giz_plugin_${name})
   add_library(${target} MODULE ${ARGN})
   add_library(giz::plugin_${name} ALIAS ${target})
   target_link_libraries(${target} PRIVATE giz::plugin)
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  if(APPLE)
+  if(WIN32)
+    set_target_properties(${target} PROPERTIES PREFIX "")
+    target_link_options(${target} PRIVATE $<$<BOOL:${MINGW}>:-static>)
+  elseif(APPLE)
     target_link_options(${target} PRIVATE LINKER:-exported_symbol,_giz_plugin_entry LINKER:-dead_strip)
   else()
     target_link_options(${target} PRIVATE

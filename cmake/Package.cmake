@@ -7,7 +7,11 @@ add_dependencies(giz_plugins ${plugins})
 
 # The core is a static library, so only the link can tell a program where the plugins are now. A link directory enters
 # the program's run path, which the core searches, and CMake takes it out again when that program is installed.
+# Windows has no run path: there the plugins lie beside the command, and other programs call giz_copy_plugins.
 set(plugin_folder ${CMAKE_INSTALL_LIBDIR}/gizgpu)
+if(WIN32)
+  set(plugin_folder ${CMAKE_INSTALL_BINDIR}/gizgpu)
+endif()
 target_link_directories(giz_core INTERFACE $<INSTALL_INTERFACE:${plugin_folder}>)
 if(NOT PROJECT_IS_TOP_LEVEL)
   target_link_directories(giz_core INTERFACE $<BUILD_INTERFACE:${GIZGPU_PLUGIN_DIR}>)
@@ -43,9 +47,16 @@ file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_L
 file(RELATIVE_PATH include_folder ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
   OUTPUT_VARIABLE prefix_from_pc_file)
+set(pc_plugin_folder [[${libdir}/gizgpu]])
+if(WIN32)
+  set(pc_plugin_folder "\${prefix}/${plugin_folder}")
+endif()
 set(pc_libraries -pthread)
 if(CMAKE_DL_LIBS)
   string(APPEND pc_libraries " -l${CMAKE_DL_LIBS}")
+endif()
+if(MINGW)
+  string(PREPEND pc_libraries "-lgiz_system_math ")
 endif()
 if(GIZGPU_STATIC_DEPENDENCIES)
   get_target_property(zip_archives giz::zip INTERFACE_LINK_LIBRARIES)

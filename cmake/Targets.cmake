@@ -4,11 +4,40 @@ include(${CMAKE_CURRENT_LIST_DIR}/FastBuilds.cmake)
 
 # Programs and plugins lie as they do in an install, so that the one finds the other.
 set(GIZGPU_PROGRAM_DIR ${PROJECT_BINARY_DIR}/bin)
-set(GIZGPU_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/gizgpu)
+if(WIN32)
+  include(${CMAKE_CURRENT_LIST_DIR}/windows/Windows.cmake)
+  set(GIZGPU_PLUGIN_DIR ${GIZGPU_PROGRAM_DIR}/gizgpu)
+  set(GIZGPU_OTHER_SYSTEM posix)
+else()
+  set(GIZGPU_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/gizgpu)
+  set(GIZGPU_OTHER_SYSTEM windows)
+endif()
 
+function(giz_set_compiler_flags target)
+  if(MSVC)
+    target_compile_options(${target} PRIVATE /utf-8 /permissive- /Zc:preprocessor /bigobj /fp:precise)
+    return()
+  endif()
+  # Programs too are -fPIC, since a precompiled header fits one choice. A source's name is the same in every clone.
+  target_compile_options(${target} PRIVATE -fPIC -pthread -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  # Results must not depend on whether the host compiler fuses a multiply with an add.
+  target_compile_options(${target} PRIVATE
+    -ffp-contract=off $<$<NOT:$<BOOL:${MINGW}>>:-ffunction-sections> -Wall -Wextra -Wpedantic -Wshadow -Wimplicit-fallthrough)
+  # GCC 12 sees overlapping and endless copies in std::string's operator+ where there are none.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds)
+  endif()
+  if(MINGW)
+    target_compile_options(${target} PRIVATE -Wa,-mbig-obj)
+    target_link_options(${target} PRIVATE -static) # Windows has none of the compiler's DLLs.
+  endif()
+endfunction()
+
+# Of two folders named posix and windows it takes the one for this system.
 function(giz_add_sources_under target)
   foreach(folder IN LISTS ARGN)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "/${GIZGPU_OTHER_SYSTEM}/[^/]*$")
     target_sources(${target} PRIVATE ${sources})
     list(TRANSFORM sources REPLACE "/[^/]*$" "" OUTPUT_VARIABLE parents)
     list(REMOVE_DUPLICATES parents)
@@ -30,14 +59,10 @@ function(giz_configure_target target)
     CXX_EXTENSIONS OFF
     RUNTIME_OUTPUT_DIRECTORY ${GIZGPU_PROGRAM_DIR}
     COMPILE_WARNING_AS_ERROR ${GIZGPU_WARNINGS_AS_ERRORS})
-  # Programs too are -fPIC, since a precompiled header fits one choice. A source's name is the same in every clone.
-  target_compile_options(${target} PRIVATE -fPIC -pthread -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
-  # Results must not depend on whether the host compiler fuses a multiply with an add.
-  target_compile_options(${target} PRIVATE
-    -ffp-contract=off -ffunction-sections -Wall -Wextra -Wpedantic -Wshadow -Wimplicit-fallthrough)
-  # GCC 12 sees overlapping and endless copies in std::string's operator+ where there are none.
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    target_compile_options(${target} PRIVATE -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds)
+  giz_set_compiler_flags(${target})
+  get_target_property(type ${target} TYPE)
+  if(WIN32 AND type STREQUAL "EXECUTABLE")
+    target_link_libraries(${target} PRIVATE giz_windows_program)
   endif()
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(${target} SYSTEM PRIVATE

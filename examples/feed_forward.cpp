@@ -141,7 +141,7 @@ int main(int argc, char** argv) try {
     return 2;
   }
 
-  const giz::SafeTensors file(model);
+  const giz::SafeTensors file(std::u8string(model.begin(), model.end()));  // UTF-8, on Windows too.
   const giz::Gpu gpu = giz::open_or_cpu(options);
   std::printf("%s (%s, %s)\n", gpu.name().c_str(), gpu.kind().c_str(), gpu.arch().c_str());
   bool right = true;

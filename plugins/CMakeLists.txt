@@ -1,5 +1,8 @@
 file(GLOB shipped CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */entry.cpp)
 list(TRANSFORM shipped REPLACE /entry.cpp "")
+if(WIN32)
+  list(REMOVE_ITEM shipped metal)
+endif()
 
 set(wanted ${GIZGPU_PLUGINS})
 if(NOT wanted)

@@ -9,7 +9,8 @@ if(NOT user_cache)
 endif()
 set(GIZGPU_CONDA_DIR ${user_cache}/gizgpu-dev/conda CACHE PATH "Where ./dev installs other vendors' parts for the tests")
 
-giz_add_precompiled(giz_precompiled_for_tests <gtest/gtest.h> <random>)
+giz_add_precompiled(giz_precompiled_for_tests <gtest/gtest.h> <random>
+  $<$<BOOL:${WIN32}>:${CMAKE_CURRENT_SOURCE_DIR}/support/windows/posix_calls.hpp>)
 target_compile_options(giz_precompiled_for_tests PRIVATE -O0)
 target_link_libraries(giz_precompiled_for_tests PRIVATE GTest::gtest)
 
@@ -26,16 +27,25 @@ function(giz_optimise_sources)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
-# giz_add_tests(NAME FOLDERS... [GPU_ONLY] LINK libraries...) makes the program test_NAME from the folders' sources.
-# Its suites whose names start with "Gpu" need real hardware, skip without it, and carry the label `gpu`.
+# giz_add_tests(NAME FOLDERS... [GPU_ONLY] LINK libraries... [POSIX_ONLY patterns...]) makes the program test_NAME from
+# the folders' sources. Its suites whose names start with "Gpu" need real hardware, skip without it, and carry the label
+# `gpu`. The tests that match a pattern do not run on Windows.
 function(giz_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "GPU_ONLY" "" "LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GPU_ONLY" "" "LINK;POSIX_ONLY")
   add_executable(test_${name})
   giz_configure_target(test_${name} ${arg_UNPARSED_ARGUMENTS})
   giz_leave_unoptimised(test_${name})
   target_link_libraries(test_${name} PRIVATE ${arg_LINK} GTest::gtest_main)
+  set(left_out Gpu*)
+  if(WIN32)
+    list(APPEND left_out ${arg_POSIX_ONLY})
+  endif()
+  list(JOIN left_out ":" left_out)
   if(NOT arg_GPU_ONLY)
-    add_test(NAME ${name} COMMAND test_${name} --gtest_filter=-Gpu* --gtest_brief=1)
+    add_test(NAME ${name} COMMAND test_${name} --gtest_filter=-${left_out} --gtest_brief=1)
+  endif()
+  if(CMAKE_CROSSCOMPILING)
+    return()
   endif()
   # One by one, so that ctest shows each skip as a skip.
   gtest_discover_tests(test_${name} TEST_FILTER Gpu* DISCOVERY_TIMEOUT 60 PROPERTIES LABELS gpu)
@@ -51,6 +61,8 @@ function(giz_add_script_test name script)
   add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
   set(variables PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support GIZGPU_BUILD=${PROJECT_BINARY_DIR}
     GIZGPU_CMAKE=${CMAKE_COMMAND} GIZGPU_CXX=${CMAKE_CXX_COMPILER} GIZGPU_CONDA_DIR=${GIZGPU_CONDA_DIR})
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+  list(APPEND variables "GIZGPU_EMULATOR=${emulator}")
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${variables}")
 endfunction()
 
@@ -62,6 +74,9 @@ function(giz_list_for_lint name source library)
 endfunction()
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+if(WIN32 OR CMAKE_CROSSCOMPILING) # The others need POSIX, or this machine's own tools.
+  list(FILTER parts INCLUDE REGEX "/(codegen|cuda|interpreter|math|platform)/CMakeLists.txt$")
+endif()
 foreach(part IN LISTS parts)
   cmake_path(GET part PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <filesystem>
 
+#include "codegen/src/support/path_named.hpp"
 #include "core/src/settings/values.hpp"
 #include "core/src/system/environment.hpp"
 #include "core/src/system/identity.hpp"
@@ -62,7 +63,7 @@ Anonymizer::Anonymizer() {
   add(host);
   add(host.substr(0, host.find('.')));
   for (const char* name : {"USER", "LOGNAME", "USERNAME"}) add(core::variable(name));
-  for (const char* name : {"HOME", "USERPROFILE"}) add(std::filesystem::path(core::variable(name)).filename().string());
+  for (const char* name : {"HOME", "USERPROFILE"}) add(path_named(core::variable(name)).filename().string());
   // Shorter ones are numbers, switches and the like, which a message may hold for reasons of its own.
   constexpr std::size_t shortest_value = 7;
   for (const std::string_view entry : core::all_variables()) {

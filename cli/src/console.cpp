@@ -1,13 +1,12 @@
 // Text for a person: reports on standard output, and progress on standard error.
 #include "cli/src/console.hpp"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
 
 #include "codegen/src/support/fail.hpp"
+#include "core/src/system/process.hpp"
 
 namespace giz::cli {
 namespace {
@@ -37,7 +36,7 @@ std::string as_rate(double per_second, std::string_view unit) {
 }
 
 ProgressLine::ProgressLine(std::size_t done, std::size_t total, std::string_view name)
-    : shown_(isatty(STDERR_FILENO) != 0) {
+    : shown_(core::errors_go_to_terminal()) {
   // Cut short, since a line that wraps could not be erased.
   if (shown_) std::fputs(formatted("[{}/{}] {:.64}", done + 1, total, name).c_str(), stderr);
 }

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/path_named.hpp"
 #include "core/src/settings/values.hpp"
 
 namespace giz::cli {
@@ -105,7 +106,9 @@ What read_emit(const Given& given) {
     throw po::error("give one of --list, a kernel's name and --all");
   if (given.has("all") != given.has("out")) throw po::error("--all and --out go together");
   if (given["out"] == "") throw po::error("--out is empty");
-  return EmitRequest{*given["target"], given.all("filter"), given[operand], given["out"]};
+  EmitRequest request = {*given["target"], given.all("filter"), given[operand], std::nullopt};
+  if (given.has("out")) request.folder = path_named(*given["out"]);
+  return request;
 }
 
 What read_cache(const Given& given) {
@@ -131,16 +134,17 @@ What read_bundle(const Given& given) {
   const bool collects = given.has("dtype") || given.has(operand);
   if (!collects && (given.has("target") || !given.has("add"))) throw po::error("give a program or a --dtype");
   if (collects && !given.has("target")) throw po::error("--target is missing");
-  BundleRequest request = {*given["out"], given.all("target"), {}, {}, {}, given.all(operand), given.has("dry")};
+  BundleRequest request = {path_named(*given["out"]), given.all("target"), {}, {}, {},
+                           given.all(operand),        given.has("dry")};
   for (const std::string& count : given.all("cores")) request.cores.push_back(core_count(count));
-  for (const std::string& file : given.all("add")) request.added.emplace_back(file);
+  for (const std::string& file : given.all("add")) request.added.push_back(path_named(file));
   for (const std::string& name : given.all("dtype")) request.dtypes.push_back(dtype_named(name));
   return request;
 }
 
 What read_report(const Given& given) {
   if (given["out"] == "") throw po::error("--out is empty");
-  return ReportRequest{given["out"].value_or("gizgpu-report.json"), given["device"], level_in(given),
+  return ReportRequest{path_named(given["out"].value_or("gizgpu-report.json")), given["device"], level_in(given),
                        given.all("filter"), !given.has("no-bench")};
 }
 

@@ -4,12 +4,13 @@
 
 #include "examples/common/hub/snapshot.hpp"
 #include "examples/common/refuse.hpp"
+#include "examples/common/text.hpp"
 
 namespace examples {
 
 namespace fs = std::filesystem;
 
-ModelFiles::ModelFiles(const std::string& model) : folder_(model) {
+ModelFiles::ModelFiles(const std::string& model) : folder_(path_of(model)) {
   if (fs::is_directory(folder_)) return;
   const bool is_hub_name =
       is_plain_path(model) && std::ranges::count(model, '/') == 1 && model.find("--") == std::string::npos;
@@ -24,17 +25,18 @@ ModelFiles::ModelFiles(const std::string& model) : folder_(model) {
 }
 
 ModelFiles ModelFiles::within(const Json& entry) const {
-  const fs::path path = fs::path(entry.text()).lexically_normal();
+  const fs::path path = path_of(entry.text()).lexically_normal();
   ModelFiles inner = *this;
   if (path.empty() || path == ".") return inner;
-  if (path.is_absolute() || *path.begin() == "..") entry.refuse_as_damaged("a folder inside the model's");
-  inner.subfolder_ += (path / "").string();
+  if (path.has_root_path() || *path.begin() == "..") entry.refuse_as_damaged("a folder inside the model's");
+  inner.subfolder_ += (path / "").generic_string();
   return inner;
 }
 
 bool ModelFiles::has(const std::string& name) const {
   // A link that leads nowhere counts, so that reading it fails: copying a model out of the hub's cache leaves those.
-  return snapshot_ ? snapshot_->has(subfolder_ + name) : fs::exists(fs::symlink_status(folder_ / subfolder_ / name));
+  return snapshot_ ? snapshot_->has(subfolder_ + name)
+                   : fs::exists(fs::symlink_status(folder_ / path_of(subfolder_) / name));
 }
 
 fs::path ModelFiles::path(const std::string& name) const {
@@ -43,11 +45,11 @@ fs::path ModelFiles::path(const std::string& name) const {
            snapshot_ ? ". Choose another model, or delete refs/main beside that snapshot to get a newer revision."
                      : ". Copy it there from the model's source.");
   if (snapshot_) snapshot_->fetch(subfolder_ + name);
-  return folder_ / subfolder_ / name;
+  return folder_ / path_of(subfolder_) / name;
 }
 
 Json ModelFiles::optional_json(const std::string& name) const {
-  return has(name) ? json(name) : Json((folder_ / subfolder_ / name).string(), "null");
+  return has(name) ? json(name) : Json((folder_ / path_of(subfolder_) / name).string(), "null");
 }
 
 Json ModelFiles::config() const {
@@ -65,7 +67,7 @@ fs::path ModelFiles::weights() const {
   } else if (snapshot_) {
     static_cast<void>(path(single));
   }
-  return subfolder_.empty() ? folder_ : folder_ / subfolder_;
+  return subfolder_.empty() ? folder_ : folder_ / path_of(subfolder_);
 }
 
 }  // namespace examples

@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "examples/common/refuse.hpp"
+#include "examples/common/text.hpp"
 
 namespace examples {
 namespace {
@@ -97,13 +98,14 @@ int Program::run(int argc, char** argv, ModelChoice& choice, const std::function
 }
 
 void expect_npy_target(const std::string& file, const std::string& input) {
+  const std::filesystem::path path = path_of(file);
   std::error_code ignored;  // Saving tells what else is wrong.
-  if (!std::filesystem::is_regular_file(file, ignored)) return;
-  if (std::filesystem::equivalent(file, input, ignored))
+  if (!std::filesystem::is_regular_file(path, ignored)) return;
+  if (std::filesystem::equivalent(path, path_of(input), ignored))
     refuse(file, " is the input, which saving would destroy. Name another file to save to.");
   std::string start;
-  if (std::ifstream(file, std::ios::binary) >> std::setw(6) >> start; start == "\x93NUMPY") return;
-  if (!std::filesystem::is_empty(file))
+  if (std::ifstream(path, std::ios::binary) >> std::setw(6) >> start; start == "\x93NUMPY") return;
+  if (!std::filesystem::is_empty(path))
     refuse(file, " is no .npy file, and saving would destroy it. Name another file to save to, or delete it first.");
 }
 

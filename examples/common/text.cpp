@@ -87,7 +87,7 @@ std::optional<std::int64_t> whole_number(const std::string& text) {
 }
 
 std::string read_file(const std::filesystem::path& file) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rb"), &std::fclose);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.string().c_str(), "rb"), &std::fclose);
   std::string contents;
   std::array<char, 65536> piece = {};
   while (stream && std::feof(stream.get()) == 0 && std::ferror(stream.get()) == 0)

@@ -32,4 +32,9 @@ void append_utf8(std::string& text, char32_t code_point);
 /// Without their ends, which are LF, CRLF or CR, and without a byte-order mark. Empty lines count.
 [[nodiscard]] std::vector<std::string> read_lines(const std::filesystem::path& file);
 
+/// On Windows, a path made from a plain string takes it to be in a code page.
+[[nodiscard]] inline std::filesystem::path path_of(std::string_view utf8) {
+  return std::u8string(utf8.begin(), utf8.end());
+}
+
 }  // namespace examples

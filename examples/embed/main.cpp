@@ -64,7 +64,7 @@ void embed(const Request& request) {
     refuse("there is nothing to do. Give --query TEXT, or --out FILE.npy.");
   expect_utf8(request.query, "the query");
   expect_npy_target(request.out, request.file);
-  const std::vector<std::string> lines = read_lines(request.file);
+  const std::vector<std::string> lines = read_lines(path_of(request.file));
   const SentenceConfig config{ModelFiles(request.choice.model)};
   const BertConfig bert(config.model);
   const Tokenizer tokenizer(config.files, config.model, config.lowers);
@@ -100,7 +100,7 @@ void embed(const Request& request) {
   const std::string kept =
       text_of("only the ", tokenizer.truncates_left() ? "last " : "first ", config.most_tokens, " tokens count\n");
   if (shortened > 0) std::cerr << "of " << shortened << " long lines, " << kept;
-  if (!request.out.empty()) giz::save_npy(request.out, on_host);
+  if (!request.out.empty()) giz::save_npy(path_of(request.out), on_host);
   if (request.query.empty()) return;
   if (prompt != config.document_prompt) vectors = encode(lines, config.document_prompt);
   const giz::Array query = encode({request.query}, config.query_prompt);

@@ -80,7 +80,7 @@ Job job_of(const Request& request, const Model& model) {
   if (request.prompts.empty()) {
     add(request.prompt, "the prompt");
   } else {
-    const std::vector<std::string> lines = read_lines(request.prompts);
+    const std::vector<std::string> lines = read_lines(path_of(request.prompts));
     for (std::int64_t line = 1; line <= std::ssize(lines); ++line) {
       if (without_first_spaces(lines[line - 1]).empty()) continue;
       add(lines[line - 1], text_of("line ", line, " of ", request.prompts));
@@ -128,7 +128,7 @@ void run(const Request& request, const Model& model, const Job& job, Batch& batc
   });
   if (!batch.decoder().split().is_first()) return;
   if (!request.logits.empty())
-    giz::save_npy(request.logits,
+    giz::save_npy(path_of(request.logits),
                   {giz::DType::f32, {job.sequences.size(), model.config.vocabulary}, std::move(logits)});
   for (std::size_t number = 0; number < job.sequences.size(); ++number) {
     if (printer.met_end_token(number) || job.sequences[number].capacity() < model.config.context) continue;

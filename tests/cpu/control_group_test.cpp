@@ -1,5 +1,5 @@
 // Reading limits from made-up trees of control groups.
-#include "plugins/cpu/src/host/control_group.hpp"
+#include "plugins/cpu/src/host/posix/control_group.hpp"
 
 #include <fstream>
 

@@ -10,8 +10,8 @@
 #include <ctime>
 #include <thread>
 
-#include "plugins/cpu/src/host/mac_memory.hpp"
 #include "plugins/cpu/src/host/machine.hpp"
+#include "plugins/cpu/src/host/posix/mac_memory.hpp"
 #include "plugins/cpu/src/print/printer.hpp"
 #include "plugins/cpu/src/run/cost.hpp"
 #include "tests/cpu/rig.hpp"

@@ -8,9 +8,17 @@ target_link_libraries(stand_in_cublas PRIVATE stand_in_cuda giz::codegen)
 giz_leave_unoptimised(stand_in_cuda)
 giz_leave_unoptimised(stand_in_cublas)
 
-giz_add_tests(cuda plugin runtime LINK giz_cuda_parts giz::core stand_in_cuda)
+giz_add_tests(cuda plugin runtime LINK giz_cuda_parts giz::core stand_in_cuda
+  # These fork, or name Linux's files and advice.
+  POSIX_ONLY *Fork* *LibcudaSo1* *WithNoDriverIsTold* *AMissingLibraryNames* *ALibraryThat* *ComesWithItsRemedy)
 set_target_properties(test_cuda PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 add_dependencies(test_cuda stand_in_cublas giz_plugin_cuda)
+
+if(WIN32)
+  target_link_libraries(stand_in_cuda PRIVATE giz::codegen)
+  target_link_options(stand_in_cuda PRIVATE LINKER:--exclude-libs,ALL)
+  return()
+endif()
 
 # With the toolkit's headers, one test holds our declarations against them. Without, it skips.
 find_path(GIZGPU_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES include)

@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from programs import BUILD, ProgramTest
+from programs import BUILD, ProgramTest, built
 
 KERNELS = tempfile.TemporaryDirectory(prefix="gizgpu-test-")
 HUB_VARIABLES = ("HF_", "HUGGING", "TRANSFORMERS_")
@@ -212,7 +212,7 @@ class ExampleTest(ProgramTest):
     def setUp(self):
         super().setUp()
         self.program = BUILD / f"bin/example_{self.name}"
-        self.need(self.program.exists(), "libcurl, utf8proc and Oniguruma")
+        self.need(built(self.program).exists(), "libcurl, utf8proc and Oniguruma")
         self.model = self.folder / "model"
         self.weights = {"embed": write_bert, "generate": write_llama}[self.name](self.model)
         self.environment = {name: value for name, value in self.environment.items() if not name.startswith(HUB_VARIABLES)}

@@ -1,6 +1,7 @@
 giz_add_script_test(portability.system_calls cross_compile.py SystemCalls)
 giz_add_script_test(portability.macos cross_compile.py Everything.test_macos CONFIGURATIONS Full)
 giz_add_script_test(portability.aarch64_linux cross_compile.py Everything.test_aarch64_linux CONFIGURATIONS Full)
+giz_add_script_test(portability.windows cross_compile.py Everything.test_windows CONFIGURATIONS Full)
 
 giz_add_script_test(portability.arm64_kernels arm64_kernels.py)
 giz_add_script_test(portability.dev dev_script.py)

@@ -11,6 +11,9 @@ function(giz_add_stand_in name type folder)
   giz_configure_target(stand_in_${name} ${folder})
   set_target_properties(stand_in_${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/stand_in_${arg_BESIDE} BUILD_RPATH_USE_ORIGIN ON)
+  if(WIN32) # With no run path, it lies beside the programs.
+    set_target_properties(stand_in_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${GIZGPU_PROGRAM_DIR})
+  endif()
 endfunction()
 
 # Builds a shipped plugin again, into lib/stand_in_PLUGIN/FAULT, with `wrong` in place of `right` in one of its sources.

@@ -18,8 +18,9 @@ inline const TemporaryFolder private_home;
 inline const bool uses_private_home = [] {
   unsetenv("GIZLANG_CACHE");
   unsetenv("GIZLANG_CONFIG");
-  return setenv("XDG_CACHE_HOME", private_home.path().c_str(), 1) == 0 &&
-         setenv("XDG_CONFIG_HOME", private_home.path().c_str(), 1) == 0;
+  for (const char* name : {"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "LOCALAPPDATA", "APPDATA"})
+    if (setenv(name, private_home.path().c_str(), 1) != 0) return false;
+  return true;
 }();
 
 /// "cpu", "check:sm_90" and the like. Throws if it does not open.

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from programs import TOOL_CACHE
+from programs import FOR_WINDOWS, TOOL_CACHE
 
 PARTS = Path(os.environ.get("GIZGPU_CONDA_DIR", TOOL_CACHE / "gizgpu-dev/conda")) / "webgpu"
 LIBRARY = PARTS / "lib/libwgpu_native.so"
@@ -15,6 +15,8 @@ def use_lavapipe(test, compiles_quickly=True):
     test.need(LIBRARY.exists() and DRIVER.exists(), "wgpu-native and lavapipe")
     test.environment |= {"GIZLANG_WEBGPU_LIBRARY": str(LIBRARY), "VK_DRIVER_FILES": str(DRIVER),
                          "XDG_RUNTIME_DIR": str(test.folder)}
+    if FOR_WINDOWS:
+        del test.environment["GIZLANG_WEBGPU_LIBRARY"]  # Wine's own folder has that for Windows.
     # Mesa finds machine code there by a hash of the shader and of its own build and options.
     test.environment["MESA_SHADER_CACHE_DIR"] = str(TOOL_CACHE / "gizgpu-dev/mesa")
     if compiles_quickly:

@@ -16,6 +16,14 @@ COMMAND = BUILD / "bin/gizgpu"
 PLUGINS = BUILD / "lib/gizgpu"
 # What is slow to make and safe to keep, such as ccache's objects, stays with the user.
 TOOL_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+# Wine or qemu, where the build is for another system.
+EMULATOR = os.environ.get("GIZGPU_EMULATOR", "").split()
+FOR_WINDOWS = EMULATOR == ["wine"]
+
+
+def built(program):
+    """A program's file, which for Windows has an extension."""
+    return Path(f"{program}.exe") if FOR_WINDOWS else program
 
 
 class ProgramTest(unittest.TestCase):
@@ -39,6 +47,8 @@ class ProgramTest(unittest.TestCase):
     def run_program(self, *command, status=0, cwd=None, **variables):
         """Runs it with these further variables, and asserts its exit status."""
         environment = self.environment | {name: str(value) for name, value in variables.items()}
+        if EMULATOR and Path(command[0]).is_relative_to(BUILD):
+            command = (*EMULATOR, built(command[0]), *command[1:])
         result = subprocess.run(command, cwd=cwd or self.folder, env=environment, capture_output=True, encoding="utf-8",
                                 errors="surrogateescape")
         self.assertEqual(result.returncode, status, f"{command}\n{result.stdout[-6000:]}\n{result.stderr[-6000:]}")

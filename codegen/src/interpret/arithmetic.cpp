@@ -8,6 +8,7 @@
 
 #include "codegen/src/interpret/by_size.hpp"
 #include "codegen/src/support/float_bits.hpp"
+#include "codegen/src/support/fused.hpp"
 
 namespace giz::ir {
 namespace {
@@ -73,7 +74,7 @@ Elementwise float_operation(Op op) {
     case Op::max: return binary<T>([](T a, T b) { return float_max(a, b); });
     case Op::neg: return unary<T>([](T a) { return -a; });
     case Op::abs: return unary<T>([](T a) { return std::fabs(a); });
-    case Op::fma: return ternary<T, T>([](T a, T b, T c) { return std::fma(a, b, c); });
+    case Op::fma: return ternary<T, T>([](T a, T b, T c) { return fused_multiply_add(a, b, c); });
     case Op::sqrt: return unary<T>([](T a) { return std::sqrt(a); });
     case Op::floor: return unary<T>([](T a) { return std::floor(a); });
     case Op::ceil: return unary<T>([](T a) { return std::ceil(a); });

@@ -9,6 +9,7 @@
 
 #include "codegen/src/interpret/workgroup.hpp"
 #include "codegen/src/support/float_bits.hpp"
+#include "codegen/src/support/fused.hpp"
 #include "codegen/src/support/text.hpp"
 
 namespace giz::ir {
@@ -85,8 +86,6 @@ bool has_moderate_range(const std::vector<float>& matrix) {
 /// Adds the terms from `first` up to `end` in ascending k, four columns and four k at a time. Each product must be
 /// exact in f32, which makes a multiply and an add give the bits of a fused one on any processor.
 void add_exact_products(Factors<float>& factors, std::size_t first, std::size_t end) {
-  using Four = float __attribute__((vector_size(16)));
-  const auto four_at = [](const float* place) { return element_at<Four>(reinterpret_cast<const std::byte*>(place)); };
   const std::size_t columns = factors.columns;
   for (std::size_t row = 0; row < factors.rows; ++row) {
     float* const sums = &factors.sums[row * columns];
@@ -95,9 +94,11 @@ void add_exact_products(Factors<float>& factors, std::size_t first, std::size_t 
       const float a0 = left[0], a1 = left[1], a2 = left[2], a3 = left[3], *const right = &factors.right[k * columns];
       for (std::size_t column = 0; column < columns; column += 4) {
         const float* const b = right + column;
-        const Four sum = four_at(sums + column) + a0 * four_at(b) + a1 * four_at(b + columns) +
-                         a2 * four_at(b + 2 * columns) + a3 * four_at(b + 3 * columns);
-        std::memcpy(sums + column, &sum, sizeof sum);
+        float four[4];  // All are read before any is stored, so that the compiler makes them one vector.
+        for (std::size_t at = 0; at < 4; ++at)
+          four[at] = sums[column + at] + a0 * b[at] + a1 * b[columns + at] + a2 * b[2 * columns + at] +
+                     a3 * b[3 * columns + at];
+        std::memcpy(sums + column, four, sizeof four);
       }
     }
   }
@@ -115,7 +116,7 @@ void add_terms(Factors<T>& factors, std::size_t first, std::size_t end, F multip
   }
 }
 
-constexpr auto fused = [](auto left, auto right, auto sum) { return std::fma(left, right, sum); };
+constexpr auto fused = [](auto left, auto right, auto sum) { return fused_multiply_add(left, right, sum); };
 
 void add_products(const MatrixUnit& unit, Factors<float>& factors) {
   keep_fraction_bits(unit.input_fraction_bits, factors.left);

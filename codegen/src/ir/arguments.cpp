@@ -6,6 +6,7 @@
 #include "codegen/src/ir/verify.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/float_bits.hpp"
+#include "codegen/src/support/overflow.hpp"
 
 namespace giz::ir {
 
@@ -74,8 +75,7 @@ void check_view_arguments(const Program& program, const TiledView& view, Table<s
     if (stride < 0 || stride >= largest_stride / element || (axis + 1 < view.rank && stride * element % alignment != 0))
       refuse(formatted("has stride {} on axis {}, which is not a multiple of 16 bytes under 2^40", stride, axis));
     std::int64_t span = 0;
-    if (__builtin_mul_overflow(size - 1, stride * element, &span) || __builtin_add_overflow(reach, span, &reach))
-      reach = INT64_MAX;
+    if (multiply_overflows(size - 1, stride * element, span) || add_overflows(reach, span, reach)) reach = INT64_MAX;
   }
   // A copy engine writes 16 bytes at a time, and would write past a row that ends between them.
   const std::int64_t row_bytes = resolve(program, view.sizes[view.rank - 1], scalars) * element;

@@ -1,12 +1,13 @@
 // The speed of products, beside the vendor's library on a GPU and OpenBLAS on a processor.
-#include <boost/dll/shared_library.hpp>
 #include <cmath>
 
+#include "codegen/src/support/system.hpp"
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
 #include "conformance/src/harness/needs.hpp"
 #include "conformance/src/reference/activations.hpp"
 #include "conformance/src/reference/product.hpp"
+#include "core/src/system/shared_objects.hpp"
 
 namespace giz::conformance {
 namespace {
@@ -105,21 +106,18 @@ Benchmark benchmark_of(const Gpu& gpu, const SpeedCase& c, const std::function<A
 void add_openblas_peer(Benchmark& benchmark, const SpeedCase& c, const Array& x, const Array& w) {
   using Sgemm = void(int, int, int, int, int, int, float, const float*, int, const float*, int, float, float*, int);
   constexpr int row_major = 101, plain = 111, transposed = 112;
-  // It is never closed, since its threads outlive every call.
-  static const auto* const library = [] {
-    auto* opened = new boost::dll::shared_library;
-    std::error_code missing;
-    opened->load("libopenblas.so.0", boost::dll::load_mode::search_system_folders, missing);
-    return opened;
-  }();
-  if (!library->is_loaded() || !library->has("cblas_sgemm") || !library->has("openblas_get_corename")) {
+  std::string failure;
+  void* const library = core::load_global_library(on_windows ? "libopenblas.dll" : "libopenblas.so.0", failure);
+  const auto symbol = [&](const char* name) { return library != nullptr ? core::symbol_in(library, name) : nullptr; };
+  auto* const sgemm = reinterpret_cast<Sgemm*>(symbol("cblas_sgemm"));
+  auto* const core_name = reinterpret_cast<char* (*)()>(symbol("openblas_get_corename"));
+  if (sgemm == nullptr || core_name == nullptr) {
     benchmark.peer_name = "OpenBLAS is not installed";
     return;
   }
-  benchmark.peer_name = formatted("OpenBLAS ({})", library->get<char*()>("openblas_get_corename")());
+  benchmark.peer_name = formatted("OpenBLAS ({})", core_name());
   const int m = static_cast<int>(c.m), n = static_cast<int>(c.n), k = static_cast<int>(c.k);
-  benchmark.peer = [=, sgemm = &library->get<Sgemm>("cblas_sgemm"), left = x.to_tensor().floats(),
-                    right = w.to_tensor().floats(),
+  benchmark.peer = [=, left = x.to_tensor().floats(), right = w.to_tensor().floats(),
                     out = std::vector<float>(static_cast<std::size_t>(c.m * c.n))]() mutable {
     sgemm(row_major, plain, transposed, m, n, k, 1, left.data(), k, right.data(), k, 0, out.data(), n);
   };

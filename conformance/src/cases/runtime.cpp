@@ -7,6 +7,8 @@
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
+#include "core/src/system/files.hpp"
+#include "core/src/system/paths.hpp"
 
 namespace giz::conformance {
 namespace {
@@ -165,17 +167,22 @@ void pinned_copies(Trial& trial) {
 
 void file_reads(Trial& trial) {
   const Gpu& gpu = trial.gpu();
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), &std::fclose);
-  trial.need(file != nullptr, "a folder for temporary files");
   const Data contents = trial.random().bits(u8, 300'000);
-  const std::size_t written = std::fwrite(contents.bytes().data(), 1, contents.bytes().size(), file.get());
-  trial.need(written == contents.bytes().size() && std::fflush(file.get()) == 0, "room for a temporary file");
+  std::filesystem::path path;
+  try {
+    path = core::write_temporary_file(
+        "", {reinterpret_cast<const char*>(contents.bytes().data()), contents.bytes().size()});
+  } catch (const GpuError&) {
+    trial.need(false, "room for a temporary file");
+  }
+  const core::Descriptor file(core::open_for_reading(path));
+  std::error_code ignored;
+  core::remove_file(path, ignored);
 
-  const int fd = fileno(file.get());
-  expect_holds(trial, "upload_file", gpu.upload_file(fd, 7, 250'001), contents.slice(7, 250'001));
+  expect_holds(trial, "upload_file", gpu.upload_file(file.get(), 7, 250'001), contents.slice(7, 250'001));
   Data want = trial.random().bits(u8, 5000);
   const Buffer buffer = upload(gpu, want);
-  gpu.read_files(fd, {{buffer, 1, 299'000, 1000}, {buffer, 2001, 13, 777}});
+  gpu.read_files(file.get(), {{buffer, 1, 299'000, 1000}, {buffer, 2001, 13, 777}});
   overwrite(want, 1, contents.slice(299'000, 1000));
   overwrite(want, 2001, contents.slice(13, 777));
   expect_holds(trial, "read_files", buffer, want);

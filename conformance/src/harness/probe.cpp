@@ -88,8 +88,10 @@ void Probe::run() {
               formatted("{} buffers in a run (Target::max_buffers)", arguments_.size()));
   for (const Argument& argument : arguments_) need_dtype(trial_, argument.before.dtype());
   program_ = builder_.finish();
+  // A case's probes may share both a key and an address. A closure that holds the program is called each time.
+  const auto make = [program = program_] { return program; };
   // The level sets the amount of data, and so the offsets in the kernel.
-  const Kernel kernel = gpu.compile(trial_.thorough() ? key_ : key_ + "/quick", [&] { return program_; });
+  const Kernel kernel = gpu.compile(trial_.thorough() ? key_ : key_ + "/quick", make);
 
   std::vector<Buffer> wholes, views;
   for (const Argument& argument : arguments_) {

@@ -6,6 +6,7 @@
 #include "core/src/device/device.hpp"
 #include "core/src/plugins/catalog.hpp"
 #include "core/src/system/files.hpp"
+#include "core/src/system/paths.hpp"
 
 namespace giz::core {
 
@@ -43,7 +44,7 @@ void Rehearsal::collect(const ir::Module& authored) {
   const std::string source = plugin_.print(ir::lower(authored, target_).module.view(), target_);
   const std::string name = image_name(source);
   const fs::path part = part_named(name);
-  if (std::error_code ignored; fs::exists(part, ignored)) return;
+  if (is_there(part)) return;
   BundledTarget target;
   // Where the driver takes the source itself, there is nothing to ship.
   if (std::string image = compiled(source); image != source) target.images[name] = std::move(image);

@@ -20,7 +20,7 @@ const std::optional<fs::path>& CacheFolder::path() {
 }
 
 void CacheFolder::warn_of(const std::exception& error) const {
-  warn_about(root_.value_or(""),
+  warn_about(root_.value_or("").string(),
              formatted("going on without the cache: {}. GIZLANG_CACHE can name another folder.", error.what()));
 }
 

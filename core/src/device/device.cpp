@@ -18,7 +18,7 @@ using WatchedDrivers = std::map<std::string, bool>;
 
 /// A software device's workers must not run on through the program's destructors. A GPU's work ends with the process.
 void prepare_for_exit() {
-  if (exiting.exchange(true)) return;
+  if (exiting.exchange(true) || is_last_thread()) return;
   std::unique_lock lock(process_mutex());
   const OpenDevices devices = process_table<OpenDevices>();
   lock.unlock();

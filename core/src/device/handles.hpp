@@ -5,6 +5,7 @@
 
 #include <string_view>
 
+#include "codegen/src/support/overflow.hpp"
 #include "core/src/device/device.hpp"
 
 namespace giz {
@@ -44,7 +45,7 @@ struct Argument {
 /// a * b + c for numbers that are not negative, or INT64_MAX if that is less.
 [[nodiscard]] inline std::int64_t saturated(std::int64_t a, std::int64_t b, std::int64_t c = 0) {
   std::int64_t result = 0;
-  return __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result) ? INT64_MAX : result;
+  return multiply_overflows(a, b, result) || add_overflows(result, c, result) ? INT64_MAX : result;
 }
 
 [[noreturn]] void refuse_after_fork(std::string_view operation);

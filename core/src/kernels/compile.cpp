@@ -68,7 +68,7 @@ class Build {
       replace_file(folder / source_name(), text);
       saved_ = folder / source_name();
     } catch (const GpuError& error) {
-      warn_about(folder, formatted("kernels' sources are not saved: {}", error.what()));
+      warn_about(folder.string(), formatted("kernels' sources are not saved: {}", error.what()));
     }
   }
 

@@ -5,6 +5,7 @@
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
 #include "core/src/system/new_file.hpp"
+#include "core/src/system/paths.hpp"
 #include "core/src/system/shared_files.hpp"
 
 namespace giz::core {
@@ -35,8 +36,7 @@ std::optional<std::string> DiskCache::load(const std::string& digest) {
     const std::size_t header_size = entry->find('\n') + 1;
     std::string image = entry->substr(header_size);
     if (entry->compare(0, header_size, header_for(digest, image)) == 0) {
-      std::error_code ignored;
-      fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
+      touch(file);
       return image;
     }
     log_debug("{} is damaged", file.string());
@@ -88,13 +88,13 @@ void DiskCache::write(const fs::path& file, std::string_view contents) const {
 std::int64_t DiskCache::evict() const {
   std::vector<CachedFile> files = list_cached_files(*root_);
   std::ranges::sort(files, std::greater(), &CachedFile::last_use);
-  const fs::file_time_type long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
+  const auto long_ago = std::chrono::system_clock::now() - std::chrono::hours(1);
   const std::int64_t room = limit_ - limit_ / 5;
   std::int64_t newer = 0, kept = 0;
   for (const CachedFile& file : files) {
     // Another process may still be writing a temporary file that is recent.
     const bool goes = is_temporary_name(file.path) ? file.last_use < long_ago : (newer += file.bytes) > room;
-    if (std::error_code ignored; goes) fs::remove(file.path, ignored);
+    if (std::error_code ignored; goes) remove_file(file.path, ignored);
     if (!goes) kept += file.bytes;
   }
   return kept;
@@ -104,19 +104,17 @@ fs::path cache_size_file(const fs::path& cache) { return cache / kernels_folder 
 
 void require_private_cache(const fs::path& cache) {
   for (const fs::path& folder : {cache, cache / kernels_folder})
-    if (std::error_code ignored; fs::exists(folder, ignored)) create_private_folder(folder);
+    if (is_there(folder)) create_private_folder(folder);
 }
 
 std::vector<CachedFile> list_cached_files(const fs::path& cache) {
   std::vector<CachedFile> files;
   const auto add = [&](const fs::path& path, bool is_image) {
-    std::error_code gone;
-    if (const auto bytes = disk_bytes_of(path))
-      files.push_back({path, *bytes, fs::last_write_time(path, gone), is_image});
+    if (const auto bytes = disk_bytes_of(path)) files.push_back({path, *bytes, time_written(path), is_image});
   };
   for (const fs::path& path : list_folder(cache / kernels_folder)) {
     const bool is_image = path.extension() == image_extension;
-    if (is_image || is_temporary_name(path) || path.filename().native().starts_with(source_prefix)) add(path, is_image);
+    if (is_image || is_temporary_name(path) || path.filename().string().starts_with(source_prefix)) add(path, is_image);
   }
   // What a process left that died while it saved tunings.
   for (const fs::path& path : list_folder(cache))

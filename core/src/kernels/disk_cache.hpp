@@ -1,6 +1,7 @@
 // Compiled kernels on disk. A cache that is damaged or cannot be written costs time and one warning, and never throws.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -40,7 +41,7 @@ struct CachedFile {
   std::filesystem::path path;
   /// Of disk space.
   std::int64_t bytes = 0;
-  std::filesystem::file_time_type last_use;
+  std::chrono::system_clock::time_point last_use;
   /// Else it is a failed kernel's source, or was left half-written.
   bool is_image = false;
 };

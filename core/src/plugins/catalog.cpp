@@ -11,13 +11,30 @@
 namespace giz::core {
 namespace {
 
-constexpr std::string_view file_prefix = "libgiz_plugin_", file_suffix = ".so";
+constexpr std::string_view file_prefix = on_windows ? "giz_plugin_" : "libgiz_plugin_";
+constexpr std::string_view file_suffix = on_windows ? ".dll" : ".so";
 
 /// Empty for a file that is not named like a plugin.
 std::string plugin_name_of(const fs::path& file) {
-  const std::string name = file.filename();
+  const std::string name = on_windows ? lower_case(file.filename().string()) : file.filename().string();
   if (!name.starts_with(file_prefix) || !name.ends_with(file_suffix)) return {};
   return lower_case(name.substr(file_prefix.size(), name.size() - file_prefix.size() - file_suffix.size()));
+}
+
+std::vector<fs::path> usual_folders() {
+  const fs::path& own = folder_of_core();
+  std::vector<fs::path> folders;
+  if (!own.empty()) folders = {own, own / "gizgpu"};
+  // On Windows any user may make a folder at the top of a drive, where the others might lie.
+  if (on_windows) return folders;
+  if (!own.empty())
+    for (const char* libraries : {"lib", GIZGPU_LIBRARY_FOLDER})
+      folders.push_back(own.parent_path() / libraries / "gizgpu");
+  // The package puts its plugins' folder in the run path, which stays right for an install that was moved.
+  for (const fs::path& folder : library_folders_of_core())
+    if (folder.filename() == "gizgpu") folders.push_back(folder);
+  folders.emplace_back(GIZGPU_INSTALLED_PLUGINS);
+  return folders;
 }
 
 using LinkedPlugins = std::vector<PluginFile>;
@@ -48,16 +65,7 @@ void add_linked_plugin(std::string_view name, const plugin::Entry& entry) {
 Catalog::Catalog(const Settings& settings) : names_{"hip", "cuda", "metal", "webgpu", "cpu", "check"} {
   for (PluginFile& linked : linked_plugins()) add(std::move(linked));
   for (const fs::path& folder : settings.plugin_path) search(folder, Need::named);
-  if (const fs::path& own = folder_of_core(); !own.empty()) {
-    const fs::path prefix = own.parent_path();
-    for (const fs::path& folder :
-         {own, own / "gizgpu", prefix / "lib/gizgpu", prefix / GIZGPU_LIBRARY_FOLDER / "gizgpu"})
-      search(folder, Need::optional);
-  }
-  // The package puts its plugins' folder in the run path, which stays right for an install that was moved.
-  for (const fs::path& folder : library_folders_of_core())
-    if (folder.filename() == "gizgpu") search(folder, Need::optional);
-  search(GIZGPU_INSTALLED_PLUGINS, Need::optional);
+  for (const fs::path& folder : usual_folders()) search(folder, Need::optional);
   if (!settings.rehearsal.more_plugins.empty()) search(settings.rehearsal.more_plugins, Need::optional);
   settings.warn_of_unknown_keys(names_);
 }

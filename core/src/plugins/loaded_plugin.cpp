@@ -9,6 +9,7 @@
 #include "core/src/plugins/plugin_settings.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
+#include "core/src/system/paths.hpp"
 #include "core/src/system/process.hpp"
 #include "core/src/system/shared_objects.hpp"
 
@@ -112,7 +113,7 @@ std::string TextSink::take() {
 LoadedPlugin& LoadedPlugin::load(PluginFile file) {
   using Table = std::map<std::pair<std::string, fs::path>, LoadedPlugin>;
   std::error_code error;
-  if (!file.linked) file.path = fs::canonical(file.path, error);
+  if (!file.linked) file.path = real_path(file.path, error);
   if (error) throw_unavailable("it cannot be read: {}", error.message());
   const std::lock_guard lock(process_mutex());
   return process_table<Table>().try_emplace({file.name, file.path}, file).first->second;
@@ -137,9 +138,7 @@ LoadedPlugin::LoadedPlugin(const PluginFile& file) : name_(file.name) {
   plugin_ = entry->start(host);
   if (plugin_ == nullptr) throw_unavailable("it did not start");
 
-  std::error_code ignored;
-  build_ = formatted("{} {}", fs::file_size(file.path, ignored),
-                     static_cast<std::int64_t>(fs::last_write_time(file.path, ignored).time_since_epoch().count()));
+  build_ = formatted("{} {}", bytes_in_file(file.path), time_written(file.path).time_since_epoch().count());
   log_debug("loaded the plugin {} from {}", name_, file.path.string());
 }
 

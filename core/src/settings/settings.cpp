@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/path_named.hpp"
 #include "core/src/settings/yaml_entries.hpp"
 #include "core/src/system/environment.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
+#include "core/src/system/paths.hpp"
 #include "core/src/system/shared_objects.hpp"
 
 namespace giz::core {
@@ -22,24 +24,26 @@ constexpr std::string_view own_keys[] = {"device", "plugin_path", "cache",      
                                          "log",    "mpi_library", "bundle",       "proof"};
 constexpr std::string_view rehearsal_prefix = "rehearsal_";
 
-bool starts_at_home(std::string_view path) { return path == "~" || path.starts_with("~/"); }
+bool starts_at_home(std::string_view path) {
+  return path == "~" || path.starts_with("~/") || (on_windows && path.starts_with("~\\"));
+}
 
 std::string with_home(const std::string& path) {
-  const std::string_view home = variable("HOME");
+  const std::string_view home = variable(home_variable);
   return starts_at_home(path) && !home.empty() ? std::string(home) + path.substr(1) : path;
 }
 
 /// `base` is what a relative path starts from, if not the working directory.
 fs::path resolved(const fs::path& given, const fs::path& base = {}) {
   std::error_code error;
-  fs::path whole = fs::absolute(base / with_home(given), error).lexically_normal();
+  fs::path whole = whole_path(path_named(with_home(given.string())), base, error);
   if (error) throw_error(GpuError::Kind::file, "cannot tell where \"{}\" is: {}", given.string(), error.message());
   return whole.has_filename() ? whole : whole.parent_path();
 }
 
 /// Nothing for "off".
 std::optional<fs::path> folder_or_off(const fs::path& given) {
-  if (given.empty() || lower_case(trimmed(given.native())) == "off") return std::nullopt;
+  if (given.empty() || lower_case(trimmed(given.string())) == "off") return std::nullopt;
   return resolved(given);
 }
 
@@ -111,10 +115,11 @@ struct Given {
   [[nodiscard]] bool is_off() const { return parse_switch(text()) == false || lower_case(trimmed(text())) == "none"; }
 
   [[nodiscard]] fs::path path(const std::string& given) const {
-    if (given.starts_with('$')) refuse("a path with no variable in it. ~/ is the home folder");
+    if (given.starts_with(on_windows ? '%' : '$')) refuse("a path with no variable in it. ~/ is the home folder");
     if (given.find('\0') != given.npos) refuse("a path with no zero byte in it");
-    if (starts_at_home(with_home(given))) refuse("a whole path, since HOME is not set");
-    return resolved(given, base);
+    if (path_named(given).string() != given) refuse("a path in UTF-8");
+    if (starts_at_home(with_home(given))) refuse(formatted("a whole path, since {} is not set", home_variable));
+    return resolved(path_named(given), base);
   }
   [[nodiscard]] std::optional<fs::path> folder() const {
     if (text().empty() || is_off()) return std::nullopt;
@@ -123,7 +128,7 @@ struct Given {
   }
   [[nodiscard]] std::vector<fs::path> folders() const {
     std::vector<fs::path> paths;
-    for (const std::string& folder : is_list ? values : split(text(), ':'))
+    for (const std::string& folder : is_list ? values : split(text(), folder_separator))
       if (!folder.empty()) paths.push_back(path(folder));
     return paths;
   }
@@ -135,9 +140,9 @@ GivenByKey from_settings_file() {
   const std::string_view named = tidied(variable("GIZLANG_CONFIG"));
   const std::optional<fs::path> folder = user_config_folder();
   if (named.empty() && !folder) return {};
-  const fs::path file = named.empty() ? *folder / "config.yaml" : resolved(named);
+  const fs::path file = named.empty() ? *folder / "config.yaml" : resolved(path_named(named));
   // A service often has a HOME that it may not enter.
-  if (std::error_code ignored; named.empty() && !fs::exists(file, ignored)) return {};
+  if (named.empty() && !is_there(file)) return {};
   const std::optional<std::string> text = read_file(file, most_file_bytes);
   if (!text) throw_error(GpuError::Kind::file, "GIZLANG_CONFIG names {}, which does not exist", file.string());
   YamlEntries yaml = parse_yaml(file, *text);
@@ -184,8 +189,7 @@ RehearsalPlan rehearsal_in(const GivenByKey& given) {
 /// That of the program or shared library that holds the core, if it has one.
 std::optional<fs::path> bundle_beside_core() {
   fs::path file = file_holding(reinterpret_cast<const void*>(&bundle_beside_core));
-  std::error_code ignored;
-  return !file.empty() && fs::exists(file.concat(".gizbundle"), ignored) ? std::optional(file) : std::nullopt;
+  return !file.empty() && is_there(file.concat(".gizbundle")) ? std::optional(file) : std::nullopt;
 }
 
 std::string shown(const std::optional<fs::path>& folder) { return folder ? folder->string() : "off"; }
@@ -254,7 +258,7 @@ Settings::Settings(const Options& options) {
   if (!cache)
     why_no_cache = options.cache || (given.contains("cache") && parse_switch(given.at("cache").text()) != true)
                        ? "the cache is switched off"
-                       : "neither GIZLANG_CACHE nor HOME is set";
+                       : formatted("neither GIZLANG_CACHE nor {} is set", cache_variable);
 }
 
 void Settings::rehearse(RehearsalPlan plan) {

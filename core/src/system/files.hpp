@@ -3,18 +3,29 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <type_traits>
 #include <vector>
+
+#include "codegen/src/support/system.hpp"
 
 namespace giz::core {
 
 namespace fs = std::filesystem;
 
-/// Who may be able to write a file. Root always may.
+/// A HANDLE or a descriptor, as in the public interface.
+using NativeFile = std::conditional_t<on_windows, void*, int>;
+
+/// "cannot ACTION FILE: cause".
+[[noreturn]] void throw_system(std::string_view action, const fs::path& file, std::error_code cause);
+
+/// Who may be able to write a file. Root and Windows' administrators always may.
 enum class Writers { anyone, this_user };
 /// Nothing if there is no such file. One of more than `most_bytes`, or with other writers, is an error.
 [[nodiscard]] std::optional<std::string> read_file(const fs::path& file, std::int64_t most_bytes,
@@ -44,19 +55,21 @@ void create_private_folder(const fs::path& folder);
 /// An open file, which it closes.
 class Descriptor {
  public:
-  explicit Descriptor(int fd) : fd_(fd) {}
+  explicit Descriptor(NativeFile file) : file_(file) {}
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor();
 
-  [[nodiscard]] int get() const { return fd_; }
+  [[nodiscard]] NativeFile get() const { return file_; }
 
  private:
-  int fd_;
+  NativeFile file_;
 };
 
 /// An open descriptor, which the caller closes.
-[[nodiscard]] int open_for_reading(const fs::path& file);
+[[nodiscard]] NativeFile open_for_reading(const fs::path& file);
+/// The same as a binary stream, for a library of C. Null if it does not open.
+[[nodiscard]] std::FILE* open_stream(const fs::path& file);
 
 /// Keeps out every other thread and process that locks the folder.
 class FolderLock {
@@ -71,12 +84,15 @@ class FolderLock {
 };
 
 /// The path of an open file where the system knows it, for messages.
-[[nodiscard]] std::string name_of_file(int fd);
+[[nodiscard]] std::string name_of_file(NativeFile file);
 /// What it takes of the disk, which gives out whole blocks. Nothing if it is gone or no regular file.
 [[nodiscard]] std::optional<std::int64_t> disk_bytes_of(const fs::path& file);
 /// Nothing for what is no regular file.
-[[nodiscard]] std::optional<std::int64_t> size_of_file(int fd);
-/// Fills `to`, without moving the file's position. The end of the file is an error.
-void read_exactly(int fd, std::int64_t offset, std::span<std::byte> to);
+[[nodiscard]] std::optional<std::int64_t> size_of_file(NativeFile file);
+/// How many bytes it read, which is 0 only at the end of the file. Only Windows moves the file's position.
+[[nodiscard]] std::size_t read_some(NativeFile file, std::int64_t offset, std::span<std::byte> to);
+/// Fills `to`. The end of the file is an error.
+void read_exactly(NativeFile file, std::int64_t offset, std::span<std::byte> to);
+[[nodiscard]] std::error_code write_all(NativeFile file, std::int64_t offset, std::string_view contents);
 
 }  // namespace giz::core

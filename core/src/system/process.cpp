@@ -1,19 +1,14 @@
 #include "core/src/system/process.hpp"
 
-#include <pthread.h>
-#include <sched.h>
-
-#include <algorithm>
 #include <chrono>
 #include <memory>
-#include <thread>
 #include <unordered_set>
 
 namespace giz::core {
 namespace {
 
 struct Process {
-  Process() { pthread_atfork(nullptr, nullptr, start_child); }
+  Process() { call_in_forked_child(start_child); }
 
   static void start_child() {
     Process& process = process_table<Process>();
@@ -28,32 +23,28 @@ struct Process {
   ThreadId last_thread = 0;
 };
 
-struct LiveThread {
-  LiveThread() {
-    Process& process = process_table<Process>();
-    const std::lock_guard lock(process.threads_mutex);
-    id = ++process.last_thread;
-    process.live_threads.insert(id);
-  }
-  ~LiveThread() {
-    Process& process = process_table<Process>();
-    const std::lock_guard lock(process.threads_mutex);
-    process.live_threads.erase(id);
-  }
+ThreadId add_live_thread() {
+  Process& process = process_table<Process>();
+  const std::lock_guard lock(process.threads_mutex);
+  process.live_threads.insert(++process.last_thread);
+  return process.last_thread;
+}
 
-  ThreadId id = 0;
-};
+void remove_live_thread(ThreadId thread) {
+  Process& process = process_table<Process>();
+  const std::lock_guard lock(process.threads_mutex);
+  process.live_threads.erase(thread);
+}
 
 }  // namespace
 
 std::mutex& process_mutex() { return process_table<Process>().tables_mutex; }
 
 ThreadId this_thread() {
-  // The number stands apart from the object, so that destructors which run after the thread's own can still read it.
   thread_local ThreadId id = 0;
   if (id == 0) {
-    thread_local const LiveThread live;
-    id = live.id;
+    id = add_live_thread();
+    call_at_thread_end(remove_live_thread, id);
   }
   return id;
 }
@@ -62,14 +53,6 @@ bool has_ended(ThreadId thread) {
   Process& process = process_table<Process>();
   const std::lock_guard lock(process.threads_mutex);
   return !process.live_threads.contains(thread);
-}
-
-int usable_processors() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
 std::int64_t monotonic_nanoseconds() {

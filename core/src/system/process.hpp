@@ -33,8 +33,19 @@ void raise_to(std::atomic<T>& value, T at_least) {
     if (value.compare_exchange_weak(seen, at_least)) return;
 }
 
+[[nodiscard]] std::int64_t monotonic_nanoseconds();
+
+// The rest differ between systems.
+
+void call_in_forked_child(void (*handler)());
+/// For one handler, and once in a thread.
+void call_at_thread_end(void (*handler)(ThreadId), ThreadId thread);
+/// Windows ends all other threads before it runs the exit handlers of a DLL, which so must wait for nothing.
+[[nodiscard]] bool is_last_thread();
+/// Whether a line on standard error can be erased again.
+[[nodiscard]] bool errors_go_to_terminal();
+
 /// The processors that this thread may run on.
 [[nodiscard]] int usable_processors();
-[[nodiscard]] std::int64_t monotonic_nanoseconds();
 
 }  // namespace giz::core

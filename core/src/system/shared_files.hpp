@@ -8,7 +8,7 @@ namespace giz::core {
 /// What tells whether a file has changed, without reading it. All is zero for one that does not exist.
 struct FileVersion {
   std::uint64_t device = 0, inode = 0;
-  std::int64_t size = 0, changed_nanoseconds = 0;
+  std::int64_t size = 0, time_changed = 0;
 
   /// Whether it is the same file, and longer.
   [[nodiscard]] bool extends(const FileVersion& earlier) const {

@@ -4,6 +4,7 @@
 #include "codegen/src/support/fail.hpp"
 #include "core/src/plugins/finder.hpp"
 #include "core/src/system/files.hpp"
+#include "core/src/system/paths.hpp"
 #include "core/src/tooling.hpp"
 
 namespace giz::tooling {
@@ -91,7 +92,7 @@ CacheReport clear_cache(const Options& options) {
   if (!report.folder) return report;
   const auto remove = [](const fs::path& file) {
     std::error_code error;
-    fs::remove(file, error);
+    core::remove_file(file, error);
     if (error) throw_error(GpuError::Kind::file, "cannot remove {}: {}", file.string(), error.message());
   };
   for (const core::CachedFile& file : core::list_cached_files(*report.folder)) remove(file.path);

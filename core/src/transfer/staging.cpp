@@ -1,7 +1,7 @@
 #include "core/src/transfer/staging.hpp"
 
 #include <bit>
-#include <cstdlib>
+#include <new>
 
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
@@ -11,16 +11,18 @@ namespace {
 
 class HeapMemory final : public plugin::PinnedMemory {
  public:
-  explicit HeapMemory(std::size_t bytes) : data_(static_cast<std::byte*>(std::aligned_alloc(block_alignment, bytes))) {}
+  explicit HeapMemory(std::size_t bytes)
+      : data_(static_cast<std::byte*>(operator new(bytes, alignment, std::nothrow))) {}
 
   [[nodiscard]] std::byte* data() const noexcept override { return data_; }
   [[nodiscard]] std::uint64_t address() const noexcept override { return reinterpret_cast<std::uintptr_t>(data_); }
   void destroy() noexcept override {
-    std::free(data_);
+    operator delete(data_, alignment);
     delete this;
   }
 
  private:
+  static constexpr auto alignment = static_cast<std::align_val_t>(block_alignment);
   std::byte* data_;
 };
 

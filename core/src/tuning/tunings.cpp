@@ -17,7 +17,7 @@ Winners read_with_warning(TuningsFile& file) {
   // A file that cannot be read cannot be added to either, and one warning is enough for both.
   const bool is_damaged = file.state() == TuningsFile::State::damaged;
   if (!file.problem().empty())
-    warn_about(is_damaged ? file.path() : file.path().parent_path(),
+    warn_about((is_damaged ? file.path() : file.path().parent_path()).string(),
                formatted("{}tunings are skipped: {}", is_damaged ? "some " : "", file.problem()));
   return news;
 }

@@ -92,7 +92,7 @@ std::string complaint_about(const YamlEntry& entry) {
 
 std::vector<fs::path> list_ending_in(const fs::path& folder, std::string_view suffix) {
   std::vector<fs::path> files = list_folder(folder);
-  std::erase_if(files, [&](const fs::path& file) { return !file.native().ends_with(suffix); });
+  std::erase_if(files, [&](const fs::path& file) { return !file.string().ends_with(suffix); });
   return files;
 }
 
@@ -236,7 +236,7 @@ void TuningsFile::require_room(std::size_t bytes) const {
 
 /// Named by its contents, so that it replaces no other copy.
 void TuningsFile::keep_copy() const {
-  const std::string stem = path_.stem().stem();
+  const std::string stem = path_.stem().stem().string();
   replace_file(path_.parent_path() / formatted("{}.{:.8}{}", stem, digest_of({text_}), copy_suffix), text_,
                Durability::flushed);
 }

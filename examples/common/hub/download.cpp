@@ -1,7 +1,6 @@
 #include "examples/common/hub/download.hpp"
 
 #include <curl/curl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -13,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "examples/common/hub/system.hpp"
 #include "examples/common/refuse.hpp"
 #include "examples/common/text.hpp"
 
@@ -41,7 +41,7 @@ class Progress {
  private:
   std::string name_;
   std::int64_t total_;
-  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool on_terminal_ = is_terminal(stderr);
   int shown_ = -1;
 };
 
@@ -138,12 +138,12 @@ Reply http_get(const Remote& remote) {
 
 void http_complete(const Remote& remote, const std::filesystem::path& file, std::int64_t size,
                    const std::string& name) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "ab"), &std::fclose);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.string().c_str(), "ab"), &std::fclose);
   if (!stream) refuse_to_write(file);
   auto done = static_cast<std::int64_t>(std::filesystem::file_size(file));
   const auto start_over = [&] {
     done = 0;
-    if (ftruncate(fileno(stream.get()), 0) != 0) refuse_to_write(file);
+    if (!empty_file(stream.get())) refuse_to_write(file);
   };
   if (done > size) start_over();
   Progress progress(name, size);
@@ -169,7 +169,7 @@ void http_complete(const Remote& remote, const std::filesystem::path& file, std:
     if (attempt.result == CURLE_RANGE_ERROR || attempt.result == CURLE_OK) attempt.result = CURLE_PARTIAL_FILE;
     pause_after(attempt, remote, ++failures);
   }
-  if (fsync(fileno(stream.get())) != 0) refuse_to_write(file);
+  if (!flush_to_disk(stream.get())) refuse_to_write(file);
 }
 
 void refuse_to_write(const std::filesystem::path& file) {

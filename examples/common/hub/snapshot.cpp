@@ -1,13 +1,12 @@
 #include "examples/common/hub/snapshot.hpp"
 
-#include <sys/file.h>
-
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <memory>
 
+#include "examples/common/hub/system.hpp"
 #include "examples/common/json.hpp"
 #include "examples/common/pattern.hpp"
 #include "examples/common/refuse.hpp"
@@ -28,8 +27,8 @@ bool is_on(const std::string& value) {
 }
 
 fs::path path_variable(const char* name, const fs::path& usual) {
-  const std::string path = variable(name, usual);
-  return path.starts_with("~/") ? variable("HOME", ".") + path.substr(1) : path;
+  const std::string path = variable(name, usual.string());
+  return path_of(path.starts_with("~/") ? variable(home_variable, ".") + path.substr(1) : path);
 }
 
 fs::path hub_home() { return path_variable("HF_HOME", path_variable("XDG_CACHE_HOME", "~/.cache") / "huggingface"); }
@@ -56,8 +55,8 @@ void make_parent(const fs::path& file) {
 auto take_lock(const fs::path& repository, const std::string& name) {
   const fs::path file = repository.parent_path() / ".locks" / repository.filename() / (name + ".lock");
   make_parent(file);
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "a"), &std::fclose);
-  if (!stream || flock(fileno(stream.get()), LOCK_EX) != 0) refuse_to_write(file);
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.string().c_str(), "a"), &std::fclose);
+  if (!stream || !lock_file(stream.get())) refuse_to_write(file);
   return stream;
 }
 
@@ -155,17 +154,17 @@ void Snapshot::fetch(const std::string& file) const {
     refuse(url, ": the server does not give its length and ETag. Check HF_ENDPOINT.");
 
   // The tag stands for the contents, so whatever an earlier run left under it is a start of this file.
-  const fs::path blob = repository_ / "blobs" / tag, partial = blob.string() + ".incomplete";
+  const fs::path blob = repository_ / "blobs" / tag, partial = path_of(blob.string() + ".incomplete");
   const auto turn = take_lock(repository_, tag);
+  if (fs::exists(link)) return;
   if (!fs::exists(blob)) {
     make_parent(blob);
     http_complete(remote(url), partial, *size, file);
     fs::rename(partial, blob);
   }
-  if (fs::exists(link)) return;
   make_parent(link);
   fs::remove(link);  // One whose blob was deleted.
-  fs::create_symlink(blob.lexically_relative(link.parent_path()), link);
+  place_blob(blob, link);
 }
 
 }  // namespace examples

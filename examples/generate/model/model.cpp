@@ -1,6 +1,7 @@
 #include "examples/generate/model/model.hpp"
 
 #include "examples/common/refuse.hpp"
+#include "examples/common/text.hpp"
 
 namespace examples {
 namespace {
@@ -16,7 +17,7 @@ giz::DType dtype_of(const giz::Gguf& file) {
 }
 
 Model open_gguf(const ModelChoice& choice, const GenerationFlags& flags) {
-  const giz::Gguf file(choice.model);
+  const giz::Gguf file(path_of(choice.model));
   const Json metadata(choice.model, file);
   return {.config = DecoderConfig::of(file, metadata),
           .tokenizer = Tokenizer(metadata),
@@ -47,7 +48,7 @@ Model open_folder(const ModelChoice& choice, const GenerationFlags& flags) {
 }  // namespace
 
 Model Model::open(const ModelChoice& choice, const GenerationFlags& flags) {
-  const std::filesystem::path path = choice.model;
+  const std::filesystem::path path = path_of(choice.model);
   // A download may have lost its extension, and a file that is missing must not be asked of the hub.
   const bool is_gguf = is_regular_file(path) ? path.extension() != ".json" && path.extension() != ".safetensors"
                                              : path.extension() == ".gguf" && !is_directory(path);
@@ -55,7 +56,7 @@ Model Model::open(const ModelChoice& choice, const GenerationFlags& flags) {
 }
 
 Model Model::random(const std::string& config_file, const ModelChoice& choice, const GenerationFlags& flags) {
-  const Json config(std::filesystem::path{config_file});
+  const Json config(path_of(config_file));
   Model model = {.config = DecoderConfig::of(config),
                  .tokenizer = {},
                  .generation = GenerationConfig::of_folder(config, config, flags),

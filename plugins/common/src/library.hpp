@@ -4,6 +4,7 @@
 #include <giz/list.hpp>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace giz {
@@ -17,6 +18,16 @@ struct VendorCall {
   Result operator()(Parameters... arguments) const { return function(arguments...); }
   explicit operator bool() const { return function != nullptr; }
 };
+
+/// Loads one for good; a bare name is left to the system's loader, which never looks in the working directory. Null,
+/// with the loader's words in `failure`, if it does not load.
+[[nodiscard]] void* load_library(const std::string& file, std::string& failure);
+/// Whether the process has it already.
+[[nodiscard]] bool is_library_loaded(const std::string& file);
+/// Null if it has none of that name.
+[[nodiscard]] void* find_symbol(void* library, const char* name);
+/// The file that holds this code, if the system says.
+[[nodiscard]] std::optional<std::string> library_holding(const void* code);
 
 /// Its code stays in the process for good, since drivers leave threads and exit handlers behind.
 class VendorLibrary {

@@ -28,16 +28,12 @@ constexpr Architecture architectures[] = {
 
 }  // namespace
 
-bool host_can_run([[maybe_unused]] const Architecture& architecture) {
+bool host_can_run(const Architecture& architecture) {
   if (architecture.byte_dots == ByteDots::quads && !has_vnni(architecture.vector_bytes)) return false;
-#if defined(__x86_64__)
-  // A bundle's code may use all of its level, and a virtual machine may hide any part.
-  const int widest = __builtin_cpu_supports("x86-64-v4") ? 64 : __builtin_cpu_supports("x86-64-v3") ? 32 : 16;
-  return architecture.instruction_set == InstructionSet::x86 && architecture.vector_bytes <= widest;
-#elif defined(__aarch64__)
+#ifdef __aarch64__
   return architecture.instruction_set == InstructionSet::arm;
 #else
-  return false;
+  return architecture.instruction_set == InstructionSet::x86 && architecture.vector_bytes <= x86_vector_bytes();
 #endif
 }
 

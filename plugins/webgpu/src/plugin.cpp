@@ -1,5 +1,6 @@
 #include "plugins/webgpu/src/plugin.hpp"
 
+#include "codegen/src/support/system.hpp"
 #include "plugins/common/src/fork.hpp"
 #include "plugins/webgpu/src/device/device.hpp"
 #include "plugins/webgpu/src/target.hpp"
@@ -35,9 +36,9 @@ std::vector<Adapter> WebGpuPlugin::adapters(const wgpu::Library& library, const 
   auto known = found_.find(library.description);
   if (known == found_.end()) known = found_.emplace(library.description, find_adapters(library)).first;
   if (known->second.empty())
-    throw_failed(
-        FailureKind::unavailable,
-        "wgpu-native finds no adapter. Install the Vulkan loader (libvulkan.so.1) and the GPU's Vulkan driver.");
+    throw_failed(FailureKind::unavailable,
+                 "wgpu-native finds no adapter. Install the Vulkan loader ({}) and the GPU's Vulkan driver.",
+                 on_windows ? "vulkan-1.dll" : "libvulkan.so.1");
   watch_for_forks();
   return in_order_of_preference(known->second, options.low_power);
 }

@@ -1,6 +1,7 @@
 // Operations that move elements without changing them.
 #include "tensor/src/array/copies.hpp"
 
+#include "codegen/src/support/overflow.hpp"
 #include "core/src/library.hpp"
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/array/join.hpp"
@@ -46,7 +47,7 @@ Shape joined_shape(List<Array> parts, const Argument& first, std::size_t axis) {
     if (part->shape != expected)
       part.refuse("has the shape {} but {} has {}. They may differ only along axis {}.", part->shape.to_string(),
                   first.label(), first->shape.to_string(), axis);
-    if (__builtin_add_overflow(shape[axis], expected[axis], &shape[axis]))
+    if (add_overflows(shape[axis], expected[axis], shape[axis]))
       part.refuse("makes axis {} too long to count in 63 bits.", axis);
   }
   return shape;

@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "codegen/src/support/fail.hpp"
+#include "codegen/src/support/overflow.hpp"
 
 namespace giz {
 
@@ -51,7 +52,7 @@ std::optional<std::int64_t> dense_bytes(DType dtype, const Shape& shape) {
   for (const std::int64_t size : shape) {
     if (size == 0)
       has_elements = false;
-    else if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
+    else if (size < 0 || multiply_overflows(bytes, size, bytes))
       return std::nullopt;
   }
   return has_elements ? bytes : 0;

@@ -4,6 +4,7 @@
 #include <giz/array/manipulation.hpp>
 #include <giz/array/searching.hpp>
 
+#include "codegen/src/support/overflow.hpp"
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/array/copies.hpp"
 #include "tensor/src/array/shapes.hpp"
@@ -35,7 +36,7 @@ Array repeated(std::string_view operation, const Array& x, std::size_t axis, std
   Shape shape = x.shape();
   const Array runs =
       x.reshape({axes_between(shape, 0, outer_axes).elements(), axes_between(shape, outer_axes).elements()});
-  if (__builtin_mul_overflow(shape[axis], count, &shape[axis]))
+  if (multiply_overflows(shape[axis], count, shape[axis]))
     throw_usage("{}: a count of {} makes axis {} too long to count in 63 bits.", operation, count, axis);
   return make_array(tensor::dense_copy(operation, tensor::with_axis(data_of(runs), 1, count, 0))).reshape(shape);
 }
@@ -156,8 +157,8 @@ Array pad(const Array& x, List<PadWidth> widths, const PadOptions& options) {
   Shape shape = array->shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const auto [before, after] = widths[axis];
-    if (before < 0 || after < 0 || __builtin_add_overflow(shape[axis], before, &shape[axis]) ||
-        __builtin_add_overflow(shape[axis], after, &shape[axis]))
+    if (before < 0 || after < 0 || add_overflows(shape[axis], before, shape[axis]) ||
+        add_overflows(shape[axis], after, shape[axis]))
       throw_usage("pad: `widths[{}]` is {} and {}, which is negative or too large. To cut an array, slice it.", axis,
                   before, after);
     if (!is_constant && array->shape[axis] == 0 && shape[axis] > 0)

@@ -30,7 +30,7 @@ class InputFile {
   explicit InputFile(std::filesystem::path path);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
+  [[nodiscard]] core::NativeFile descriptor() const { return descriptor_.get(); }
   /// When it was opened.
   [[nodiscard]] std::int64_t size() const { return size_; }
 

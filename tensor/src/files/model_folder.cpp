@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "codegen/src/support/path_named.hpp"
+#include "core/src/system/paths.hpp"
 #include "tensor/src/files/file.hpp"
 
 namespace giz::tensor {
@@ -52,14 +54,14 @@ void expect_no_shards(const fs::path& folder, const std::vector<std::string>& fi
 }  // namespace
 
 fs::path model_in(const fs::path& folder) {
-  std::error_code error;
   // A link that leads nowhere counts, or other weights would run in place of the missing ones.
   for (const char* usual : {"model.safetensors", "model.safetensors.index.json"})
-    if (fs::exists(fs::symlink_status(folder / usual, error))) return folder / usual;
+    if (core::is_name_taken(folder / usual)) return folder / usual;
 
   std::vector<std::string> indexes, files;
+  std::error_code error;
   for (const fs::path& entry : core::list_folder(folder, error)) {
-    const std::string name = entry.filename();
+    const std::string name = entry.filename().string();
     if (name.starts_with("._")) continue;  // What macOS leaves beside each file on a foreign disk or in an archive.
     if (name.ends_with(".safetensors.index.json")) indexes.push_back(name);
     if (name.ends_with(".safetensors")) files.push_back(name);
@@ -69,7 +71,7 @@ fs::path model_in(const fs::path& folder) {
   const std::vector<std::string>& found = indexes.empty() ? files : indexes;
   if (found.empty()) refuse_file(folder, "holds no .safetensors file and no index of shards.");
   if (found.size() > 1) refuse_file(folder, "holds {}, and no one index of them. Name the one to open.", joined(found));
-  return folder / found.front();
+  return folder / path_named(found.front());
 }
 
 }  // namespace giz::tensor

@@ -1,6 +1,7 @@
 // A model's tensors, in one safetensors file or in shards.
 #include <algorithm>
 
+#include "core/src/system/paths.hpp"
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/files/model_folder.hpp"
 #include "tensor/src/files/safetensors_format.hpp"
@@ -61,8 +62,7 @@ struct SafeTensorsContents {
 
 SafeTensors::SafeTensors(const fs::path& path) {
   const auto opened = std::make_shared<detail::SafeTensorsContents>();
-  std::error_code ignored;  // Opening it tells what is wrong.
-  opened->source = fs::is_directory(path, ignored) ? tensor::model_in(path) : path;
+  opened->source = core::is_folder(path) ? tensor::model_in(path) : path;
   if (opened->source.extension() == ".json")
     opened->open_shards();
   else

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/path_named.hpp"
 #include "tensor/src/array/shapes.hpp"
 #include "tensor/src/files/json_members.hpp"
 
@@ -155,9 +156,9 @@ std::map<std::string, std::filesystem::path> tensor::read_safetensors_index(cons
     for (const auto& [name, shard] : map.get_ref<const Json::object_t&>()) {
       // A downloaded index must not reach other files of the user's. Past a link, the system's ".." is another folder.
       const std::string given = shard.is_string() ? shard.get<std::string>() : "";
-      const std::filesystem::path path = std::filesystem::path(given).lexically_normal();
+      const std::filesystem::path path = path_named(given).lexically_normal();
       const bool is_cut_short = given.find('\0') != std::string::npos;  // As the system reads it.
-      if (path.empty() || is_cut_short || path.is_absolute() || *path.begin() == "..")
+      if (path.empty() || is_cut_short || path.has_root_path() || *path.begin() == "..")
         refuse_file(file.path(), "the shard of the tensor \"{}\" is no file in the index's folder.", name);
       shards->emplace(name, file.path().parent_path() / path);
     }

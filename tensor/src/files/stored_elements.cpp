@@ -26,7 +26,7 @@ void assign_from_host(const Array& flat, DType stored, std::vector<std::byte> by
 void load_run(const StoredElements& stored, std::int64_t first, const Array& flat) {
   const Gpu gpu = flat.gpu();
   const std::int64_t elements = flat.shape()[0], size = size_of(stored.dtype), offset = stored.offset + first * size;
-  const int descriptor = stored.file->descriptor();
+  const NativeFile descriptor = stored.file->descriptor();
   if (stored.dtype == flat.dtype())
     return gpu.read_files(descriptor, {{.buffer = flat.buffer(), .offset = offset, .size = elements * size}});
   for (std::int64_t done = 0; done < elements; done += elements_in_piece) {

@@ -2,6 +2,7 @@
 #include <list>
 #include <utility>
 
+#include "codegen/src/support/path_named.hpp"
 #include "tensor/src/array/argument.hpp"
 #include "tensor/src/files/stored_elements.hpp"
 #include "tensor/src/gguf/header.hpp"
@@ -67,7 +68,7 @@ struct GgufContents {
                   split.number + 1, split.count, suffix);
     files.clear();
     for (Split part = {0, split.count}; part.number < part.count; ++part.number)
-      add_part(name.substr(0, name.size() - suffix.size()) + part.suffix(), part);
+      add_part(path_named(name.substr(0, name.size() - suffix.size()) + part.suffix()), part);
     const std::optional<std::int64_t> promised = all.integer(files.front(), "split.tensors.count");
     if (promised && promised != std::ssize(all.tensors))
       refuse_file(source, "its parts have {} tensors, but split.tensors.count is {}.", all.tensors.size(), *promised);

@@ -5,10 +5,22 @@
 
 #include <algorithm>
 
+#include "codegen/src/support/path_named.hpp"
+
 namespace giz::tensor {
 namespace {
 
 constexpr std::uint64_t chunk_bytes = 1 << 20;
+
+/// minizip itself would take the name for one in Windows' code page.
+unzFile open_archive(const std::filesystem::path& path) {
+  zlib_filefunc64_def calls = {};
+  fill_fopen64_filefunc(&calls);
+  calls.zopen64_file = [](void*, const void* file, int) -> void* {
+    return core::open_stream(*static_cast<const std::filesystem::path*>(file));
+  };
+  return unzOpen2_64(&path, &calls);
+}
 
 unz_file_info64 member_info(unzFile archive) {
   unz_file_info64 info = {};
@@ -18,7 +30,7 @@ unz_file_info64 member_info(unzFile archive) {
 
 }  // namespace
 
-ZipReader::ZipReader(const InputFile& file) : file_(file), archive_(unzOpen64(file.path().c_str()), unzClose) {
+ZipReader::ZipReader(const InputFile& file) : file_(file), archive_(open_archive(file.path()), unzClose) {
   unz_global_info64 whole = {};
   if (archive_) unzGetGlobalInfo64(archive_.get(), &whole);
   members_ = whole.number_entry;
@@ -49,7 +61,9 @@ bool ZipReader::next() {
   return true;
 }
 
-std::filesystem::path ZipReader::source() const { return formatted("{}, member \"{}\"", file_.path().string(), name_); }
+std::filesystem::path ZipReader::source() const {
+  return path_named(formatted("{}, member \"{}\"", file_.path().string(), name_));
+}
 
 void ZipReader::open_member() {
   constexpr std::uint64_t encrypted_flag = 1, most_deflate_ratio = 1032;

@@ -1,6 +1,7 @@
 // Collectives on arrays.
 #include <giz/array/group.hpp>
 
+#include "codegen/src/support/overflow.hpp"
 #include "core/src/library.hpp"
 #include "core/src/ranks/ranks.hpp"
 #include "tensor/src/array/argument.hpp"
@@ -105,8 +106,7 @@ Array Group::all_gather(const Array& x) const {
   const Argument given = operand(ranks, "all_gather", x);
   Shape whole = given->shape;
   if (whole.empty()) whole.push_back(1);
-  if (__builtin_mul_overflow(whole[0], ranks.size(), &whole[0]))
-    given.refuse("makes axis 0 too long to count in 63 bits.");
+  if (multiply_overflows(whole[0], ranks.size(), whole[0])) given.refuse("makes axis 0 too long to count in 63 bits.");
   return exchanged(ranks, call_on(Kind::all_gather, given->dtype, given->shape), x, whole);
 }
 

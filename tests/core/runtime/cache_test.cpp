@@ -108,7 +108,7 @@ TEST_F(Cache, StaysWithinItsLimitAndKeepsTheNewest) {
       gpu.compile(std::to_string(key), [&] { return affine_program(std::to_string(key)); });
       // File times are coarser than these steps.
       for (const core::CachedFile& file : core::list_cached_files(cache))
-        fs::last_write_time(file.path, file.last_use - std::chrono::seconds(1));
+        fs::last_write_time(file.path, fs::last_write_time(file.path) - std::chrono::seconds(1));
       const tooling::CacheReport report = tooling::cache_info(options());
       EXPECT_LE(report.kernel_bytes, 40000);
       EXPECT_LE(report.kernels, 40000 / 4096);  // Each takes a whole block of the disk.

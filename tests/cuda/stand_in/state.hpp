@@ -198,4 +198,7 @@ void set_cluster(KernelRun& run, const cu::LaunchAttributeValue& value);
 void start_early(KernelRun& run);
 Work to_work(KernelRun run);
 
+/// Whole pages, as the real driver gives; and those that stay untouched cost nothing.
+[[nodiscard]] std::shared_ptr<std::byte> storage_of(std::size_t bytes);
+
 }  // namespace giz::stand_in

@@ -5,6 +5,7 @@
 #include <future>
 #include <thread>
 
+#include "plugins/common/src/environment.hpp"
 #include "plugins/common/src/failure.hpp"
 
 namespace giz::nccl {
@@ -23,13 +24,11 @@ Operation operation_of(plugin::Collective::Reduction reduction) {
 /// communicators in this process must not find it set.
 class MeetingPlace {
  public:
-  explicit MeetingPlace(const char* address) : is_ours_(address != nullptr && std::getenv(variable) == nullptr) {
-    if (is_ours_) setenv(variable, address, 0);
-  }
+  explicit MeetingPlace(const char* address) : is_ours_(address != nullptr && add_variable(variable, address)) {}
   MeetingPlace(const MeetingPlace&) = delete;
   MeetingPlace& operator=(const MeetingPlace&) = delete;
   ~MeetingPlace() {
-    if (is_ours_) unsetenv(variable);
+    if (is_ours_) remove_variable(variable);
   }
 
  private:
@@ -71,8 +70,8 @@ Library Library::load(const Source& source) {
 
 void Library::prepare(plugin::JoinRequest& request) const {
   // Left alone, it prefers any interface to the loopback one, and opens a port for diagnostics.
-  if (request.is_one_host) setenv("NCCL_SOCKET_IFNAME", "lo", 0);
-  setenv("NCCL_RAS_ENABLE", "0", 0);
+  if (request.is_one_host) add_variable("NCCL_SOCKET_IFNAME", "lo");
+  add_variable("NCCL_RAS_ENABLE", "0");
   if (request.address != nullptr || request.rank != 0) return;
   UniqueId id = {};
   check(get_unique_id, &id);

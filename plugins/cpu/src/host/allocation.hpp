@@ -3,17 +3,16 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 
 namespace giz::cpu {
 
 struct FreeAllocation {
-  void operator()(std::byte* memory) const { std::free(memory); }
+  void operator()(std::byte* memory) const;
 };
 using Allocation = std::unique_ptr<std::byte, FreeAllocation>;
 
-/// Aligned to 1024 bytes, and in huge pages where it is large enough. Throws `memory` if the system refuses.
+/// Aligned to 1024 bytes, and on Linux in huge pages if it is large. Throws `memory` if the system refuses.
 [[nodiscard]] Allocation allocate_host(std::int64_t bytes);
 
 }  // namespace giz::cpu

@@ -15,6 +15,8 @@ struct HostMemory {
   std::int64_t free = 0, total = 0;
 };
 
+/// Of the widest x86-64 level that both the processor and the system have; 0 on another processor.
+[[nodiscard]] int x86_vector_bytes();
 [[nodiscard]] DataCaches data_caches();
 [[nodiscard]] std::string processor_name();
 /// The processors in the affinity mask, or fewer if the control group's quota allows fewer.

@@ -11,6 +11,9 @@ namespace giz::cpu {
 /// Whether the system would give the process that much more memory now.
 [[nodiscard]] bool has_room_for(std::size_t bytes);
 
+/// `__chkstk`, which code for Windows calls before it takes more than a page of stack. Null elsewhere.
+[[nodiscard]] const void* stack_probe();
+
 /// One mapping, whose pages can run but not be written. They cost memory only while they hold code.
 ///
 /// Offsets are multiples of the page size. Threads may work on different pages at once, while others run.

@@ -1,10 +1,13 @@
 // Threads that run kernels, and how they meet fork and exit.
 #pragma once
 
-#include <pthread.h>
-
 #include <cstddef>
 #include <functional>
+#include <memory>
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <xmmintrin.h>
+#endif
 
 namespace giz::cpu {
 
@@ -21,8 +24,8 @@ class WorkerThread {
   ~WorkerThread();
 
  private:
-  std::function<void()> body_;
-  pthread_t thread_ = {};
+  struct Running;
+  std::unique_ptr<Running> running_;
 };
 
 /// Holds up the process's exit while it lives, so that no destructor frees memory under a running kernel.
@@ -42,8 +45,8 @@ class ExitGuard {
 
 /// Tells the processor that this thread is spinning.
 inline void spin_pause() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
+#if defined(__x86_64__) || defined(_M_X64)
+  _mm_pause();
 #elif defined(__aarch64__)
   asm volatile("yield");
 #endif

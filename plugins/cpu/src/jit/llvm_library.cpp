@@ -1,8 +1,6 @@
 // Finding and loading libLLVM.
 #include "plugins/cpu/src/jit/llvm_library.hpp"
 
-#include <dlfcn.h>
-
 #include <mutex>
 
 #include "codegen/src/support/fail.hpp"
@@ -22,12 +20,11 @@ std::vector<int> majors_by_preference() {
   return majors;
 }
 
-std::optional<LlvmLibrary> try_to_load(const std::string& file, int flags) {
-  if (dlopen(file.c_str(), flags) == nullptr) return std::nullopt;
+std::optional<LlvmLibrary> try_to_load(const std::string& file) {
   try {
     return LlvmLibrary(file);
   } catch (const GpuError&) {
-    return std::nullopt;  // It is too old or clashes with another, and the search goes on.
+    return std::nullopt;  // It is missing, is too old or clashes with another, and the search goes on.
   }
 }
 
@@ -35,11 +32,13 @@ std::optional<LlvmLibrary> try_to_load(const std::string& file, int flags) {
 
 template <class Function>
 Function* LlvmLibrary::symbol(const char* name) const {
-  return reinterpret_cast<Function*>(dlsym(handle_, name));
+  return reinterpret_cast<Function*>(find_symbol(handle_, name));
 }
 
-LlvmLibrary::LlvmLibrary(const std::string& file) : handle_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)), path_(file) {
-  if (handle_ == nullptr) throw_unavailable("{}", dlerror());
+LlvmLibrary::LlvmLibrary(const std::string& file) {
+  std::string failure;
+  handle_ = load_library(file, failure);
+  if (handle_ == nullptr) throw_unavailable("{}", failure);
   const auto require = [&]<class Function>(Function*& function, const char* name) {
     function = symbol<Function>(name);
     if (function == nullptr) throw_unavailable("{} is no libLLVM {} or later: it lacks {}", file, oldest_major, name);
@@ -57,7 +56,7 @@ LlvmLibrary::LlvmLibrary(const std::string& file) : handle_(dlopen(file.c_str(),
   const auto get_version = symbol<void(unsigned*, unsigned*, unsigned*)>("LLVMGetVersion");  // New in 16.
   if (get_version != nullptr) get_version(&major, &minor, &patch);
   version_ = get_version != nullptr ? formatted("{}.{}.{}", major, minor, patch) : "15";
-  if (Dl_info found = {}; dladdr(reinterpret_cast<void*>(parse), &found) != 0) path_ = found.dli_fname;
+  path_ = library_holding(reinterpret_cast<void*>(parse)).value_or(file);
   if (const std::optional<std::string> clash = llvm_clash(path_)) throw_unavailable("{}", *clash);
 }
 
@@ -66,9 +65,12 @@ std::vector<std::string> LlvmLibrary::candidates() { return llvm_files(majors_by
 // A second libLLVM in one process costs memory and time, and some builds break each other.
 std::optional<LlvmLibrary> LlvmLibrary::find() {
   const std::vector<std::string> files = candidates();
-  for (const int flags : {RTLD_NOLOAD, 0})
-    for (const std::string& file : files)
-      if (std::optional<LlvmLibrary> library = try_to_load(file, flags | RTLD_NOW | RTLD_LOCAL)) return library;
+  for (const bool only_loaded : {true, false}) {
+    for (const std::string& file : files) {
+      if (only_loaded && !is_library_loaded(file)) continue;
+      if (std::optional<LlvmLibrary> library = try_to_load(file)) return library;
+    }
+  }
   return std::nullopt;
 }
 

@@ -112,7 +112,7 @@ class LlvmLibrary : public llvm::Calls {
   template <class Function>
   [[nodiscard]] Function* symbol(const char* name) const;
 
-  void* handle_;
+  void* handle_ = nullptr;
   std::string version_, path_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/float_mode.hpp"
+#include "codegen/src/support/system.hpp"
 #include "plugins/cpu/src/jit/contain.hpp"
 
 namespace giz::cpu {
@@ -21,9 +22,11 @@ constexpr char passes[] =
   throw_error(GpuError::Kind::compile, "LLVM could not {} the kernel: {}", step, log);
 }
 
-// Kernels call and are called alike on Linux and macOS, so both get the same objects.
+// Kernels call and are called alike on Linux and macOS, so both get the same objects. Windows passes arguments in other
+// registers, and has a large frame touch its stack page by page.
 const char* triple_of(const Processor& processor) {
-  return processor.instruction_set == InstructionSet::x86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu";
+  if (processor.instruction_set == InstructionSet::arm) return "aarch64-unknown-linux-gnu";
+  return on_windows ? "x86_64-pc-windows-elf" : "x86_64-unknown-linux-gnu";
 }
 
 // macOS and Windows keep Arm's x18 for themselves.

@@ -7,8 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "codegen/src/support/fused.hpp"
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
+#include "plugins/cpu/src/host/pages.hpp"
 #include "plugins/cpu/src/load/elf_object.hpp"
 #include "plugins/cpu/src/load/relocations.hpp"
 
@@ -38,14 +40,15 @@ std::uint64_t library_function(std::string_view name) {
       function("ceilf", &::ceilf),
       function("truncf", &::truncf),
       function("roundevenf", &::nearbyintf),
-      function("fma", static_cast<double (*)(double, double, double)>(&::fma)),
+      function("fma", static_cast<double (*)(double, double, double)>(&fused_multiply_add)),
       rounding("floor", &::floor),
       rounding("ceil", &::ceil),
       rounding("trunc", &::trunc),
       rounding("roundeven", &::nearbyint),
+      function("__chkstk", stack_probe()),
   };
   for (const auto& [known, address] : functions)
-    if (known == name) return address;
+    if (known == name && address != 0) return address;
   refuse_object(formatted("it calls `{}`, which the cpu device does not define", name));
 }
 

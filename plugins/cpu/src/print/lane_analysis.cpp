@@ -7,6 +7,7 @@
 
 #include "codegen/src/ir/constants.hpp"
 #include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/overflow.hpp"
 #include "plugins/cpu/src/kernel_abi.hpp"
 
 namespace giz::cpu {
@@ -22,12 +23,12 @@ constexpr std::int64_t max_stride = std::int64_t{1} << 20;
 
 Number sum(Number a, Number b) {
   std::int64_t result = 0;
-  return a && b && !__builtin_add_overflow(*a, *b, &result) ? Number(result) : std::nullopt;
+  return a && b && !add_overflows(*a, *b, result) ? Number(result) : std::nullopt;
 }
 
 Number product(Number a, Number b) {
   std::int64_t result = 0;
-  return a && b && !__builtin_mul_overflow(*a, *b, &result) ? Number(result) : std::nullopt;
+  return a && b && !multiply_overflows(*a, *b, result) ? Number(result) : std::nullopt;
 }
 
 Number lesser(Number a, Number b) { return a && b ? std::min(a, b) : a ? a : b; }

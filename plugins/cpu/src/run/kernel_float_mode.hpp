@@ -3,13 +3,13 @@
 
 #include "codegen/src/support/float_mode.hpp"
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(_M_X64)
 #include <xmmintrin.h>
 #endif
 
 namespace giz::cpu {
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(_M_X64)
 /// A DefaultFloatMode for the vector unit alone. Kernels never use the x87, whose state takes longer to save than a
 /// small kernel takes to run.
 class KernelFloatMode {

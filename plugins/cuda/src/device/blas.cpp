@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "codegen/src/support/system.hpp"
+#include "plugins/common/src/environment.hpp"
 #include "plugins/common/src/streams/graphs.hpp"
 #include "plugins/cuda/src/device/memory.hpp"
 #include "plugins/cuda/src/driver/cublas_abi.hpp"
@@ -17,13 +19,22 @@ struct BlasCalls {
 
 namespace {
 
+/// Where the system's loader looks, and then in the toolkit.
+std::vector<std::string> files_of_version(int major) {
+  if (!on_windows)
+    return {formatted("libcublas.so.{}", major), formatted("/usr/local/cuda/lib64/libcublas.so.{}", major)};
+  const std::string name = formatted("cublas64_{}.dll", major);
+  const std::optional<std::filesystem::path> toolkit = folder_in_variable("CUDA_PATH");
+  if (!toolkit) return {name};
+  return {name, (*toolkit / "bin" / "x64" / name).string(), (*toolkit / "bin" / name).string()};
+}
+
 /// Newest first, but none of a later major version than the driver, which could not run it.
 std::vector<std::string> installed_libraries(int driver_version) {
   constexpr int oldest = 11, newest = 13;
   std::vector<std::string> names;
   for (int major = std::min(driver_version / 1000, newest); major >= oldest; --major)
-    for (const char* folder : {"", "/usr/local/cuda/lib64/"})
-      names.push_back(formatted("{}libcublas.so.{}", folder, major));
+    for (std::string& file : files_of_version(major)) names.push_back(std::move(file));
   return names;
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "codegen/src/support/system.hpp"
 #include "plugins/common/src/fork.hpp"
 #include "plugins/common/src/settings.hpp"
 #include "plugins/cuda/src/driver/results.hpp"
@@ -11,6 +12,7 @@ namespace {
 
 std::vector<std::string> candidates(const std::string& library) {
   if (!library.empty()) return {library};
+  if (on_windows) return {"nvcuda.dll"};
   // Plain libcuda.so comes only with development packages, and is often the stub. The second is WSL's.
   return {"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"};
 }

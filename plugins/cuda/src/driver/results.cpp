@@ -1,5 +1,8 @@
 #include "plugins/cuda/src/driver/results.hpp"
 
+#include "codegen/src/support/system.hpp"
+#include "plugins/common/src/watchdog.hpp"
+
 namespace giz::cuda {
 
 using cu::Result;
@@ -42,6 +45,9 @@ plugin::FailureKind kind_of(Result result) {
 }
 
 std::string_view advice_on(Result result) {
+  const bool may_be_reset =
+      result == Result::launch_timeout || result == Result::launch_failed || result == Result::unknown;
+  if (on_windows && may_be_reset) return windows_watchdog_advice;
   switch (result) {
     case Result::not_initialized:
       return "CUDA does not work in a process made by fork after its parent used it. Fork first, or exec after the "
@@ -62,10 +68,13 @@ std::string_view advice_on(Result result) {
     case Result::ecc_uncorrectable:
     case Result::nvlink_uncorrectable: return "The hardware reported an error. Check `nvidia-smi -q`";
     case Result::jit_compiler_not_found:
-      return "The driver's PTX compiler, libnvidia-ptxjitcompiler.so.1, is missing. Install the whole driver";
+      return on_windows
+                 ? "The driver's PTX compiler is missing. Install the whole driver"
+                 : "The driver's PTX compiler, libnvidia-ptxjitcompiler.so.1, is missing. Install the whole driver";
     case Result::unsupported_ptx_version: return "Update the NVIDIA driver, or lower the code's .version";
     case Result::jit_compilation_disabled: return "Unset CUDA_DISABLE_PTX_JIT";
-    case Result::operating_system: return "The system refused the driver a call. Check access to /dev/nvidia*";
+    case Result::operating_system:
+      return on_windows ? "" : "The system refused the driver a call. Check access to /dev/nvidia*";
     case Result::illegal_address:
     case Result::misaligned_address:
     case Result::invalid_address_space:

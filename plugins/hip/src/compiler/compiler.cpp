@@ -1,9 +1,8 @@
 #include "plugins/hip/src/compiler/compiler.hpp"
 
-#include <dlfcn.h>
-
 #include <vector>
 
+#include "codegen/src/support/path_named.hpp"
 #include "plugins/common/src/fork.hpp"
 #include "plugins/common/src/hash.hpp"
 #include "plugins/common/src/settings.hpp"
@@ -22,31 +21,26 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-bool is_loaded(const std::string& file) {
-  void* const handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (handle != nullptr) dlclose(handle);
-  return handle != nullptr;
-}
-
 }  // namespace
 
 std::string find_comgr(const std::string& choice, const std::string& runtime_path) {
   if (!choice.empty()) {
-    if (fs::path(choice).has_parent_path() && is_file(choice)) return fs::absolute(choice);
+    if (const fs::path file = path_named(choice); file.has_parent_path() && is_file(file))
+      return fs::absolute(file).string();
     const VendorLibrary chosen({choice});
     if (!chosen) refuse_named_library("hip.compiler_library", chosen.failure());
     return chosen.path();
   }
 
-  const std::vector<std::string> names = {"libamd_comgr.so.3", "libamd_comgr.so.2", "libamd_comgr.so"};
+  const std::vector<std::string> names = comgr_names();
   // The runtime loads its own as it starts, and may not take the code objects of a later one.
   for (const std::string& name : names)
-    if (is_loaded(name)) return VendorLibrary({name}).path();
+    if (is_library_loaded(name)) return VendorLibrary({name}).path();
   std::vector<fs::path> folders = rocm_folders();
-  if (!runtime_path.empty()) folders.insert(folders.begin(), fs::absolute(runtime_path).parent_path());
+  if (!runtime_path.empty()) folders.insert(folders.begin(), fs::absolute(path_named(runtime_path)).parent_path());
   for (const fs::path& folder : folders)
     for (const std::string& name : names)
-      if (is_file(folder / name)) return folder / name;
+      if (is_file(folder / name)) return (folder / name).string();
   const VendorLibrary elsewhere(names);
   if (elsewhere) return elsewhere.path();
   throw_failed(FailureKind::unavailable,
@@ -57,12 +51,12 @@ std::string find_comgr(const std::string& choice, const std::string& runtime_pat
 
 HipCompiler::HipCompiler(std::string comgr_file, Architecture architecture, std::string target)
     : file_(std::move(comgr_file)), architecture_(std::move(architecture)), target_(std::move(target)) {
-  if (is_loaded(file_)) comgr().require_target(target_);
+  if (is_library_loaded(file_)) comgr().require_target(target_);
 }
 
 // The file stands for comgr's version, which only loading it would tell.
 std::string HipCompiler::identity() const {
-  const fs::path file = fs::canonical(file_);
+  const fs::path file = fs::canonical(path_named(file_));
   const std::string facts =
       formatted("{} {} {}", file.string(), fs::file_size(file), fs::last_write_time(file).time_since_epoch().count());
   return formatted("{}, comgr {:016x}", target_, hash_of(facts));

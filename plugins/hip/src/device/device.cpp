@@ -1,5 +1,6 @@
 #include "plugins/hip/src/device/device.hpp"
 
+#include "codegen/src/support/path_named.hpp"
 #include "plugins/common/src/streams/device.hpp"
 #include "plugins/hip/src/device/kernel.hpp"
 #include "plugins/hip/src/driver/rocm.hpp"
@@ -14,8 +15,8 @@ nccl::Source rccl_source(const std::string& chosen, const std::filesystem::path&
   constexpr char file[] = "librccl.so.1";
   nccl::Source source = {"RCCL", "hip.collectives_library", {chosen}};
   if (!chosen.empty()) return source;
-  source.files = {runtime.parent_path() / file, file};
-  for (const std::filesystem::path& folder : rocm_folders()) source.files.push_back(folder / file);
+  source.files = {(runtime.parent_path() / file).string(), file};
+  for (const std::filesystem::path& folder : rocm_folders()) source.files.push_back((folder / file).string());
   return source;
 }
 
@@ -124,7 +125,7 @@ class HipDevice final : public streams::Device<DeviceContext>, public plugin::Gr
 
 plugin::Device* open_device(const plugin::Host& host, Driver driver, Chip chip, std::unique_ptr<HipCompiler> compiler,
                             Replay replay, const std::string& rccl) {
-  nccl::Source source = rccl_source(rccl, driver.path);
+  nccl::Source source = rccl_source(rccl, path_named(driver.path));
   return new HipDevice(host, std::move(driver), std::move(chip), std::move(compiler), replay, std::move(source));
 }
 

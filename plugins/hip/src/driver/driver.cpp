@@ -5,6 +5,7 @@
 #include "plugins/common/src/fork.hpp"
 #include "plugins/common/src/llvm_clash.hpp"
 #include "plugins/common/src/settings.hpp"
+#include "plugins/common/src/watchdog.hpp"
 #include "plugins/hip/src/driver/rocm.hpp"
 
 namespace giz::hip {
@@ -37,18 +38,25 @@ FailureKind kind_of(Result result) {
 }
 
 constexpr std::string_view no_gpu =
-    "The runtime sees no AMD GPU. Check `rocminfo`, HIP_VISIBLE_DEVICES, and that this user may open /dev/kfd and "
-    "/dev/dri (the groups render and video). In a container pass both through";
+    on_windows ? "The runtime sees no AMD GPU. Check HIP_VISIBLE_DEVICES, and update AMD's graphics driver"
+               : "The runtime sees no AMD GPU. Check `rocminfo`, HIP_VISIBLE_DEVICES, and that this user may open "
+                 "/dev/kfd and "
+                 "/dev/dri (the groups render and video). In a container pass both through";
 
 /// The cause and what to do about it, or nothing where the error's name says enough.
 std::string_view advice_on(Result result) {
+  if (on_windows && (result == Result::launch_timeout || result == Result::launch_failed))
+    return windows_watchdog_advice;
   switch (result) {
     case Result::no_device:
     case Result::invalid_device: return no_gpu;  // HIP 5 gives the second.
     case Result::deinitialized: return "The runtime has shut down, as it does when the process exits";
-    case Result::insufficient_driver: return "The amdgpu kernel module is too old for this ROCm. Update it";
+    case Result::insufficient_driver:
+      return on_windows ? "AMD's graphics driver is too old for this HIP. Update it"
+                        : "The amdgpu kernel module is too old for this ROCm. Update it";
     case Result::no_binary_for_gpu: return "The code object is for another chip";
-    case Result::ecc_uncorrectable: return "The hardware reported an error. Check `dmesg`";
+    case Result::ecc_uncorrectable:
+      return on_windows ? "The hardware reported an error" : "The hardware reported an error. Check `dmesg`";
     case Result::illegal_address:
       return "A kernel queued earlier used a bad address. GIZLANG_DEVICE=check finds the line";
     default: return {};
@@ -60,11 +68,8 @@ std::vector<std::string> candidates(const std::string& library) {
   std::vector<std::filesystem::path> folders = rocm_folders();
   folders.insert(folders.begin(), "");
   std::vector<std::string> files;
-  for (const std::filesystem::path& folder : folders) {
-    for (int major = newest_major; major >= oldest_major; --major)
-      files.push_back(folder / formatted("libamdhip64.so.{}", major));
-    files.push_back(folder / "libamdhip64.so");
-  }
+  for (const std::filesystem::path& folder : folders)
+    for (const std::string& name : runtime_names(oldest_major, newest_major)) files.push_back((folder / name).string());
   return files;
 }
 
@@ -104,8 +109,8 @@ Driver Driver::start(const std::string& library) {
   if (!loaded && !library.empty()) refuse_named_library("hip.library", loaded.failure());
   if (!loaded)
     throw_failed(FailureKind::unavailable,
-                 "ROCm's HIP runtime does not load ({}). Install it, or name its folder in ROCM_PATH.",
-                 loaded.failure());
+                 "ROCm's HIP runtime does not load ({}). Install it, or name its folder in {}.", loaded.failure(),
+                 rocm_variable);
 
   Driver driver;
   driver.path = loaded.path();

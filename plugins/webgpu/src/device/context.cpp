@@ -3,6 +3,8 @@
 #include <cstring>
 
 #include "codegen/src/support/integers.hpp"
+#include "codegen/src/support/system.hpp"
+#include "plugins/common/src/watchdog.hpp"
 
 namespace giz::webgpu {
 namespace {
@@ -73,7 +75,8 @@ void Context::adopt(wgpu::Device* device) {
 void Context::refuse_if_lost() const {
   if (!loss_->happened) return;
   const std::lock_guard lock(loss_->mutex);
-  throw Failed(FailureKind::lost, loss_->reason);
+  throw Failed(FailureKind::lost,
+               on_windows ? formatted("{}. {}.", loss_->reason, windows_watchdog_advice) : loss_->reason);
 }
 
 void Context::checked(FailureKind invalid, const std::function<void()>& calls) {

@@ -1,10 +1,13 @@
 #include "plugins/webgpu/src/driver/library.hpp"
 
+#include "codegen/src/support/system.hpp"
 #include "plugins/common/src/failure.hpp"
 #include "plugins/common/src/settings.hpp"
 
 namespace giz::webgpu::wgpu {
 namespace {
+
+constexpr const char* usual_name = on_windows ? "wgpu_native.dll" : "libwgpu_native.so";
 
 template <class Call>
 void bind(const VendorLibrary& library, Call& call) {
@@ -16,7 +19,7 @@ void bind(const VendorLibrary& library, Call& call) {
 }  // namespace
 
 Library::Library(const std::string& path, bool trust_version) {
-  const VendorLibrary loaded({path.empty() ? "libwgpu_native.so" : path});
+  const VendorLibrary loaded({path.empty() ? usual_name : path});
   if (!loaded && !path.empty()) refuse_named_library("webgpu.library", loaded.failure());
   if (!loaded)
     throw_failed(FailureKind::unavailable,

@@ -1,6 +1,4 @@
 // The stand-in's devices, contexts and memory.
-#include <sys/mman.h>
-
 #include <utility>
 
 #include "tests/cuda/stand_in/state.hpp"
@@ -29,13 +27,6 @@ Result describe_error(const char* symbol, const char* text, const char** out) {
         *out = text;
       },
       Needs::nothing);
-}
-
-std::shared_ptr<std::byte> storage_of(std::size_t bytes) {
-  // Whole pages, as the real driver gives; and those that stay untouched cost nothing.
-  void* const pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (pages == MAP_FAILED) give(Result::out_of_memory);
-  return {static_cast<std::byte*>(pages), [bytes](std::byte* storage) { munmap(storage, bytes); }};
 }
 
 Allocation& allocation_starting_at(cu::Address address, bool on_host) {

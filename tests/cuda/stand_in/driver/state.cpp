@@ -1,7 +1,6 @@
 // The frame of the stand-in's calls, and its controls.
 #include "tests/cuda/stand_in/state.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -200,16 +199,5 @@ int direct_copies() {
 }
 
 bool in_call() { return running_call != nullptr; }
-
-std::string driver_path() {
-  Dl_info library = {};
-  dladdr(&epoch, &library);
-  return library.dli_fname;
-}
-
-std::string blas_path() {
-  const std::string driver = driver_path();
-  return driver.substr(0, driver.rfind('/')) + "/libstand_in_cublas.so";
-}
 
 }  // namespace giz::stand_in

@@ -7,6 +7,25 @@
 
 namespace giz {
 
+void* load_library(const std::string& file, std::string& failure) {
+  void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) failure = dlerror();
+  return library;
+}
+
+bool is_library_loaded(const std::string& file) {
+  void* const library = dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (library != nullptr) dlclose(library);
+  return library != nullptr;
+}
+
+void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
+
+std::optional<std::string> library_holding(const void* code) {
+  Dl_info found = {};
+  return dladdr(code, &found) != 0 ? std::optional<std::string>(found.dli_fname) : std::nullopt;
+}
+
 struct VendorLibrary::Loaded {
   boost::dll::shared_library library;
 };

@@ -3,9 +3,13 @@
 
 #include <sys/mman.h>
 
+#include <cstdlib>
+
 #include "codegen/src/support/fail.hpp"
 
 namespace giz::cpu {
+
+void FreeAllocation::operator()(std::byte* memory) const { std::free(memory); }
 
 Allocation allocate_host(std::int64_t bytes) {
   constexpr std::size_t least_alignment = 1024, huge_page = std::size_t{2} << 20;

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "codegen/src/support/text.hpp"
-#include "core/src/system/calls.hpp"
 #include "core/src/system/environment.hpp"
+#include "core/src/system/posix/calls.hpp"
 
 namespace giz::core {
 namespace {

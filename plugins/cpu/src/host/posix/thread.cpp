@@ -1,6 +1,8 @@
 // Threads that run kernels, and how they meet fork and exit.
 #include "plugins/cpu/src/host/thread.hpp"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -54,7 +56,12 @@ void* run_body(void* body) {
 
 }  // namespace
 
-WorkerThread::WorkerThread(std::function<void()> body) : body_(std::move(body)) {
+struct WorkerThread::Running {
+  std::function<void()> body;
+  pthread_t thread = {};
+};
+
+WorkerThread::WorkerThread(std::function<void()> body) : running_(new Running{std::move(body)}) {
   watch_process();
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -62,7 +69,7 @@ WorkerThread::WorkerThread(std::function<void()> body) : body_(std::move(body)) 
   const sigset_t blocked = outside_signals();
   sigset_t callers;
   pthread_sigmask(SIG_SETMASK, &blocked, &callers);  // The new thread inherits it.
-  const int error = pthread_create(&thread_, &attributes, run_body, &body_);
+  const int error = pthread_create(&running_->thread, &attributes, run_body, &running_->body);
   pthread_sigmask(SIG_SETMASK, &callers, nullptr);
   pthread_attr_destroy(&attributes);
   if (error != 0)
@@ -70,7 +77,7 @@ WorkerThread::WorkerThread(std::function<void()> body) : body_(std::move(body)) 
                       std::generic_category().message(error));
 }
 
-WorkerThread::~WorkerThread() { pthread_join(thread_, nullptr); }
+WorkerThread::~WorkerThread() { pthread_join(running_->thread, nullptr); }
 
 ExitGuard::ExitGuard() { ++exit_guards; }
 ExitGuard::~ExitGuard() { --exit_guards; }

@@ -1,5 +1,5 @@
 // Reading the small text files of /proc and /sys.
-#include "plugins/cpu/src/host/system_files.hpp"
+#include "plugins/cpu/src/host/posix/system_files.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -9,16 +9,25 @@
 #include <mach/mach.h>
 #include <sys/sysctl.h>
 
-#include "plugins/cpu/src/host/mac_memory.hpp"
+#include "plugins/cpu/src/host/posix/mac_memory.hpp"
 #else
 #include <sched.h>
 
 #include "plugins/common/src/physical_memory.hpp"
-#include "plugins/cpu/src/host/control_group.hpp"
-#include "plugins/cpu/src/host/system_files.hpp"
+#include "plugins/cpu/src/host/posix/control_group.hpp"
+#include "plugins/cpu/src/host/posix/system_files.hpp"
 #endif
 
 namespace giz::cpu {
+
+int x86_vector_bytes() {
+#ifdef __x86_64__
+  // A bundle's code may use all of its level, and a virtual machine may hide any part.
+  return __builtin_cpu_supports("x86-64-v4") ? 64 : __builtin_cpu_supports("x86-64-v3") ? 32 : 16;
+#else
+  return 0;
+#endif
+}
 
 #ifdef __APPLE__
 

@@ -9,7 +9,7 @@
 
 namespace giz::core {
 
-/// "cannot ACTION FILE: cause", as a `file` error.
+/// `code` is a value of `errno`.
 [[noreturn]] void throw_system(std::string_view action, const std::filesystem::path& file, int code);
 
 template <class Call>
@@ -18,9 +18,6 @@ auto uninterrupted(Call call) {
   while (result < 0 && errno == EINTR) result = call();
   return result;
 }
-
-/// If false, `errno` says why.
-[[nodiscard]] bool write_all(int fd, off_t offset, std::string_view contents);
 
 /// The permissions of a file that let other users than its owner write it.
 [[nodiscard]] mode_t others_write_bits(const struct stat& status);

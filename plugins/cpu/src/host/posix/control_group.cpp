@@ -1,10 +1,10 @@
 // Reading the limits of control groups.
-#include "plugins/cpu/src/host/control_group.hpp"
+#include "plugins/cpu/src/host/posix/control_group.hpp"
 
 #include <algorithm>
 
 #include "codegen/src/support/integers.hpp"
-#include "plugins/cpu/src/host/system_files.hpp"
+#include "plugins/cpu/src/host/posix/system_files.hpp"
 
 namespace giz::cpu {
 namespace {

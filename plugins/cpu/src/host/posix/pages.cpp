@@ -29,6 +29,8 @@ bool has_room_for(std::size_t bytes) {
   return pages != MAP_FAILED && munmap(pages, bytes) == 0;
 }
 
+const void* stack_probe() { return nullptr; }
+
 CodePages::CodePages(std::size_t bytes)
     : data_(static_cast<std::byte*>(mmap(nullptr, bytes, writable, anonymous, -1, 0))), bytes_(bytes) {
   if (data_ == MAP_FAILED) throw_refused(errno);
