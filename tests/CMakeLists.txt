@@ -58,7 +58,7 @@ function(giz_add_script_test name script)
     set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "needs Python")
     return()
   endif()
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
   set(variables PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support GIZGPU_BUILD=${PROJECT_BINARY_DIR}
     GIZGPU_CMAKE=${CMAKE_COMMAND} GIZGPU_CXX=${CMAKE_CXX_COMPILER} GIZGPU_CONDA_DIR=${GIZGPU_CONDA_DIR})
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)

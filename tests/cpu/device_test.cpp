@@ -10,6 +10,7 @@
 #include <ctime>
 #include <thread>
 
+#include "plugins/cpu/src/architecture.hpp"
 #include "plugins/cpu/src/host/machine.hpp"
 #include "plugins/cpu/src/host/posix/mac_memory.hpp"
 #include "plugins/cpu/src/print/printer.hpp"
@@ -89,14 +90,15 @@ TEST(CpuOpening, AWrongThreadCountIsAnError) {
 
 TEST(CpuOpening, EveryArchitectureIsDescribedButOnlyThisMachinesOpen) {
   Rig rig(interpreted);
-  for (const std::string arch : {"avx512vnni", "avx512", "avxvnni", "avx2", "sse2", "neon"}) {
+  for (const std::string arch : {"avx512vnni", "avx512", "avxvnni", "avx2", "sse2", "i8mm", "dotprod", "neon"}) {
     ir::TargetInfo target;
     must(rig.plugin.describe(arch.c_str(), target));
     EXPECT_EQ(target.arch, arch);
     EXPECT_EQ(target.subgroup_size, 16);
   }
   EXPECT_TRUE(throws(Kind::unavailable, {"sm_90", "avx2"}, [&] { must(rig.plugin.describe("sm_90", rig.target)); }));
-  const char* const foreign = rig.target.arch == std::string("neon") ? "avx2" : "neon";
+  const bool on_arm = cpu::find_architecture("").instruction_set == cpu::InstructionSet::arm;
+  const char* const foreign = on_arm ? "avx2" : "neon";
   EXPECT_TRUE(throws(Kind::unavailable, {"cannot run", foreign}, [&] { return rig.open({{}, foreign}); }));
 }
 

@@ -9,6 +9,7 @@ endif()
 giz_add_script_test(platform.conformance programs_there.py Conformance)
 giz_add_script_test(platform.examples programs_there.py Examples)
 if(NOT WIN32)
+  giz_add_script_test(platform.arm_dots programs_there.py ArmDots)
   return()
 endif()
 

@@ -11,6 +11,16 @@ class Conformance(ProgramTest):
         self.assertRegex(result.stdout, r"\n[1-9]\d* passed, 0 failed")
 
 
+class ArmDots(ProgramTest):
+    def test_each_processor_gets_its_best_architecture_and_multiplies_bytes_rightly(self):
+        cases = ["--filter", "op/chains_of_dots", "--filter", "scaled/i8/with_Q4_K", "--filter", "scaled/i8/with_Q8_0"]
+        for processor, arch in (("cortex-a72", "neon"), ("neoverse-n1", "dotprod"), ("max", "i8mm")):
+            with self.subTest(processor):
+                self.environment["QEMU_CPU"] = processor
+                report = self.report("check", "--device", "cpu", "--level", "full", *cases)
+                self.assertEqual(report["device"]["arch"], arch)
+
+
 class Examples(ProgramTest):
     def test_the_tour(self):
         result = self.run_program(BUILD / "bin/example_tour", GIZLANG_DEVICE="cpu", GIZLANG_TUNE="off")

@@ -23,16 +23,20 @@ constexpr Architecture architectures[] = {
     {"avxvnni", InstructionSet::x86, "x86-64-v3", 32, 16, true, 4, no_size, ByteDots::quads, "+avxvnni"},
     {"avx2", InstructionSet::x86, "x86-64-v3", 32, 16, true, 4, no_size, ByteDots::pairs},
     {"sse2", InstructionSet::x86, "x86-64", 16, 16, false, no_size, no_size},
+    {"i8mm", InstructionSet::arm, "generic", 16, 32, true, no_size, no_size, ByteDots::quads, "+dotprod,+i8mm"},
+    {"dotprod", InstructionSet::arm, "generic", 16, 32, true, no_size, no_size, ByteDots::signed_quads, "+dotprod"},
     {"neon", InstructionSet::arm, "generic", 16, 32, true, no_size, no_size},
 };
 
 }  // namespace
 
 bool host_can_run(const Architecture& architecture) {
-  if (architecture.byte_dots == ByteDots::quads && !has_vnni(architecture.vector_bytes)) return false;
 #ifdef __aarch64__
+  if (architecture.byte_dots != ByteDots::none && !has_arm_dotprod()) return false;
+  if (architecture.byte_dots == ByteDots::quads && !has_arm_i8mm()) return false;
   return architecture.instruction_set == InstructionSet::arm;
 #else
+  if (architecture.byte_dots == ByteDots::quads && !has_vnni(architecture.vector_bytes)) return false;
   return architecture.instruction_set == InstructionSet::x86 && architecture.vector_bytes <= x86_vector_bytes();
 #endif
 }

@@ -11,8 +11,9 @@ namespace giz::cpu {
 
 enum class InstructionSet : std::uint8_t { x86, arm };
 
-/// How bytes are multiplied: pairs of products into 16 bits (pmaddubsw), or four into 32 (vpdpbusd).
-enum class ByteDots : std::uint8_t { none, pairs, quads };
+/// How bytes are multiplied: pairs of products into 16 bits (pmaddubsw), four into 32 (vpdpbusd, usdot), or four whose
+/// factors are both signed (sdot).
+enum class ByteDots : std::uint8_t { none, pairs, quads, signed_quads };
 
 struct Architecture {
   std::string_view name;

@@ -17,6 +17,10 @@ struct HostMemory {
 
 /// Of the widest x86-64 level that both the processor and the system have; 0 on another processor.
 [[nodiscard]] int x86_vector_bytes();
+#ifdef __aarch64__
+[[nodiscard]] bool has_arm_dotprod();
+[[nodiscard]] bool has_arm_i8mm();
+#endif
 [[nodiscard]] DataCaches data_caches();
 [[nodiscard]] std::string processor_name();
 /// The processors in the affinity mask, or fewer if the control group's quota allows fewer.

@@ -68,7 +68,9 @@ Processor Processor::of_host(const LlvmLibrary& library, const Architecture& arc
   Processor processor = any_of(architecture);
   if (&architecture == &find_architecture("")) {
     processor.name = library.take(library.host_processor());
-    processor.features = library.take(library.host_features());
+    // On Arm, LLVM's list lacks the architecture's own.
+    const std::string found = library.take(library.host_features());
+    processor.features = found + (found.empty() || processor.features.empty() ? "" : ",") + processor.features;
   }
   return processor;
 }

@@ -9,7 +9,7 @@
 namespace giz::cpu {
 namespace {
 
-constexpr int highest_byte = 255, digit_bits = 4, highest_digit = 15;
+constexpr int highest_byte = 255, highest_signed_byte = 127, digit_bits = 4, highest_digit = 15;
 /// Two products for each, of up to 128 times as much, fill 16 bits.
 constexpr int greatest_load = 128;
 
@@ -92,15 +92,36 @@ DotPrinter::Registers DotPrinter::by_pairs(ir::Id id) {
   return sums;
 }
 
-Parts DotPrinter::print(ir::Id id) {
-  const Parts like = subgroup_.shaped_for(id, subgroup_.operands_of(id)[2]);
-  if (architecture_.byte_dots == ByteDots::pairs) return parts_of(by_pairs(id), like);
-  const std::string name = formatted("llvm.x86.avx512.vpdpbusd.{}", 8 * architecture_.vector_bytes);
+Value DotPrinter::on_arm(std::string_view instruction, const Value& sums, const Value& left, const Value& right) {
+  const Type in = filled_with(DType::u8);
+  return out_.call(sums.type, formatted("llvm.aarch64.neon.{}.v4i32.v16i8", instruction),
+                   {sums, out_.bitcast(left, in), out_.bitcast(right, in)});
+}
+
+DotPrinter::Registers DotPrinter::by_quads(ir::Id id) {
+  const bool is_small = byte_bound(subgroup_.program, subgroup_.operands_of(id)[0]) <= highest_signed_byte;
   const Registers left = registers_of(id, 0), right = registers_of(id, 1);
   Registers sums = registers_of(id, 2);
-  for (std::size_t at = 0; at < sums.size(); ++at)
-    sums[at] = out_.call(sums[at].type, name, {sums[at], left[at], right[at]});
-  return parts_of(sums, like);
+  for (std::size_t at = 0; at < sums.size(); ++at) {
+    Value& sum = sums[at];
+    if (architecture_.instruction_set == InstructionSet::x86) {
+      const std::string name = formatted("llvm.x86.avx512.vpdpbusd.{}", 8 * architecture_.vector_bytes);
+      sum = out_.call(sum.type, name, {sum, left[at], right[at]});
+    } else if (is_small || architecture_.byte_dots == ByteDots::quads) {
+      sum = on_arm(is_small ? "sdot" : "usdot", sum, left[at], right[at]);
+    } else {
+      // With its top bit flipped a byte is signed, and 128 less. The correction is the same for every left operand.
+      const Value top_bits = llvm_ir::constant(sum.type, static_cast<std::int32_t>(0x80808080));
+      const Value correction = on_arm("sdot", llvm_ir::constant(sum.type, 0), top_bits, right[at]);
+      sum = out_.binary("sub", on_arm("sdot", sum, out_.binary("xor", left[at], top_bits), right[at]), correction);
+    }
+  }
+  return sums;
+}
+
+Parts DotPrinter::print(ir::Id id) {
+  const Parts like = subgroup_.shaped_for(id, subgroup_.operands_of(id)[2]);
+  return parts_of(architecture_.byte_dots == ByteDots::pairs ? by_pairs(id) : by_quads(id), like);
 }
 
 }  // namespace giz::cpu

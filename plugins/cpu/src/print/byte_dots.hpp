@@ -1,4 +1,4 @@
-// Printing dot_bytes with x86's instructions.
+// Printing dot_bytes with the processor's own instructions.
 #pragma once
 
 #include <map>
@@ -30,6 +30,8 @@ class DotPrinter {
 
   Registers registers_of(ir::Id user, int operand);
   Parts parts_of(const Registers& registers, const Parts& like);
+  Registers by_quads(ir::Id id);
+  Value on_arm(std::string_view instruction, const Value& sums, const Value& left, const Value& right);
   Registers by_pairs(ir::Id id);
   void add_pairs(Registers& sums, std::size_t at, const Value& digits, const Value& bytes);
   Value widen(const Value& pairs, int factor);

@@ -12,6 +12,7 @@
 #include "plugins/cpu/src/host/posix/mac_memory.hpp"
 #else
 #include <sched.h>
+#include <sys/auxv.h>
 
 #include "plugins/common/src/physical_memory.hpp"
 #include "plugins/cpu/src/host/posix/control_group.hpp"
@@ -40,6 +41,11 @@ std::int64_t system_number(const char* name) {
 }
 
 }  // namespace
+
+#ifdef __aarch64__
+bool has_arm_dotprod() { return system_number("hw.optional.arm.FEAT_DotProd") != 0; }
+bool has_arm_i8mm() { return system_number("hw.optional.arm.FEAT_I8MM") != 0; }
+#endif
 
 DataCaches data_caches() {
   const std::int64_t sharers = std::max<std::int64_t>(system_number("hw.perflevel0.cpusperl2"), 1);
@@ -82,6 +88,11 @@ const ControlGroup& control_group() {
 }  // namespace
 
 // sysconf knows the caches only with glibc on x86.
+#ifdef __aarch64__
+bool has_arm_dotprod() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+bool has_arm_i8mm() { return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }
+#endif
+
 DataCaches data_caches() {
   DataCaches caches;
   for (const char* index : {"0", "1", "2"}) {
