@@ -32,7 +32,7 @@ def write_model(file: Path, config: dict, kind: str) -> None:
     block, block_bytes = gguf.GGML_QUANT_SIZES[packing]
 
     @functools.cache
-    def matrix(rows: int, columns: int):
+    def matrix(rows: int, columns: int) -> numpy.ndarray:
         random = numpy.random.default_rng(0)
         if kind not in SCALES:
             return gguf.quantize(random.standard_normal((rows, columns), numpy.float32) * 0.02, packing)

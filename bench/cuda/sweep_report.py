@@ -79,8 +79,8 @@ def format_tables(products: list[Product]) -> str:
     types = [summary([each.speedup for each in products if each.dtype in dtypes])[1] for dtypes in (GGUF, *zip(GGUF))]
     blocks = [f"fp8 with scales for blocks of 128 x 128, 4096 x 7168 x 16384: {each.flops_per_second / 1e12:,.0f} TFLOP/s."
               for each in products if each.dtype == "fp8_blocks"]
-    return "\n\n".join((table(["Other formats", "Number", "Mean", "5th percentile", "Worst"], rows), *blocks,
-                        table(["GGUF, of our own format, for each byte", "All", *GGUF], [["Mean", *types]])))
+    gguf = [table(["GGUF, of our own format, for each byte", "All", *GGUF], [["Mean", *types]])] if types[0] else []
+    return "\n\n".join((table(["Other formats", "Number", "Mean", "5th percentile", "Worst"], rows), *blocks, *gguf))
 
 
 def main() -> None:

@@ -171,6 +171,19 @@ TEST_F(FusedReductions, KeepSmallDeviationsFromALargeMean) {
   EXPECT_EQ(Array::full(gpu, f16, {40, 2, 100}, 1000).mean({0, 2})[0].item<float>(), 1000);
 }
 
+TEST_F(FusedReductions, NormsAreThoseOutsideAtAnyScale) {
+  const Array noise = Array::normal(gpu, f32, {6, 40}, 1), weight = noise[0], bias = noise[1];
+  for (const double eps : {1e-5, 0.0}) {
+    const auto norms =
+        fuse([=](Array x, Array w, Array b) { return std::pair(x.rms_norm(w, eps), x.layer_norm(w, b, eps)); });
+    for (const Array& x : {noise, noise * 8e37, noise * 1e-30, noise * 1e-3, noise + 1e6}) {
+      const auto [rms, layer] = norms(x, weight, bias);
+      EXPECT_LT((rms - x.rms_norm(weight, eps)).abs().max().item<float>(), 1e-5);
+      EXPECT_LT((layer - x.layer_norm(weight, bias, eps)).abs().max().item<float>(), 1e-5);
+    }
+  }
+}
+
 TEST_F(FusedReductions, RefuseWrongArguments) {
   const Array x = counting({2, 3}).on(gpu);
   EXPECT_USAGE(("sum", "twice"), x.sum({1, -1}));

@@ -149,5 +149,17 @@ class AttentionSweeps(ScriptTest):
         self.assertIn(report, (SOURCE / "docs/performance.md").read_text())
 
 
+class OperationSweeps(ScriptTest):
+    def test_a_seed_draws_every_operation_and_view_and_each_has_its_row_in_the_report(self):
+        code = ("from bench.cuda.operation_shapes import draw_cases\n"
+                "print(*(case.name() for case in draw_cases(1, 150)))")
+        names = self.run_program(sys.executable, "-B", "-c", code, PYTHONPATH=SOURCE).stdout.split()
+        self.assertEqual([len({name.split("/")[field] for name in names}) for field in range(3)], [30, 3, 4])
+        rows = {name: {"seconds": 1, "peers": {"PyTorch": 4 if name.startswith("top_k") else 1}} for name in names}
+        (self.folder / "out.json").write_text(json.dumps({"machine": {}, "rows": rows}))
+        report = self.script("operation_report", "out.json", PYTHONPATH=SOURCE).stdout
+        self.assertIn("| Sorting | 15 | 1.59 | 1.00 | 1.00 |", report)
+
+
 if __name__ == "__main__":
     main()

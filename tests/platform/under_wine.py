@@ -45,7 +45,8 @@ class Drivers(ProgramTest):
 
     def test_hip_is_found_in_its_sdk(self):
         self.plant(self.folder / "sdk/bin")
-        self.assertIn("sdk\\bin\\amdhip64_6.dll: it has no hip", self.check("hip", status=1, HIP_PATH=on_drive(self.folder / "sdk")))
+        said = self.check("hip", status=1, HIP_PATH=on_drive(self.folder / "sdk"))
+        self.assertIn("sdk\\bin\\amdhip64_6.dll: it has no hip", said)
 
     def test_no_plugin_is_taken_from_the_working_directory(self):
         shutil.move(self.home / "gizgpu/giz_plugin_cpu.dll", self.folder)

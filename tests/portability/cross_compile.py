@@ -14,7 +14,7 @@ from pathlib import Path
 
 from programs import BUILD, SOURCE, TOOL_CACHE, ProgramTest, main
 
-LIBRARIES = ("codegen", "core", "tensor", "plugins")
+LIBRARIES = ("codegen", "core", "tile", "tensor", "plugins")
 PROGRAMS = ("conformance", "cli", "examples")
 DEPENDENCIES = ("boost", "dlpack", "fmt", "nlohmann", "xxhash.h", "yaml-cpp", "minizip", "zlib.h", "zconf.h",
                 "curl", "oniguruma.h", "utf8proc.h")
@@ -95,7 +95,7 @@ class CrossCompiling(ProgramTest):
         folders = ["libcxx/include", "libcxxabi/include", builtins, *(f"libc/include/{c}" for c in C_HEADERS[target])]
         system = [word for folder in (*folders, self.headers) for word in ("-isystem", self.zig / "lib" / folder)]
         result = subprocess.run([*clang, "-target", target, "-nostdinc", *system, *LIBCXX_SETUP,
-                                 *FLAGS[target], *own, "-Wno-unknown-warning-option", "-Werror", "-O0", *words],
+                                 *own, *FLAGS[target], "-Wno-unknown-warning-option", "-Werror", "-O0", *words],
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         return "" if result.returncode == 0 else f"{like}: status {result.returncode}\n{result.stdout[:3000]}\n"
 

@@ -142,7 +142,7 @@ def test_threads_share_a_device(cpu):
 
 def test_ctrl_c_ends_a_wait_and_other_threads_run_in_it(run_python):
     printed = run_python("""
-        import os, signal, threading, gizgpu
+        import os, signal, threading, gizgpu, numpy  # An import must not be what is interrupted.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         gpu, x, one = gizgpu.default_device(), gizgpu.ones(1 << 24), gizgpu.ones(1)
         assert one.item() == 1

@@ -1,6 +1,7 @@
 // The methods of Array that work along an axis: their arguments and the shapes of their results.
 #include <giz/array/statistics.hpp>
 
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
@@ -129,13 +130,31 @@ Array normalize(const Along& along, const tensor::Normalization& normalization) 
   return result;
 }
 
+/// Inside `fuse`. Rows are first scaled to at most 1, so that no square leaves the range.
+Array trace_norm(Norm norm, Array x, double eps) {
+  double root_of_eps = std::sqrt(eps);
+  if (norm == Norm::layer) {  // This takes a large mean off exactly, and in halves it cannot overflow.
+    x = x * 0.5 - x.max(-1, true) * 0.5;
+    root_of_eps /= 2;
+  }
+  const double least = x.dtype() == DType::f64 ? DBL_MIN : FLT_MIN;
+  const Array scale = x.abs().max(-1, true).maximum(std::max(root_of_eps, least));
+  x = x / scale;
+  if (norm == Norm::layer) x = x - x.mean(-1, true);
+  return x * (x.pow(2).mean(-1, true) + (root_of_eps / scale).pow(2)).rsqrt();
+}
+
 Array norm_last_axis(std::string_view operation, Norm norm, const Array& array, const std::optional<Array>& weight,
                      const std::optional<Array>& bias, double eps) {
-  const Argument x(operation, "x", array);
+  const Argument x = Argument::or_traced(operation, "x", array);
   x.expect_float();
-  x.expect_rank_at_least(1);
   if (eps < 0 || !(eps <= traits_of(tensor::working_dtype(x->dtype)).highest))
     throw_usage("{}: `eps` is {}, but must be finite and not negative. The usual value is 1e-5.", operation, eps);
+  if (x->trace) {
+    const Array normed = trace_norm(norm, array, eps), weighted = weight ? normed * *weight : normed;
+    return bias ? weighted + *bias : weighted;
+  }
+  x.expect_rank_at_least(1);
   const auto line_of = [&](std::string_view name, const std::optional<Array>& given) -> std::optional<ArrayData> {
     if (!given) return std::nullopt;
     const Argument row(operation, name, *given);
