@@ -114,13 +114,25 @@ class RadixWriter {
     k_.barrier();
   }
 
+  /// Calls `body(at, digit)` in order. The digits are found a vector at a time, and taken from words of eight.
+  template <class F>
+  void for_each_element(const Tile& tile, F body) {
+    constexpr int run = 16, in_word = 8;
+    const Value whole = tile.size & -run;
+    k_.loop(0, whole, run, [&](const Value& first) {
+      const Value digits = digit_of(values_.load_vector(tile.first + wide(first), run, Alignment::element));
+      const Value words = bitcast(cast(digits, DType::u8), DType::i64);
+      for (int at = 0; at < run; ++at)
+        body(first + at, cast(extract(words, at / in_word) >> 8 * (at % in_word), DType::i32) & (radix - 1));
+    });
+    k_.loop(whole, tile.size, 1, [&](const Value& at) { body(at, digit_of(values_.load(tile.first + wide(at)))); });
+  }
+
   void count(const Tile& tile) {
     for_each_digit([&](const Value& digit) { cursors_.store(digit, 0); });
     if (threads_ == 1) {
-      k_.loop(0, tile.size, 1, [&](const Value& at) {
-        const Value digit = digit_of(values_.load(tile.first + wide(at)));
-        cursors_.store(digit, cursors_.load(digit) + 1);
-      });
+      for_each_element(tile,
+                       [&](const Value&, const Value& digit) { cursors_.store(digit, cursors_.load(digit) + 1); });
     } else {
       std::vector<Value> held;
       for (int first = 0; first < tile_size_; first += threads_)
@@ -135,8 +147,10 @@ class RadixWriter {
 
   void move_in_turn(const Tile& tile) {
     for_each_digit([&](const Value& digit) { cursors_.store(digit, destination(tile, digit)); });
-    k_.loop(0, tile.size, 1, [&](const Value& at) {
-      const Value value = values_.load(tile.first + wide(at)), digit = digit_of(value), place = cursors_.load(digit);
+    constexpr int ahead = 8;  // There are more streams than the processor follows by itself.
+    for_each_element(tile, [&](const Value& at, const Value& digit) {
+      const Value value = values_.load(tile.first + wide(at)), place = cursors_.load(digit);
+      moved_.prefetch(tile.row_first + wide(place) + ahead);
       cursors_.store(digit, place + 1);
       moved_.store(tile.row_first + wide(place), value);
       if (moved_indices_) moved_indices_.store(tile.row_first + wide(place), index_at(tile, at, true));
