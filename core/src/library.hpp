@@ -56,6 +56,8 @@ template <class F>
 [[nodiscard]] int device_index(const Gpu& gpu);
 /// Whether this thread is inside the Gpu's `record`.
 [[nodiscard]] bool is_recording(const Gpu& gpu);
+/// Whether the work that this thread records has read the older handle whose content lies there.
+[[nodiscard]] bool was_read(const void* content);
 /// Whether the buffer is this Gpu's.
 [[nodiscard]] bool owns(const Gpu& gpu, const Buffer& buffer);
 /// The largest power of two, up to 256, that divides the buffer's start. It needs no addresses.

@@ -6,6 +6,7 @@ The module is a namespace of the array API standard for real dtypes, and has the
 import math as _math
 
 from . import _core, _dtypes, _host
+from . import _pickling as _pickling
 from . import lang as lang
 from . import tiles as tiles
 from ._core import *  # noqa: F403

@@ -30,6 +30,10 @@ class _Findings(NamedTuple):
     # Of the names that the body binds: those that it reads first, and those that are read after it.
     read_first: frozenset[str] = frozenset()
     read_later: frozenset[str] = frozenset()
+    # The names whose items or attributes it sets.
+    holders: frozenset[str] = frozenset()
+    # The function of Python's own, if any, through which a `for` takes the loop.
+    counter: str | None = None
 
 
 class BodyCheck:
@@ -45,8 +49,14 @@ class BodyCheck:
                 f"{self._file}:{found.jump.lineno}: Python's `{keyword}` would only end the tracing of the device's "
                 f"{self._noun}, whatever the condition. {remedy}."
             )
+        if found.counter is not None and is_loop:
+            raise UsageError(
+                f"{self._file}:{self._line}: `{found.counter}` would take only one step, since the loop's body runs once, "
+                "while the kernel is traced. Compute from the loop's own index, or unroll with `range`."
+            )
         names = found.read_later | found.read_first if is_loop else found.read_later
-        bound = frame.f_locals if names else {}
+        bound = frame.f_locals if names or found.holders else {}
+        self._held = {name: (bound[name], _numbers_in(bound[name])) for name in sorted(found.holders) if name in bound}
         self._before = {name: bound[name] for name in sorted(names) if name in bound}
 
     def close(self) -> None:
@@ -57,6 +67,18 @@ class BodyCheck:
                     f"while the kernel is traced. Make it `{name} = k.variable(...)` before, and change it with "
                     f"`{name}.set(...)` or `+=`; or give the new value a name of its own."
                 )
+        for name, (holder, numbers) in self._held.items():
+            if not numbers.items() <= _numbers_in(holder).items() and numbers.keys() <= _numbers_in(holder).keys():
+                raise UsageError(
+                    f"{self._file}:{self._line}: a number in `{name}` is changed in this {self._noun}, whose body runs only "
+                    "once, while the kernel is traced. Keep a `k.variable(...)` there, and change it with `.set(...)` or `+=`."
+                )
+
+
+def _numbers_in(holder: object) -> dict[object, float]:
+    members = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
+    items = enumerate(holder) if isinstance(holder, list) else members.items()
+    return {key: item for key, item in items if isinstance(item, int | float)}
 
 
 def follows_a_with(frame: types.FrameType) -> bool:
@@ -90,7 +112,17 @@ def _findings(source: str, line: int) -> _Findings:
         next(_jumps_out(block.body, in_own_loop=False), None),
         _read_first(inside) & stored,
         frozenset().union(*(_read_first(_names_in(path)) for path in paths)) & stored,
+        frozenset(target.value.id for statement in block.body for target in ast.walk(statement)
+                  if isinstance(target, ast.Subscript | ast.Attribute) and isinstance(target.ctx, ast.Store)
+                  and isinstance(target.value, ast.Name)),
+        _counter_of(block),
     )
+
+
+def _counter_of(block: _Block) -> str | None:
+    call = block.iter if isinstance(block, ast.For) else None
+    name = call.func.id if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) else None
+    return name if name in ("enumerate", "zip") else None
 
 
 def _find_block(body: list[ast.stmt], line: int, later: list[_Path]) -> tuple[_Block | None, list[_Path]]:

@@ -16,11 +16,12 @@ import threading
 import types
 import warnings
 from collections.abc import Callable, Iterator, Mapping, MutableSequence, Set
-from typing import Any
+from typing import Any, TypeVar
 
 # A dict, a key and its value; an object, an attribute's name and its value; or a function, None and what it returns.
 Guard = tuple[Any, Any, Any]
 _ABSENT = ...
+_W = TypeVar("_W", bound="Walk")
 
 _PLAIN = (type(None), type(...), int, float, complex, str, bytes, range, enum.Enum)
 _CONTAINERS = (Mapping, MutableSequence, Set, collections.deque)
@@ -39,14 +40,8 @@ class _UnwatchableError(Exception):
 
 def guards_for(function: Callable[..., Any], *others: object) -> tuple[Guard, ...]:
     """Guards for all that `function` and the `others` reach. If that cannot be watched, they warn and never hold."""
-    names = {"__wrapped__"}
     try:
-        while True:
-            walk = _Walk(names)
-            walk.visit_all([function, *others])
-            if walk.names == names:
-                return tuple(walk.guards.values())
-            names = walk.names
+        return tuple(Walk.whole([function, *others]).guards.values())
     except _UnwatchableError as reason:
         warnings.warn(
             f"`{getattr(function, '__name__', function)}` reaches {reason}, which could change unseen, so it is traced "
@@ -91,12 +86,29 @@ def _has_items(container: Any, items: list[Any]) -> bool:
     )
 
 
-class _Walk:
+class Walk:
     def __init__(self, names: set[str]) -> None:
         self.names = set(names)
         self.guards: dict[tuple[int, object], Guard] = {}
         self._seen: dict[int, object] = {}
         self._waiting: list[object] = []
+
+    @classmethod
+    def whole(cls: type[_W], roots: list[object]) -> _W:
+        """Code that is met late may name attributes of what was met before, so it goes round until there is no new name."""
+        walk = cls({"__wrapped__"})
+        while True:
+            names = set(walk.names)
+            walk.visit_all(roots)
+            if walk.names == names:
+                return walk
+            walk = cls(walk.names)
+
+    def meet_unwatchable(self, what: str) -> None:
+        raise _UnwatchableError(what)
+
+    def meet_container(self, container: Any, items: list[Any]) -> None:
+        self.guards[id(container), None] = (lambda: _has_items(container, items), None, True)
 
     def visit_all(self, roots: list[object]) -> None:
         self._waiting += roots
@@ -106,7 +118,7 @@ class _Walk:
                 continue
             self._seen[id(thing)] = thing
             if len(self._seen) + len(self._waiting) > _MOST_OBJECTS:
-                raise _UnwatchableError(f"over {_MOST_OBJECTS} objects")
+                self.meet_unwatchable(f"over {_MOST_OBJECTS} objects")
             self._visit(thing)
 
     def _visit(self, thing: Any) -> None:
@@ -133,7 +145,7 @@ class _Walk:
     def _watch_attribute(self, holder: object, name: str) -> None:
         value = getattr(holder, name, _ABSENT)
         if getattr(holder, name, _ABSENT) is not value:
-            raise _UnwatchableError(f"the computed attribute `{name}`")
+            return self.meet_unwatchable(f"the computed attribute `{name}`")
         self.guards[id(holder), name] = (holder, name, value)
         self._waiting.append(value)
 
@@ -163,7 +175,7 @@ class _Walk:
         loaded, attributes, imported = _names_in(function.__code__)
         self.names |= attributes | (loaded & _READS_ANY_ATTRIBUTE)
         if loaded & _READS_ANY_GLOBAL:
-            raise _UnwatchableError(f"`{min(loaded & _READS_ANY_GLOBAL)}`")
+            self.meet_unwatchable(f"`{min(loaded & _READS_ANY_GLOBAL)}`")
         for name in loaded:
             self._watch_item(function.__globals__, name)
         # A relative import has only the end of its module's name.
@@ -204,13 +216,13 @@ class _Walk:
             self._waiting += thing
         elif isinstance(thing, _CONTAINERS):
             items = _items_of(thing)
-            self.guards[id(thing), None] = (lambda: _has_items(thing, items), None, True)
+            self.meet_container(thing, items)
             self._waiting += items
         elif hasattr(type(thing), "__array_interface__") and not thing.dtype.hasobject and thing.nbytes <= _MOST_BYTES:
             content = thing.shape, thing.dtype, thing.tobytes()
             self.guards[id(thing), None] = (lambda: (thing.shape, thing.dtype, thing.tobytes()) == content, None, True)
         elif isinstance(thing, _HIDDEN_STATE) or hasattr(type(thing), "__dlpack__"):
-            raise _UnwatchableError(f"a {type(thing).__name__}")
+            self.meet_unwatchable(f"a {type(thing).__name__}")
 
     def _visit_instance(self, thing: object) -> None:
         cls = type(thing)

@@ -26,11 +26,11 @@ def asarray(obj: Any, /, dtype: DType | None = None, *, device: Gpu | str | None
     change at once; `copy=False` shares it on the cpu device. Python's floats become float32, and its integers int64.
     """
     if isinstance(obj, Array) or _is_on_a_gpu(obj):
-        return _placed(_core._borrow(obj), dtype, device, copy)
+        return _placed(_core._borrow(obj, copy is not False), dtype, device, copy)
     if copy is False:
         if not hasattr(obj, "__dlpack__"):
             raise UsageError(f"asarray: a {type(obj).__name__} must be copied, but `copy` is False.")
-        return _placed(_core._borrow(obj), dtype, _core._device(device), copy)
+        return _placed(_core._borrow(obj, False), dtype, _core._device(device), copy)
     if hasattr(obj, "__dlpack__") and not hasattr(obj, "__array_interface__"):  # It may have a dtype that NumPy lacks.
         array = _placed(_core._borrow(obj), dtype, _core._device(device), True)
         _core._device("cpu").sync()
@@ -40,7 +40,7 @@ def asarray(obj: Any, /, dtype: DType | None = None, *, device: Gpu | str | None
 
 def from_dlpack(x: Any, /, *, device: Gpu | str | None = None, copy: bool | None = None) -> Array:
     """Another library's array, on its own memory. Our work starts after what its stream has so far."""
-    array = _core._borrow(x)
+    array = _core._borrow(x, copy is not False)
     if copy is False and device is not None and _core._device(device) != array.device:
         raise BufferError("from_dlpack: `device` is another than the array's, but `copy` is False.")
     result = _placed(array, None, device, copy)
@@ -94,8 +94,15 @@ def widened(x: Array) -> NDArray[Any]:
 def describe(x: Array) -> str:
     import numpy
 
+    options = numpy.get_printoptions()
     try:
-        elements = numpy.array2string(widened(x), separator=", ", prefix="Array(")
+        is_long, shown = x.size > options["threshold"], x
+        for axis, length in enumerate(x.shape if is_long else ()):
+            edge = options["edgeitems"]
+            if length > 2 * edge:  # One more stands for all that is left out.
+                ends = (slice(edge + 1), slice(length - edge, None))
+                shown = _core.concat([shown[(slice(None),) * axis + (end,)] for end in ends], axis)
+        elements = numpy.array2string(widened(shown), separator=", ", prefix="Array(", threshold=0 if is_long else None)
     except UsageError:  # It is being traced or recorded, and has no elements yet.
         return f"Array(..., dtype={x.dtype.name})"
     shape = f", shape={x.shape}" if "..." in elements or x.size == 0 else ""

@@ -1,8 +1,10 @@
 """Kernels: tracing one for its arguments, and its choices for the tuner. `_core._launch` finds and runs the results."""
 
+import dis
 import functools
 import inspect
 import itertools
+import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -61,6 +63,17 @@ def _read(declared: inspect.Parameter) -> Parameter:
     return parameter
 
 
+def _is_overwritten(function: Callable[..., None], name: str) -> bool:
+    """Whether its code binds the name before it ever reads it."""
+    for instruction in dis.get_instructions(function) if inspect.isfunction(function) else ():
+        # From Python 3.13 one instruction may take two names, as STORE_FAST_LOAD_FAST does.
+        names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
+        for action, taken in zip(re.findall("(LOAD|STORE)_(?:FAST|DEREF|CLOSURE)", instruction.opname), names):
+            if taken == name:
+                return bool(action == "STORE")
+    return False
+
+
 class Kernel:
     """A function under `gizgpu.kernel`. `kernel[blocks](...)` queues it, and so does `kernel(...)` if it has a rule."""
 
@@ -85,6 +98,10 @@ class Kernel:
         constants = {each.name for each in self.parameters if each.role is _Role.constant}
         if strangers := tune.keys() - constants:
             raise TypeError(f"{self.__name__}: `tune` names `{min(strangers)}`, which is no lang.Constant of the kernel.")
+
+        for each in self.parameters:
+            if each.role is _Role.output and _is_overwritten(function, each.name):
+                raise TypeError(f"{self.__name__}: `{each.name} = ...` only rebinds the name. Store with `{each.name}[i] = ...`.")
 
         self._names = [each.name for each in declared]
         self._positional = sum(each.kind is not each.KEYWORD_ONLY for each in declared)

@@ -11,6 +11,7 @@ from collections import abc as _abc
 
 from . import _blocks, _errors
 from ._core import DType as _DType
+from ._core import Program as _Program
 from ._core import _lang as _base
 from ._core._lang import *  # noqa: F403
 from ._core._lang import Memory, Value, Variable
@@ -43,9 +44,11 @@ class _Body:
 
     def __init__(self, begin: _abc.Callable[[], None], end: _abc.Callable[[], None], *, is_loop: bool) -> None:
         self._begin, self._end, self._is_loop = begin, end, is_loop
+        self.is_opened = False
 
     def __enter__(self) -> None:
         self._check = _blocks.BodyCheck(_sys._getframe(1), is_loop=self._is_loop)
+        self.is_opened = True
         self._begin()
 
     def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
@@ -65,6 +68,8 @@ class Builder(_base.BuilderBase):
 
     # The branch that has just ended, if nothing has opened since: the frame that had it, and its condition.
     _last_branch: tuple[_types.FrameType, Value] | None = None
+    # The file and line of each branch or loop that was asked for, until a `with` opens it.
+    _unopened: tuple[tuple[_Body, str], ...] = ()
 
     def variable(self, initial: _Operand) -> Variable:
         """A value that can change. A float starts a float32, and an int an int32; for another dtype pass a `constant`."""
@@ -107,7 +112,7 @@ class Builder(_base.BuilderBase):
             self._end_while()
             self._last_branch = None
 
-        return _Body(begin, end, is_loop=True)
+        return self._body(_Body(begin, end, is_loop=True), _sys._getframe(1))
 
     def print(self, text: str, *values: _Operand) -> None:
         """Each thread that reaches it prints a line at the next wait. Each `{}` stands for one of the values."""
@@ -122,4 +127,16 @@ class Builder(_base.BuilderBase):
             self._end_branch()
             self._last_branch = then
 
-        return _Body(begin, end, is_loop=False)
+        return self._body(_Body(begin, end, is_loop=False), _sys._getframe(2))
+
+    def _body(self, body: _Body, caller: _types.FrameType) -> _Body:
+        waiting = [each for each in self._unopened if not each[0].is_opened]
+        self._unopened = (*waiting, (body, f"{caller.f_code.co_filename}:{caller.f_lineno}"))
+        return body
+
+    def _finish(self) -> _Program:
+        unopened, self._unopened = self._unopened, ()  # Each body holds this Builder.
+        for body, place in unopened:
+            if not body.is_opened:
+                raise _errors.UsageError(f"{place}: a branch or a loop does nothing without `with`. Write `with k.when(c):`.")
+        return super()._finish()

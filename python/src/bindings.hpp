@@ -94,8 +94,8 @@ template <class Enum>
 [[nodiscard]] nb::object to_numpy(const Tensor& host);
 /// The device of a `__dlpack_device__`. It needs the GIL.
 [[nodiscard]] Gpu open_dlpack_device(std::pair<int, int> device);
-/// An Array as it is, or another library's tensor through DLPack, with no copy. The tensor's stream is ordered before
-/// the thread's queue. It needs the GIL.
-[[nodiscard]] Array borrow_array(nb::handle object);
+/// An Array as it is, or another library's tensor through DLPack, which is copied only for a negative stride. The
+/// tensor's stream is ordered before the thread's queue. It needs the GIL.
+[[nodiscard]] Array borrow_array(nb::handle object, bool may_copy = true);
 
 }  // namespace giz::python

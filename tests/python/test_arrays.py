@@ -153,3 +153,39 @@ def test_arguments_of_the_wrong_type_or_value():
                     lambda: gizgpu.pad(x, [(0, 0)] * 2, mode="mirror")):
         with pytest.raises(gizgpu.UsageError):
             refused()
+
+
+def test_numpys_everyday_forms():
+    x = gizgpu.arange(6).reshape(2, 3)
+    x[0], x[1, 1:] = [7, 8, 9], np.array([1.0, 2.0])
+    assert x.transpose(1, 0).tolist() == [[7, 3], [8, 1], [9, 2]]
+    assert (9 in x, 5 in x) == (True, False)
+    with pytest.raises(gizgpu.UsageError, match=r"cast\(gizgpu.bool\)"):
+        gizgpu.where(x, 1, 0)
+
+
+def test_another_librarys_array_of_one_element_is_no_integer():
+    class Eager(np.ndarray):
+        def __index__(self):  # As PyTorch's tensors have it.
+            return int(self.item())
+
+    x = gizgpu.ones((1, 3))
+    x[np.array([False]).view(Eager)] = 0
+    assert x[np.array([0]).view(Eager)].tolist() == [[1, 1, 1]]
+
+
+def test_printing_fetches_only_what_it_shows():
+    host = np.arange(2 * 40 * 50, dtype=np.int32).reshape(2, 40, 50)
+    assert np.array2string(host, separator=", ", prefix="Array(") in repr(gizgpu.asarray(host))
+    assert "shape=(1000000, 1000000)" in repr(gizgpu.broadcast_to(gizgpu.ones(1), (10**6, 10**6)))
+
+
+def test_a_reversed_array_cannot_be_shared():
+    for share in (gizgpu.from_dlpack, gizgpu.asarray):
+        with pytest.raises(BufferError, match="`copy` is False"):
+            share(np.arange(4.0)[::-1], copy=False, device="cpu")
+
+
+def test_a_sum_inside_einsum_may_pass_float16():
+    many, small = gizgpu.full(1024, 128.0, gizgpu.float16), gizgpu.full(2, 2.0**-10, gizgpu.float16)
+    assert gizgpu.einsum("i,j->j", many, small).tolist() == [128, 128]

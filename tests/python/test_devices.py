@@ -1,8 +1,10 @@
 """Devices, errors, recordings, queues, groups, and living in a Python process."""
 
+import copy
 import gc
 import pickle
 import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -87,6 +89,53 @@ def test_what_a_replay_could_not_repeat_is_refused(gpu):
     with pytest.raises(ZeroDivisionError):
         gpu.record(lambda: (x.assign(x + 1), 1 / 0))
     assert x.item() == 1
+
+
+def test_a_replaced_array_is_seen_though_it_lives_on_and_is_put_back(gpu):
+    first, second = gizgpu.full(2, 5.0), gizgpu.zeros(2)
+    a, b, model, states = first, second, types.SimpleNamespace(state=(first, second)), [first]
+
+    def rebinds():
+        nonlocal a
+        a = a + 1
+
+    def swaps():
+        nonlocal a, b
+        b[...] = a + 1
+        a, b = b, a
+
+    def replaces_a_pair():
+        model.state = model.state[0] + 1, model.state[1]
+
+    def replaces_an_item():
+        states[0] = states[0] * 2
+
+    for work in (rebinds, swaps, replaces_a_pair, replaces_an_item):
+        with pytest.raises(gizgpu.UsageError, match="replaces it"):
+            gpu.record(work)
+        assert a is model.state[0] is states[0] is first and b is second
+    with pytest.raises(ZeroDivisionError):
+        gpu.record(lambda: (rebinds(), 1 / 0))
+    assert (a.tolist(), b.tolist()) == ([5, 5], [0, 0])
+
+    def gives_results():
+        nonlocal b
+        b = a * 2
+        states.append(b)
+
+    recording = gpu.record(gives_results)
+    a += 1
+    gpu.replay(recording)
+    assert b.tolist() == states[1].tolist() == [12, 12]
+
+
+def test_arrays_and_devices_are_pickled(gpu):
+    x = gizgpu.arange(6.0).reshape(2, 3).T
+    held = {"device": gpu, "x": x.astype(gizgpu.bfloat16), "scaled": gizgpu.Scaled.from_(x, gizgpu.float8_e4m3fn)}
+    for again in (pickle.loads(pickle.dumps(held)), copy.deepcopy(held)):
+        assert again["device"] == again["x"].device == gpu
+        assert (again["x"].dtype, again["x"].tolist()) == (gizgpu.bfloat16, x.tolist())
+        assert again["scaled"].dequantize().tolist() == held["scaled"].dequantize().tolist()
 
 
 def test_queues_and_events(gpu):

@@ -180,6 +180,8 @@ def test_a_race_names_the_python_lines():
         (lambda k, i: i / 2, "//"),
         (lambda k, i: 1 if k.when(i < 3) else 0, "with k.when"),
         (lambda k, i: k.loop_while(i < 3), "lambda"),
+        (lambda k, i: k.shared(gizgpu.int32, 1) == 2, "Load an element"),
+        (lambda k, i: 1 if k.shared(gizgpu.int32, 1) else 0, "is not None"),
     ],
 )
 def test_pythons_own_control_says_what_to_write(body, remedy):
@@ -260,6 +262,25 @@ def carries_in_a_list(k, i):
     return total
 
 
+def chooses_in_a_list(k, i):
+    held = [0]
+    with k.when(i > 2):
+        held[0] = 1
+    return held[0]
+
+
+def enumerates(k, i):
+    total = k.variable(0)
+    for count, _ in enumerate(k.loop(4)):
+        total += count
+    return total
+
+
+def forgets_its_with(k, i):
+    k.when(i < 2)
+    return i
+
+
 def has_a_distant_otherwise(k, i):
     for j in range(2):
         with k.when(i == j):
@@ -287,6 +308,9 @@ def has_a_stray_otherwise(k, i):
         (rebinds_a_variable, "`total` is reassigned in this loop"),
         (rebinds_in_a_while, "`i` is reassigned in this loop"),
         (carries_in_a_list, "reassigned"),
+        (chooses_in_a_list, "a number in `held` is changed in this branch"),
+        (enumerates, "`enumerate` would take only one step"),
+        (forgets_its_with, "nothing without `with`"),
         (has_a_distant_otherwise, "must directly follow"),
         (has_a_stray_otherwise, "must directly follow"),
     ],
@@ -294,6 +318,31 @@ def has_a_stray_otherwise(k, i):
 def test_python_that_would_not_mean_what_it_says_is_refused(body, words):
     with pytest.raises(gizgpu.UsageError, match=words):
         run(body)
+
+
+def test_an_output_is_not_merely_rebound():
+    with pytest.raises(TypeError, match=r"Store with `y\[i\] = "):
+
+        @gizgpu.kernel
+        def double(k, y: lang.Output, x):
+            y = x[0] * 2
+            k.print("{}", y)
+
+
+def test_booleans_go_in_and_out():
+    assert run(lambda k, i, mask: ~mask, WHOLE > 0, dtype=bool).tolist() == (WHOLE <= 0).tolist()
+
+
+def test_the_checker_reports_a_step_that_is_not_positive(gpu):
+    def counts_down(k, i):
+        for _ in k.loop(3, -1, i - 40):
+            pass
+        return i
+
+    if gpu.kind != "check":
+        pytest.skip("only the check device looks")
+    with pytest.raises(gizgpu.FaultError, match="step is -40"):
+        run(counts_down)
 
 
 def test_a_value_does_not_outlive_its_kernel():

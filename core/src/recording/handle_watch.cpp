@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/src/library.hpp"
+
 namespace giz {
 namespace {
 
@@ -86,5 +88,13 @@ bool HandleWatch::has_lost_handle() const {
   return std::ranges::any_of(destroyed_, [](const Handle& handle) { return handle.state != Handle::State::emptied; });
 }
 
+bool HandleWatch::has_read(const void* content) const {
+  const auto known = handles_.find(content);
+  return known != handles_.end() && known->second.original;
+}
+
 }  // namespace core
+
+bool library::was_read(const void* content) { return innermost_watch != nullptr && innermost_watch->has_read(content); }
+
 }  // namespace giz

@@ -34,6 +34,7 @@ class HandleWatch {
   bool undo_rebinding();
   /// Whether one was destroyed, as when a whole vector of them is replaced.
   [[nodiscard]] bool has_lost_handle() const;
+  [[nodiscard]] bool has_read(const void* content) const;
 
  private:
   friend void detail::tell_watches(detail::HandleEvent, const void*, const detail::HandleKind&) noexcept;

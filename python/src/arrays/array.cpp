@@ -95,6 +95,8 @@ void bind_attributes(nb::class_<Array>& arrays) {
     expect_axis(x, "rows");
     return nb::typed<nb::iterator, Array>(nb::iter(nb::cast(unstack(x))));
   });
+  arrays.def("__contains__",
+             [](nb::handle_t<Array> x, nb::handle value) { return nb::bool_(x.attr("__eq__")(value).attr("any")()); });
   arrays.def(
       "__array_namespace__", [](const Array&, nb::handle version) { return host_function("namespace")(version); },
       nb::kw_only(), "api_version"_a = nb::none(),

@@ -48,7 +48,11 @@ nb::object capsule_of(Managed* tensor) {
 }
 
 template <class Managed>
-Array take_tensor(const Gpu& gpu, nb::handle capsule, Managed* tensor) {
+Array take_tensor(const Gpu& gpu, nb::handle capsule, Managed* tensor, bool may_copy) {
+  const DLTensor& lent = tensor->dl_tensor;
+  for (int axis = 0; !may_copy && lent.strides != nullptr && axis < lent.ndim; ++axis)
+    if (lent.strides[axis] < 0 && lent.shape[axis] > 1)
+      throw_usage("a negative stride takes a copy, but `copy` is False.");
   Array array = without_gil([&] { return from_dlpack(gpu, tensor); });
   PyCapsule_SetName(capsule.ptr(), CapsuleNames<Managed>::used);
   return array;
@@ -108,7 +112,7 @@ Gpu open_dlpack_device(DLPackDevice device) {
   raise_error("BufferError", formatted("DLPack's device type {} is none of cpu, cuda and hip.", device.first));
 }
 
-Array borrow_array(nb::handle object) {
+Array borrow_array(nb::handle object, bool may_copy) {
   if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);
   if (!nb::hasattr(object, "__dlpack__"))
     raise_error("TypeError", formatted("a {} is no Array, and has no __dlpack__. Convert it with gizgpu.asarray.",
@@ -117,8 +121,9 @@ Array borrow_array(nb::handle object) {
   const nb::object capsule = ask_for_capsule(object, gpu);
   return as_buffer_error([&] {
     if (auto* const tensor = tensor_in<DLManagedTensorVersioned>(capsule.ptr()))
-      return take_tensor(gpu, capsule, tensor);
-    if (auto* const tensor = tensor_in<DLManagedTensor>(capsule.ptr())) return take_tensor(gpu, capsule, tensor);
+      return take_tensor(gpu, capsule, tensor, may_copy);
+    if (auto* const tensor = tensor_in<DLManagedTensor>(capsule.ptr()))
+      return take_tensor(gpu, capsule, tensor, may_copy);
     throw_usage("from_dlpack: __dlpack__ gave no capsule, or one that was used already.");
   });
 }
@@ -129,7 +134,7 @@ void bind_dlpack(nb::module_& module) {
       .def("__dlpack__", lend, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none(),
            "Lends its memory. The receiver's stream waits for its work, and on cpu the host does.");
-  module.def("_borrow", borrow_array);
+  module.def("_borrow", borrow_array, "tensor"_a, "may_copy"_a = true);
 }
 
 }  // namespace giz::python

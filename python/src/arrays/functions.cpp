@@ -106,6 +106,18 @@ void bind_views(nb::module_& module) {
       .def("transpose", &Array::transpose, "order"_a = nb::tuple(), unlocked,
            "A view whose axis i is axis order[i]. No order reverses the axes.")
       .def(
+          "transpose",
+          [](nb::handle_t<Array> x, int first, const nb::args& rest) {
+            return x.attr("transpose")(nb::make_tuple(first) + rest);
+          },
+          nb::sig("def transpose(self, first: int, /, *rest: int) -> Array"))
+      .def(
+          "reshape",
+          [](nb::handle_t<Array> x, Integer first, Integer second, const nb::args& rest) {
+            return x.attr("reshape")(nb::make_tuple(first.value(), second.value()) + rest);
+          },
+          nb::sig("def reshape(self, first: int, second: int, /, *rest: int) -> Array"))
+      .def(
           "split", [](const Array& x, Integer parts, Integer axis) { return x.split(parts, axis); }, "parts"_a,
           "axis"_a, unlocked, "Views of equal parts.");
   module.def("permute_dims", permute_dims, "x"_a, "axes"_a, unlocked, "A view whose axis i is axis axes[i].")

@@ -20,15 +20,23 @@ std::optional<Integer> slice_part(nb::handle slice, const char* name) {
   return number;
 }
 
+/// A list, a tuple, or another library's array.
+bool is_foreign_data(nb::handle item) {
+  if (PyList_Check(item.ptr()) || PyTuple_Check(item.ptr())) return true;
+  return !PyLong_Check(item.ptr()) && nb::hasattr(item, "__dlpack__") && !to_number(item);
+}
+
 Subscript subscript_of(const Array& x, nb::handle item) {
   if (item.is_none()) return new_axis;
   if (item.is(nb::ellipsis())) return ellipsis;
   if (PySlice_Check(item.ptr()))
     return Slice{slice_part(item, "start"), slice_part(item, "stop"), slice_part(item, "step").value_or(1)};
   if (nb::isinstance<Array>(item)) return nb::cast<const Array&>(item);
-  if (const std::optional<Integer> index = to_integer(item)) return *index;
-  if (!PyList_Check(item.ptr()) && !PyTuple_Check(item.ptr()) && !nb::hasattr(item, "__dlpack__"))
+  // PyTorch would give a tensor of one element as an integer, even a mask.
+  if (!is_foreign_data(item)) {
+    if (const std::optional<Integer> index = to_integer(item)) return *index;
     refuse_subscript(item);
+  }
   return nb::cast<Array>(nb::module_::import_("gizgpu._host").attr("indices")(item, x.gpu()));
 }
 
@@ -71,6 +79,15 @@ void def_write(const char* name, void (Array::*write)(List<Subscript>, const Ter
         with_subscripts(x, key, [&](List<Subscript> subscripts) { (x.*write)(subscripts, term_in(x.dtype(), value)); });
       },
       "key"_a.none(), "value"_a, doc);
+  class_of<Array>().def(
+      name,
+      [name](nb::handle_t<Array> x, nb::handle key, nb::handle value) {
+        if (!is_foreign_data(value))
+          raise_error("TypeError", formatted("a {} is no array, list or number.", nb::inst_name(value).c_str()));
+        x.attr(name)(key, nb::module_::import_("gizgpu._host")
+                              .attr("asarray")(value, x.attr("dtype"), "device"_a = x.attr("device")));
+      },
+      "key"_a.none(), "value"_a);
 }
 
 void def_scatter(nb::module_& module, const char* name, decltype(&scatter) scatter, const char* doc) {

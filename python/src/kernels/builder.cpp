@@ -93,6 +93,14 @@ void bind_memory(nb::module_& lang) {
                                                         {"atomic_exchange", &Memory::atomic_exchange}};
   for (const auto& [name, atomic] : atomics)
     memories.def(name, atomic, "index"_a, "value"_a, "order"_a = MemoryOrder::relaxed, "Gives the old value.");
+  const auto has_no_value = []() -> bool {
+    raise_error("TypeError",
+                "a tensor in a kernel is memory, and has no value. Load an element, as in `x[0]`; to see whether it "
+                "was given, write `x is not None`.");
+  };
+  memories.def("__bool__", [=](const Memory&) { return has_no_value(); });
+  for (const char* const name : {"__eq__", "__ne__"})
+    memories.def(name, [=](const Memory&, nb::handle) { return has_no_value(); }, nb::arg().none());
   // Python would otherwise iterate by subscripts, for ever.
   memories.attr("__iter__") = nb::none();
 }

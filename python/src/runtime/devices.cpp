@@ -4,6 +4,7 @@
 #include <giz/version.hpp>
 
 #include "core/src/library.hpp"
+#include "tensor/src/array/data.hpp"
 
 namespace giz::python {
 namespace {
@@ -178,7 +179,7 @@ void bind_recordings(nb::module_& module, nb::class_<Gpu>& gpus) {
         nb::object recording = nb::cast(without_gil([&] {
           return gpu.record([&] {
             const Locked gil;
-            result = work();
+            result = nb::module_::import_("gizgpu._recording").attr("call_watched")(work);
           });
         }));
         recording.attr("_result") = result;
@@ -187,6 +188,7 @@ void bind_recordings(nb::module_& module, nb::class_<Gpu>& gpus) {
       nb::sig("def record(self, work: collections.abc.Callable[[], object], /) -> Recording"),
       "Calls `work` once, keeps the kernels that it queues, and runs them once.\n\n"
       "It may not wait or download, and it updates what it reads in place: `p += 1`, not `p = p + 1`.");
+  module.def("_was_read", [](const Array& x) { return library::was_read(tensor::ArrayAccess::watched(x)); });
   gpus.def("replay", &Gpu::replay, "recording"_a, unlocked, "Runs its kernels again, on the same memory.")
       .def("release", &Gpu::release, "recording"_a, unlocked, "Lets go of its memory now.");
 }

@@ -13,7 +13,9 @@ nb::object error_class(const char* name) {
 
 nb::object new_error(const char* class_name, const char* message) {
   // A message may quote a file's name, which need not be UTF-8.
-  return error_class(class_name)(nb::bytes(message).attr("decode")("utf-8", "backslashreplace"));
+  return error_class(class_name)(
+      nb::module_::import_("gizgpu._errors")
+          .attr("_in_python")(nb::bytes(message).attr("decode")("utf-8", "backslashreplace")));
 }
 
 const char* class_name_of(GpuError::Kind kind) {

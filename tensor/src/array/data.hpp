@@ -66,6 +66,7 @@ struct ArrayData {
 struct ArrayAccess {
   static const ArrayData* data(const Array& array) { return array.data_.get().get(); }
   static const ArrayData* peek(const Array& array) { return array.data_.peek().get(); }
+  static const void* watched(const Array& array) { return &array.data_.peek(); }
   static Array make(std::shared_ptr<const ArrayData> data) {
     Array array;
     array.data_.fill() = std::move(data);
