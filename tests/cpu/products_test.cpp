@@ -66,6 +66,16 @@ TEST_P(CpuProducts, EveryLayoutAndEdgeHasTheReferenceBits) {
   }
 }
 
+TEST_P(CpuProducts, WithNoTermsGiveTheBias) {
+  for (const DType dtype : {DType::f32, DType::bf16}) {
+    for (const int rows : {1, 19}) {
+      const Array y = linear(Array::ones(gpu, dtype, {rows, 0}), Array::ones(gpu, dtype, {9, 0}),
+                             {.bias = Array::ones(gpu, dtype, {9})});
+      EXPECT_EQ(y.to_tensor().floats(), std::vector<float>(rows * 9, 1));
+    }
+  }
+}
+
 // With whole numbers every order of additions gives the same sums.
 Array whole_numbers(const Array& x, int most) { return (x * most).round(); }
 

@@ -10,7 +10,7 @@
 namespace giz::tiles {
 namespace {
 
-constexpr int half_word = 16, whole_word = 32, nibble_bits = 4, byte_bits = 8, significand_bits = 23;
+constexpr int half_word = 16, whole_word = 32, nibble_bits = 4, significand_bits = 23;
 
 /// 2^(e - 128), of which the least two are subnormal.
 Value half_power_of(const Value& exponent) {

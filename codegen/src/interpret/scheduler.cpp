@@ -113,8 +113,18 @@ void Scheduler::enter_loop(Strand& strand) {
   for (const ThreadRange range : strand.threads) {
     std::memcpy(workgroup_.value(loop, range.begin), workgroup_.value(workgroup_.operands(loop)[0], range.begin),
                 workgroup_.step(loop).bytes * static_cast<std::size_t>(range.size()));
+    for (int thread = range.begin; workgroup_.observer() != nullptr && thread < range.end; ++thread)
+      require_positive_step(loop, thread);
   }
   leave_if_done(strand, loop);
+}
+
+/// A step of 0 does no harm where the loop has no trip.
+void Scheduler::require_positive_step(Id loop, int thread) const {
+  const auto operand = [&](int place) { return workgroup_.integer(workgroup_.operands(loop)[place], thread); };
+  if (operand(2) < 0 || (operand(2) == 0 && operand(0) < operand(1)))
+    throw_fault(program_, workgroup_.site(loop, thread),
+                formatted("the loop's step is {}, but must be positive", operand(2)));
 }
 
 void Scheduler::repeat_loop(Strand& strand) {

@@ -45,6 +45,7 @@ class Scheduler {
   void repeat_loop(Strand& strand);
   void leave_if_done(Strand& strand, Id loop);
   void count_trip(const Strand& strand, bool first);
+  void require_positive_step(Id loop, int thread) const;
   void require_same_trip(Id id, ThreadRange team) const;
   /// Leaves threads at an instruction, where they join those already there.
   void park(Id next, ThreadSet threads, bool stalled = false);

@@ -102,7 +102,9 @@ struct detail::Handles {
   /// The same for a buffer whose elements are taken for `dtype`.
   [[nodiscard]] static core::Place place(const core::Device& device, const Buffer& buffer, DType dtype,
                                          const core::Argument& argument) {
-    if (const std::optional<DType> held = dtype_of(buffer); held && held != dtype) argument.refuse_dtype(*held, dtype);
+    const std::optional<DType> held = dtype_of(buffer);
+    const bool is_stored_so = held == DType::boolean && dtype == DType::u8;  // A kernel's booleans are bytes.
+    if (held && held != dtype && !is_stored_so) argument.refuse_dtype(*held, dtype);
     return place(device, buffer, argument);
   }
   [[nodiscard]] static std::optional<DType> dtype_of(const Buffer& buffer) { return buffer.content_.peek().dtype; }

@@ -167,6 +167,16 @@ class Einsum {
   }
 
   [[nodiscard]] Labelled product(const Labelled& first, const Labelled& second, const std::string& needed) const {
+    const DType dtype = first.array.dtype();
+    const auto sums_alone = [&](const Labelled& x, const Labelled& other) {
+      return !labels_among(x.labels, needed + other.labels, false).empty();
+    };
+    // A sum over one operand could overflow where the result does not.
+    if (dtype == DType::f16 && (sums_alone(first, second) || sums_alone(second, first))) {
+      const Labelled wide =
+          product({first.array.cast(DType::f32), first.labels}, {second.array.cast(DType::f32), second.labels}, needed);
+      return {wide.array.cast(dtype), wide.labels};
+    }
     const Labelled a = summed_down_to(first, needed + second.labels), b = summed_down_to(second, needed + first.labels);
     const std::string shared = labels_among(a.labels, b.labels);
     const std::string batch = labels_among(shared, needed), summed = labels_among(shared, needed, false);

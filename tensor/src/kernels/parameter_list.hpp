@@ -30,7 +30,7 @@ class ParameterList {
     return k.scalar(dtype);
   }
   /// An i32 that is positive.
-  [[nodiscard]] tiles::Divisor divisor(Builder& k, Getter<std::int64_t> get) {
+  [[nodiscard]] tiles::Divisor divisor(Builder& k, const Getter<std::int64_t>& get) {
     const Value size = scalar(k, DType::i32, get);
     const Value multiplier =
         scalar(k, DType::u32, [get](const Call& call) { return tiles::Divisor::multiplier_for(get(call)); });

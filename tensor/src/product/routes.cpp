@@ -122,7 +122,7 @@ KernelRoutes::KernelRoutes(Builder& k, ParameterList<Call>& list, const Tiling& 
     const Value count = number([](const Problem& problem) { return experts_of(problem).count; });
     scatter = [picks](const Value& place) { return min(place, picks - 1); };
     slabs = {
-        [picks] { return picks; },
+        [picks] { return Value(picks); },
         [&k, ids, count](const Value& pick) { return Slab{checked_expert(k, ids.load(pick), count), pick, pick + 1}; }};
   }
   gather = [pick_at = scatter, picks_in_row](const Value& place) { return quotient(pick_at(place), picks_in_row); };

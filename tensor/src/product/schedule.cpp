@@ -47,7 +47,7 @@ const Family& choose_family(const Target& target, const KernelSpec& spec, Modes 
   const bool takes_tf32 = modes.tf32 && !spec.computes_right() && !has_up_to(most_gemv_rows);
   const bool in_order = modes.exact || (spec.dtype == DType::f32 && !takes_tf32);
   const auto takes = [&](const Family& family) { return (family.exact || !in_order) && family.suits(target, spec); };
-  if (sizes.k == 0) return simt_family;
+  if (sizes.k == 0) return takes(simd_family) ? simd_family : simt_family;
   if (has_up_to(most_dot_rows(spec, right)) && takes(simd_gemv_family)) return simd_gemv_family;
   if (takes(simd_bytes_family)) return simd_bytes_family;
   if (takes(simd_family)) return simd_family;
