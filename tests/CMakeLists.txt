@@ -27,18 +27,20 @@ function(giz_optimise_sources)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
-# giz_add_tests(NAME FOLDERS... [GPU_ONLY] LINK libraries... [POSIX_ONLY patterns...]) makes the program test_NAME from
-# the folders' sources. Its suites whose names start with "Gpu" need real hardware, skip without it, and carry the label
-# `gpu`. The tests that match a pattern do not run on Windows.
+# giz_add_tests(NAME FOLDERS... [GPU_ONLY] LINK libraries... [NOT_ON_WINDOWS patterns...] [NOT_UNDER_QEMU patterns...])
+# makes the program test_NAME from the folders' sources. Its suites whose names start with "Gpu" need real hardware, skip
+# without it, and carry the label `gpu`.
 function(giz_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "GPU_ONLY" "" "LINK;POSIX_ONLY")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GPU_ONLY" "" "LINK;NOT_ON_WINDOWS;NOT_UNDER_QEMU")
   add_executable(test_${name})
   giz_configure_target(test_${name} ${arg_UNPARSED_ARGUMENTS})
   giz_leave_unoptimised(test_${name})
   target_link_libraries(test_${name} PRIVATE ${arg_LINK} GTest::gtest_main)
   set(left_out Gpu*)
   if(WIN32)
-    list(APPEND left_out ${arg_POSIX_ONLY})
+    list(APPEND left_out ${arg_NOT_ON_WINDOWS})
+  elseif(CMAKE_CROSSCOMPILING)
+    list(APPEND left_out ${arg_NOT_UNDER_QEMU})
   endif()
   list(JOIN left_out ":" left_out)
   if(NOT arg_GPU_ONLY)

@@ -87,6 +87,8 @@ std::optional<std::int64_t> whole_number(const std::string& text) {
 }
 
 std::string read_file(const std::filesystem::path& file) {
+  if (std::error_code ignored; is_directory(file, ignored))  // Windows would say only that it may not be read.
+    refuse(file.string(), ": it is a directory. Name a file in it.");
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.string().c_str(), "rb"), &std::fclose);
   std::string contents;
   std::array<char, 65536> piece = {};

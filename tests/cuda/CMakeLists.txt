@@ -10,7 +10,9 @@ giz_leave_unoptimised(stand_in_cublas)
 
 giz_add_tests(cuda plugin runtime LINK giz_cuda_parts giz::core stand_in_cuda
   # These fork, or name Linux's files and advice.
-  POSIX_ONLY *Fork* *LibcudaSo1* *WithNoDriverIsTold* *AMissingLibraryNames* *ALibraryThat* *ComesWithItsRemedy)
+  NOT_ON_WINDOWS *Fork* *LibcudaSo1* *WithNoDriverIsTold* *AMissingLibraryNames* *ALibraryThat* *ComesWithItsRemedy
+  # These start their own program again, which the kernel cannot run.
+  NOT_UNDER_QEMU *LibcudaSo1* *OpensItsOwnCard *MayOutliveTheDriver)
 set_target_properties(test_cuda PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 add_dependencies(test_cuda stand_in_cublas giz_plugin_cuda)
 

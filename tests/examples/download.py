@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import threading
 
-from programs import main
+from programs import EMULATOR, built, main
 from tiny_models import ExampleTest, change_json, save_weights, write_json
 
 OLD, NEW = "a" * 40, "b" * 40
@@ -185,7 +185,7 @@ class Download(ExampleTest):
         self.assertEqual(len(self.ranges()), 1)
 
     def test_two_programs_share_one_download(self):
-        command = [self.program, "--model", "owner/tiny", *self.words]
+        command = [*EMULATOR, built(self.program), "--model", "owner/tiny", *self.words]
         programs = [subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
                                      text=True) for _ in range(2)]
         self.assertEqual([program.communicate()[0] for program in programs], [self.want] * 2)

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/src/library.hpp"
+#include "tests/support/native_file.hpp"
 
 namespace giz::test {
 
@@ -49,7 +50,7 @@ class Workload {
   }
 
   void copy(const Gpu& gpu) const {
-    const Buffer read = gpu.upload_file(fileno(file_.get()), 0, 8), ahead = gpu.buffer(2);
+    const Buffer read = gpu.upload_file(native_file(file_.get()), 0, 8), ahead = gpu.buffer(2);
     gpu.write(read, {30}, 1);
     const Pinned pinned = gpu.pinned(8);
     gpu.read_into(read, pinned, 0);

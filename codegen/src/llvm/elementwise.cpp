@@ -104,6 +104,18 @@ Value f32_to_bf16(Writer& out, const Value& real) {
   return out.resize(out.binary("lshr", upper, 16), DType::bf16);
 }
 
+// For Arm, LLVM takes a vector of 64-bit integers to f32 by way of f64, which rounds twice.
+Value integer_to_real(Writer& out, const Value& value, DType to) {
+  const std::string_view instruction = by_dtype(value, "", "sitofp", "uitofp");
+  const Type result = value.type.with(to);
+  if (result.count == 1 || size_of(value.type.dtype) < 8 || to == DType::f64)
+    return out.convert(instruction, value, result);
+  Value reals = poison(result);
+  for (int at = 0; at < result.count; ++at)
+    reals = out.insert(reals, out.convert(instruction, out.extract(value, constant_i32(at)), {to}), constant_i32(at));
+  return reals;
+}
+
 Value convert_dtype(Writer& out, const Value& value, DType to) {
   const DType from = value.type.dtype;
   const Type result = value.type.with(to);
@@ -111,7 +123,7 @@ Value convert_dtype(Writer& out, const Value& value, DType to) {
   if (from == DType::bf16) return bf16_to_f32(out, value);
   if (to == DType::bf16) return f32_to_bf16(out, value);
   if (!is_float(from) && !is_float(to)) return out.resize(value, to);
-  if (!is_float(from)) return out.convert(by_dtype(value, "", "sitofp", "uitofp"), value, result);
+  if (!is_float(from)) return integer_to_real(out, value, to);
   if (!is_float(to)) return saturate_to_integer(out, value, to);
   if (from == DType::f64) return out.convert("fptrunc", value, result);
   if (to == DType::f64) return out.convert("fpext", value, result);

@@ -10,6 +10,7 @@
 #include "tests/cuda/tiled_copy.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/failing_driver.hpp"
+#include "tests/support/native_file.hpp"
 
 namespace giz::test {
 namespace {
@@ -184,7 +185,7 @@ TEST_F(CudaRuntime, FilesAndPinnedMemoryArriveThoughTheDriverIsLazy) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
   ASSERT_EQ(std::fwrite(values.data(), 4, values.size(), file.get()), values.size());
   ASSERT_EQ(std::fflush(file.get()), 0);
-  const Buffer loaded = gpu.upload_file(fileno(file.get()), 0, std::ssize(values) * 4);
+  const Buffer loaded = gpu.upload_file(native_file(file.get()), 0, std::ssize(values) * 4);
 
   const Buffer ahead = gpu.buffer(2);
   {
