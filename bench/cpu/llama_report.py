@@ -1,11 +1,12 @@
 """Prints the figures of bench.cpu.llama as a table, or publishes them in the manual."""
 
+from bench.block_report import print_or_publish
 from bench.cpu.llama import ACTIVATIONS, TYPES, WORKS
 from bench.llama import PEER
-from bench.markdown import as_ratio, table, three_digits, with_block
-from bench.results import ROOT, Results, reporting_options, run_main
+from bench.markdown import as_ratio, table, three_digits
+from bench.results import ROOT, Results, run_main
 
-PUBLISHED, PAGE = ROOT / "bench/cpu/epyc-llama.json", ROOT / "docs/performance.md"
+PUBLISHED = ROOT / "bench/cpu/epyc-llama.json"
 
 
 def text_of(results: Results) -> str:
@@ -18,16 +19,5 @@ def text_of(results: Results) -> str:
     return table(["Weights", "Activations", *WORKS], [row for row in rows if any(row[2:])])
 
 
-def main() -> None:
-    options = reporting_options(__doc__, PUBLISHED).parse_args()
-    results = Results.load(options.file)
-    if not options.write:
-        print(text_of(results))
-        return
-    text = with_block(PAGE.read_text(encoding="utf-8"), "bench.cpu.llama_report", text_of(results))
-    results.save(PUBLISHED)
-    PAGE.write_text(text, encoding="utf-8")
-
-
 if __name__ == "__main__":
-    run_main(main)
+    run_main(lambda: print_or_publish(__doc__, PUBLISHED, "bench.cpu.llama_report", text_of))

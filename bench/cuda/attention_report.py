@@ -1,13 +1,13 @@
 """Prints the attention sweeps' figures as a table, or publishes them in the manual."""
 
+from bench.block_report import print_or_publish
 from bench.cuda.attention_shapes import VARIANTS, Shape
 from bench.cuda.attention_sweeps import COPY
 from bench.cuda.sweep_report import summary
-from bench.markdown import table, with_block
-from bench.results import ROOT, BenchError, Results, reporting_options, run_main
+from bench.markdown import table
+from bench.results import ROOT, BenchError, Results, run_main
 
-PUBLISHED, PAGE = ROOT / "bench/cuda/published-attention.json", ROOT / "docs/performance.md"
-BLOCK = "bench.cuda.attention_report"
+PUBLISHED = ROOT / "bench/cuda/published-attention.json"
 LONG = 1024
 
 
@@ -31,16 +31,5 @@ def table_of(results: Results) -> str:
     return table(header, [[label, *summary(ratios)] for label, ratios in selections.items()])
 
 
-def main() -> None:
-    options = reporting_options(__doc__, PUBLISHED).parse_args()
-    results = Results.load(options.file)
-    if not options.write:
-        print(table_of(results))
-        return
-    page = with_block(PAGE.read_text(encoding="utf-8"), BLOCK, table_of(results))
-    results.save(PUBLISHED)
-    PAGE.write_text(page, encoding="utf-8")
-
-
 if __name__ == "__main__":
-    run_main(main)
+    run_main(lambda: print_or_publish(__doc__, PUBLISHED, "bench.cuda.attention_report", table_of))

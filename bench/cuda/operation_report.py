@@ -1,13 +1,13 @@
 """Prints the figures of the sweep of array operations as a table, or publishes them in the manual."""
 
+from bench.block_report import print_or_publish
 from bench.cuda.operation_shapes import KINDS, VIEWS, Case
 from bench.cuda.operation_sweeps import PEER
 from bench.cuda.sweep_report import summary
-from bench.markdown import table, with_block
-from bench.results import ROOT, BenchError, Results, reporting_options, run_main
+from bench.markdown import table
+from bench.results import ROOT, BenchError, Results, run_main
 
-PUBLISHED, PAGE = ROOT / "bench/cuda/published-operations.json", ROOT / "docs/performance.md"
-BLOCK = "bench.cuda.operation_report"
+PUBLISHED = ROOT / "bench/cuda/published-operations.json"
 
 
 def table_of(results: Results) -> str:
@@ -25,16 +25,5 @@ def table_of(results: Results) -> str:
     return table(header, [[label, *summary(ratios)] for label, ratios in selections.items()])
 
 
-def main() -> None:
-    options = reporting_options(__doc__, PUBLISHED).parse_args()
-    results = Results.load(options.file)
-    if not options.write:
-        print(table_of(results))
-        return
-    page = with_block(PAGE.read_text(encoding="utf-8"), BLOCK, table_of(results))
-    results.save(PUBLISHED)
-    PAGE.write_text(page, encoding="utf-8")
-
-
 if __name__ == "__main__":
-    run_main(main)
+    run_main(lambda: print_or_publish(__doc__, PUBLISHED, "bench.cuda.operation_report", table_of))

@@ -43,6 +43,13 @@ class Report(ProgramTest):
         self.assertEqual(self.changed(), [])
 
 
+class BesideLlamaCpp(ProgramTest):
+    def test_the_manual_shows_the_published_figures(self):
+        report = self.run_program(sys.executable, "-B", "-m", "bench.cpu.llama_report", PYTHONPATH=SOURCE).stdout
+        self.assertIn("| Q4_K | 8-bit |", report)
+        self.assertIn(report, (SOURCE / "docs/performance.md").read_text(encoding="utf-8"))
+
+
 class Median(ProgramTest):
     def join(self, *runs, status=0):
         names = [f"{number}.json" for number in range(len(runs))]
