@@ -2,6 +2,7 @@
 #include "cli/src/commands.hpp"
 #include "cli/src/console.hpp"
 #include "cli/src/library_tour.hpp"
+#include "cli/src/replacing.hpp"
 #include "cli/src/reports.hpp"
 #include "core/src/bundle/bundler.hpp"
 #include "core/src/system/files.hpp"
@@ -22,6 +23,7 @@ std::vector<BundledReport> contents_of(const core::Bundle& bundle) {
 }  // namespace
 
 bool run(const BundleRequest& request, Format format) {
+  expect_replaceable(request.file, "bundle", core::bundle_magic);
   core::Bundle bundle;
   for (const std::filesystem::path& file : request.added) core::merge(bundle, core::read_bundle(file));
   const core::Bundler bundler(request.targets, request.cores);

@@ -3,6 +3,7 @@
 #include "cli/src/anonymizer.hpp"
 #include "cli/src/commands.hpp"
 #include "cli/src/console.hpp"
+#include "cli/src/replacing.hpp"
 #include "cli/src/reports.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/identity.hpp"
@@ -85,6 +86,7 @@ bool run(const ReportRequest& request, Format format) {
   // Wrong usage must not replace an earlier report.
   if (request.device) static_cast<void>(parse_selection(*request.device));
   const std::vector<conformance::Case> cases = chosen_cases(request.level, request.filters);
+  expect_replaceable(request.file, "report", report_start);
   Reporter reporter(request.file);
   const MachineReport& report = reporter.examine(request, cases);
   if (format == Format::json) {

@@ -156,7 +156,7 @@ void print_json(const std::filesystem::path& file, std::int64_t bytes, const std
 std::string to_json(const MachineReport& report) {
   Json plugins = array_of(report.plugins, plugin_json);
   for (Json& plugin : plugins) plugin.erase("file");
-  return as_text({{"version", GIZGPU_VERSION},
+  return as_text({{"gizgpu", GIZGPU_VERSION},
                   {"system", report.system},
                   {"unfinished", or_null(report.unfinished)},
                   {"plugins", plugins},

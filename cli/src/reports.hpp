@@ -60,5 +60,6 @@ void print_json(std::string_view target, const std::vector<EmittedKernel>& kerne
 void print_json(const std::filesystem::path& file, std::int64_t bytes, const std::vector<BundledReport>& targets);
 /// It leaves out the plugins' files.
 [[nodiscard]] std::string to_json(const MachineReport& report);
+inline constexpr std::string_view report_start = "{\n  \"gizgpu\":";
 
 }  // namespace giz::cli

@@ -43,7 +43,8 @@ fs::path ModelFiles::path(const std::string& name) const {
   if (!has(name))
     refuse(folder_.string(), " has no ", subfolder_, name,
            snapshot_ ? ". Choose another model, or delete refs/main beside that snapshot to get a newer revision."
-                     : ". Copy it there from the model's source.");
+           : name == "config.json" && subfolder_.empty() ? ". Name the folder that has it, or a GGUF file itself."
+                                                         : ". Copy it there from the model's source.");
   if (snapshot_) snapshot_->fetch(subfolder_ + name);
   return folder_ / path_of(subfolder_) / name;
 }

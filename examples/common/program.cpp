@@ -86,6 +86,9 @@ int Program::run(int argc, char** argv, ModelChoice& choice, const std::function
     if (read_command_line(*this, argc, argv, choice)) work();
     flush_output();
     return 0;
+  } catch (const po::unknown_option& error) {
+    say(error.what(), ". See --help. Text that starts with a dash goes after --.");
+    return 2;
   } catch (const po::error& error) {
     say(error.what(), ". See --help.");
     return 2;
@@ -100,6 +103,9 @@ int Program::run(int argc, char** argv, ModelChoice& choice, const std::function
 void expect_npy_target(const std::string& file, const std::string& input) {
   const std::filesystem::path path = path_of(file);
   std::error_code ignored;  // Saving tells what else is wrong.
+  if (is_directory(path, ignored)) refuse(file, " is a folder. Name a file to save to.");
+  if (path.has_parent_path() && !is_directory(path.parent_path(), ignored))
+    refuse("cannot save ", file, ": there is no folder ", path.parent_path().string(), ".");
   if (!std::filesystem::is_regular_file(path, ignored)) return;
   if (std::filesystem::equivalent(path, path_of(input), ignored))
     refuse(file, " is the input, which saving would destroy. Name another file to save to.");

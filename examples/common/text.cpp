@@ -103,9 +103,13 @@ std::vector<std::string> read_lines(const std::filesystem::path& file) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   const std::string contents = read_file(file);
   std::string_view rest = contents;
-  if (rest.starts_with(byte_order_mark)) rest.remove_prefix(byte_order_mark.size());
+  if (rest.find('\0') < 2)  // Such a file can be valid UTF-8 too.
+    refuse(file.string(), " starts as UTF-16 does, and is not UTF-8 text. Convert it.");
   std::vector<std::string> lines;
-  while (!rest.empty()) {
+  for (;;) {
+    // Files that were joined have one each.
+    if (rest.starts_with(byte_order_mark)) rest.remove_prefix(byte_order_mark.size());
+    if (rest.empty()) return lines;
     const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
     rest.remove_prefix(line.size());
     if (rest.starts_with('\r')) rest.remove_prefix(1);
@@ -113,7 +117,6 @@ std::vector<std::string> read_lines(const std::filesystem::path& file) {
     expect_utf8(line, file.string() + ": line " + std::to_string(lines.size() + 1));
     lines.emplace_back(line);
   }
-  return lines;
 }
 
 }  // namespace examples

@@ -62,6 +62,8 @@ void print_ranking(const std::vector<std::string>& lines, const giz::Array& near
 void embed(const Request& request) {
   if (request.query.empty() && request.out.empty() && !request.ids)
     refuse("there is nothing to do. Give --query TEXT, or --out FILE.npy.");
+  if (request.ids && !(request.query.empty() && request.out.empty()))
+    refuse("--ids only prints the tokens. Leave it out to use --query or --out.");
   expect_utf8(request.query, "the query");
   expect_npy_target(request.out, request.file);
   const std::vector<std::string> lines = read_lines(path_of(request.file));

@@ -1,5 +1,7 @@
 #include "examples/generate/decoder.hpp"
 
+#include <cmath>
+
 namespace examples {
 namespace {
 
@@ -39,22 +41,26 @@ Array Decoder::attend(const Array& x, const Attention& layer, const Pass& pass, 
                   .reshape({tokens[0], tokens[1], -1, config_.head_width});
   if (config_.norms_heads)
     qkv = norm_all_but_values(qkv, qkv.rms_norm({}, config_.epsilon), layer.head_gains, is_value_head_);
+  const std::int64_t width = config_.head_width, padding = padded_width() - width;
+  if (padding > 0) qkv = giz::pad(qkv, {{0, 0}, {0, 0}, {0, 0}, {0, padding}});
   const Array q = giz::rope_into_cache(qkv.transpose({0, 2, 1, 3}), cache.keys, cache.values,
                                        {.positions = pass.positions,
                                         .frequencies = frequencies_,
                                         .interleaved = config_.is_interleaved,
+                                        .dimensions = width,
                                         .query_lengths = pass.query_lengths,
                                         .pages = pass.pages,
                                         .query_offsets = pass.query_offsets});
   const Array attended = giz::sdpa(q, cache.keys, cache.values,
-                                   {.scale = config_.attention_scale,
+                                   {.scale = config_.attention_scale.value_or(static_cast<float>(1 / std::sqrt(width))),
                                     .causal = true,
                                     .key_lengths = pass.lengths,
                                     .window = layer.window,
                                     .query_lengths = pass.query_lengths,
                                     .pages = pass.pages,
                                     .query_offsets = pass.query_offsets});
-  return gather(x, layer.out, attended.transpose({0, 2, 1, 3}).reshape({tokens.elements(), -1}), layer.out_bias);
+  const Array heads = attended.index({giz::ellipsis, giz::Slice{0, width}}).transpose({0, 2, 1, 3});
+  return gather(x, layer.out, heads.reshape({tokens.elements(), -1}), layer.out_bias);
 }
 
 Array Decoder::feed_forward(const Array& x, const FeedForward& layer) const {

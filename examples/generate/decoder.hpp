@@ -48,6 +48,9 @@ class Decoder {
   [[nodiscard]] giz::Array logits_of(const giz::Array& x) const;
 
  private:
+  /// Of a head in the cache. At any other width `sdpa` would copy the whole cache at each step.
+  [[nodiscard]] std::int64_t padded_width() const { return (config_.head_width + 7) / 8 * 8; }
+
   // Each half of a layer is a product that fans out, work on each head or column alone, and a product that gathers.
   struct Attention {
     giz::Array norm;

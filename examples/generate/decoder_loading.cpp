@@ -129,14 +129,12 @@ void Decoder::round_activations() {
 }
 
 double Decoder::cache_bytes_of_token() const {
-  return static_cast<double>(2 * size_of(dtype_) * config_.key_heads * config_.head_width) *
+  return static_cast<double>(2 * size_of(dtype_) * config_.key_heads * padded_width()) *
          static_cast<double>(config_.layers);
 }
 
 std::vector<LayerCache> Decoder::new_cache(std::int64_t pages, std::int64_t page_size) const {
-  const auto half = [&] {
-    return Array::empty(gpu(), dtype_, {pages, config_.key_heads, page_size, config_.head_width});
-  };
+  const auto half = [&] { return Array::empty(gpu(), dtype_, {pages, config_.key_heads, page_size, padded_width()}); };
   std::vector<LayerCache> cache(layers_.size());
   for (LayerCache& layer : cache) layer = {half(), half()};
   return cache;

@@ -69,7 +69,8 @@ void give_streams(std::vector<Sequence>& sequences) {
 Job job_of(const Request& request, const Model& model) {
   Job job = {.sequences = {}, .lines = {}, .ends = model.generation.ends};
   std::optional<Chat> chat;
-  if (request.chat && model.tokenizer) {
+  if (request.chat) {
+    if (!model.tokenizer) refuse("--chat needs a tokenizer, which --random-weights has none of.");
     chat.emplace(chat_template_of(model.files, *model.tokenizer), *model.tokenizer);
     std::ranges::copy(chat->ends(), std::back_inserter(job.ends));
   }
@@ -140,6 +141,8 @@ void run(const Request& request, const Model& model, const Job& job, Batch& batc
 
 void generate(const Request& request) {
   const std::optional<giz::Quantization> quantization = quantization_of(request.quantize);
+  if (request.generation.tokens == 0 && !request.logits.empty())
+    refuse("with --tokens 0 the model does not run. Give --tokens 1 to save its logits.");
   // First of all: some launchers overlook the failure of a rank that has not joined.
   const giz::Gpu gpu = giz::open_or_cpu(request.choice.device);
   gpu.set_batch_invariant(request.batch_invariant);

@@ -108,7 +108,7 @@ class Bundles(ProgramTest):
         self.assertEqual(row["kernels"], 0)
 
     def test_a_failed_run_leaves_the_old_bundle_and_no_other_file(self):
-        self.bundle.write_text("old")
+        self.bundle.write_text("gizgpu bundle old")
         temporary = self.folder / "temporary"
         temporary.mkdir()
         for program, variables, complaint in [
@@ -119,7 +119,7 @@ class Bundles(ProgramTest):
         ]:
             words = ("bundle", "--out", self.bundle, "--target", "cpu", "--cores", str(self.cores), "--", program)
             self.assertIn(complaint, self.gizgpu(*words, status=1, TMPDIR=temporary, **variables).stderr)
-        self.assertEqual((self.bundle.read_text(), list(temporary.iterdir())), ("old", []))
+        self.assertEqual((self.bundle.read_text(), list(temporary.iterdir())), ("gizgpu bundle old", []))
 
     def test_the_cmake_function(self):
         (self.folder / "main.cpp").write_text("int main() {}\n")
@@ -179,6 +179,13 @@ class Reports(ProgramTest):
                 self.assertNotRegex(text, rf"(?<!\w){re.escape(personal)}\b")
             self.assertIn("not a shared library", text)
             self.assertIn("cuda does not open", report["problem"])
+
+    def test_neither_a_report_nor_a_bundle_replaces_another_kind_of_file(self):
+        own = self.folder / "package.json"
+        own.write_text('{\n  "version": 1\n}\n')
+        for words in (("report", "--filter", "op/scalars"), ("bundle", "--target", "cpu", "--dtype", "i32")):
+            self.assertIn("would destroy it", self.gizgpu(*words, "--out", own, status=1).stderr)
+        self.assertEqual(json.loads(own.read_text()), {"version": 1})
 
     def test_wrong_usage_leaves_an_earlier_report(self):
         earlier = self.write("--device", "check", "--no-bench")

@@ -32,6 +32,10 @@ class Families(FamilyTest):
                 self.become(config)
                 self.expect_the_reference()
 
+    def test_heads_of_any_size_leave_unwritten_pages_unread(self):
+        self.become(FAMILIES["qwen3"] | {"head_dim": 6})
+        self.expect_the_reference("--device", "check", count=2)
+
     def test_layer_types_say_which_layers_have_the_window(self):
         self.become(FAMILIES["qwen3"])
         with self.changed("config.json", max_window_layers=0, layer_types=["full_attention", "sliding_attention"]):

@@ -77,7 +77,7 @@ class Embed(EmbedTest):
     def test_line_ends_and_a_byte_order_mark_change_nothing(self):
         want = self.example("--query", "dog", self.file).stdout
         for end in ["\r\n", "\r"]:
-            self.file.write_bytes(("\ufeff" + end.join(LINES) + end).encode())
+            self.file.write_bytes(("\ufeff" + f"{end}\ufeff".join(LINES) + end).encode())
             self.assertEqual(self.example("--query", "dog", self.file).stdout, want)
             self.assertEqual(len(self.vectors()), len(LINES))
 
@@ -98,6 +98,8 @@ class Embed(EmbedTest):
     def test_a_bad_text_file_is_named(self):
         self.file.write_bytes(b"fine\ncaf\xe9\n")
         self.refusal("lines.txt: line 2", "UTF-8", "Convert")
+        self.file.write_text("a cat\n", encoding="utf-16-le")
+        self.refusal("lines.txt", "UTF-16", "Convert")
         self.file.unlink()
         self.refusal("lines.txt", "No such file")
         self.file.mkdir()

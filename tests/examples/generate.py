@@ -168,6 +168,9 @@ class Generate(GenerateTest):
         self.assert_one_line(self.example("x", "--temperature=nan", status=2), "--temperature")
         self.assert_one_line(self.example("", "--random-weights", self.model / "config.json", status=1), "no tokens")
         self.assert_one_line(self.example("x", "--logits", self.model / "config.json", status=1), "destroy")
+        self.assert_one_line(self.example("x", "--logits", "absent/x.npy", status=1), "no folder absent")
+        self.assert_one_line(self.example("x", "--logits", "x.npy", "--tokens", 0, status=1), "--tokens 1")
+        self.assert_one_line(self.example("- x", status=2), "after --")
         (self.model / "layers.safetensors").unlink()
         self.assert_one_line(self.example("x", status=1), "layers.safetensors", "No such file")
 

@@ -16,7 +16,6 @@
 namespace giz::core {
 namespace {
 
-constexpr std::string_view bundle_magic = "gizgpu bundle ";
 constexpr std::int64_t most_bundle_bytes = 1 << 30, most_units = 1 << 16, most_cache_bytes = std::int64_t{1} << 40;
 
 void append_record(std::string& out, std::initializer_list<std::string_view> fields) {

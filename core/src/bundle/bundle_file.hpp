@@ -44,6 +44,7 @@ void merge(Bundle& bundle, Bundle more);
 [[nodiscard]] std::string encoded(const Bundle& bundle);
 /// The same, from all that follows the first line.
 [[nodiscard]] std::string with_bundle_header(std::string_view records);
+inline constexpr std::string_view bundle_magic = "gizgpu bundle ";
 /// A `file` error if it is missing, damaged, no bundle, or another release's.
 [[nodiscard]] Bundle read_bundle(const std::filesystem::path& file);
 

@@ -129,6 +129,7 @@ DecoderConfig DecoderConfig::of(const giz::Gguf& file, const Json& metadata) {
     entry(feature).expect_unset();
   if (!entry("attention.causal").flag(true)) entry("attention.causal").refuse_as_lacking();
   entry("rope.scaling.type").expect("none");
+  if (entry("rope.scaling.attn_factor").number(1) != 1) entry("rope.scaling.attn_factor").refuse_as_lacking();
   if (!entry("rope.scaling.type") && entry("rope.scaling.factor").number(1) != 1)
     entry("rope.scaling.factor").expect_unset();
 

@@ -69,7 +69,9 @@ fs::path model_in(const fs::path& folder) {
   if (error) refuse_file(folder, "cannot list it: {}.", error.message());
   if (indexes.empty()) expect_no_shards(folder, files);
   const std::vector<std::string>& found = indexes.empty() ? files : indexes;
-  if (found.empty()) refuse_file(folder, "holds no .safetensors file and no index of shards.");
+  if (found.empty())
+    refuse_file(folder,
+                "holds no .safetensors file and no index of shards. PyTorch's .bin files must be converted first.");
   if (found.size() > 1) refuse_file(folder, "holds {}, and no one index of them. Name the one to open.", joined(found));
   return folder / path_named(found.front());
 }
