@@ -186,9 +186,10 @@ class Download(ExampleTest):
 
     def test_two_programs_share_one_download(self):
         command = [*EMULATOR, built(self.program), "--model", "owner/tiny", *self.words]
-        programs = [subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+        programs = [subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                                      text=True) for _ in range(2)]
-        self.assertEqual([program.communicate()[0] for program in programs], [self.want] * 2)
+        printed, said = zip(*(program.communicate() for program in programs))
+        self.assertEqual(printed, (self.want,) * 2, said)
         self.assertEqual(sum("storage" in path for _, path, _ in self.requests), 2)
 
     def test_passing_refusals_are_tried_again(self):

@@ -1,7 +1,7 @@
 #include "examples/common/hub/system.hpp"
 
 #include <io.h>
-#include <sys/locking.h>
+#include <windows.h>
 
 #include <cerrno>
 
@@ -11,11 +11,11 @@ const char* const home_variable = "USERPROFILE";
 
 bool is_terminal(std::FILE* stream) { return _isatty(_fileno(stream)) != 0; }
 
-// Each call gives up after ten seconds.
 bool lock_file(std::FILE* stream) {
-  while (_locking(_fileno(stream), _LK_LOCK, 1) != 0)
-    if (errno != EDEADLOCK) return false;
-  return true;
+  const auto file = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(stream)));
+  OVERLAPPED first_byte = {};
+  errno = ENOLCK;
+  return LockFileEx(file, LOCKFILE_EXCLUSIVE_LOCK, 0, 1, 0, &first_byte) != 0;
 }
 
 bool empty_file(std::FILE* stream) { return _chsize(_fileno(stream), 0) == 0; }
