@@ -77,6 +77,10 @@ Candidates simd_gemv_candidates(const Target& target, const KernelSpec& spec, co
   int part_rows = sizes.m > 1 ? 2 : 1;
   if (sizes.m % 4 == 0 && target.vector_registers >= 2 * 4 * lines) part_rows = 4;
   Tiling tiling = {most_simd_gemv_rows, widest, step, part_rows, lines};
+  // Levels that must be picked out of their words are better shared by more rows, on fewer lines.
+  if (part_rows == 2 && spec.format.bits != 0 && spec.format.bits < 8 && round_up(sizes.m, 2) % 4 == 0 &&
+      tiles::simd_gemv_takes_levels(spec.format))
+    std::swap(tiling.part_rows, tiling.part_columns);
   while (tiling.columns > narrowest && count_tiles(spec, tiling, sizes) < tiles_for_each * target.compute_units)
     tiling.columns /= 2;
   if (target.vector_bytes < 64 || part_rows > 1) return {{tiling}, 1};
