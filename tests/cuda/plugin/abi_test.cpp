@@ -41,6 +41,8 @@ struct Theirs<const T> {
   X(cu::Context, CUcontext)                               \
   X(cu::Stream, CUstream)                                 \
   X(cu::Event, CUevent)                                   \
+  X(cu::Library, CUlibrary)                               \
+  X(cu::LibraryOption, CUlibraryOption)                   \
   X(cu::Module, CUmodule)                                 \
   X(cu::Function, CUfunction)                             \
   X(cu::Graph, CUgraph)                                   \

@@ -75,8 +75,11 @@ class CudaLifetime : public OnStandIn {
 TEST_F(CudaLifetime, AFailureOfAnyCallIsReportedAndLeaksNothing) {
   use_everything();
   const std::set<std::string> may_fail_unheard = {"cuCtxEnablePeerAccess", "cuThreadExchangeStreamCaptureMode"};
-#define GIZ_EXPECT_USED(name, symbol, ...) \
-  EXPECT_TRUE(stand_in::calls_of(#symbol) > 0 || may_fail_unheard.contains(#symbol)) << #symbol;
+  const std::set<std::string> for_old_drivers = {"cuModuleLoadDataEx", "cuModuleUnload"};
+#define GIZ_EXPECT_USED(name, symbol, ...)                                             \
+  EXPECT_TRUE(stand_in::calls_of(#symbol) > 0 || may_fail_unheard.contains(#symbol) || \
+              for_old_drivers.contains(#symbol))                                       \
+      << #symbol;
   expect_clean_close();
   GIZ_CUDA_DEVICE_CALLS(GIZ_EXPECT_USED)
 #undef GIZ_EXPECT_USED

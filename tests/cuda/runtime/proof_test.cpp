@@ -132,7 +132,7 @@ TEST_F(CudaProof, APathThatLosesTheDeviceIsLeftOutAtTheNextStart) {
 }
 
 TEST_F(CudaProof, AFailureThatMayPassIsNotKept) {
-  start_machine(75);
+  start_machine(75, {}, 11080);
   stand_in::fail_call("cuModuleLoadDataEx", static_cast<int>(Result::invalid_ptx));
   EXPECT_TRUE(open_or_cpu(options()).target().matrix_units.empty());
   EXPECT_EQ(open_or_cpu(options()).target().matrix_units.size(), 1U);

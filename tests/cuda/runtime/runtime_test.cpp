@@ -390,7 +390,7 @@ TEST_F(CudaRuntime, ARecordingInTheUsersCaptureAllocatesAndRunsOnlyWithTheirGrap
 
 TEST_F(CudaRuntime, EachCallThatTidiesUpMayFailAtTheCostOfItsObject) {
   for (const char* symbol :
-       {"cuMemFree_v2", "cuMemFreeHost", "cuEventDestroy_v2", "cuStreamDestroy_v2", "cuModuleUnload", "cuGraphDestroy",
+       {"cuMemFree_v2", "cuMemFreeHost", "cuEventDestroy_v2", "cuStreamDestroy_v2", "cuLibraryUnload", "cuGraphDestroy",
         "cuGraphExecDestroy", "cuDevicePrimaryCtxRelease_v2", "cuCtxGetCurrent"}) {
     FailingDriver driver = failing(symbol, 999);
     driver.expect_clean = [](Ending) { EXPECT_LE(stand_in::leaks().size(), 1U); };

@@ -48,6 +48,14 @@ struct Event {
 struct Module {
   int card = 0;
   std::string text;
+  bool is_of_library = false;
+};
+
+/// It is compiled when its module is first asked for.
+struct Library {
+  int card = 0;
+  std::string text;
+  cu::Module module = nullptr;
 };
 
 struct Function {
@@ -114,6 +122,7 @@ struct State {
   std::map<cu::Address, Allocation> allocations;
   std::map<cu::Stream, Stream> streams;
   std::map<cu::Event, Event> events;
+  std::map<cu::Library, Library> libraries;
   std::map<cu::Module, Module> modules;
   std::map<cu::Function, Function> functions;
   std::map<cu::Graph, Graph> graphs;

@@ -1,7 +1,6 @@
 #include "plugins/cuda/src/device/kernel.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <memory>
 
 #include "codegen/src/ir/inspect.hpp"
@@ -13,46 +12,10 @@ namespace {
 constexpr int largest_portable_cluster = 8;
 constexpr std::int64_t most_blocks = INT32_MAX;
 
-/// ".version 8.0", as the text has it.
-std::string_view version_directive(std::string_view ptx) {
-  const std::string_view keyword = ".version";
-  const std::string_view from = ptx.substr(std::min(ptx.find(keyword), ptx.size()));
-  return from.substr(0, from.find_first_not_of(" \t.0123456789", keyword.size()));
-}
-
-/// The linker's calls would give machine code to keep, but they drop `setmaxnreg`. The driver has a cache of its own.
-Owned<cu::Module> compile_module(DeviceContext& context, plugin::Bytes ptx) {
-  // The driver takes no length, so damaged machine code could make it read past the end.
-  if (ptx.size == 0 || ptx.view().find('\0') != std::string_view::npos)
-    throw_failed(FailureKind::compile, "the kernel's code is empty or is not PTX text.");
-
-  char errors[3000] = {}, notes[3000] = {};
-  cu::JitOption options[] = {cu::JitOption::error_log, cu::JitOption::error_log_bytes, cu::JitOption::info_log,
-                             cu::JitOption::info_log_bytes};
-  // A number stands in the pointer's place.
-  void* values[] = {errors, reinterpret_cast<void*>(sizeof errors - 1), notes,
-                    reinterpret_cast<void*>(sizeof notes - 1)};
-  const Driver& driver = context.driver();
-  try {
-    Owned<cu::Module> module = make_owned(context, driver.module_load, driver.module_unload, ptx.data,
-                                          static_cast<unsigned>(std::size(options)), options, values);
-    if (notes[0] != '\0') context.log(plugin::LogLevel::debug, notes);
-    return module;
-  } catch (const Failed& failed) {
-    if (failed.kind != FailureKind::compile) throw;
-    std::string message = failed.what();
-    if (failed.code == static_cast<int>(cu::Result::unsupported_ptx_version))
-      append_formatted(message, " The code has `{}`, and the driver is for CUDA {}.", version_directive(ptx.view()),
-                       version_text(driver.version));
-    if (errors[0] != '\0') append_formatted(message, "\n{}", static_cast<const char*>(errors));
-    throw Failed(failed.kind, message, failed.call, failed.code);
-  }
-}
-
 }  // namespace
 
 CudaKernel* CudaKernel::load(DeviceContext& context, const plugin::KernelImage& image) {
-  Owned<cu::Module> module = compile_module(context, image.image);
+  CudaModule module(context, image.image);
   std::unique_ptr<CudaKernel> kernel;
   if (const ir::Program* program = image.program) {
     kernel.reset(new CudaKernel(context, std::move(module), ir::entry_name(*program).c_str(), ArgumentBlock(*program),
@@ -74,7 +37,7 @@ CudaKernel* CudaKernel::load(DeviceContext& context, const plugin::KernelImage& 
   return kernel.release();
 }
 
-CudaKernel::CudaKernel(DeviceContext& context, Owned<cu::Module> module, const char* entry, ArgumentBlock arguments,
+CudaKernel::CudaKernel(DeviceContext& context, CudaModule module, const char* entry, ArgumentBlock arguments,
                        bool awaits_grid)
     : context_(context),
       module_(std::move(module)),

@@ -1,10 +1,11 @@
-// A loaded kernel: compiling its PTX, and starting it on a stream or in a graph.
+// A loaded kernel, and starting it on a stream or in a graph.
 #pragma once
 
 #include <giz/plugin/device.hpp>
 
 #include "plugins/cuda/src/device/arguments.hpp"
 #include "plugins/cuda/src/device/context.hpp"
+#include "plugins/cuda/src/device/module.hpp"
 
 namespace giz::cuda {
 
@@ -23,8 +24,7 @@ class CudaKernel final : public plugin::Kernel {
   [[nodiscard]] bool starts_early(const plugin::Launch& launch) const { return launch.may_start_early && awaits_grid_; }
 
  private:
-  CudaKernel(DeviceContext& context, Owned<cu::Module> module, const char* entry, ArgumentBlock arguments,
-             bool awaits_grid);
+  CudaKernel(DeviceContext& context, CudaModule module, const char* entry, ArgumentBlock arguments, bool awaits_grid);
 
   [[nodiscard]] int attribute(cu::FunctionAttribute which) const;
   void reserve_shared(std::int64_t bytes);
@@ -34,7 +34,7 @@ class CudaKernel final : public plugin::Kernel {
   [[nodiscard]] cu::LaunchAttribute cluster_attribute() const;
 
   DeviceContext& context_;
-  Owned<cu::Module> module_;
+  CudaModule module_;
   cu::Function function_ = nullptr;
   ArgumentBlock arguments_;
   bool awaits_grid_, is_raw_ = false;

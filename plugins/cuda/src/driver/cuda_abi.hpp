@@ -11,6 +11,7 @@ using Address = std::uint64_t;
 using Context = struct ContextObject*;
 using Stream = struct StreamObject*;
 using Event = struct EventObject*;
+using Library = struct LibraryObject*;
 using Module = struct ModuleObject*;
 using Function = struct FunctionObject*;
 using Graph = struct GraphObject*;
@@ -89,6 +90,7 @@ enum class FunctionAttribute : int {
 
 enum class PointerAttribute : int { memory_type = 2, is_managed = 8, device_ordinal = 9 };
 enum class MemoryType : unsigned { unknown = 0, host = 1, device = 2 };
+enum class LibraryOption : int {};
 enum class JitOption : int { info_log = 3, info_log_bytes = 4, error_log = 5, error_log_bytes = 6 };
 enum class CaptureMode : int { global = 0, relaxed = 2 };
 enum class CaptureStatus : int { none = 0, active = 1 };
@@ -204,6 +206,10 @@ enum class TensorFill : int { zeros = 0 };
   X(event_query, cuEventQuery, 0, cu::Event)                                                                           \
   X(event_synchronize, cuEventSynchronize, 0, cu::Event)                                                               \
   X(event_elapsed_time, cuEventElapsedTime, 0, float*, cu::Event, cu::Event)                                           \
+  X(library_load, cuLibraryLoadData, 12000, cu::Library*, const void*, cu::JitOption*, void**, unsigned,               \
+    cu::LibraryOption*, void**, unsigned)                                                                              \
+  X(library_unload, cuLibraryUnload, 12000, cu::Library)                                                               \
+  X(library_get_module, cuLibraryGetModule, 12000, cu::Module*, cu::Library)                                           \
   X(module_load, cuModuleLoadDataEx, 0, cu::Module*, const void*, unsigned, cu::JitOption*, void**)                    \
   X(module_unload, cuModuleUnload, 0, cu::Module)                                                                      \
   X(module_get_function, cuModuleGetFunction, 0, cu::Function*, cu::Module, const char*)                               \

@@ -85,6 +85,11 @@ int resident_blocks(const Function& function, unsigned threads, std::size_t shar
                    (card().shared_bytes + reserved) / (static_cast<int>(shared_bytes) + reserved)});
 }
 
+void remove_module(cu::Module module) {
+  remove(state().modules, module);
+  std::erase_if(state().functions, [&](const auto& row) { return row.second.module == module; });
+}
+
 }  // namespace
 
 extern "C" {
@@ -101,8 +106,33 @@ Result cuModuleLoadDataEx(cu::Module* module, const void* image, unsigned count,
 
 Result cuModuleUnload(cu::Module module) {
   return serve(__func__, [&] {
-    remove(state().modules, module);
-    std::erase_if(state().functions, [&](const auto& row) { return row.second.module == module; });
+    require(!find(state().modules, module).is_of_library, "the module is a library's");
+    remove_module(module);
+  });
+}
+
+Result cuLibraryLoadData(cu::Library* library, const void* code, cu::JitOption*, void**, unsigned, cu::LibraryOption*,
+                         void**, unsigned) {
+  return serve(__func__, [&] {
+    require(code != nullptr, "there is no code");
+    *library = add(state().libraries, Library{.text = static_cast<const char*>(code)});
+  });
+}
+
+Result cuLibraryGetModule(cu::Module* module, cu::Library handle) {
+  return serve(__func__, [&] {
+    Library& library = find(state().libraries, handle);
+    Compilation(0, nullptr, nullptr).check(library.text);
+    if (library.module == nullptr)
+      library.module = add(state().modules, Module{.text = library.text, .is_of_library = true});
+    *module = library.module;
+  });
+}
+
+Result cuLibraryUnload(cu::Library handle) {
+  return serve(__func__, [&] {
+    if (const cu::Module module = find(state().libraries, handle).module) remove_module(module);
+    remove(state().libraries, handle);
   });
 }
 

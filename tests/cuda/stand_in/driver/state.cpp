@@ -176,7 +176,10 @@ std::vector<std::string> leaks() {
                                }),
          "streams");
     note(count(now.events), "events");
-    note(count(now.modules), "modules");
+    note(count(now.libraries), "libraries");
+    note(std::ranges::count_if(now.modules,
+                               [&](const auto& row) { return row.second.card == card && !row.second.is_of_library; }),
+         "modules");
     note(count(now.graphs), "graphs");
     note(count(now.graph_execs), "executable graphs");
     if (card == 0) note(std::ssize(now.blas_handles), "cuBLAS handles");
