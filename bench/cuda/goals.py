@@ -5,7 +5,7 @@ from typing import Callable, NamedTuple
 
 from bench.results import Row
 
-CUBLAS, DRIVER, COPY = "vendor BLAS", "bare driver", "a copy"
+CUBLAS, DRIVER, COPY, BEST = "vendor BLAS", "bare driver", "a copy", "the best peer"
 
 LINEAR_SHAPES = [*((side,) * 3 for side in (1024, 2048, 4096, 8192)),
                  *((m, n, k) for m in (1, 16, 128, 2048) for n, k in ((4096, 4096), (14336, 4096), (4096, 14336))),
@@ -27,6 +27,12 @@ CONVOLUTIONS = [f"conv/bf16/{name}/{batch}x{sizes}" for batch in (1, 64) for nam
 EXPERTS = {tokens: [f"experts/bf16/{tokens}x{layer}"
                     for layer in ("8:128x1536x2048", "8:128x2048x768", "8:32x1024x1024", "2:8x14336x4096")]
            for tokens in (1, 512, 4096)}
+SORTS = [f"{operation}/f32/{shape}" for operation in ("sort", "argsort") for shape in ("1x16777216", "64x150000")]
+# After the colon: how many are kept, or the axis.
+TOP_K = ["top_k/f32/1x16777216:100", "top_k/f32/64x150000:50", "top_k/bf16/1x151936:50"]
+CONCAT = ["concat/f32/64x1024x256:0", "concat/bf16/64x4096x64:1", "concat/f32/64x16x64:1"]
+CHAINS = ["chain/f32/8192x4096:1", "chain/bf16/8192x4096:1", "chain/f32/8192x4096:0"]
+MODELS = [f"{part}/f16/{batch}" for part in ("resnet-50", "whisper/encoder", "whisper/decoder") for batch in (1, 64)]
 F32 = "linear/f32/4096x4096x4096"
 GELU = "linear_bias_gelu/bf16/4096x4096x4096"
 SMALL, LOAD = "array/small_operation", "driver/load"
@@ -37,7 +43,7 @@ def speedup(row, peer):
     """None where the peer was not measured."""
     if peer == COPY:
         return row.limit_seconds and row.limit_seconds / row.seconds
-    return row.speedup(peer)
+    return min(map(row.speedup, row.peers), default=None) if peer == BEST else row.speedup(peer)
 
 
 def combined(results, names, peer, combine):
@@ -94,6 +100,11 @@ GOALS = [
     Relative("bf16 `sdpa`, one query, 32,768 keys, 32 heads over 8", ["sdpa/bf16/1x32:8x1x32768x128"], COPY, 0.75),
     Relative("Streaming operations, mean", STREAMING, COPY, 0.90, fmean),
     Relative("Streaming operations, the slowest", STREAMING, COPY, 0.80),
+    Relative("`sort` and `argsort`, the slowest", SORTS, BEST, 1.10),
+    Relative("`top_k` of long rows, the slowest", TOP_K, "PyTorch", 1.30),
+    Relative("`concat` of 64 parts, the slowest", CONCAT, "PyTorch", 1.00),
+    Relative("A fused chain and its sum, the slowest", CHAINS, "torch.compile", 1.00),
+    *(Relative(f"`{name}`, from Python", [name], "torch.compile", 1.00) for name in MODELS),
     Relative("`run` of an empty kernel", ["driver/launch"], DRIVER, 1 / 1.05),
     Relative("A kernel in a replay", ["driver/replay"], DRIVER, 1 / 1.05),
     Relative("A small array operation", [SMALL], "PyTorch", 1 / 0.65),

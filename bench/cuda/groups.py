@@ -170,6 +170,18 @@ def generate(options):
     return Model(goals.GENERATE, examples.Generation(options.programs, "cuda", "bf16", config), options)
 
 
+def operations(_options):
+    from bench.cuda import chosen_operations, contest
+
+    return contest.Contests(chosen_operations.contests)
+
+
+def python_example(name, batch, options):
+    from bench.cuda import contest, models
+
+    return contest.Contests(partial(getattr(models, name), batch, options.scratch / f"{name}{batch}"))
+
+
 GROUPS = {
     "bf16": partial(Cases, ["linear/bf16/"], "product"),
     "f16": partial(Cases, ["linear/f16/"], "product"),
@@ -180,6 +192,8 @@ GROUPS = {
     "conv": partial(Cases, ["conv/bf16/"], "convolution"),
     "attention": partial(Cases, ["sdpa/"], "attention"),
     "streaming": partial(Cases, ["/bandwidth/bf16"], "streaming"),
+    "operations": operations,
+    **{f"{name}{batch}": partial(python_example, name, batch) for name in ("resnet", "whisper") for batch in (1, 64)},
     "small": partial(Cases, ["array/small_operation"], "small_operation", clock="on_host_clock"),
     "transfers": partial(Cases, ["runtime/speed/transfer"], None),
     "calls": Calls,

@@ -71,12 +71,12 @@ class Whisper:
         return self.norm(x, "encoder.layer_norm")
 
     def decoder(self, encoded):
-        """Gives a function from each next token to the logits of the one after it. All steps replay the first."""
+        """Gives a function from each clip's next token to the logits of the one after it. All steps replay the first."""
         layers = [f"decoder.layers.{number}" for number in range(self.config["decoder_layers"])]
         heard = {layer: [self.heads(encoded, f"{layer}.encoder_attn.{part}_proj") for part in "kv"] for layer in layers}
-        _, heads, _, width = heard[layers[0]][0].shape
-        caches = {layer: gizgpu.zeros((2, 1, heads, self.config["max_target_positions"], width), self.dtype) for layer in layers}
-        token, position = gizgpu.zeros((1, 1), gizgpu.int32), gizgpu.zeros(1, gizgpu.int32)
+        clips, heads, _, width = heard[layers[0]][0].shape
+        caches = {layer: gizgpu.zeros((2, clips, heads, self.config["max_target_positions"], width), self.dtype) for layer in layers}
+        token, position = gizgpu.zeros((clips, 1), gizgpu.int32), gizgpu.zeros(1, gizgpu.int32)
         table, recording = self.weights["decoder.embed_tokens.weight"], None
 
         def step():
@@ -84,11 +84,11 @@ class Whisper:
             for layer in layers:
                 q, *new = self.self_heads(x, layer)
                 caches[layer][:, :, :, position] = gizgpu.stack(new)
-                x = self.attend(x, f"{layer}.self_attn", q, *caches[layer], key_lengths=length)
+                x = self.attend(x, f"{layer}.self_attn", q, *caches[layer], key_lengths=gizgpu.broadcast_to(length, (clips,)))
                 q = self.heads(self.norm(x, f"{layer}.encoder_attn_layer_norm"), f"{layer}.encoder_attn.q_proj")
                 x = self.feed_forward(self.attend(x, f"{layer}.encoder_attn", q, *heard[layer]), layer)
             position.assign(length)
-            return gizgpu.linear(self.norm(x, "decoder.layer_norm")[0, 0], table, dtype=gizgpu.float32)
+            return gizgpu.linear(self.norm(x, "decoder.layer_norm")[:, 0], table, dtype=gizgpu.float32)
 
         def logits_after(latest):
             nonlocal recording
@@ -105,12 +105,12 @@ class Whisper:
         """The likeliest token at each step, in the likeliest language."""
         logits_after, rules = self.decoder(self.encode(self.log_mel(samples))), self.decoding
         languages = list(rules["lang_to_id"].values())
-        language = languages[logits_after(rules["decoder_start_token_id"])[languages].argmax()]
+        language = languages[logits_after(rules["decoder_start_token_id"])[0, languages].argmax()]
         prompt = [language, rules["task_to_id"]["transcribe"], rules["no_timestamps_token_id"]]
         logits = [logits_after(token) for token in prompt][-1]
-        logits[rules["begin_suppress_tokens"]] = -gizgpu.inf
+        logits[0, rules["begin_suppress_tokens"]] = -gizgpu.inf
         penalties = gizgpu.zeros_like(logits)
-        penalties[rules["suppress_tokens"]] = gizgpu.inf
+        penalties[0, rules["suppress_tokens"]] = gizgpu.inf
         for _ in range(self.config["max_target_positions"] - len(prompt) - 1):
             token = (logits - penalties).argmax().item()
             if token == rules["eos_token_id"]:

@@ -50,4 +50,4 @@ def test_whisper(tmp_path):
     np.testing.assert_allclose(ours.log_mel(samples).to_numpy(), features.mT, atol=1e-3)
     logits_after = ours.decoder(ours.encode(ours.log_mel(samples)))
     wanted = theirs(features, decoder_input_ids=torch.tensor([tokens])).logits[0]
-    np.testing.assert_allclose([logits_after(token).to_numpy() for token in tokens], wanted, atol=1e-3)
+    np.testing.assert_allclose([logits_after(token)[0].to_numpy() for token in tokens], wanted, atol=1e-3)
