@@ -75,6 +75,7 @@ std::vector<attention::Case> attention_cases() {
       {"window", full, bf16, {1, 2, 1, 300, 420, 128}, {.window = 140, .soft_cap = 5.0F, .sinks = true}},
       {"paged_decode", full, bf16, {3, 4, 1, 1, 1216, 128}, {.lengths = {1216, 3, 700}, .page_size = 16}},
       {"many_decodes", full, bf16, {16, 32, 1, 1, 260, 128}},
+      {"float8_for_many_rows", full, bf16, {1, 4, 1, 130, 150, 64}, {.cache = f8_e4m3}},
       {"paged_float8", full, bf16, {2, 2, 1, 290, 320, 128},
        {.causal = true, .lengths = {320, 200}, .query_lengths = {200, 70}, .ragged_queries = true, .page_size = 32,
         .cache = f8_e5m2}},

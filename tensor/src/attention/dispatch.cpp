@@ -105,6 +105,20 @@ Array aligned_bias(const Array& bias) {
   return make_array(broadcast(copy, data.shape));
 }
 
+/// Each tile of rows converts the 8-bit keys that it reads, so for many tiles a copy is cheaper. That is unless only
+/// the device knows how much of the cache is in use.
+void widen_cache_for_many_rows(Problem& problem) {
+  constexpr std::int64_t many_rows = 512;
+  Variant& variant = problem.variant;
+  const Sizes& sizes = problem.sizes;
+  if (variant.cache_dtype == variant.dtype || !variant.fast || variant.keys != Extent::whole || variant.page_run > 0 ||
+      sizes.batch_invariant || sizes.rows() < many_rows || sizes.usual_keys < sizes.keys)
+    return;
+  problem.k = problem.k.cast(variant.dtype).contiguous();
+  problem.v = problem.v.cast(variant.dtype).contiguous();
+  variant.cache_dtype = variant.dtype;
+}
+
 void run_persistent(const Gpu& gpu, Problem& problem, const Tiling& tiling) {
   if (problem.variant.has_bias) problem.bias = aligned_bias(problem.bias);
   const std::int64_t tiles = count_tiles(problem.variant, problem.sizes, tiling);
@@ -116,6 +130,7 @@ void run_persistent(const Gpu& gpu, Problem& problem, const Tiling& tiling) {
 }  // namespace
 
 void run(Problem problem) {
+  widen_cache_for_many_rows(problem);
   const ArrayData& output = data_of(problem.output);
   const Gpu& gpu = output.gpu;
   const AttentionKernel spec = choose_kernel(gpu, problem);

@@ -267,13 +267,13 @@ bool fits(const Target& target, const Tiling& tiling) {
 }
 
 /// Has several teams share each block, as far as that fits. Their workgroup then keeps many more reads in flight.
-Tiling with_key_parts(const Target& target, const Tiling& alone) {
+Tiling with_key_parts(const Target& target, const Tiling& alone, std::int64_t keys) {
   for (int parts = 4; parts > 1; parts /= 2) {
     Tiling tiling = alone;
     tiling.threads *= parts;
     tiling.keys *= parts;
     tiling.key_parts = parts;
-    if (fits(target, tiling)) return tiling;
+    if (2 * keys > tiling.keys && fits(target, tiling)) return tiling;
   }
   return alone;
 }
@@ -302,7 +302,9 @@ bool prefers_small_workgroups(const Variant& variant, const Sizes& sizes, int ro
 std::optional<Tiling> multistage_tiling(const Target& target, const Variant& variant, const Sizes& sizes) {
   constexpr int few_rows = 32, many_rows = 128, fewest_keys = 16;
   const std::int64_t rows = sizes.batch_invariant ? many_rows / 2 : sizes.rows();
-  const bool few = rows <= few_rows;
+  // Rows that would take two of the small tiles are better off in a large one, which reads the keys once.
+  const MatrixUnit* small_unit = find_unit(target, variant.dtype, few_rows);
+  const bool few = rows <= std::max(few_rows / 2, small_unit != nullptr ? small_unit->rows : 0);
   const int most_rows = few ? few_rows : rows <= many_rows / 2 ? many_rows / 2 : many_rows;
   const MatrixUnit* unit = variant.fast ? find_unit(target, variant.dtype, most_rows) : nullptr;
   if (unit == nullptr) return std::nullopt;
@@ -333,7 +335,9 @@ std::optional<Tiling> multistage_tiling(const Target& target, const Variant& var
       if (sizes.batch_invariant)
         return has_many_tiles(sizes, tiling.rows) || sizes.rows() > tiling.rows ? tiling
                                                                                 : with_more_stages(target, tiling);
-      return few && !prefers_small_workgroups(variant, sizes, tiling.rows) ? with_key_parts(target, tiling) : tiling;
+      return few && !prefers_small_workgroups(variant, sizes, tiling.rows)
+                 ? with_key_parts(target, tiling, sizes.usual_keys)
+                 : tiling;
     }
     if (parts > 1 && tiling.rows > 4 * keys)
       parts /= 2;
