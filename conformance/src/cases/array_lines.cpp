@@ -108,6 +108,23 @@ void views(Trial& trial, const LineOperation& operation, int axis) {
   }
 }
 
+/// A reduction reads these where they lie: stepped, sliced inside, and transposed within and beside its lines.
+void gathered_views(Trial& trial, const LineOperation& operation) {
+  const TrackedView whole(trial.gpu(), some_numbers(trial, bf16, 9 * 70 * 34), {9, 70, 34});
+  const auto expect = [&](const TrackedView& view, int axis) {
+    const Data got = operation.run(view.array(), axis).to_tensor();
+    expect_lines(trial, operation, got, view.elements(), view.shape(), axis);
+    const Array copy = to_array(trial.gpu(), view.elements(), view.shape());
+    trial.expect_bits("a view and its copy", got, operation.run(copy, axis).to_tensor());
+  };
+  for (const int axis : {0, 1, 2}) {
+    expect(whole.reshape({9, 1190, 2}).slice({0, 0, 1}, {9, 1190, 2}), axis);
+    expect(whole.slice({0, 0, 1}, {9, 70, 4}), axis);
+    expect(whole.transpose({0, 2, 1}), axis);
+    expect(whole.transpose({1, 0, 2}), axis);
+  }
+}
+
 void weights(Trial& trial, DType dtype, const Shape& shape, std::int64_t offset) {
   constexpr float eps = 0.25f;
   const Gpu& gpu = trial.gpu();
@@ -302,6 +319,8 @@ void add_schedules(Suite& suite) {
   add_layouts(suite, full, f32, {"top_k", "top_k_indices"}, {short_rows, long_rows});
   add_layouts(suite, full, bf16, {"sum", "argmin", "cumsum", "softmax"}, {columns});
   add_layouts(suite, full, f32, {"cumsum"}, {{"parted_columns", {4500, 8}, 0}, {"low_columns", {2, 150, 12}, 1}});
+  add_layouts(suite, full, bf16, {"sum", "argmax", "softmax"},
+              {{"pairs", {300, 2}, 1}, {"two_columns", {5, 173, 2}, 1}, {"broad_columns", {70, 7600}, 0}});
   add_layouts(suite, full, i64, {"sum", "argmin", "cumsum"}, {few_columns});
   add_layouts(suite, full, u16, {"sum", "min", "argmax", "cumsum"}, {few_columns});
   add_layouts(suite, full, i8, {"max", "cumsum"}, {short_columns});
@@ -329,6 +348,9 @@ void add_array_line_cases(Suite& suite) {
       if (trial.thorough() && name.ends_with("sum")) views(trial, line_operation(name), 0);
     });
   }
+  for (const std::string_view name : {"sum", "argmax"})
+    suite.add(formatted("axis/{}/gathered_views", name), Level::full,
+              [name](Trial& trial) { gathered_views(trial, line_operation(name)); });
   suite.add("axis/weights/bf16", Level::quick, [](Trial& trial) { weights(trial, bf16, rows.shape, 0); });
   suite.add("axis/weights/unaligned", Level::full, [](Trial& trial) { weights(trial, bf16, rows.shape, 1); });
   suite.add("axis/weights/huge_row", Level::full, [](Trial& trial) { weights(trial, f32, {70001}, 3); });

@@ -30,9 +30,9 @@ class EqualRuns {
       order_ = Array::empty(array->gpu, DType::i32, {0});
       is_head_ = Array::empty(array->gpu, DType::boolean, {0});
     } else {
-      const tensor::Sorted sorted =
-          tensor::sort_rows(operation, {.keep = count, .with_indices = with_order},
-                            tensor::as_lines(operation, tensor::data_of(sortable(x)), std::nullopt));
+      const tensor::Sorted sorted = tensor::sort_rows(
+          operation, {.keep = count, .with_indices = with_order},
+          tensor::as_lines(operation, tensor::data_of(sortable(x)), tensor::AxisRun{0, x.shape().size()}));
       sorted_ = sorted.values[0];
       if (with_order) order_ = sorted.indices[0];
       is_head_ = concat(

@@ -1,5 +1,7 @@
-// Writing the three schedules of an elementwise kernel.
+// Writing the schedules of an elementwise kernel.
 #include "tensor/src/elementwise/kernel.hpp"
+
+#include <map>
 
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/indexing.hpp"
@@ -9,6 +11,16 @@ namespace giz::tensor {
 namespace {
 
 using Values = std::vector<Value>;
+
+DType bits_dtype(DType dtype) {
+  constexpr DType by_size[] = {DType::u8, DType::u16, DType::u32, DType::u64};
+  return by_size[std::countr_zero(static_cast<std::uint64_t>(size_of(dtype)))];
+}
+
+/// A boolean has no bits of its own, and is 0 or 1.
+Value recast(const Value& value, DType dtype) {
+  return value.dtype() == DType::boolean || dtype == DType::boolean ? cast(value, dtype) : bitcast(value, dtype);
+}
 
 class KernelWriter {
  public:
@@ -26,6 +38,7 @@ class KernelWriter {
   void write_stream_tail();
   void write_patches();
   void write_patch(const Values& tile, const Value& patch);
+  void write_tiles();
   void write_sweep();
   void write_sweep_row(Values at, const Value& end);
 
@@ -78,6 +91,7 @@ Program KernelWriter::write() {
       if (spec_.stretch != Stretch::vectors && spec_.may_have_tail()) write_stream_tail();
       break;
     case Schedule::patch: write_patches(); break;
+    case Schedule::tile: write_tiles(); break;
     case Schedule::sweep: write_sweep(); break;
   }
   return k_.finish();
@@ -182,20 +196,58 @@ void KernelWriter::write_patch(const Values& tile, const Value& patch) {
   corner[row_axis] = (tile[row_axis] * down + place / across) * spec_.depth;
 
   std::vector<Values> at(depth, corner), inputs(depth);
-  Values inside(depth);
-  const Value column_inside = corner.back() < columns_;
-  for (std::size_t row = 0; row < depth; ++row) {
-    at[row][row_axis] = corner[row_axis] + row;
-    // A patch of vectors lies wholly inside or outside.
-    inside[row] = row > 0 && spec_.width > 1 ? inside[0] : column_inside && at[row][row_axis] < rows_;
-  }
+  const Value inside = corner.back() < columns_ && corner[row_axis] < rows_;  // wholly, or not at all
+  for (std::size_t row = 0; row < depth; ++row) at[row][row_axis] = corner[row_axis] + row;
   for (std::size_t operand = 1; operand < places_.size(); ++operand) {
-    const bool turns = spec_.width > 1 && spec_.strided.has(operand);
-    const Values turned = turns ? load_turned(operand, corner, inside[0]) : Values();
+    const bool turns = spec_.strided.has(operand);
+    const Values turned = turns ? load_turned(operand, corner, inside) : Values();
     for (std::size_t row = 0; row < depth; ++row)
-      inputs[row].push_back(turns ? turned[row] : load(operand, at[row], spec_.width, inside[row]));
+      inputs[row].push_back(turns ? turned[row] : load(operand, at[row], spec_.width, inside));
   }
-  for (std::size_t row = 0; row < depth; ++row) compute_and_store(inputs[row], at[row], spec_.width, inside[row]);
+  for (std::size_t row = 0; row < depth; ++row) compute_and_store(inputs[row], at[row], spec_.width, inside);
+}
+
+void KernelWriter::write_tiles() {
+  constexpr int side = ElementwiseKernel::tile_side, passes = ElementwiseKernel::group_size / side;
+  const std::size_t row_axis = spec_.rank - 2, depth = static_cast<std::size_t>(spec_.depth);
+  const Value lane = k_.thread() % side, first = k_.thread() / side;
+  const auto is_inside = [&](const Values& at) { return at.back() < columns_ && at[row_axis] < rows_; };
+  for_each_tile(k_, count_, [&](const Value& linear) {
+    const Values tile = coordinates_of(linear, divisors_);
+    const auto place = [&](const Value& row, const Value& column) {
+      Values at = tile;
+      at[row_axis] = tile[row_axis] * side + cast(row, spec_.index);
+      at.back() = tile.back() * side + cast(column, spec_.index);
+      return at;
+    };
+    const auto other = [&](std::size_t turn) { return first + passes * turn; };
+    std::vector<Values> inputs(depth);
+    for (std::size_t turn = 0; turn < depth; ++turn) {
+      for (std::size_t operand = 1; operand < places_.size(); ++operand) {
+        const Values at = spec_.strided.has(operand) ? place(lane, other(turn)) : place(other(turn), lane);
+        inputs[turn].push_back(load(operand, at, 1, is_inside(at)));
+      }
+    }
+    // In words, with one more in each row, so that neither side meets a bank twice.
+    std::map<DType, Memory> squares;
+    for (std::size_t input = 0; input + 1 < places_.size(); ++input) {
+      if (!spec_.strided.has(input + 1)) continue;
+      const DType dtype = inputs[0][input].dtype(), bits = bits_dtype(dtype);
+      const DType word = size_of(dtype) == 8 ? bits : DType::u32;
+      Memory& square = squares[word];
+      if (!square) square = k_.shared(word, side * (side + 1));
+      for (std::size_t turn = 0; turn < depth; ++turn)
+        square.store(other(turn) * (side + 1) + lane, cast(recast(inputs[turn][input], bits), word));
+      k_.barrier();
+      for (std::size_t turn = 0; turn < depth; ++turn)
+        inputs[turn][input] = recast(cast(square.load(lane * (side + 1) + other(turn)), bits), dtype);
+      k_.barrier();
+    }
+    for (std::size_t turn = 0; turn < depth; ++turn) {
+      const Values at = place(other(turn), lane);
+      compute_and_store(inputs[turn], at, 1, is_inside(at));
+    }
+  });
 }
 
 void KernelWriter::write_sweep() {
@@ -279,7 +331,8 @@ void KernelWriter::write_sweep_row(Values at, const Value& end) {
 }  // namespace
 
 std::string ElementwiseKernel::key() const {
-  constexpr std::string_view schedules[] = {"stream", "patch", "sweep"}, stretches[] = {"", ".vectors", ".tail"};
+  constexpr std::string_view schedules[] = {"stream", "patch", "tile", "sweep"},
+                             stretches[] = {"", ".vectors", ".tail"};
   std::string columns;
   for (std::size_t operand = 0; operand <= expression->inputs().size(); ++operand)
     columns += repeated.has(operand) ? '0' : strided.has(operand) ? 's' : '1';

@@ -12,6 +12,8 @@ enum class Schedule : std::uint8_t {
   /// For transposes. A thread takes a small patch, loads each input along its own memory, and turns it in registers.
   /// The patches of a workgroup make a tile, whose rows and columns both fill cache lines.
   patch,
+  /// For transposes that have no aligned vectors. A workgroup turns a square tile of each input in its memory.
+  tile,
   /// For processors with wide vectors: one thread loops over a tile whose sizes are parameters.
   sweep,
 };
@@ -39,7 +41,7 @@ struct Operands {
 struct ElementwiseKernel {
   /// Of a GPU's workgroup, and the patches of a tile.
   static constexpr int group_size = 128;
-  static constexpr int patches_across = 8;
+  static constexpr int patches_across = 8, tile_side = 32;
 
   const Expression* expression = nullptr;
   Schedule schedule = Schedule::stream;
@@ -49,10 +51,10 @@ struct ElementwiseKernel {
   std::size_t rank = 1;
   /// The columns of one vector.
   int width = 1;
-  /// The vectors that a thread has in hand: for `patch`, its rows.
+  /// The vectors that a thread has in hand: for `patch` and `tile`, its rows.
   int depth = 1;
   /// The operands whose columns are one element, and those whose columns lie a stride apart. The others' are adjacent.
-  /// A `patch` of vectors reads its strided inputs down their rows, which are adjacent.
+  /// `patch` and `tile` read their strided inputs down the rows.
   Operands repeated = {}, strided = {};
 
   auto operator<=>(const ElementwiseKernel&) const = default;

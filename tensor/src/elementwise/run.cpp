@@ -18,6 +18,8 @@ namespace {
 
 /// Above this cost an expression is unrolled less: its kernel would be slow to compile, and no faster.
 constexpr int cheap_cost = 16;
+/// Fewer are better spread over more threads.
+constexpr std::int64_t many_elements = 1 << 19;
 
 /// The columns and rows that one step of a kernel's count covers.
 struct TileSize {
@@ -88,14 +90,17 @@ bool fits_stream(const Walk& walk, int width) {
 TileSize choose_stream(ElementwiseKernel& spec, const Walk& walk) {
   spec.schedule = Schedule::stream;
   const int width = widest_access / widest_element(walk);
+  const std::int64_t count = walk.operand(0).shape.elements();
   if (fits_stream(walk, width))
     use_vectors(spec, walk, width);
   else
     use_elements(spec, walk);
-  // About four loads in flight for each thread hide the latency of memory.
+  // About four loads in flight for each thread hide the latency of memory, or eight small ones.
   const auto loads = static_cast<int>(walk.operands()) - 1 - std::popcount(spec.repeated.bits);
   if (spec.width == 1)
-    spec.depth = loads <= 4 && spec.expression->cost() <= 4 * cheap_cost ? 4 : 1;
+    spec.depth = loads > 4 || spec.expression->cost() > 4 * cheap_cost         ? 1
+                 : loads * widest_element(walk) <= 4 && count >= many_elements ? 8
+                                                                               : 4;
   else
     spec.depth = loads <= 1 && spec.expression->cost() <= cheap_cost ? 4 : loads <= 3 ? 2 : 1;
   return {.columns = spec.width};
@@ -114,13 +119,6 @@ TileSize choose_sweep(ElementwiseKernel& spec, const Walk& walk, const Target& t
   return {columns, tile_elements / columns};
 }
 
-TileSize patch_tile(ElementwiseKernel& spec, int depth) {
-  constexpr int across = ElementwiseKernel::patches_across;
-  spec.schedule = Schedule::patch;
-  spec.depth = depth;
-  return {across * spec.width, ElementwiseKernel::group_size / across * depth};
-}
-
 /// May reorder the walk's outer axes.
 TileSize choose_schedule(ElementwiseKernel& spec, Walk& walk, const Target& target) {
   const std::optional<std::size_t> transposed = transposed_axis(walk);
@@ -132,11 +130,20 @@ TileSize choose_schedule(ElementwiseKernel& spec, Walk& walk, const Target& targ
   const int side = std::min(std::max(widest_access, target.vector_bytes) / widest_element(walk), longest_side);
   if (fits_patches(walk, side)) {
     use_vectors(spec, walk, side);
-    return patch_tile(spec, side);
+    spec.schedule = Schedule::patch;
+    spec.depth = side;
+    constexpr int across = ElementwiseKernel::patches_across;
+    return {across * side, ElementwiseKernel::group_size / across * side};
   }
   if (is_processor(target)) return choose_sweep(spec, walk, target, true);
-  use_elements(spec, walk);
-  return patch_tile(spec, 4);
+  // A tile unrolls its expression eight times, and writes adjacent columns.
+  if (spec.expression->cost() > 4 * cheap_cost || walk.operands() > 8 || walk.stride(0, walk.last()) != 1)
+    return choose_stream(spec, walk);
+  constexpr int tile_side = ElementwiseKernel::tile_side;
+  use_vectors(spec, walk, 1);
+  spec.schedule = Schedule::tile;
+  spec.depth = tile_side * tile_side / ElementwiseKernel::group_size;
+  return {tile_side, tile_side};
 }
 
 using Scalars = boost::container::small_vector<Scalar, 48>;

@@ -31,7 +31,7 @@ struct MoveKernel {
   IndexedOperation operation;
   /// An item is `words` of these.
   DType word;
-  int words;
+  int words, depth;
   DType index;
   std::size_t rank;
   /// The dtype of the indices.
@@ -41,8 +41,8 @@ struct MoveKernel {
   auto operator<=>(const MoveKernel&) const = default;
   [[nodiscard]] const Wording& wording() const { return wordings[static_cast<std::size_t>(operation)]; }
   [[nodiscard]] std::string key() const {
-    return formatted("giz.{}.{}x{}.{}.rank{}.by_{}{}", wording().operation, name_of(word), words, name_of(index), rank,
-                     name_of(given), wraps ? ".wraps" : "");
+    return formatted("giz.{}.{}x{}x{}.{}.rank{}.by_{}{}", wording().operation, name_of(word), words, depth,
+                     name_of(index), rank, name_of(given), wraps ? ".wraps" : "");
   }
 
   [[nodiscard]] Program build(const Target& target) const {
@@ -57,19 +57,32 @@ struct MoveKernel {
     const Value limit = k.scalar(index), axis_stride = k.scalar(index);
 
     k.await_grid();
-    items.for_each([&](const std::vector<Value>& place) {
-      // An unsigned index that turns negative here is too large for any axis.
-      const Value stored = cast(indices.load(offset_of(place, strides[index_side])), size_of(given) == 8 ? i64 : index);
-      const Value size = cast(limit, stored.dtype());
-      const Value chosen = wraps ? select(stored < 0, stored + size, stored) : stored;
-      const Value valid = (chosen >= 0) & (chosen < size);
-      k.require(valid, formatted("{}: {}", wording().operation, wording().problem));
-      const Value here = offset_of(place, strides[direct_side]), beside = offset_of(place, strides[indexed_side]);
-      const Value there = beside + cast(chosen, index) * axis_stride;
-      if (scatters)
-        indexed.store_vector(there, direct.load_vector(here, words), valid);
-      else
-        direct.store_vector(here, indexed.load_vector(there, words, valid, 0));
+    items.for_each_batch(depth, [&](const std::vector<Items::Item>& batch) {
+      struct Move {
+        Value stored, to = {}, bits = {}, is_valid = {};
+      };
+      std::vector<Move> moves;
+      moves.reserve(batch.size());
+      for (const auto& [place, exists] : batch)
+        moves.push_back({indices.load(offset_of(place, strides[index_side]), exists, 0)});
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        const auto& [place, exists] = batch[i];
+        // An unsigned index that turns negative here is too large for any axis.
+        const Value stored = cast(moves[i].stored, size_of(given) == 8 ? i64 : index),
+                    size = cast(limit, stored.dtype());
+        const Value chosen = wraps ? select(stored < 0, stored + size, stored) : stored;
+        const Value is_valid = (chosen >= 0) & (chosen < size), here = offset_of(place, strides[direct_side]);
+        const Value there = offset_of(place, strides[indexed_side]) + cast(chosen, index) * axis_stride;
+        moves[i] = {stored, scatters ? there : here,
+                    scatters ? direct.load_vector(here, words, exists, 0)
+                             : indexed.load_vector(there, words, exists & is_valid, 0),
+                    is_valid};
+      }
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        k.require(moves[i].is_valid | !batch[i].exists, formatted("{}: {}", wording().operation, wording().problem));
+        (scatters ? indexed : direct)
+            .store_vector(moves[i].to, moves[i].bits, scatters ? batch[i].exists & moves[i].is_valid : batch[i].exists);
+      }
     });
     return k.finish();
   }
@@ -103,9 +116,13 @@ void move_indexed(IndexedOperation operation, const ArrayData& direct, const Arr
   const DType word = bytes >= 4 ? u32 : bytes == 2 ? bf16 : u8;
   const auto in_words = [&](std::int64_t elements) { return elements * element / size_of(word); };
   const std::int64_t reach = in_words(std::max({direct.shape.elements(), direct.span(), indexed.span()}));
+  // Small items keep memory busy only if each thread has several under way.
+  const bool batches =
+      !is_processor(target) && bytes < widest_access && direct.shape.elements() * element >= bytes << 19;
   const MoveKernel spec = {operation,
                            word,
                            static_cast<int>(bytes / size_of(word)),
+                           batches ? 4 : 1,
                            index_dtype(std::max({reach, indices.span(), limit})),
                            walk.rank(),
                            indices.dtype,
@@ -115,7 +132,7 @@ void move_indexed(IndexedOperation operation, const ArrayData& direct, const Arr
   for (std::size_t at = 0; at < walk.rank(); ++at) sizes.push_back(walk.size(at));
   sizes[walk.last()] /= bytes / element;
   std::vector<Scalar> scalars;
-  const std::int64_t blocks = Items::append_arguments(scalars, target, spec.index, sizes);
+  const std::int64_t blocks = Items::append_arguments(scalars, target, spec.index, sizes, spec.depth);
   for (const Side side : {direct_side, indexed_side, index_side}) {
     for (std::size_t at = 0; at < walk.rank(); ++at) {
       const std::int64_t stride = walk.stride(side, at) * (at == walk.last() ? bytes / element : 1);

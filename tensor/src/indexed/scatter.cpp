@@ -100,8 +100,8 @@ void scatter_in_order(Scatter scatter, const ArrayData& target, std::size_t axis
   if (count > INT32_MAX)
     throw_usage("{}: there are {} indices, but the most is 2^31 - 1. Pass them in parts.", name, count);
   const Array keys = make_array(indices).cast(index_dtype(to.size(0)));
-  const Sorted sorted =
-      sort_rows(name, {.keep = count, .with_indices = true}, as_lines(name, data_of(keys), std::nullopt));
+  const Sorted sorted = sort_rows(name, {.keep = count, .with_indices = true},
+                                  as_lines(name, data_of(keys), AxisRun{0, data_of(keys).shape.size()}));
 
   // A chunk is about as long as the list of chunks.
   const int chunk_bits = std::max(6, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count))) / 2);

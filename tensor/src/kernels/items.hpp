@@ -21,21 +21,35 @@ class Items {
     for (std::size_t axis = 1; axis < rank; ++axis) sizes_.emplace_back(k, index);
   }
 
-  /// Appends their arguments, for positive sizes, and gives the number of workgroups to run.
+  /// Appends their arguments, for positive sizes, and gives the number of workgroups to run with batches of `depth`.
   [[nodiscard]] static std::int64_t append_arguments(std::vector<Scalar>& scalars, const Target& target, DType index,
-                                                     const Shape& sizes) {
+                                                     const Shape& sizes, int depth = 1) {
     scalars.emplace_back(sizes.elements());
     for (std::size_t axis = 1; axis < sizes.size(); ++axis) Divisor::append_arguments(scalars, index, sizes[axis]);
-    return blocks_for(target, ceil_div(sizes.elements(), in_tile));
+    return blocks_for(target, ceil_div(sizes.elements(), in_tile * depth));
   }
 
   /// Runs `body(place)` with one coordinate for each axis.
   template <class F>
   void for_each(F body) const {
-    for_each_tile(k_, (count_ - 1) / in_tile + 1, [&](const Value& tile) {
-      const Value first = tile * in_tile, end = min(first + in_tile, count_);
-      k_.loop(first + cast(k_.thread(), count_.dtype()), end, threads_,
-              [&](const Value& item) { body(coordinates_of(item, sizes_)); });
+    for_each_batch(1, [&](const std::vector<Item>& batch) { body(batch[0].place); });
+  }
+
+  struct Item {
+    std::vector<Value> place;
+    Value exists;
+  };
+  /// Runs `body(items)` with `depth` at a time, whose loads can then be under way together.
+  template <class F>
+  void for_each_batch(int depth, F body) const {
+    for_each_tile(k_, (count_ - 1) / (in_tile * depth) + 1, [&](const Value& tile) {
+      const Value first = tile * (in_tile * depth), end = min(first + in_tile, count_);
+      k_.loop(first + cast(k_.thread(), count_.dtype()), end, threads_, [&](const Value& item) {
+        std::vector<Item> batch = {{coordinates_of(item, sizes_), k_.constant(DType::boolean, true)}};
+        for (int ahead = in_tile; ahead < in_tile * depth; ahead += in_tile)
+          batch.push_back({coordinates_of(item + ahead, sizes_), item + ahead < count_});
+        body(batch);
+      });
     });
   }
 

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "codegen/src/support/integers.hpp"
+#include "tensor/src/kernels/items.hpp"
 #include "tile/src/support/vectors.hpp"
 
 namespace giz::tensor {
@@ -23,7 +24,9 @@ Scalar neutral_of(Fold fold, DType dtype) {
   return UINT64_MAX >> (64 - 8 * size_of(dtype) + (is_signed_integer(dtype) ? 1 : 0));
 }
 
-Value Part::first_position() const { return team_.member() * (schedule_.columns ? schedule_.depth : schedule_.width); }
+Value Part::first_position() const {
+  return team_.member() * (schedule_.deals_in_turn() ? schedule_.advance() : schedule_.depth);
+}
 
 Value Part::with_columns(const Value& condition) const { return columns_ ? condition && *columns_ : condition; }
 
@@ -34,7 +37,7 @@ Alignment Part::alignment() const {
 Step Part::step_at(const Value& first, int depth, bool may_end) const {
   Step step;
   for (int i = 0; i < depth; ++i) {
-    const Value position = first + i * (schedule_.columns ? 1 : schedule_.team * schedule_.width);
+    const Value position = first + i * (schedule_.deals_in_turn() ? schedule_.team * schedule_.advance() : 1);
     if (!may_end)
       step.push_back({position, columns_});
     else if (schedule_.columns || schedule_.whole_vectors)
@@ -133,7 +136,17 @@ Value Part::read(const Memory& memory, const Value& index, const Slot& slot, Sca
   return cast(read_stored(memory, index, slot, fill), working_dtype(memory.dtype()));
 }
 
+Value Part::gather(const Memory& memory, const Slot& slot, Scalar fill) const {
+  const Value first = index_of(slot, dense_first_, inner_), absent = k_.constant(memory.dtype(), fill);
+  return vector_of(schedule_.width, [&](int i) {
+    const Value index = view_.offset + offset_of(coordinates_of(first + i, view_.sizes), view_.strides);
+    if (!slot.inside) return memory.load(index);
+    return memory.load(index, slot.inside->elements() == 1 ? *slot.inside : extract(*slot.inside, i), absent);
+  });
+}
+
 Value Part::load(const Memory& lines, const Slot& slot, Scalar fill) const {
+  if (schedule_.view_rank > 0) return cast(gather(lines, slot, fill), working_dtype(lines.dtype()));
   return read(lines, index_of(slot, first_, stride_), slot, fill);
 }
 
@@ -196,24 +209,37 @@ LineFrame::LineFrame(Builder& k, const LineSchedule& schedule, const Target& tar
       outer_stride_(k.scalar(schedule.index)),
       stride_(k.scalar(schedule.index)),
       vectors_(k, schedule.index),
-      parts_(k, schedule.index) {}
+      parts_(k, schedule.index),
+      view_{.offset = offset_} {
+  for (std::size_t axis = 0; axis < schedule.view_rank; ++axis) {
+    if (axis > 0) view_.sizes.emplace_back(k, schedule.index);
+    view_.strides.push_back(k.scalar(schedule.index));
+  }
+}
 
 void LineFrame::launch(const Kernel& kernel, const LinePlan& plan, const ArrayData& lines, List<Buffer> buffers,
                        List<Scalar> scalars) {
-  // A processor's workgroup takes enough parts to be worth handing out.
-  constexpr std::int64_t task_elements = 16384;
   const LineSchedule& schedule = plan.schedule;
+  const Target& target = lines.gpu.target();
   const std::int64_t teams = plan.teams(lines), at_once = schedule.threads / schedule.team;
-  const std::int64_t part_elements = plan.part_length * (schedule.columns ? schedule.width : 1);
   const std::int64_t turns = ceil_div(teams, at_once);
-  const std::int64_t per_block = at_once * std::max(ceil_div(turns, blocks_for(lines.gpu.target(), turns)),
-                                                    schedule.threads == 1 ? task_elements / part_elements : 1);
+  // A workgroup takes enough turns to be worth starting, as long as that leaves a GPU plenty of workgroups.
+  const bool is_task = schedule.threads == 1;
+  const std::int64_t worthwhile_elements = is_task ? 16384 : 4096, plenty = is_task ? 1 : 4096;
+  const std::int64_t part_length = is_task ? plan.part_length : std::min(plan.part_length, lines.size(1));
+  const std::int64_t turn_elements = at_once * part_length * (schedule.columns ? schedule.width : 1);
+  const std::int64_t per_block = at_once * std::max(ceil_div(turns, blocks_for(target, turns)),
+                                                    std::min(worthwhile_elements / turn_elements, turns / plenty));
 
   boost::container::small_vector<Scalar, 20> all(scalars.begin(), scalars.end());
   all.insert(all.end(), {teams, per_block, lines.size(1), lines.size(2), plan.part_length, lines.offset,
                          lines.stride(0), lines.stride(1)});
   Divisor::append_arguments(all, schedule.index, ceil_div(lines.size(2), schedule.width));
   Divisor::append_arguments(all, schedule.index, plan.parts);
+  for (std::size_t axis = 0; axis < schedule.view_rank; ++axis) {
+    if (axis > 0) Divisor::append_arguments(all, schedule.index, plan.view[axis]);
+    all.emplace_back(plan.view_strides[axis]);
+  }
   lines.gpu.run(kernel, ceil_div(teams, per_block), schedule.threads, buffers, std::span(all.data(), all.size()));
 }
 
@@ -225,7 +251,7 @@ Part LineFrame::part_of(const Value& team) {
   const Value column = schedule_.columns ? (team - band * vectors_.size()) * schedule_.width : zero;
   const Value outer = schedule_.single_step ? band : parts_.quotient(band);
 
-  Part part(k_, schedule_, team_);
+  Part part(k_, schedule_, team_, view_);
   part.exists_ = team < teams_;
   part.outer_ = outer;
   part.column_ = column;

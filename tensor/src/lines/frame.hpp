@@ -50,6 +50,13 @@ struct StridedLines {
   bool has_columns = false;
 };
 
+/// The view that a schedule gathers from. It has the sizes of all axes but the first.
+struct GatheredView {
+  Value offset;
+  std::vector<Divisor> sizes = {};
+  std::vector<Value> strides = {};
+};
+
 /// A team's part of a row, or of a vector of columns. Loads give working dtypes, and stores convert from them.
 class Part {
  public:
@@ -90,7 +97,8 @@ class Part {
 
  private:
   friend class LineFrame;
-  Part(Builder& k, const LineSchedule& schedule, Team& team) : k_(k), schedule_(schedule), team_(team) {}
+  Part(Builder& k, const LineSchedule& schedule, Team& team, const GatheredView& view)
+      : k_(k), schedule_(schedule), team_(team), view_(view) {}
 
   /// The order still follows from the schedule and the part's length.
   void for_each_step_in_any_order(const std::function<void(const Step&)>& body) const;
@@ -98,12 +106,14 @@ class Part {
   [[nodiscard]] Value index_of(const Slot& slot, const Value& first, const Value& stride) const;
   [[nodiscard]] Value read_stored(const Memory& memory, const Value& index, const Slot& slot, Scalar fill) const;
   [[nodiscard]] Value read(const Memory& memory, const Value& index, const Slot& slot, Scalar fill) const;
+  [[nodiscard]] Value gather(const Memory& memory, const Slot& slot, Scalar fill) const;
   [[nodiscard]] Value with_columns(const Value& condition) const;
   [[nodiscard]] Alignment alignment() const;
 
   Builder& k_;
   const LineSchedule& schedule_;
   Team& team_;
+  const GatheredView& view_;
   Value exists_, outer_, column_, start_, count_, longest_;
   Value first_, stride_, dense_first_, inner_, line_place_, part_place_;
   /// Which columns of a vector exist, where some may not.
@@ -135,6 +145,7 @@ class LineFrame {
   // The scalars, in order.
   Value teams_, teams_per_block_, length_, inner_, part_length_, offset_, outer_stride_, stride_;
   Divisor vectors_, parts_;
+  GatheredView view_;
 };
 
 }  // namespace giz::tensor

@@ -174,14 +174,6 @@ Program FusedLinesKernel::build(const Target& target) const {
   return k.finish();
 }
 
-/// A dense array that is never read, for what takes its sizes from one.
-ArrayData outline_of(const Gpu& gpu, DType dtype, const Shape& lines) {
-  ArrayData outline = {.gpu = gpu, .dtype = dtype, .shape = lines, .strides = dense_strides(lines)};
-  for (std::size_t axis = 0; axis < lines.size(); ++axis)
-    if (lines[axis] == 1) outline.strides[axis] = 0;
-  return outline;
-}
-
 /// An input in the whole shape, with its steps along a line and from column to column.
 struct LineInput {
   ArrayData array;

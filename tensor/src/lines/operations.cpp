@@ -36,7 +36,8 @@ class Along {
   [[nodiscard]] std::string_view operation() const { return operation_; }
   [[nodiscard]] std::int64_t length() const { return axis_ ? x_->shape[*axis_] : x_->shape.elements(); }
   [[nodiscard]] bool has_elements() const { return x_->span() != 0; }
-  [[nodiscard]] ArrayData lines() const { return as_lines(operation_, *x_, axis_); }
+  [[nodiscard]] tensor::AxisRun run() const { return {axis_.value_or(0), axis_ ? *axis_ + 1 : x_->shape.size()}; }
+  [[nodiscard]] ArrayData lines() const { return as_lines(operation_, *x_, run()); }
   [[nodiscard]] Array new_result(DType dtype, const Shape& shape) const {
     return new_array(operation_, x_->gpu, dtype, shape);
   }
@@ -117,7 +118,7 @@ Array locate(const Along& along, bool keep, Fold fold) {
   along.expect_some_length();
   along.expect_i32_indices();
   Array result = along.new_result(DType::i32, along.reduced_shape(keep));
-  if (along.has_elements()) tensor::locate_extremes(along.operation(), fold, along.lines(), data_of(result));
+  if (along.has_elements()) tensor::locate_extremes(along.operation(), fold, *along.x(), along.run(), data_of(result));
   return result;
 }
 
@@ -172,7 +173,8 @@ tensor::Sorted sort_last_axis(const Along& along, const tensor::Sorting& sorting
   if (!along.has_elements() || sorting.keep == 0)
     return {along.new_result(along.x()->dtype, shape), along.new_result(DType::i32, shape)};
   const tensor::Sorted sorted = tensor::sort_rows(along.operation(), sorting, along.lines());
-  return {sorted.values.reshape(shape), sorted.indices.has_value() ? sorted.indices.reshape(shape) : Array()};
+  const auto reshaped = [&](const Array& rows) { return rows.has_value() ? rows.reshape(shape) : rows; };
+  return {reshaped(sorted.values), reshaped(sorted.indices)};
 }
 
 /// The sorted values, or their indices. Only rows are sorted, so another axis changes places with the last.
@@ -184,9 +186,10 @@ Array sort_axis(std::string_view operation, const Array& array, Integer axis, So
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[along.x().axis(axis.value())], order.back());
   const Array rows = array.transpose(order);
-  const tensor::Sorted sorted = sort_last_axis(
-      {operation, rows, -1},
-      {.keep = along.length(), .descending = direction == SortOrder::descending, .with_indices = gives_indices});
+  const tensor::Sorted sorted = sort_last_axis({operation, rows, -1}, {.keep = along.length(),
+                                                                       .descending = direction == SortOrder::descending,
+                                                                       .with_indices = gives_indices,
+                                                                       .with_values = !gives_indices});
   return (gives_indices ? sorted.indices : sorted.values).transpose(order).contiguous();
 }
 

@@ -9,10 +9,9 @@
 
 namespace giz::tensor {
 
-/// `array`, which has elements, as [outer, length, inner]: the lines run along the middle axis. No `axis` makes one
-/// line of everything. It is a view where the strides allow that and leave the innermost elements adjacent, and else a
-/// copy.
-[[nodiscard]] ArrayData as_lines(std::string_view operation, const ArrayData& array, std::optional<std::size_t> axis);
+/// `array`, which has elements, as [outer, length, inner]: the lines run along the middle axis. It is a view where the
+/// strides allow that and leave the innermost elements adjacent, and else a copy.
+[[nodiscard]] ArrayData as_lines(std::string_view operation, const ArrayData& array, std::size_t axis);
 
 /// Neighbouring axes, from `first` up to `last`, that make one line.
 struct AxisRun {
@@ -26,27 +25,38 @@ struct AxisRun {
 /// The run of `axes` with the most elements. It passes over axes of size 1.
 [[nodiscard]] AxisRun longest_run(const Shape& shape, AxisSet axes);
 [[nodiscard]] ArrayData as_lines(std::string_view operation, const ArrayData& array, AxisRun run);
+/// Nothing where that would be a copy.
+[[nodiscard]] std::optional<ArrayData> lines_in_place(const ArrayData& array, AxisRun run);
+/// Dense lines that are never read, for what takes its sizes from some.
+[[nodiscard]] ArrayData outline_of(const Gpu& gpu, DType dtype, const Shape& lines);
 
 /// What a kernel's code knows of the plan.
 ///
 /// A team of threads takes one part of a line, a step at a time. In a step each thread has `depth` vectors in hand. A
-/// vector is `width` elements of a row, or one element from each of `width` columns. A row's vectors are dealt out in
-/// turn, but of columns each thread takes adjacent ones.
+/// vector is `width` elements of a row, or one element from each of `width` columns. Vectors that follow each other in
+/// memory are dealt out in turn; of broader columns each thread takes adjacent ones.
 struct LineSchedule {
   /// Whether `inner` is above 1.
   bool columns = false;
+  /// There are so few columns that a line's vectors lie close together.
+  bool narrow = false;
   int threads = 1, team = 1, width = 1, depth = 1;
   /// One step covers a line, which can then stay in registers.
   bool single_step = false;
   /// A long row is read from two places at once.
   bool two_streams = false;
-  // These three change how memory is reached, and no result.
+  // The rest change how memory is reached, and no result.
   Lookahead ahead;
   /// Each vector is aligned, and lies all inside or all outside the array.
   bool whole_vectors = false;
+  /// The axes of a view from which the elements are gathered, if they are.
+  std::size_t view_rank = 0;
+  /// That view is transposed, so neighbouring threads share a team where they otherwise would not, and the reverse.
+  bool transposed = false;
   DType index = DType::i32;
 
   auto operator<=>(const LineSchedule&) const = default;
+  [[nodiscard]] bool deals_in_turn() const { return !columns || narrow; }
   /// The elements of a line in one vector, and in one step.
   [[nodiscard]] int advance() const { return columns ? 1 : width; }
   [[nodiscard]] int step() const { return team * depth * advance(); }
@@ -65,6 +75,9 @@ struct LinePlan {
   LineSchedule schedule;
   /// Lines are cut into parts where they are too few to fill a device, or too long for one chain of additions.
   std::int64_t part_length = 0, parts = 1;
+  /// The sizes and strides of the view that is gathered from.
+  Shape view;
+  Strides view_strides = {};
 };
 
 }  // namespace giz::tensor

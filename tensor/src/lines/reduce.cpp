@@ -3,6 +3,7 @@
 #include "tensor/src/array/shapes.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/lines/run.hpp"
+#include "tensor/src/lines/views.hpp"
 #include "tile/src/support/vectors.hpp"
 
 namespace giz::tensor {
@@ -140,6 +141,27 @@ void run_reduction(const Reduction& reduction, const LinePlan& plan, const Array
     LineFrame::launch(kernel, plan, lines, {result.buffer, lines.buffer}, {reduction.divisor});
 }
 
+void reduce_as_planned(std::string_view operation, const Reduction& reduction, const LinePlan& plan,
+                       const ArrayData& lines, const ArrayData& result) {
+  if (plan.parts == 1) return run_reduction(reduction, plan, lines, result);
+  const ArrayData parts = reduce_parts(operation, {reduction.fold, reduction.summand, reduction.centres}, plan, lines);
+  reduce_lines(operation, {.fold = reduction.fold, .divisor = reduction.divisor}, parts, result);
+}
+
+/// With `indices`, the lines are the best elements of earlier parts.
+void locate_as_planned(std::string_view operation, Fold fold, const LinePlan& plan, const ArrayData& lines,
+                       const ArrayData* indices, const ArrayData& result) {
+  const bool is_last = plan.parts == 1;
+  const ArrayData places = is_last ? result : new_parts(operation, DType::i32, plan, lines);
+  const ArrayData values = is_last ? ArrayData() : new_parts(operation, working_dtype(lines.dtype), plan, lines);
+  std::vector<Buffer> buffers = {places.buffer, lines.buffer};
+  if (indices != nullptr) buffers.push_back(indices->buffer);
+  if (!is_last) buffers.push_back(values.buffer);
+  const LocateKernel spec = {fold, lines.dtype, indices != nullptr, !is_last, plan.schedule};
+  LineFrame::launch(find_kernel(lines.gpu, spec), plan, lines, buffers);
+  if (!is_last) locate_as_planned(operation, fold, LinePlan(values, LineWork::reduce), values, &places, result);
+}
+
 }  // namespace
 
 ArrayData reduce_parts(std::string_view operation, const Reduction& reduction, const LinePlan& plan,
@@ -151,42 +173,30 @@ ArrayData reduce_parts(std::string_view operation, const Reduction& reduction, c
 
 void reduce_lines(std::string_view operation, const Reduction& reduction, const ArrayData& lines,
                   const ArrayData& result) {
-  const LinePlan plan(lines, LineWork::reduce);
-  if (plan.parts == 1) {
-    run_reduction(reduction, plan, lines, result);
-    return;
-  }
-  const ArrayData parts = reduce_parts(operation, {reduction.fold, reduction.summand, reduction.centres}, plan, lines);
-  reduce_lines(operation, {.fold = reduction.fold, .divisor = reduction.divisor}, parts, result);
+  reduce_as_planned(operation, reduction, LinePlan(lines, LineWork::reduce), lines, result);
 }
 
 void reduce_axes(std::string_view operation, const Reduction& reduction, const ArrayData& array, AxisSet axes,
                  const ArrayData& result) {
   const AxisRun run = longest_run(array.shape, axes);
-  const ArrayData lines = as_lines(operation, array, run);
+  const auto reduce_run = [&](const Reduction& of_run, const ArrayData& numbers) {
+    reduce_view(operation, array, run, numbers,
+                [&](const ArrayData& lines, const LinePlan& plan, const ArrayData& into) {
+                  reduce_as_planned(operation, of_run, plan, lines, into);
+                });
+  };
   const Shape rest = reduced_shape(array.shape, run.axes(), true);
-  if (rest == reduced_shape(array.shape, axes, true)) return reduce_lines(operation, reduction, lines, result);
+  if (rest == reduced_shape(array.shape, axes, true)) return reduce_run(reduction, result);
   const Array partial = new_array(operation, array.gpu, partial_dtype(reduction.fold, array.dtype), rest);
-  reduce_lines(operation, {.fold = reduction.fold}, lines, data_of(partial));
+  reduce_run({.fold = reduction.fold}, data_of(partial));
   reduce_axes(operation, reduction, data_of(partial), axes, result);
 }
 
-void locate_extremes(std::string_view operation, Fold fold, const ArrayData& lines, const ArrayData& result) {
-  ArrayData candidates = lines;
-  std::optional<ArrayData> indices;
-  for (bool is_last = false; !is_last;) {
-    const LinePlan plan(candidates, LineWork::reduce);
-    is_last = plan.parts == 1;
-    const ArrayData places = is_last ? result : new_parts(operation, DType::i32, plan, candidates);
-    const ArrayData values = is_last ? ArrayData() : new_parts(operation, working_dtype(lines.dtype), plan, candidates);
-    std::vector<Buffer> buffers = {places.buffer, candidates.buffer};
-    if (indices) buffers.push_back(indices->buffer);
-    if (!is_last) buffers.push_back(values.buffer);
-    const LocateKernel spec = {fold, candidates.dtype, indices.has_value(), !is_last, plan.schedule};
-    LineFrame::launch(find_kernel(lines.gpu, spec), plan, candidates, buffers);
-    candidates = values;
-    indices = places;
-  }
+void locate_extremes(std::string_view operation, Fold fold, const ArrayData& array, AxisRun run,
+                     const ArrayData& result) {
+  reduce_view(operation, array, run, result, [&](const ArrayData& lines, const LinePlan& plan, const ArrayData& into) {
+    locate_as_planned(operation, fold, plan, lines, nullptr, into);
+  });
 }
 
 }  // namespace giz::tensor

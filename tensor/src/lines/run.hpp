@@ -33,7 +33,8 @@ void reduce_axes(std::string_view operation, const Reduction& reduction, const A
 [[nodiscard]] ArrayData reduce_parts(std::string_view operation, const Reduction& reduction, const LinePlan& plan,
                                      const ArrayData& lines);
 /// Where each line has its first NaN, or else its first largest or smallest element.
-void locate_extremes(std::string_view operation, Fold fold, const ArrayData& lines, const ArrayData& result);
+void locate_extremes(std::string_view operation, Fold fold, const ArrayData& array, AxisRun run,
+                     const ArrayData& result);
 
 /// Running sums or products. The lines of a product have their sum_dtype.
 void scan_lines(std::string_view operation, Fold fold, const ArrayData& lines, const ArrayData& result);

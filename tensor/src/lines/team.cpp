@@ -19,14 +19,15 @@ Team::Values mapped(const Team::Values& values, F change) {
 }  // namespace
 
 Team::Team(Builder& k, const LineSchedule& schedule, const Target& target) : k_(k), schedule_(schedule) {
-  // Neighbouring threads read neighbouring memory: they share a row, or take different columns.
+  // Neighbouring threads read neighbouring memory: they share a line, or take different ones.
   const int teams = schedule.threads / schedule.team;
-  const int adjacent = schedule.columns ? teams : schedule.team;
+  const bool interleaves = schedule.deals_in_turn() == schedule.transposed;
+  const int adjacent = interleaves ? teams : schedule.team;
   const Value low = k.thread() & (adjacent - 1), high = k.thread() >> log2_of(adjacent);
-  member_ = schedule.team == 1 ? k.constant(DType::i32, 0) : schedule.columns ? high : low;
-  number_ = teams == 1 ? k.constant(DType::i32, 0) : schedule.columns ? low : high;
+  member_ = schedule.team == 1 ? k.constant(DType::i32, 0) : interleaves ? high : low;
+  number_ = teams == 1 ? k.constant(DType::i32, 0) : interleaves ? low : high;
 
-  const int nearest = schedule.columns ? teams : 1, end = nearest * schedule.team;
+  const int nearest = interleaves ? teams : 1, end = nearest * schedule.team;
   for (int distance = nearest; distance < end; distance *= meetings_.back().count) {
     const bool by_shuffle = distance < target.subgroup_size;
     meetings_.push_back({distance, by_shuffle ? 2 : std::min(8, end / distance), by_shuffle});

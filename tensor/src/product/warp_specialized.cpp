@@ -115,6 +115,8 @@ std::vector<Tiling> for_dense_weights(const KernelSpec& spec) {
   }
   // Gathering takes no clusters, and for narrow tiles it needs a second producer.
   if (spec.left.gathered) tilings.insert(tilings.end(), {plain(128, 160), twice_resident(plain(128, 64))});
+  if (spec.window_rank != 0)
+    tilings.insert(tilings.end(), {sharing(right, plain(128, 160)), sharing(right, plain(128, 128))});
   if (matrices > 1) return tilings;
   for (const int rows : {16, 32}) tilings.push_back({rows, 32, 256, rows, 8});
   tilings.insert(tilings.end(),
@@ -159,7 +161,8 @@ bool threads_can_load(const KernelSpec& spec, const Tiling& tiling, Side side) {
   const int sums = tiling.part_rows * tiling.part_columns * (spec.keeps_totals() ? 2 : 1);
   const bool has_registers = spec.is_aligned() ? sums <= 2 * most_sums : sums <= most_sums && spec.format.bits == 0;
   return in_registers(Side::left) + in_registers(Side::right) <= most_bytes &&
-         (tiling.swapped || tiling.part_rows >= unit_rows) && tiling.cluster == 1 && tiling.consumers() <= 2 &&
+         (tiling.swapped || tiling.part_rows >= unit_rows) &&
+         (tiling.cluster == 1 || (spec.window_rank != 0 && tiling.sharers(side) == 1)) && tiling.consumers() <= 2 &&
          has_registers && tiling.stages >= least_stages && is_power_of_two(tiling.extent(side)) &&
          bytes(side) <= most_bytes;
 }

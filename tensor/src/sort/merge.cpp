@@ -33,10 +33,11 @@ Value key_of(const Value& value, const Value& flip) {
   if (value.dtype() == DType::u32) return bitcast(value, DType::i32) ^ INT32_MIN ^ flip;
   if (value.dtype() == DType::u64) return bitcast(value, DType::i64) ^ INT64_MIN ^ flip;
   if (!is_float(value.dtype())) return cast(value, flip.dtype()) ^ flip;
-  const DType real = working_dtype(value.dtype());
-  const std::uint64_t infinity = Scalar(std::numeric_limits<double>::infinity()).bits(real);
-  const std::int64_t highest = real == DType::f64 ? INT64_MAX : INT32_MAX;
-  const Value bits = bitcast(cast(value, real), flip.dtype()), magnitude = bits & highest;
+  const bool is_half = size_of(value.dtype()) == 2;
+  const std::uint64_t infinity = Scalar(std::numeric_limits<double>::infinity()).bits(value.dtype());
+  const std::int64_t highest = INT64_MAX >> (64 - 8 * size_of(value.dtype()));
+  const Value bits = cast(bitcast(value, is_half ? DType::i16 : flip.dtype()), flip.dtype()),
+              magnitude = bits & highest;
   return select(magnitude > infinity, highest, select(bits < 0, -magnitude, magnitude)) ^ flip;
 }
 
@@ -53,7 +54,8 @@ struct SortSpec {
   }
 };
 
-/// A bitonic network over each 2^bits entries of a tile. Ties go by place, which makes it stable.
+/// A bitonic network over each 2^bits entries of a tile. Ties go by place, which makes it stable. With no
+/// `places`, each key ends in its own.
 void sort_tile(Builder& k, const SortSchedule& schedule, const Memory& keys, const Memory& places, const Value& bits) {
   k.loop(0, bits, 1, [&](const Value& level) {
     k.loop(0, level + 1, 1, [&](const Value& round) {
@@ -63,10 +65,11 @@ void sort_tile(Builder& k, const SortSchedule& schedule, const Memory& keys, con
       k.loop(k.thread(), schedule.tile / 2, schedule.threads, [&](const Value& pair) {
         const Value low = pair + (pair & -distance), high = low ^ partner_bits;
         const Value low_key = keys.load(low), high_key = keys.load(high);
-        const Value low_place = places.load(low), high_place = places.load(high);
-        const Value swaps = high_key < low_key || (high_key == low_key && high_place < low_place);
         keys.store(low, min(low_key, high_key));
         keys.store(high, max(low_key, high_key));
+        if (!places) return;
+        const Value low_place = places.load(low), high_place = places.load(high);
+        const Value swaps = high_key < low_key || (high_key == low_key && high_place < low_place);
         places.store(low, select(swaps, high_place, low_place));
         places.store(high, select(swaps, low_place, high_place));
       });
@@ -88,7 +91,9 @@ struct RunsKernel : SortSpec {
     const Value bits = k.scalar(DType::i32), length = k.scalar(index), offset = k.scalar(index);
     const Value stride = k.scalar(index), kept = k.scalar(index), pitch = k.scalar(index);
     const Divisor runs_per_row(k, index);
-    const Memory keys = k.shared(key_dtype(dtype), schedule.tile), places = k.shared(DType::i32, schedule.tile);
+    const bool is_short = size_of(dtype) <= 2;
+    const Memory keys = k.shared(key_dtype(dtype), schedule.tile);
+    const Memory places = is_short ? Memory() : k.shared(DType::i32, schedule.tile);
     const Value last_key = k.constant(key_dtype(dtype), neutral_of(Fold::min, key_dtype(dtype)));
 
     struct Entry {
@@ -109,13 +114,14 @@ struct RunsKernel : SortSpec {
     for_each_tile(k, tiles, [&](const Value& tile) {
       for_each_entry(tile, [&](const Entry& entry) {
         const Value value = rows.load(entry.source + entry.place, entry.exists, 0);
-        keys.store(entry.at, select(entry.exists, key_of(value, flip), last_key));
-        places.store(entry.at, cast(entry.place, DType::i32));
+        const Value key = key_of(value, flip), place = cast(entry.place, DType::i32);
+        keys.store(entry.at, select(entry.exists, is_short ? key * schedule.tile + place : key, last_key));
+        if (places) places.store(entry.at, place);
       });
       sort_tile(k, schedule, keys, places, bits);
       for_each_entry(tile, [&](const Entry& entry) {
         k.when(entry.exists && entry.place < kept, [&] {
-          const Value from = cast(places.load(entry.at), index);
+          const Value from = cast(places ? places.load(entry.at) : keys.load(entry.at) & (schedule.tile - 1), index);
           const Value to = entry.row * pitch + entry.run * kept + entry.place;
           values.store(to, rows.load(entry.source + from));
           if (indices) indices.store(to, cast(entry.start + from, DType::i32));

@@ -8,8 +8,8 @@
 namespace giz::tensor {
 
 [[nodiscard]] DType key_dtype(DType dtype);
-/// A signed integer in the order of `value`, with the bits of `flip` inverted: -1 reverses the order. Both zeros are
-/// equal, as are all NaNs.
+/// A signed integer in the order of `value` and with no more bits than it, and those of `flip` inverted: -1 reverses
+/// the order. Both zeros are equal, as are all NaNs.
 [[nodiscard]] Value key_of(const Value& value, const Value& flip);
 
 [[nodiscard]] Sorted merge_sort(std::string_view operation, const Sorting& sorting, const ArrayData& lines);

@@ -54,6 +54,7 @@ class RadixWriter {
         indices_(spec.step == RadixStep::move_with_indices ? k_.input(DType::i32) : Memory()),
         flip_(k_.scalar(key_dtype(spec.dtype))),
         shift_(k_.scalar(key_dtype(spec.dtype))),
+        keeps_values_(k_.scalar(DType::i32) != 0),
         tiles_(k_.scalar(spec.index)),
         length_(k_.scalar(spec.index)),
         offset_(k_.scalar(spec.index)),
@@ -175,7 +176,7 @@ class RadixWriter {
   /// The tile is first put in order in workgroup memory, so that neighbouring threads write neighbouring places.
   void move_together(const Tile& tile) {
     struct Held {
-      Value at, value, digit = {}, rank = {};
+      Value at, value, index, digit = {}, rank = {};
     };
     const int lanes = target_.subgroup_size, subgroups = threads_ / lanes, turns = tile_size_ / threads_;
     const Memory met = k_.shared(DType::i32, subgroups * radix), values = k_.shared(spec_.dtype, tile_size_);
@@ -185,7 +186,8 @@ class RadixWriter {
     std::vector<Held> held;
     for (int turn = 0; turn < turns; ++turn) {
       const Value at = (k_.subgroup() * turns + turn) * lanes + k_.lane();
-      held.push_back({at, values_.load(tile.first + wide(at), at < tile.size, 0)});
+      held.push_back({at, values_.load(tile.first + wide(at), at < tile.size, 0),
+                      indices ? index_at(tile, at, at < tile.size) : Value()});
     }
     for (int subgroup = 0; subgroup < subgroups; ++subgroup) met.store(subgroup * radix + thread, 0);
     k_.barrier();
@@ -211,13 +213,13 @@ class RadixWriter {
     for (const Held& each : held) {
       const Value place = met.load(k_.subgroup() * radix + each.digit) + each.rank;
       values.store(place, each.value);
-      if (indices) indices.store(place, index_at(tile, each.at, each.at < tile.size));
+      if (indices) indices.store(place, each.index);
     }
     k_.barrier();
     for (int turn = 0; turn < turns; ++turn) {
       const Value at = thread + turn * threads_, value = values.load(at);
       const Value place = tile.row_first + wide(cursors_.load(digit_of(value)) + at);
-      moved_.store_vector(place, value, at < tile.size);
+      moved_.store_vector(place, value, at < tile.size && keeps_values_);
       if (indices) moved_indices_.store_vector(place, indices.load(at), at < tile.size);
     }
   }
@@ -228,7 +230,7 @@ class RadixWriter {
   Builder k_;
   // The parameters, in order.
   Memory values_, counts_, moved_, moved_indices_, indices_;
-  Value flip_, shift_, tiles_, length_, offset_, stride_;
+  Value flip_, shift_, keeps_values_, tiles_, length_, offset_, stride_;
   Divisor tiles_per_row_;
   /// A number for each digit.
   Memory cursors_;
@@ -241,7 +243,9 @@ Program RadixKernel::build(const Target& target) const { return RadixWriter(*thi
 bool suits_radix_sort(const Sorting& sorting, const ArrayData& lines) {
   const Target& target = lines.gpu.target();
   // A merge sort has a pass for each doubling, and fewer elements in each if few are kept.
-  const bool gains = is_processor(target) ? sorting.keep > radix : sorting.keep >= 16384;
+  // On a GPU it starts more kernels, which many rows pay for.
+  const bool is_large = lines.shape.elements() >= size_of(lines.dtype) << 18;
+  const bool gains = is_processor(target) ? sorting.keep > radix : sorting.keep >= (is_large ? 1025 : 16384);
   return gains && lines.size(1) <= INT32_MAX && radix_tile(target, lines.dtype) != 0;
 }
 
@@ -255,16 +259,21 @@ Sorted radix_sort(std::string_view operation, const Sorting& sorting, const Arra
       as_lines(operation, data_of(new_array(operation, gpu, DType::i32, {rows, radix * tiles})), 1);
   const Array sums = new_array(operation, gpu, DType::i32, counts.shape);
 
-  // The key of a 16-bit float is that of an f32, whose lowest bytes are then 0. The highest byte holds any sign.
-  const std::int64_t first_byte = dtype == DType::bf16 ? 2 : dtype == DType::f16 ? 1 : 0;
-  const std::int64_t bytes = first_byte > 0 ? 4 : size_of(dtype);
-  const std::int64_t sign = bytes >= 4 || is_signed_integer(dtype) ? INT64_MIN >> (64 - 8 * bytes) : 0;
+  // The highest byte holds any sign.
+  const std::int64_t bytes = size_of(dtype);
+  const std::int64_t sign =
+      bytes >= 4 || is_float(dtype) || is_signed_integer(dtype) ? INT64_MIN >> (64 - 8 * bytes) : 0;
 
   ArrayData source = lines;
   Sorted sorted;
-  for (std::int64_t byte = first_byte; byte < bytes; ++byte) {
-    std::vector<Scalar> scalars = {
-        sorting.descending ? ~sign : sign, 8 * byte, rows * tiles, length, source.offset, source.stride(0)};
+  for (std::int64_t byte = 0; byte < bytes; ++byte) {
+    std::vector<Scalar> scalars = {sorting.descending ? ~sign : sign,
+                                   8 * byte,
+                                   sorting.with_values || byte + 1 < bytes ? 1 : 0,
+                                   rows * tiles,
+                                   length,
+                                   source.offset,
+                                   source.stride(0)};
     Divisor::append_arguments(scalars, index, tiles);
     const auto launch = [&](RadixStep step, List<Buffer> buffers) {
       gpu.run(find_kernel(gpu, RadixKernel{step, dtype, index}), blocks_for(gpu.target(), rows * tiles),
@@ -279,7 +288,7 @@ Sorted radix_sort(std::string_view operation, const Sorting& sorting, const Arra
     for (const Array* indices : {&next.indices, &sorted.indices})
       if (indices->has_value()) buffers.push_back(data_of(*indices).buffer);
     launch(!sorting.with_indices ? RadixStep::move
-           : byte == first_byte  ? RadixStep::move_and_number
+           : byte == 0           ? RadixStep::move_and_number
                                  : RadixStep::move_with_indices,
            buffers);
     sorted = next;
@@ -288,7 +297,7 @@ Sorted radix_sort(std::string_view operation, const Sorting& sorting, const Arra
   const auto kept = [&](const Array& all) {
     return all.has_value() ? all.slice({}, {rows, sorting.keep}).contiguous() : all;
   };
-  return {kept(sorted.values), kept(sorted.indices)};
+  return {sorting.with_values ? kept(sorted.values) : Array(), kept(sorted.indices)};
 }
 
 }  // namespace giz::tensor

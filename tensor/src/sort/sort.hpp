@@ -10,6 +10,8 @@ struct Sorting {
   std::int64_t keep = 0;
   bool descending = false;
   bool with_indices = false;
+  /// If not, the result may lack them.
+  bool with_values = true;
 };
 
 /// Dense, of the shape [rows, keep].
