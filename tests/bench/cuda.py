@@ -145,8 +145,8 @@ class AttentionSweeps(ScriptTest):
         self.assertIn("| Paged decoding, of a copy's bandwidth | 5 | 0.50 | 0.50 | 0.50 |", report)
 
     def test_the_manual_has_the_published_figures(self):
-        report = self.script("attention_report", PYTHONPATH=SOURCE).stdout
-        self.assertIn(report, (SOURCE / "docs/performance.md").read_text())
+        for script in ("attention_report", "llama_report", "operation_report"):
+            self.assertIn(self.script(script, PYTHONPATH=SOURCE).stdout, (SOURCE / "docs/performance.md").read_text())
 
 
 class OperationSweeps(ScriptTest):

@@ -41,17 +41,19 @@ int row_team(const LineSchedule& schedule, const ArrayData& lines, LineWork work
   const std::int64_t length = lines.size(1), needed = ceil_div(length, schedule.advance() * schedule.depth);
   const int large_team =
       std::min(work == LineWork::normalize ? 512 : 256, static_cast<int>(std::bit_floor<unsigned>(target.max_threads)));
-  // A line is best read in one step. Failing that, only a normalization gains more from a large team than its barriers
-  // cost.
-  const bool is_large = work == LineWork::normalize ||
-                        (work == LineWork::reduce && !schedule.columns && length >= 1024 && needed <= large_team);
+  const std::int64_t teams = teams_to_plan_for(schedule, lines);
+  // A large team reads a line in one step, but has barriers. Reducing many lines of small elements leaves no time for
+  // those.
+  const bool has_time = size_of(lines.dtype) >= 4 || teams * small_team < enough_threads;
+  const bool is_large = work == LineWork::normalize || (work == LineWork::reduce && !schedule.columns &&
+                                                        length >= 1024 && needed <= large_team && has_time);
   const int largest = is_large ? large_team : std::max(small_team, target.subgroup_size);
-  // Each size is a kernel, so only a large array gets pairs, and only lengths that can run at full speed every later
-  // power of two.
-  if (needed == 2 && teams_to_plan_for(schedule, lines) >= 2 * enough_threads) return 2;
+  // Each size is a kernel, so only large arrays, and lengths that can run at full speed, get every power of two.
+  const bool is_fine =
+      teams_to_plan_for(schedule, lines) * needed >= 4 * enough_threads && (schedule.columns || needed == 2);
   const bool is_ragged = length % schedule.advance() != 0;
   int team = 1;
-  while (team < needed && team < largest) team *= is_ragged || team < small_team / 2 ? 4 : 2;
+  while (team < needed && team < largest) team *= !is_fine && (is_ragged || team < small_team / 2) ? 4 : 2;
   return std::min(team, largest);
 }
 
@@ -95,7 +97,9 @@ void size_vectors(LineSchedule& schedule, const ArrayData& lines, LineWork work)
                                                                   schedule.narrow && inner == 2 ? 2 * depth : depth);
   if (schedule.columns || work == LineWork::scan || length <= widest || length % widest == 0) return;
   // Ragged rows get vectors that divide them, so that neighbouring threads still read neighbouring memory.
+  // On long ones the further masks cost more than that saves.
   constexpr int wanted_team = 16;
+  if (length % 2 != 0 ? length > 512 : length > 8192 && work == LineWork::reduce) return;
   schedule.width = static_cast<int>(length & -length);
   schedule.depth =
       std::max(depth, fitted(ceil_div(length, schedule.width * wanted_team), depth * widest / schedule.width));
