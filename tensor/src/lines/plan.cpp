@@ -42,15 +42,13 @@ int row_team(const LineSchedule& schedule, const ArrayData& lines, LineWork work
   const int large_team =
       std::min(work == LineWork::normalize ? 512 : 256, static_cast<int>(std::bit_floor<unsigned>(target.max_threads)));
   const std::int64_t teams = teams_to_plan_for(schedule, lines);
-  // A large team reads a line in one step, but has barriers. Reducing many lines of small elements leaves no time for
-  // those.
+  // A large team reads a line in one step, but has barriers. Many lines of small elements leave no time for those.
   const bool has_time = size_of(lines.dtype) >= 4 || teams * small_team < enough_threads;
   const bool is_large = work == LineWork::normalize || (work == LineWork::reduce && !schedule.columns &&
                                                         length >= 1024 && needed <= large_team && has_time);
   const int largest = is_large ? large_team : std::max(small_team, target.subgroup_size);
   // Each size is a kernel, so only large arrays, and lengths that can run at full speed, get every power of two.
-  const bool is_fine =
-      teams_to_plan_for(schedule, lines) * needed >= 4 * enough_threads && (schedule.columns || needed == 2);
+  const bool is_fine = teams * needed >= 4 * enough_threads && (schedule.columns || needed == 2);
   const bool is_ragged = length % schedule.advance() != 0;
   int team = 1;
   while (team < needed && team < largest) team *= !is_fine && (is_ragged || team < small_team / 2) ? 4 : 2;
