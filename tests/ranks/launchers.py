@@ -73,6 +73,9 @@ class Mpi(Launching):
             with self.subTest(launcher=launcher.name, library=library):
                 self.passes_under(launcher, ranks, library=library)
 
+    def test_more_ranks_than_send_to_each_other_directly(self):
+        self.passes_under(MPICH, 9, command=(PROGRAM, "--gtest_filter=*Parts*:*Ring:*AreTold*"))
+
     def test_a_device_that_the_host_cannot_reach_and_a_library_on_the_loaders_path(self):
         self.passes_under(MPICH, 2, GIZLANG_DEVICE="check", GIZLANG_TUNE="off", GIZLANG_MPI_LIBRARY="",
                           LD_LIBRARY_PATH=MPICH / "lib")

@@ -30,10 +30,12 @@ CallNote::CallNote(const GroupCall& call)
       root(call.kind == CollectiveKind::broadcast ? call.peer : 0),
       reduction(static_cast<std::uint16_t>(call.reduction)),
       dtype(static_cast<std::uint16_t>(call.dtype)),
-      is_barrier(call.is_barrier ? 1 : 0),
-      axes(static_cast<std::uint16_t>(call.shape.size())) {
+      axes(static_cast<std::uint16_t>(call.shape.size())),
+      is_barrier(call.is_barrier ? 1 : 0) {
   std::ranges::copy(call.shape, shape);
 }
+
+const char* CallNote::name() const { return name_of_call(kind, is_barrier != 0); }
 
 std::uint64_t CallNote::signature() const {
   const auto as_sent = static_cast<std::uint64_t>(kind == CollectiveKind::receive ? CollectiveKind::send : kind);
@@ -46,12 +48,12 @@ std::uint64_t CallNote::signature() const {
 }
 
 bool CallNote::fits(const CallNote& other) const {
-  const bool is_pairwise = kind == CollectiveKind::send || kind == CollectiveKind::receive;
-  return signature() == other.signature() && (kind != other.kind) == is_pairwise;
+  return signature() == other.signature() && (kind != other.kind) == is_pairwise() &&
+         is_only_recorded == other.is_only_recorded;
 }
 
 std::string CallNote::describe() const {
-  std::string text = name_of_call(kind, is_barrier != 0);
+  std::string text = formatted("{}{}", is_only_recorded != 0 ? "`record` on " : "", name());
   if (is_barrier != 0) return text;
   constexpr const char* reductions[] = {"sum", "max", "min"};
   if (kind == CollectiveKind::all_reduce || kind == CollectiveKind::reduce_scatter)

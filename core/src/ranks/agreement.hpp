@@ -3,6 +3,7 @@
 
 #include <giz/plugin/collectives.hpp>
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -13,9 +14,6 @@ namespace giz::core {
 
 /// One call of a Group's, as the user made it.
 struct GroupCall {
-  [[nodiscard]] bool is_pairwise() const {
-    return kind == plugin::Collective::Kind::send || kind == plugin::Collective::Kind::receive;
-  }
   /// Such as "all_reduce".
   [[nodiscard]] const char* name() const;
 
@@ -33,6 +31,12 @@ struct CallNote {
 
   CallNote() = default;
   explicit CallNote(const GroupCall& call);
+  [[nodiscard]] bool is_pairwise() const {
+    return kind == plugin::Collective::Kind::send || kind == plugin::Collective::Kind::receive;
+  }
+  /// What follows them means nothing.
+  [[nodiscard]] std::size_t used_bytes() const { return offsetof(CallNote, shape) + axes * sizeof shape[0]; }
+  [[nodiscard]] const char* name() const;
   /// The same for calls that fit each other.
   [[nodiscard]] std::uint64_t signature() const;
   [[nodiscard]] bool fits(const CallNote& other) const;
@@ -43,7 +47,10 @@ struct CallNote {
   std::uint64_t history = 0;
   plugin::Collective::Kind kind = {};
   std::int32_t root = 0;
-  std::uint16_t reduction = 0, dtype = 0, is_barrier = 0, axes = 0;
+  std::uint16_t reduction = 0, dtype = 0, axes = 0;
+  std::uint8_t is_barrier = 0;
+  /// The call goes into a recording, and so no data comes with its note.
+  std::uint8_t is_only_recorded = 0;
   std::int64_t shape[most_axes] = {};
 };
 static_assert(sizeof(CallNote) == plugin::Communicator::note_bytes);

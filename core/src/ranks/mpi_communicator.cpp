@@ -1,124 +1,186 @@
 #include "core/src/ranks/mpi_communicator.hpp"
 
 #include <algorithm>
-#include <array>
-#include <vector>
+#include <cstring>
 
 #include "core/src/system/log.hpp"
 
 namespace giz::core {
 namespace {
 
-class MpiCommunicator final : public plugin::Communicator {
- public:
-  MpiCommunicator(MpiLibrary& mpi, Backend& backend, const Job& job, std::int64_t timeout)
-      : mpi_(mpi), backend_(backend), rank_(job.rank), size_(job.size), timeout_(timeout) {
-    for (MpiHandle* const own : {&data_, &notes_}) {
-      complete(mpi.duplicate, mpi.constants.world, own);
-      mpi.call(mpi.set_error_handler, *own, mpi.constants.errors_return);
-    }
-  }
+using plugin::Collective;
 
-  plugin::Status run(const plugin::Collective& collective) noexcept override {
-    return plugin::guarded([&] {
-      std::byte *to = mapped(collective.to), *from = mapped(collective.from);
-      const bool is_staged = to == nullptr && from == nullptr;
-      plugin::Device& device = backend_.device();
-      if (is_staged) {
-        staged_.resize(static_cast<std::size_t>(collective.from.bytes + collective.to.bytes));
-        to = staged_.data(), from = to + collective.to.bytes;
-        if (collective.from.bytes > 0) backend_.check(device.read(collective.from, from));
-      } else {
-        plugin::Fence* fence = nullptr;
-        backend_.check(device.signal(fence));
-        backend_.check(Owned<plugin::Fence>(fence)->wait());
-      }
-      exchange(collective, to, from);
-      if (is_staged && collective.to.bytes > 0) backend_.check(device.write(collective.to, to));
-      return plugin::Status();
-    });
-  }
-
-  plugin::Status swap_notes(std::int32_t peer, std::byte* notes) noexcept override {
-    return plugin::guarded([&] {
-      constexpr int bytes = note_bytes;
-      const MpiHandle byte = mpi_.constants.byte;
-      std::copy_n(notes + rank_ * note_bytes, bytes, own_note_.data());
-      if (peer == everybody) {
-        complete(mpi_.all_gather, own_note_.data(), bytes, byte, notes, bytes, byte, notes_);
-      } else {
-        MpiHandle sent = 0;
-        mpi_.call(mpi_.send, own_note_.data(), bytes, byte, peer, 0, notes_, &sent);
-        complete(mpi_.receive, notes + peer * note_bytes, bytes, byte, peer, 0, notes_);
-        mpi_.wait(sent, timeout_);
-      }
-      return plugin::Status();
-    });
-  }
-
-  plugin::Status poll() noexcept override { return {}; }
-  void abort() noexcept override {}
-
-  void destroy() noexcept override {
-    try {
-      int has_ended = 0;
-      mpi_.call(mpi_.finalized, &has_ended);
-      for (MpiHandle* const own : {&data_, &notes_})
-        if (has_ended == 0) mpi_.call(mpi_.free, own);
-      delete this;
-    } catch (const GpuError& error) {
-      // A request that never ended may still point to its memory.
-      log_debug("a communicator is left to the end of the process: {}", error.what());
-    }
-  }
-
- private:
-  /// Calls a function whose last parameter receives a request, and waits for that.
-  template <class Function, class... Arguments>
-  void complete(Function* function, Arguments... arguments) {
-    MpiHandle request = 0;
-    mpi_.call(function, arguments..., &request);
-    mpi_.wait(request, timeout_);
-  }
-
-  /// Null unless the host can reach it.
-  [[nodiscard]] std::byte* mapped(const plugin::Region& region) const {
-    plugin::Mapping* const mapping = backend_.extensions().mapping;
-    std::byte* const start = mapping != nullptr && region.bytes > 0 ? mapping->host_address(*region.buffer) : nullptr;
-    return start != nullptr ? start + region.offset : nullptr;
-  }
-
-  void exchange(const plugin::Collective& collective, std::byte* to, const std::byte* from) {
-    using enum plugin::Collective::Kind;
-    const int given = static_cast<int>(collective.from.bytes), taken = static_cast<int>(collective.to.bytes);
-    const int elements = static_cast<int>(taken / size_of(collective.dtype)), peer = collective.peer;
-    const MpiHandle byte = mpi_.constants.byte, type = mpi_.type_of(collective.dtype),
-                    operation = mpi_.operation_of(collective.reduction);
-    switch (collective.kind) {
-      case all_reduce: return complete(mpi_.all_reduce, from, to, elements, type, operation, data_);
-      case reduce_scatter: return complete(mpi_.reduce_scatter, from, to, elements, type, operation, data_);
-      case all_gather: return complete(mpi_.all_gather, from, given, byte, to, given, byte, data_);
-      case all_to_all: return complete(mpi_.all_to_all, from, given / size_, byte, to, given / size_, byte, data_);
-      case broadcast: std::copy_n(from, given, to); return complete(mpi_.broadcast, to, taken, byte, peer, data_);
-      case send: return complete(mpi_.send, from, given, byte, peer, 0, data_);
-      case receive: return complete(mpi_.receive, to, taken, byte, peer, 0, data_);
-    }
-  }
-
-  MpiLibrary& mpi_;
-  Backend& backend_;
-  int rank_, size_;
-  std::int64_t timeout_;
-  /// Notes have their own, so that none can be taken for a collective's data.
-  MpiHandle data_ = 0, notes_ = 0;
-  std::vector<std::byte> staged_;
-  std::array<std::byte, note_bytes> own_note_ = {};
-};
+constexpr std::int64_t note_bytes = plugin::Communicator::note_bytes;
+/// Beyond these, a message to each rank costs more than the library's trees and rings.
+constexpr int most_direct_ranks = 8;
+constexpr std::int64_t most_directly_reduced_bytes = 512 << 10;
+/// Beyond this, copying a part behind its note costs more than a second message.
+constexpr std::int64_t most_attached_bytes = 4 << 10;
 
 }  // namespace
 
-Owned<plugin::Communicator> join_through_mpi(MpiLibrary& mpi, Backend& backend, const Job& job, std::int64_t timeout) {
-  return Owned<plugin::Communicator>(new MpiCommunicator(mpi, backend, job, timeout));
+MpiCommunicator::MpiCommunicator(MpiLibrary& mpi, const Job& job, std::int64_t timeout)
+    : mpi_(mpi),
+      rank_(job.rank),
+      size_(job.size),
+      timeout_(timeout),
+      most_attached_(size_ > most_direct_ranks ? 0 : most_attached_bytes),
+      inbox_slot_bytes_(size_ > most_direct_ranks ? note_bytes : most_directly_reduced_bytes / (size_ - 1) / 64 * 64),
+      inbox_(static_cast<std::size_t>(size_ * inbox_slot_bytes_)),
+      outbox_(static_cast<std::size_t>(size_ * (note_bytes + most_attached_))) {
+  for (MpiHandle* const own : {&data_, &notes_}) {
+    complete(0, mpi.duplicate, mpi.constants.world, own);
+    mpi.call(mpi.set_error_handler, *own, mpi.constants.errors_return);
+  }
+}
+
+void MpiCommunicator::destroy() noexcept {
+  try {
+    int has_ended = 0;
+    mpi_.call(mpi_.finalized, &has_ended);
+    for (MpiHandle* const own : {&data_, &notes_})
+      if (has_ended == 0) mpi_.call(mpi_.free, own);
+    delete this;
+  } catch (const GpuError& error) {
+    // A request that never ended may still point to its memory.
+    log_debug("a communicator is left to the end of the process: {}", error.what());
+  }
+}
+
+void MpiCommunicator::gather(void* items) {
+  constexpr int bytes = note_bytes;
+  const MpiHandle byte = mpi_.constants.byte;
+  std::copy_n(static_cast<std::byte*>(items) + std::ptrdiff_t{rank_} * bytes, bytes, outbox_.data());
+  complete(0, mpi_.all_gather, outbox_.data(), bytes, byte, inbox_.data(), bytes, byte, notes_);
+  std::memcpy(items, inbox_.data(), static_cast<std::size_t>(size_) * bytes);
+}
+
+std::int64_t MpiCommunicator::part_bytes(const Collective& collective) const {
+  using enum Collective::Kind;
+  if (collective.kind == reduce_scatter || collective.kind == all_to_all) return collective.from.bytes / size_;
+  return collective.kind == broadcast || collective.kind == receive ? collective.to.bytes : collective.from.bytes;
+}
+
+std::span<const std::byte> MpiCommunicator::part_for(int rank, const Collective& collective,
+                                                     const std::byte* from) const {
+  const std::int64_t bytes = std::min(part_bytes(collective), collective.from.bytes);
+  return {from + (bytes < collective.from.bytes ? rank * bytes : 0), static_cast<std::size_t>(bytes)};
+}
+
+bool MpiCommunicator::travels_with_note(const Collective& collective) const {
+  return part_bytes(collective) <= most_attached_;
+}
+
+std::span<std::byte> MpiCommunicator::inbox_of(int rank) {
+  return {inbox_.data() + rank * inbox_slot_bytes_, static_cast<std::size_t>(inbox_slot_bytes_)};
+}
+
+void MpiCommunicator::start_swap(int rank, std::span<const std::byte> sent, std::span<std::byte> room, int tag,
+                                 MpiHandle communicator) {
+  const MpiHandle byte = mpi_.constants.byte;
+  mpi_.call(mpi_.send, sent.data(), static_cast<int>(sent.size()), byte, rank, tag, communicator,
+            &requests_.emplace_back());
+  mpi_.call(mpi_.receive, room.data(), static_cast<int>(room.size()), byte, rank, tag, communicator,
+            &requests_.emplace_back());
+}
+
+void MpiCommunicator::announce(const Collective& collective, const std::byte* from, std::span<CallNote> notes) {
+  const CallNote& own = notes[static_cast<std::size_t>(rank_)];
+  if (size_ > most_direct_ranks && !own.is_pairwise()) return gather(notes.data());
+  const auto [first, end] = own.is_pairwise() ? std::pair(collective.peer, collective.peer + 1) : std::pair(0, size_);
+  requests_.clear();
+  for (int rank = first; rank < end; ++rank) {
+    if (rank == rank_) continue;
+    std::byte* const message = outbox_.data() + rank * (note_bytes + most_attached_);
+    const std::span part = travels_with_note(collective) ? part_for(rank, collective, from) : std::span<std::byte>();
+    std::memcpy(message, &own, own.used_bytes());
+    std::ranges::copy(part, message + own.used_bytes());
+    // With one tag for both, a third rank could combine messages of different calls.
+    start_swap(rank, {message, own.used_bytes() + part.size()}, inbox_of(rank), own.is_pairwise() ? 1 : 0, notes_);
+  }
+  mpi_.wait(requests_, 0, timeout_);
+  for (int rank = first; rank < end; ++rank)
+    if (rank != rank_) std::memcpy(&notes[static_cast<std::size_t>(rank)], inbox_of(rank).data(), sizeof(CallNote));
+}
+
+void MpiCommunicator::finish(const Collective& collective, std::byte* to, const std::byte* from, const CallNote& own) {
+  using enum Collective::Kind;
+  const std::int64_t bytes = part_bytes(collective);
+  if (bytes == 0) return;
+  if (travels_with_note(collective)) return combine(collective, to, from, own.used_bytes());
+  if (size_ <= most_direct_ranks) {
+    if (collective.kind == all_gather || collective.kind == all_to_all) return gather_directly(collective, to, from);
+    if ((collective.kind == all_reduce || collective.kind == reduce_scatter) && bytes <= inbox_slot_bytes_)
+      return reduce_directly(collective, to, from);
+  }
+  call_library(collective, to, from);
+}
+
+void MpiCommunicator::reduce_directly(const Collective& collective, std::byte* to, const std::byte* from) {
+  requests_.clear();
+  for (int rank = 0; rank < size_; ++rank)
+    if (rank != rank_) start_swap(rank, part_for(rank, collective, from), inbox_of(rank), 0, data_);
+  mpi_.wait(requests_, part_bytes(collective), timeout_);
+  combine(collective, to, from, 0);
+}
+
+void MpiCommunicator::gather_directly(const Collective& collective, std::byte* to, const std::byte* from) {
+  const std::int64_t bytes = part_bytes(collective);
+  requests_.clear();
+  for (int rank = 0; rank < size_; ++rank)
+    if (rank != rank_)
+      start_swap(rank, part_for(rank, collective, from), {to + rank * bytes, static_cast<std::size_t>(bytes)}, 0,
+                 data_);
+  std::ranges::copy(part_for(rank_, collective, from), to + rank_ * bytes);
+  mpi_.wait(requests_, bytes, timeout_);
+}
+
+void MpiCommunicator::combine(const Collective& collective, std::byte* to, const std::byte* from, std::size_t offset) {
+  using enum Collective::Kind;
+  const std::int64_t bytes = part_bytes(collective);
+  const auto part_of = [&](int rank) {
+    return rank == rank_ ? part_for(rank_, collective, from).data() : inbox_of(rank).data() + offset;
+  };
+  switch (collective.kind) {
+    case all_reduce:
+    case reduce_scatter:
+      // In the order of the ranks, so that all get the same bits.
+      std::copy_n(part_of(0), bytes, to);
+      for (int rank = 1; rank < size_; ++rank)
+        mpi_.call(mpi_.reduce_local, part_of(rank), to, static_cast<int>(bytes / size_of(collective.dtype)),
+                  mpi_.type_of(collective.dtype), mpi_.operation_of(collective.reduction));
+      break;
+    case all_gather:
+    case all_to_all:
+      for (int rank = 0; rank < size_; ++rank) std::copy_n(part_of(rank), bytes, to + rank * bytes);
+      break;
+    case broadcast:
+    case receive: std::copy_n(part_of(collective.peer), bytes, to); break;
+    case send: break;
+  }
+}
+
+void MpiCommunicator::call_library(const Collective& collective, std::byte* to, const std::byte* from) {
+  using enum Collective::Kind;
+  const int part = static_cast<int>(part_bytes(collective)), peer = collective.peer;
+  const int elements = static_cast<int>(part / size_of(collective.dtype));
+  const MpiHandle byte = mpi_.constants.byte, type = mpi_.type_of(collective.dtype),
+                  operation = mpi_.operation_of(collective.reduction);
+  switch (collective.kind) {
+    case all_reduce: return complete(part, mpi_.all_reduce, from, to, elements, type, operation, data_);
+    case reduce_scatter: return complete(part, mpi_.reduce_scatter, from, to, elements, type, operation, data_);
+    case all_gather: return complete(part, mpi_.all_gather, from, part, byte, to, part, byte, data_);
+    case all_to_all: return complete(part, mpi_.all_to_all, from, part, byte, to, part, byte, data_);
+    case broadcast: {
+      // The root only reads its buffer, and makes its own copy while the others fetch theirs.
+      MpiHandle request = 0;
+      mpi_.call(mpi_.broadcast, peer == rank_ ? const_cast<std::byte*>(from) : to, part, byte, peer, data_, &request);
+      std::copy_n(from, collective.from.bytes, to);
+      return mpi_.wait({&request, 1}, part, timeout_);
+    }
+    case send: return complete(part, mpi_.send, from, part, byte, peer, 0, data_);
+    case receive: return complete(part, mpi_.receive, to, part, byte, peer, 0, data_);
+  }
 }
 
 }  // namespace giz::core

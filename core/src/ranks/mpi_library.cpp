@@ -147,17 +147,27 @@ void MpiLibrary::initialize(std::int64_t timeout) {
   if (!call_at_exit(end_mpi)) warn("MPI will not be finalized");
 }
 
-void MpiLibrary::wait(MpiHandle request, std::int64_t timeout) {
-  constexpr std::int64_t busy_nanoseconds = 1'000'000;
-  const std::int64_t start = monotonic_nanoseconds();
-  for (int is_done = 0;;) {
-    std::int64_t status[8];  // Larger than any library's.
-    call(test, &request, &is_done, status);
-    if (is_done != 0) return;
-    const std::int64_t waited = monotonic_nanoseconds() - start;
-    if (waited > timeout) break;
-    // Large messages move only inside calls, so even a long wait sleeps little.
-    waited < busy_nanoseconds ? std::this_thread::yield() : std::this_thread::sleep_for(std::chrono::microseconds(1));
+void MpiLibrary::wait(std::span<MpiHandle> requests, std::int64_t bytes, std::int64_t timeout) {
+  // Data moves only inside calls, and a yield costs more than a small message. So it spins for as long as the bytes
+  // take at 1 GB/s, and even a long wait sleeps little.
+  const std::int64_t spinning_nanoseconds = 20'000 + bytes, yielding_nanoseconds = 1'000'000 + bytes;
+  constexpr int tests_between_clocks = 16;
+  for (std::int64_t start = 0, waited = 0; waited <= timeout;) {
+    for (int tests = waited < spinning_nanoseconds ? tests_between_clocks : 1; tests > 0; --tests) {
+      int is_done = 0;
+      std::int64_t status[8];  // Larger than any library's.
+      call(test, &requests.back(), &is_done, status);
+      if (is_done != 0) requests = requests.first(requests.size() - 1);
+      if (requests.empty()) return;
+    }
+    const std::int64_t now = monotonic_nanoseconds();
+    if (start == 0) start = now;
+    waited = now - start;
+    if (waited >= yielding_nanoseconds) {
+      std::this_thread::sleep_for(std::chrono::microseconds(1));
+    } else if (waited >= spinning_nanoseconds) {
+      std::this_thread::yield();
+    }
   }
   is_broken_ = true;
   throw_error(GpuError::Kind::driver,

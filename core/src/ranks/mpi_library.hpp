@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "core/src/ranks/job.hpp"
@@ -29,6 +30,7 @@ using MpiHandle = std::uintptr_t;
   X(free, MPI_Comm_free, MpiHandle*)                                                                                 \
   X(set_error_handler, MPI_Comm_set_errhandler, MpiHandle, MpiHandle)                                                \
   X(test, MPI_Test, MpiHandle*, int*, void*)                                                                         \
+  X(reduce_local, MPI_Reduce_local, const void*, void*, int, MpiHandle, MpiHandle)                                   \
   X(all_reduce, MPI_Iallreduce, const void*, void*, int, MpiHandle, MpiHandle, MpiHandle, MpiHandle*)                \
   X(reduce_scatter, MPI_Ireduce_scatter_block, const void*, void*, int, MpiHandle, MpiHandle, MpiHandle, MpiHandle*) \
   X(all_gather, MPI_Iallgather, const void*, int, MpiHandle, void*, int, MpiHandle, MpiHandle, MpiHandle*)           \
@@ -55,8 +57,8 @@ class MpiLibrary {
     if (is_broken_) refuse_broken();
     if (const int result = function(arguments...); result != 0) fail(result);
   }
-  /// Throws if the request has not ended after so many nanoseconds.
-  void wait(MpiHandle request, std::int64_t timeout);
+  /// Throws if the requests, which move about `bytes`, have not ended after so many nanoseconds.
+  void wait(std::span<MpiHandle> requests, std::int64_t bytes, std::int64_t timeout);
 
   /// 0 for a dtype that we do not reduce.
   [[nodiscard]] MpiHandle type_of(DType dtype) const;

@@ -1,6 +1,7 @@
 #include "core/src/ranks/ranks.hpp"
 
 #include "codegen/src/support/fail.hpp"
+#include "core/src/ranks/host_regions.hpp"
 #include "core/src/ranks/mpi_communicator.hpp"
 #include "core/src/ranks/watchdog.hpp"
 #include "core/src/recording/tape.hpp"
@@ -29,6 +30,7 @@ Ranks::~Ranks() { close(); }
 
 void Ranks::close() noexcept {
   Backend& backend = device_.backend;
+  MpiCommunicator* const mpi = mpi_.release();
   if (backend.is_inherited()) return static_cast<void>(watchdog_.release());  // Its thread stayed in the parent.
   bool is_idle = !backend.is_abandoned();
   try {
@@ -39,16 +41,16 @@ void Ranks::close() noexcept {
   }
   watchdog_.reset();
   if (communicator_ != nullptr && is_idle) communicator_->destroy();
+  if (mpi != nullptr && is_idle) mpi->destroy();
 }
 
 void Ranks::join(const Job& job, std::int64_t timeout) {
   Backend& backend = device_.backend;
   plugin::Collectives* const vendors = backend.extensions().collectives;
-  Owned<Communicator> through_mpi;
+  Owned<MpiCommunicator> through_mpi;
   std::string address;
   if (job.starter != Job::Starter::torchrun) {
-    through_mpi =
-        join_through_mpi(MpiLibrary::start(job, device_.settings.mpi_library, timeout), backend, job, timeout);
+    through_mpi.reset(new MpiCommunicator(MpiLibrary::start(job, device_.settings.mpi_library, timeout), job, timeout));
     require_one_kind_of_device(*through_mpi);
   } else if (vendors != nullptr) {
     address = meeting_address();
@@ -58,7 +60,7 @@ void Ranks::join(const Job& job, std::int64_t timeout) {
         backend.kind());
   }
   if (vendors == nullptr) {
-    communicator_ = through_mpi.release();
+    mpi_ = std::move(through_mpi);
     return;
   }
 
@@ -71,23 +73,24 @@ void Ranks::join(const Job& job, std::int64_t timeout) {
   if (through_mpi) {
     static_assert(sizeof request.id == Communicator::note_bytes);
     std::vector<plugin::GroupId> ids(static_cast<std::size_t>(size_), request.id);
-    backend.check(through_mpi->swap_notes(Communicator::everybody, reinterpret_cast<std::byte*>(ids.data())));
+    through_mpi->gather(ids.data());
     request.id = ids.front();
   }
   backend.check(vendors->join(request, communicator_));
   watch_for_exit(backend.kind() + " collectives");
   watchdog_ = std::make_unique<Watchdog>(backend, device_.queues, *communicator_, timeout);
-  agree({.is_barrier = true});  // The library connects on first use, which is better done before any collective waits.
+  // The library connects on first use, which is better done before any collective waits.
+  agree(CallNote({.is_barrier = true}), 0);
 }
 
 // A rank whose GPU does not open may have taken the cpu, and would wait in another library than the rest.
-void Ranks::require_one_kind_of_device(Communicator& communicator) {
+void Ranks::require_one_kind_of_device(MpiCommunicator& communicator) {
   struct Name {
     char text[Communicator::note_bytes] = {};
   } own;
   plugin::set_text(own.text, device_.backend.kind());
   std::vector<Name> names(static_cast<std::size_t>(size_), own);
-  device_.backend.check(communicator.swap_notes(Communicator::everybody, reinterpret_cast<std::byte*>(names.data())));
+  communicator.gather(names.data());
   for (int rank = 0; const Name& name : names) {
     if (text_of(name.text) != text_of(own.text))
       throw_usage("Group::join: rank {} is on {}, but rank {} is on {}. All must have one kind of device.", rank_,
@@ -110,32 +113,51 @@ void Ranks::check(plugin::Status status) {
       plugin::fail(plugin::FailureKind::lost, text_of(failure.message), text_of(failure.call), failure.code));
 }
 
-void Ranks::agree(const GroupCall& call) {
-  const int peer = call.is_pairwise() ? call.peer : Communicator::everybody;
-  CallNote own(call);
+template <class Work>
+void Ranks::checked(Work work) {
+  check(plugin::guarded([&] {
+    work();
+    return plugin::Status();
+  }));
+}
+
+void Ranks::agree(CallNote own, int peer) {
+  if (mpi_) return exchange({.kind = own.kind, .peer = peer}, own, nullptr, nullptr);
+  if (!own.is_pairwise()) peer = Communicator::everybody;
   const std::uint64_t signature = own.signature();
   const std::lock_guard lock(agreeing_);
-  // Through the host, a collective waits for the other ranks anyway.
-  const bool is_due = !watchdog_ || call.is_barrier || history_.is_due(peer, signature);
+  const bool is_due = own.is_barrier != 0 || history_.is_due(peer, signature);
   if (is_due) {
     own.history = history_.digest(peer);
     notes_[static_cast<std::size_t>(rank_)] = own;
-    if (watchdog_) watchdog_->set_waiting(true);
+    watchdog_->set_waiting(true);
     const plugin::Status status = communicator_->swap_notes(peer, reinterpret_cast<std::byte*>(notes_.data()));
-    if (watchdog_) watchdog_->set_waiting(false);
+    watchdog_->set_waiting(false);
     check(status);
+    require_fitting_notes(own, peer);
   }
-  const int first = call.is_pairwise() ? peer : 0, end = !is_due ? 0 : call.is_pairwise() ? peer + 1 : size_;
+  history_.add(peer, signature, is_due);
+}
+
+void Ranks::require_fitting_notes(const CallNote& own, int peer) {
+  const int first = own.is_pairwise() ? peer : 0, end = own.is_pairwise() ? peer + 1 : size_;
   for (int rank = first; rank < end; ++rank)
     if (notes_[static_cast<std::size_t>(rank)].history != own.history)
       check(plugin::fail(
           plugin::FailureKind::usage,
           formatted("ranks {} and {} have disagreed on an earlier call, whose results are wrong", rank_, rank)));
   for (int rank = first; rank < end; ++rank)
-    if (const CallNote& other = notes_[static_cast<std::size_t>(rank)]; !own.fits(other))
-      throw_usage("{}: the ranks disagree. Rank {} calls {}, and rank {} calls {}.", call.name(), rank_, own.describe(),
+    if (const CallNote& other = notes_[static_cast<std::size_t>(rank)]; rank != rank_ && !own.fits(other))
+      throw_usage("{}: the ranks disagree. Rank {} calls {}, and rank {} calls {}.", own.name(), rank_, own.describe(),
                   rank, other.describe());
-  history_.add(peer, signature, is_due);
+}
+
+void Ranks::exchange(const plugin::Collective& collective, const CallNote& own, std::byte* to, const std::byte* from) {
+  const std::lock_guard lock(agreeing_);
+  notes_[static_cast<std::size_t>(rank_)] = own;
+  checked([&] { mpi_->announce(collective, from, notes_); });
+  require_fitting_notes(own, collective.peer);
+  checked([&] { mpi_->finish(collective, to, from, own); });
 }
 
 void Ranks::refuse_in_trial(std::string_view operation) {
@@ -162,34 +184,60 @@ void Ranks::submit(const GroupCall& call, DType dtype, const Buffer& to, const B
   const std::span<const Access> used(accesses, count);
   const std::int64_t bytes = std::max(collective.to.bytes, collective.from.bytes);
   if (device_.modes.dry) return;
-  agree(call);
-  if (!watchdog_ && bytes > INT32_MAX)
+  const CallNote note(call);
+  const bool is_too_large = mpi_ && bytes > INT32_MAX;
+  if (!mpi_ || bytes == 0 || is_too_large || mode.tape != nullptr) {
+    CallNote announced = note;
+    announced.is_only_recorded = mpi_ && mode.tape != nullptr ? 1 : 0;
+    agree(announced, call.peer);
+  }
+  if (is_too_large)
     throw_usage("{}: it moves {} bytes, but through MPI it can move at most {}. Split the array.", operation, bytes,
                 INT32_MAX);
   if (bytes == 0) return;
   if (mode.tape != nullptr)
-    return mode.tape->add(RecordedCollective{collective, shared_from_this()}, used, {to ? to : from, from});
+    return mode.tape->add(RecordedCollective{collective, note, shared_from_this()}, used, {to ? to : from, from});
+  run(collective, note, used);
+}
 
+void Ranks::run(const plugin::Collective& collective, const CallNote& note, std::span<const Access> used) {
+  std::optional<HostRegions> regions;
   bool is_due = false;
   {
     Turn turn(device_.queues);
     turn.touch(used);
     begin(turn);
-    run(turn, collective);
+    if (mpi_) {
+      checked([&] { regions.emplace(turn, device_.backend, collective); });
+    } else {
+      check(communicator_->run(collective));
+    }
     device_.faults.spread(turn, nullptr, used);
     is_due = turn.add_launches(1);
+  }
+  // Other threads may use the device while this one waits for the ranks.
+  if (regions) exchange(collective, note, regions->to(), regions->from());
+  if (regions && regions->is_result_staged()) {
+    Turn turn(device_.queues);
+    turn.touch(used);
+    regions->write_back(turn);
   }
   if (is_due) device_.queues.mark_and_relieve();
 }
 
 void Ranks::begin(Turn& turn) {
+  device_.backend.refuse_if_lost();
   turn.touch(uses_, true);
   if (watchdog_) watchdog_->expect(turn.position());
 }
 
-void Ranks::run(Turn&, const plugin::Collective& collective) {
+void Ranks::replay(Turn& turn, const plugin::Collective& collective, const CallNote& note) {
   device_.backend.refuse_if_lost();
-  check(communicator_->run(collective));
+  if (!mpi_) return check(communicator_->run(collective));
+  std::optional<HostRegions> regions;
+  checked([&] { regions.emplace(turn, device_.backend, collective); });
+  exchange(collective, note, regions->to(), regions->from());
+  if (regions->is_result_staged()) regions->write_back(turn);
 }
 
 }  // namespace giz::core

@@ -8,12 +8,15 @@
 #include <string_view>
 #include <vector>
 
+#include "core/src/plugins/loaded_plugin.hpp"
 #include "core/src/queue/uses.hpp"
 #include "core/src/ranks/agreement.hpp"
 
 namespace giz::core {
 
+struct Access;
 struct Job;
+class MpiCommunicator;
 class Turn;
 class Watchdog;
 
@@ -37,25 +40,34 @@ class Ranks : public std::enable_shared_from_this<Ranks> {
 
   /// Comes before a turn's collectives.
   void begin(Turn& turn);
-  void run(Turn& turn, const plugin::Collective& collective);
+  void replay(Turn& turn, const plugin::Collective& collective, const CallNote& note);
 
  private:
   void join(const Job& job, std::int64_t timeout);
   void close() noexcept;
-  void require_one_kind_of_device(plugin::Communicator& communicator);
-  void agree(const GroupCall& call);
-  /// Loses the device for a failure.
+  void require_one_kind_of_device(MpiCommunicator& communicator);
+  void run(const plugin::Collective& collective, const CallNote& note, std::span<const Access> used);
+  /// Compares the ranks' calls, and moves no data.
+  void agree(CallNote own, int peer);
+  void require_fitting_notes(const CallNote& own, int peer);
+  /// Compares the ranks' calls, and runs this one through MPI.
+  void exchange(const plugin::Collective& collective, const CallNote& own, std::byte* to, const std::byte* from);
+  /// These two lose the device for a failure.
   void check(plugin::Status status);
+  template <class Work>
+  void checked(Work work);
 
   Gpu gpu_;
   Device& device_;
   int rank_ = 0, size_ = 1;
+  /// A group of several has either the vendor's, with a watchdog, or MPI's, which has time limits of its own.
   plugin::Communicator* communicator_ = nullptr;
-  /// Null where collectives go through the host, and have time limits of their own.
   std::unique_ptr<Watchdog> watchdog_;
+  Owned<MpiCommunicator> mpi_;
   /// Guarded by the turn.
   Uses uses_;
 
+  /// Guards `mpi_` and the members below. It may be taken in a turn, but no turn under it.
   std::mutex agreeing_;
   CallHistory history_;
   std::vector<CallNote> notes_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/src/queue/launcher.hpp"
+#include "core/src/ranks/agreement.hpp"
 
 namespace giz::core {
 
@@ -30,6 +31,7 @@ using CapturedWork = std::shared_ptr<plugin::Recording>;
 class Ranks;
 struct RecordedCollective {
   plugin::Collective collective;
+  CallNote note;
   std::shared_ptr<Ranks> ranks;
 };
 

@@ -214,8 +214,8 @@ void Tape::run_command(Turn& turn, const Command& command, std::shared_ptr<Suspe
   } else if (const auto* const captured = std::get_if<CapturedWork>(&command.action)) {
     launcher.check(turn, (*captured)->replay(), suspect, mode);
   } else {
-    const auto& [collective, ranks] = std::get<RecordedCollective>(command.action);
-    ranks->run(turn, collective);
+    const auto& [collective, note, ranks] = std::get<RecordedCollective>(command.action);
+    ranks->replay(turn, collective, note);
   }
 }
 

@@ -75,17 +75,39 @@ TEST_F(Ranks, PartsGoToTheirRanks) {
   EXPECT_EQ(group.all_reduce(numbered({0, 3})).shape(), Shape({0, 3}));
 }
 
-TEST_F(Ranks, ALargeArrayGoesRoundTheRing) {
+TEST_F(Ranks, AllRanksGetTheSameBitsOfASum) {
+  const Array sum = group.all_reduce(Array::full(gpu, f32, {1}, rank == 0 ? 0x1p24 : 1));
+  EXPECT_EQ(floats(group.all_gather(sum)), Floats(static_cast<std::size_t>(size), floats(sum)[0]));
+}
+
+TEST_F(Ranks, ArraysGoRoundTheRing) {
   if (size == 1) GTEST_SKIP() << "needs two ranks";
-  const Shape shape = {100'000};
   const int before = (rank + size - 1) % size;
-  if (rank == 0) group.send(numbered(shape), 1);
-  gpu.sync();
-  const Array received = group.receive(f32, shape, before);
-  EXPECT_EQ(floats(received), values(before, shape[0], [](int r, int i) { return 100 * r + i; }));
-  if (rank != 0) group.send(numbered(shape), (rank + 1) % size);
-  gpu.sync();
+  for (const int count : {5, 100'000}) {
+    if (rank == 0) group.send(numbered({count}), 1);
+    gpu.sync();
+    const Array received = group.receive(f32, {count}, before);
+    EXPECT_EQ(floats(received), values(before, count, [](int r, int i) { return 100 * r + i; }));
+    if (rank != 0) group.send(numbered({count}), (rank + 1) % size);
+    gpu.sync();
+  }
   group.barrier();
+}
+
+// Through MPI, arrays of over 4 KiB take another path, and so do reductions of over 512 KiB.
+TEST_F(Ranks, LargePartsGoToTheirRanks) {
+  constexpr int part = 65'537;
+  const Floats own = values(rank, size * part, [](int r, int i) { return 100 * r + i; });
+  const Array x = Tensor::from(own).on(gpu);
+  const auto summed = [&](int i) { return 100 * size * (size - 1) / 2 + size * i; };
+  EXPECT_EQ(floats(group.all_reduce(x)), values(0, size * part, [&](int, int i) { return summed(i); }));
+  EXPECT_EQ(floats(group.reduce_scatter(x)), values(rank, part, [&](int r, int i) { return summed(r * part + i); }));
+  EXPECT_EQ(floats(group.all_to_all(x)),
+            values(rank, size * part, [](int r, int i) { return i / part * 100 + r * part + i % part; }));
+  EXPECT_EQ(floats(group.all_gather(x.slice({0}, {part}))),
+            values(0, size * part, [](int, int i) { return i / part * 100 + i % part; }));
+  EXPECT_EQ(floats(group.broadcast(x, size - 1)),
+            values(size - 1, size * part, [](int r, int i) { return 100 * r + i; }));
 }
 
 TEST_F(Ranks, ARecordingOfASplitLayerGivesOneRanksResult) {
@@ -124,6 +146,28 @@ TEST_F(Ranks, RanksThatDisagreeAreToldAndGoOn) {
     EXPECT_USAGE(("disagree", "send of f32 [2]"), group.receive(f32, {3}, 0));
   }
   EXPECT_EQ(floats(group.all_reduce(Array::full(gpu, f32, {1}, 1))), Floats({static_cast<float>(size)}));
+}
+
+TEST_F(Ranks, ThroughMpiRepeatedAndReplayedCallsAreComparedToo) {
+  if (size == 1 || gpu.kind() == "cuda" || gpu.kind() == "hip") GTEST_SKIP() << "needs two ranks that talk through MPI";
+  const bool is_last = rank == size - 1;
+  const auto ones = [&](const Shape& shape) { return Array::full(gpu, f32, shape, 1); };
+  const Array usual = ones({2, 3}), turned = ones({3, 2}), large = ones({20'000});
+  const auto expect_agreement = [&](const Array& x) {
+    EXPECT_EQ(floats(group.all_reduce(x)), floats(x * size)) << x.shape().to_string();
+  };
+  for (const Array& other : {turned, large, ones({0})}) {
+    for (const Array& x : {usual, other, usual, usual}) expect_agreement(x);
+    EXPECT_USAGE(("disagree", "f32 [2, 3]"), group.all_reduce(is_last ? other : usual));
+  }
+  EXPECT_USAGE(("disagree", "i32 [2, 3]"), group.all_reduce(usual.cast(is_last ? i32 : f32)));
+
+  const auto recorded = [&](const Array& x) { return gpu.record([&] { static_cast<void>(group.all_reduce(x)); }); };
+  const Recording first = recorded(usual), second = recorded(turned);
+  EXPECT_USAGE(("disagree", "f32 [3, 2]"), gpu.replay(is_last ? second : first));
+  EXPECT_USAGE(("disagree", "`record` on all_reduce"),
+               is_last ? static_cast<void>(recorded(usual)) : static_cast<void>(group.all_reduce(usual)));
+  expect_agreement(usual);
 }
 
 TEST_F(Ranks, BadArgumentsAreRefused) {
