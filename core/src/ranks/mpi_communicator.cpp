@@ -26,8 +26,8 @@ MpiCommunicator::MpiCommunicator(MpiLibrary& mpi, const Job& job, std::int64_t t
       timeout_(timeout),
       most_attached_(size_ > most_direct_ranks ? 0 : most_attached_bytes),
       inbox_slot_bytes_(size_ > most_direct_ranks ? note_bytes : most_directly_reduced_bytes / (size_ - 1) / 64 * 64),
-      inbox_(static_cast<std::size_t>(size_ * inbox_slot_bytes_)),
-      outbox_(static_cast<std::size_t>(size_ * (note_bytes + most_attached_))) {
+      inbox_(static_cast<std::size_t>(size_ * inbox_slot_bytes_) / sizeof(Line)),
+      outbox_(static_cast<std::size_t>(size_ * (note_bytes + most_attached_)) / sizeof(Line)) {
   for (MpiHandle* const own : {&data_, &notes_}) {
     complete(0, mpi.duplicate, mpi.constants.world, own);
     mpi.call(mpi.set_error_handler, *own, mpi.constants.errors_return);
@@ -50,7 +50,7 @@ void MpiCommunicator::destroy() noexcept {
 void MpiCommunicator::gather(void* items) {
   constexpr int bytes = note_bytes;
   const MpiHandle byte = mpi_.constants.byte;
-  std::copy_n(static_cast<std::byte*>(items) + std::ptrdiff_t{rank_} * bytes, bytes, outbox_.data());
+  std::memcpy(outbox_.data(), static_cast<std::byte*>(items) + rank_ * note_bytes, bytes);
   complete(0, mpi_.all_gather, outbox_.data(), bytes, byte, inbox_.data(), bytes, byte, notes_);
   std::memcpy(items, inbox_.data(), static_cast<std::size_t>(size_) * bytes);
 }
@@ -72,7 +72,7 @@ bool MpiCommunicator::travels_with_note(const Collective& collective) const {
 }
 
 std::span<std::byte> MpiCommunicator::inbox_of(int rank) {
-  return {inbox_.data() + rank * inbox_slot_bytes_, static_cast<std::size_t>(inbox_slot_bytes_)};
+  return {reinterpret_cast<std::byte*>(inbox_.data()) + rank * inbox_slot_bytes_, static_cast<std::size_t>(inbox_slot_bytes_)};
 }
 
 void MpiCommunicator::start_swap(int rank, std::span<const std::byte> sent, std::span<std::byte> room, int tag,
@@ -91,7 +91,7 @@ void MpiCommunicator::announce(const Collective& collective, const std::byte* fr
   requests_.clear();
   for (int rank = first; rank < end; ++rank) {
     if (rank == rank_) continue;
-    std::byte* const message = outbox_.data() + rank * (note_bytes + most_attached_);
+    std::byte* const message = reinterpret_cast<std::byte*>(outbox_.data()) + rank * (note_bytes + most_attached_);
     const std::span part = travels_with_note(collective) ? part_for(rank, collective, from) : std::span<std::byte>();
     std::memcpy(message, &own, own.used_bytes());
     std::ranges::copy(part, message + own.used_bytes());

@@ -27,6 +27,11 @@ class MpiCommunicator final : public plugin::Object {
   void finish(const plugin::Collective& collective, std::byte* to, const std::byte* from, const CallNote& own);
 
  private:
+  /// Aligned as arrays are: AMD's processors copy far slower from a few bytes past the target's place in a page.
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+
   ~MpiCommunicator() = default;
 
   /// Calls a function whose last parameter receives a request, and waits for that.
@@ -62,7 +67,7 @@ class MpiCommunicator final : public plugin::Object {
   std::int64_t most_attached_;
   std::int64_t inbox_slot_bytes_;
   /// Each has a slot for a message of each rank.
-  std::vector<std::byte> inbox_, outbox_;
+  std::vector<Line> inbox_, outbox_;
   std::vector<MpiHandle> requests_;
 };
 
