@@ -77,7 +77,7 @@ endfunction()
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
 if(WIN32 OR CMAKE_CROSSCOMPILING) # The others need POSIX, or this machine's own tools.
-  list(FILTER parts INCLUDE REGEX "/(codegen|cuda|interpreter|math|platform)/CMakeLists.txt$")
+  list(FILTER parts INCLUDE REGEX "/(codegen|cuda|hip|interpreter|math|platform)/CMakeLists.txt$")
 endif()
 foreach(part IN LISTS parts)
   cmake_path(GET part PARENT_PATH folder)

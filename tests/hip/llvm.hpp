@@ -1,4 +1,5 @@
-// The libLLVM that conda-forge's comgr is linked with. The tests use that one, since two such builds clash.
+// The libLLVM that conda-forge's comgr is linked with. The tests use that one, since two such builds clash. On Windows,
+// where comgr is a stand-in, it is the installed one.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "codegen/src/support/system.hpp"
+#include "plugins/common/src/environment.hpp"
 #include "plugins/common/src/library.hpp"
 
 namespace giz::hip {
@@ -16,7 +19,9 @@ class ComgrsLlvm {
   struct Module;
 
   explicit ComgrsLlvm(const std::filesystem::path& comgr)
-      : library_({(comgr.parent_path() / "libLLVM-19.so").string()}) {
+      : library_({(on_windows ? folder_in_variable("ProgramFiles").value() / "LLVM" / "bin" / "LLVM-C.dll"
+                              : comgr.parent_path() / "libLLVM-19.so")
+                      .string()}) {
     if (!library_) throw std::runtime_error(library_.failure());
   }
 

@@ -1,4 +1,4 @@
-"""`gizgpu check` through the shipped plugin and the real comgr, on a stand-in runtime that runs the plugin's IR."""
+"""`gizgpu check` through the shipped plugin and comgr, on a stand-in runtime that runs the plugin's IR."""
 
 import json
 import re

@@ -1,14 +1,14 @@
-"""The real parts of ROCm that the tests use, and the stand-in for its runtime."""
+"""The real parts of ROCm that the tests use, and the stand-in for its runtime. On Windows comgr is one too."""
 
 import os
 from pathlib import Path
 
-from programs import BUILD, TOOL_CACHE, ProgramTest
+from programs import BUILD, FOR_WINDOWS, TOOL_CACHE, ProgramTest
 
 CONDA = Path(os.environ.get("GIZGPU_CONDA_DIR", TOOL_CACHE / "gizgpu-dev/conda"))
 ROCM = CONDA / "rocm"
-COMGR = ROCM / "lib/libamd_comgr.so.2"
-STAND_IN = BUILD / "lib/stand_in_hip/libstand_in_hip.so"
+COMGR = BUILD / "bin/libstand_in_comgr.dll" if FOR_WINDOWS else ROCM / "lib/libamd_comgr.so.2"
+STAND_IN = BUILD / ("bin/libstand_in_hip.dll" if FOR_WINDOWS else "lib/stand_in_hip/libstand_in_hip.so")
 # As the runtime names them.
 TARGETS = {"gfx90a": "gfx90a:sramecc+:xnack-", "gfx942": "gfx942:sramecc+:xnack-"}
 

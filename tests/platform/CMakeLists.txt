@@ -13,7 +13,6 @@ if(NOT WIN32)
   return()
 endif()
 
-giz_add_stand_in(hip_version MODULE stand_ins/hip/windows)
 giz_add_stand_in(random MODULE stand_ins/random/windows)
 set_target_properties(stand_in_random PROPERTIES PREFIX "" OUTPUT_NAME bcryptprimitives)
 target_link_libraries(stand_in_random PRIVATE bcrypt)

@@ -27,9 +27,10 @@ class Drivers(ProgramTest):
         return result.stdout + result.stderr
 
     def plant(self, folder):
+        """A DLL that loads, and is then refused for what it lacks."""
         folder.mkdir(parents=True, exist_ok=True)
-        shutil.copy(PROGRAMS / "libstand_in_hip_version.dll", folder / "amdhip64_6.dll")
-        shutil.copy(PROGRAMS / "libstand_in_hip_version.dll", folder / "nvcuda.dll")
+        for name in ("amdhip64_6.dll", "nvcuda.dll"):
+            shutil.copy(PROGRAMS / "libstand_in_comgr.dll", folder / name)
 
     def test_none_is_taken_from_the_working_directory_or_from_path(self):
         self.plant(self.folder)
@@ -43,10 +44,14 @@ class Drivers(ProgramTest):
         self.assertIn(f"{on_drive(self.home)}\\nvcuda.dll has no cu", self.check("cuda", status=1))
         self.assertIn(f"{on_drive(self.home)}\\amdhip64_6.dll: it has no hip", self.check("hip", status=1))
 
-    def test_hip_is_found_in_its_sdk(self):
-        self.plant(self.folder / "sdk/bin")
-        said = self.check("hip", status=1, HIP_PATH=on_drive(self.folder / "sdk"))
-        self.assertIn("sdk\\bin\\amdhip64_6.dll: it has no hip", said)
+    def test_hip_and_its_compiler_are_found_in_its_sdk(self):
+        sdk = self.folder / "ROCm de Zoë 東京"
+        (sdk / "bin").mkdir(parents=True)
+        shutil.copy(PROGRAMS / "libstand_in_hip.dll", sdk / "bin/amdhip64_6.dll")
+        variables = {"HIP_PATH": on_drive(sdk) + "\\", "GIZLANG_GPU_SOURCES": self.folder / "sources", "GIZLANG_PROOF": "off"}
+        self.assertIn(f"comgr, is neither beside {on_drive(sdk)}\\bin\\amdhip64_6.dll", self.check("hip", status=1, **variables))
+        shutil.copy(PROGRAMS / "libstand_in_comgr.dll", sdk / "bin/amd_comgr_3.dll")
+        self.assertRegex(self.check("hip", **variables), r"(?s)\Ahip: .*\n[1-9]\d* passed, 0 failed")
 
     def test_no_plugin_is_taken_from_the_working_directory(self):
         shutil.move(self.home / "gizgpu/giz_plugin_cpu.dll", self.folder)

@@ -1,6 +1,8 @@
-// The shipped plugin on the stand-in runtime and the real comgr, as a user's program reaches it.
+// The shipped plugin on the stand-in runtime and the real comgr, or on Windows its stand-in, as a user's program
+// reaches it.
 #include <thread>
 
+#include "codegen/src/support/system.hpp"
 #include "core/src/library.hpp"
 #include "core/src/plugins/loaded_plugin.hpp"
 #include "plugins/hip/src/compiler/comgr.hpp"
@@ -20,7 +22,7 @@ using test::Kind;
 using test::throws;
 using Floats = std::vector<float>;
 
-constexpr const char* comgr_path = GIZGPU_CONDA_DIR "/rocm/lib/libamd_comgr.so.2";
+constexpr const char* comgr_path = GIZGPU_COMGR;
 constexpr int hip_5 = 50221153, hip_6_1 = 60140093, hip_6 = 60342134, hip_7 = 70125424;
 
 /// y = y * factor + term. The parameters' sizes leave a gap between them.
@@ -135,14 +137,16 @@ TEST_F(HipRuntime, EachReasonForHavingNoDeviceIsItsOwn) {
   };
   EXPECT_TRUE(refused({}, on("hip", {{"hip.library", "/no/such.so"}}), {"hip.library", "/no/such.so"}));
   EXPECT_TRUE(refused({}, on("hip", {{"hip.library", comgr_path}}), {"not a whole HIP runtime"}));
-  EXPECT_TRUE(refused({hip_6, {}}, on(), {"100", "hipErrorNoDevice", "sees no AMD GPU", "/dev/kfd"}));
+  EXPECT_TRUE(refused({hip_6, {}}, on(),
+                      {"100", "hipErrorNoDevice", "sees no AMD GPU", on_windows ? "graphics driver" : "/dev/kfd"}));
   EXPECT_TRUE(refused({hip_5, {}}, on(), {"101", "sees no AMD GPU"}));
   EXPECT_TRUE(refused({80000000}, on(), {"HIP 8.0", "5 to 7"}));
   EXPECT_TRUE(refused({}, on("hip:1"), {"hip:1", "has 1"}));
   EXPECT_TRUE(refused({}, on("hip:gfx1100"), {"is gfx942", "check:gfx1100"}));
   EXPECT_TRUE(refused({hip_6, {{"gfx803"}}}, on(), {"gfx803", "gfx9 to gfx12"}));
   EXPECT_TRUE(refused({hip_6, {{.target = "gfx1100", .wave_size = 64}}}, on(), {"waves of 64", "waves of 32"}));
-  EXPECT_TRUE(refused({hip_6, {{"gfx950:sramecc+:xnack-"}}}, on(), {"comgr 2.8", "does not know", "gfx950"}));
+  EXPECT_TRUE(refused({hip_6, {{"gfx950:sramecc+:xnack-"}}}, on(),
+                      {on_windows ? "comgr 3.0" : "comgr 2.8", "does not know", "gfx950"}));
   EXPECT_TRUE(refused({}, on("hip", {{"hip.compiler_library", "/no/comgr.so"}}), {"compiler_library", "/no/comgr.so"}));
   EXPECT_TRUE(refused({}, on("hip", {{"hip.compiler_library", stand_in::library_path()}}), {"not a whole comgr"}));
   EXPECT_TRUE(refused({hip_5}, on("hip", {{"hip.replay", "graph"}}), {"hip.replay", "HIP 5.2"}));

@@ -1,39 +1,11 @@
 // Reading a code object as the runtime does: by the MessagePack metadata in its note.
-#include <elf.h>
-
-#include <nlohmann/json.hpp>
-
-#include "codegen/src/support/integers.hpp"
+#include "tests/hip/sections.hpp"
 #include "tests/hip/stand_in/kernel.hpp"
 
 namespace giz::hip::stand_in {
 namespace {
 
 using nlohmann::json;
-
-template <class T>
-T read(const char* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
-
-/// Empty if there is none.
-std::string_view section_named(const char* image, std::string_view name) {
-  const auto header = read<Elf64_Ehdr>(image);
-  const auto section = [&](int at) { return read<Elf64_Shdr>(image + header.e_shoff + at * sizeof(Elf64_Shdr)); };
-  for (int at = 0; at < header.e_shnum; ++at)
-    if (image + section(header.e_shstrndx).sh_offset + section(at).sh_name == name)
-      return {image + section(at).sh_offset, section(at).sh_size};
-  return {};
-}
-
-json metadata_of(const char* image) {
-  const std::string_view note = section_named(image, ".note");
-  if (note.empty()) throw Refusal{Result::invalid_image};
-  const auto header = read<Elf64_Nhdr>(&note.front());
-  return json::from_msgpack(note.substr(sizeof header + round_up(header.n_namesz, 4), header.n_descsz));
-}
 
 std::string stamp_of(const char* image) {
   const std::string_view comments = section_named(image, ".comment");
@@ -45,8 +17,9 @@ std::string stamp_of(const char* image) {
 
 std::vector<std::shared_ptr<Kernel>> read_code_object(const void* image) {
   const auto* const bytes = static_cast<const char*>(image);
-  require(std::memcmp(bytes, ELFMAG, SELFMAG) == 0, "the image is no ELF file", Result::invalid_image);
+  require(std::string_view(bytes, 4) == "\177ELF", "the image is no ELF file", Result::invalid_image);
   const json metadata = metadata_of(bytes);
+  if (metadata.is_null()) throw Refusal{Result::invalid_image};
   if (metadata.at("amdhsa.target") != "amdgcn-amd-amdhsa--" + card().target) throw Refusal{Result::no_binary_for_gpu};
 
   std::vector<std::shared_ptr<Kernel>> kernels;

@@ -1,7 +1,7 @@
 // How a test steers the stand-in HIP runtime, and what it can ask of it.
 //
 // The stand-in rejects what the real runtime rejects, and reports misuse that the real one would let pass. Queued work
-// runs only when something waits for it. It takes the real comgr's code objects and lays out arguments as their
+// runs only when something waits for it. It takes comgr's code objects and lays out arguments as their
 // metadata say, but what it runs is their LLVM IR, on this processor, with a model of each amdgcn intrinsic.
 //
 // | Variable                     | Gives it                                                              |

@@ -1,11 +1,8 @@
 // The stand-in's cards and their memory.
-#include <dlfcn.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cstdlib>
 
 #include "codegen/src/support/integers.hpp"
+#include "plugins/common/src/library.hpp"
 #include "tests/hip/stand_in/runtime.hpp"
 
 namespace giz::hip::stand_in {
@@ -54,16 +51,6 @@ void release(const void* address, bool on_host) {
 
 }  // namespace
 
-std::shared_ptr<std::byte> guarded_memory(std::size_t bytes) {
-  const auto page = static_cast<std::size_t>(getpagesize());
-  const std::size_t usable = round_up(bytes, page), whole = usable + 2 * page;
-  void* const mapping = mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (mapping == MAP_FAILED) throw Refusal{Result::out_of_memory};
-  std::byte* const first = static_cast<std::byte*>(mapping) + page;
-  mprotect(first, usable, PROT_READ | PROT_WRITE);
-  return {first + usable - bytes, [=](std::byte*) { munmap(mapping, whole); }};
-}
-
 const Allocation* allocation_of(const void* address, std::size_t bytes) {
   const auto* const first = static_cast<const std::byte*>(address);
   const auto after = runtime().allocations.upper_bound(first);
@@ -83,7 +70,8 @@ Result hipInit(unsigned flags) {
     if (runtime().machine.cards.empty())
       throw Refusal{major_version() < 6 ? Result::invalid_device : Result::no_device};
     const char* const comgr = std::getenv("GIZLANG_HIP_COMPILER_LIBRARY");
-    if (comgr != nullptr && std::getenv("STAND_IN_HIP_LEAVES_COMGR") == nullptr) dlopen(comgr, RTLD_NOW);
+    if (std::string ignored; comgr != nullptr && std::getenv("STAND_IN_HIP_LEAVES_COMGR") == nullptr)
+      static_cast<void>(load_library(comgr, ignored));
     runtime().started = true;
   });
 }

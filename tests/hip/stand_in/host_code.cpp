@@ -48,7 +48,7 @@ std::vector<std::string> parameters_in(std::string_view line) {
 }
 
 std::string source_with(const std::string& stamp) {
-  static std::set<std::string> seen;
+  static std::set<fs::path> seen;
   static std::map<std::string, fs::path, std::less<>> by_stamp;
   for (const fs::directory_entry& file : fs::directory_iterator(path_in("GIZLANG_GPU_SOURCES"))) {
     if (file.path().extension() != ".ll" || !seen.insert(file.path()).second) continue;
@@ -150,13 +150,15 @@ call void {}(ptr {}, ptr %call, ptr %site)
 
   const Kernel& kernel_;
   HostCode& code_;
-  std::string text_, lds_name_;
+  /// LLVM's JIT loads Windows' own format of objects only if their sections happen to lie in order.
+  std::string text_ = on_windows ? "target triple = \"x86_64-pc-windows-msvc-elf\"\n" : "";
+  std::string lds_name_;
 };
 
 /// Never destroyed, since the program's globals may hold kernels.
 const ComgrsLlvm& llvm() {
   static const ComgrsLlvm* const library = [] {
-    const auto* const loaded = new ComgrsLlvm(path_in("GIZLANG_HIP_COMPILER_LIBRARY"));
+    const auto* const loaded = new ComgrsLlvm(on_windows ? "" : path_in("GIZLANG_HIP_COMPILER_LIBRARY"));
     for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"})
       loaded->call(formatted("LLVMInitializeX86{}", part).c_str());
     return loaded;

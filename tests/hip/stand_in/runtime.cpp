@@ -1,14 +1,16 @@
 // The frame of the stand-in's calls, and its controls.
 #include "tests/hip/stand_in/runtime.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <string_view>
+#include <thread>
 #include <utility>
+
+#include "plugins/common/src/library.hpp"
 
 namespace giz::hip::stand_in {
 namespace {
@@ -96,7 +98,7 @@ Result serve(const char* symbol, const Task& body) {
 void yield_to_other_calls() {
   const std::string_view interrupted = running_call;
   one_at_a_time.unlock();
-  usleep(500);
+  std::this_thread::sleep_for(std::chrono::microseconds(500));
   one_at_a_time.lock();
   running_call = interrupted;
 }
@@ -142,10 +144,6 @@ int calls_of(const std::string& symbol) {
   return runtime().calls[symbol];
 }
 
-std::string library_path() {
-  Dl_info self = {};
-  dladdr(&one_at_a_time, &self);
-  return self.dli_fname;
-}
+std::string library_path() { return library_holding(&one_at_a_time).value(); }
 
 }  // namespace giz::hip::stand_in

@@ -3,6 +3,7 @@
 #include <iterator>
 
 #include "codegen/src/support/float_mode.hpp"
+#include "codegen/src/support/system.hpp"
 #include "plugins/common/src/llvm_clash.hpp"
 #include "plugins/hip/src/print/printer.hpp"
 
@@ -75,10 +76,11 @@ Comgr::Owned<comgr::DataSet> Comgr::run(comgr::Action action, comgr::ActionInfo 
   if (result == comgr::Result::success) return outputs;
 
   const auto log = try_make(release_data, action_data_get_data, outputs.get(), DataKind::log, std::size_t{0});
-  const std::string words = log ? bytes_of(get_data, log->get()) : "";
+  std::string words = log ? bytes_of(get_data, log->get()) : "";
+  if (words.empty())
+    words = formatted("It left no log, as when it cannot write files under {}.", on_windows ? "TMP" : "TMPDIR");
   throw Failed(FailureKind::compile,
-               formatted("comgr gave status {}. {}", static_cast<int>(result),
-                         words.empty() ? "It left no log, as when it cannot write files under TMPDIR." : words),
+               formatted("comgr gave status {}. {}", static_cast<int>(result), words),
                do_action.symbol, static_cast<int>(result));
 }
 
