@@ -79,8 +79,7 @@ Comgr::Owned<comgr::DataSet> Comgr::run(comgr::Action action, comgr::ActionInfo 
   std::string words = log ? bytes_of(get_data, log->get()) : "";
   if (words.empty())
     words = formatted("It left no log, as when it cannot write files under {}.", on_windows ? "TMP" : "TMPDIR");
-  throw Failed(FailureKind::compile,
-               formatted("comgr gave status {}. {}", static_cast<int>(result), words),
+  throw Failed(FailureKind::compile, formatted("comgr gave status {}. {}", static_cast<int>(result), words),
                do_action.symbol, static_cast<int>(result));
 }
 
