@@ -14,8 +14,8 @@ constexpr std::int64_t note_bytes = plugin::Communicator::note_bytes;
 /// Beyond these, a message to each rank costs more than the library's trees and rings.
 constexpr int most_direct_ranks = 8;
 constexpr std::int64_t most_directly_reduced_bytes = 512 << 10;
-/// Beyond this, copying a part behind its note costs more than a second message.
-constexpr std::int64_t most_attached_bytes = 4 << 10;
+/// Open MPI hands over a message of 4 KiB or more in several steps, which cost more than a second message.
+constexpr std::int64_t most_attached_bytes = 2 << 10;
 
 }  // namespace
 
@@ -72,7 +72,8 @@ bool MpiCommunicator::travels_with_note(const Collective& collective) const {
 }
 
 std::span<std::byte> MpiCommunicator::inbox_of(int rank) {
-  return {reinterpret_cast<std::byte*>(inbox_.data()) + rank * inbox_slot_bytes_, static_cast<std::size_t>(inbox_slot_bytes_)};
+  return {reinterpret_cast<std::byte*>(inbox_.data()) + rank * inbox_slot_bytes_,
+          static_cast<std::size_t>(inbox_slot_bytes_)};
 }
 
 void MpiCommunicator::start_swap(int rank, std::span<const std::byte> sent, std::span<std::byte> room, int tag,

@@ -94,7 +94,7 @@ TEST_F(Ranks, ArraysGoRoundTheRing) {
   group.barrier();
 }
 
-// Through MPI, arrays of over 4 KiB take another path, and so do reductions of over 512 KiB.
+// Through MPI, arrays of over 2 KiB take another path, and so do reductions of over 512 KiB.
 TEST_F(Ranks, LargePartsGoToTheirRanks) {
   constexpr int part = 65'537;
   const Floats own = values(rank, size * part, [](int r, int i) { return 100 * r + i; });
