@@ -90,8 +90,10 @@ class Mpi(Launching):
         self.assertEqual(status, 3, output)
 
     def test_a_rank_that_is_killed_or_gives_up_ends_the_job_long_before_the_timeout(self):
-        for launcher, name, status in ((MPICH, "TheLastRankIsKilled", 9), (OPEN_MPI, "TheLastRankGivesUp", 4)):
-            self.assertEqual(self.launch(launcher, 2, failing(name), TIMEOUT=300)[0], status)
+        self.assertEqual(self.launch(MPICH, 2, failing("TheLastRankIsKilled"), TIMEOUT=300)[0], 9)
+        for launcher, ranks in ((OPEN_MPI, 2), (MPICH, 2), (MPICH, 9)):
+            status, output = self.launch(launcher, ranks, failing("TheLastRankGivesUp"))
+            self.assertTrue(status != 0 and "has left its group" in output, output)
 
     def test_what_cannot_work_is_refused(self):
         for variables, words in (({}, "torchrun does not start"), ({"WORLD_SIZE": "two"}, 'WORLD_SIZE is "two"'),

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/src/system/log.hpp"
+#include "core/src/system/process.hpp"
 
 namespace giz::core {
 namespace {
@@ -17,6 +18,15 @@ constexpr std::int64_t most_directly_reduced_bytes = 512 << 10;
 /// Open MPI hands over a message of 4 KiB or more in several steps, which cost more than a second message.
 constexpr std::int64_t most_attached_bytes = 2 << 10;
 
+/// The notes of all groups share a communicator that is never freed. A note may be on its way to a rank that is leaving
+/// for an error of its own, and MPICH aborts on freeing a communicator that has a message.
+struct SharedNotes {
+  MpiHandle communicator = 0;
+  unsigned groups = 0;
+};
+/// Every library has so many.
+constexpr unsigned tag_count = 1 << 15;
+
 }  // namespace
 
 MpiCommunicator::MpiCommunicator(MpiLibrary& mpi, const Job& job, std::int64_t timeout)
@@ -28,18 +38,22 @@ MpiCommunicator::MpiCommunicator(MpiLibrary& mpi, const Job& job, std::int64_t t
       inbox_slot_bytes_(size_ > most_direct_ranks ? note_bytes : most_directly_reduced_bytes / (size_ - 1) / 64 * 64),
       inbox_(static_cast<std::size_t>(size_ * inbox_slot_bytes_) / sizeof(Line)),
       outbox_(static_cast<std::size_t>(size_ * (note_bytes + most_attached_)) / sizeof(Line)) {
-  for (MpiHandle* const own : {&data_, &notes_}) {
-    complete(0, mpi.duplicate, mpi.constants.world, own);
-    mpi.call(mpi.set_error_handler, *own, mpi.constants.errors_return);
-  }
+  const auto duplicate_world = [&](MpiHandle& copy) {
+    complete(0, mpi.duplicate, mpi.constants.world, &copy);
+    mpi.call(mpi.set_error_handler, copy, mpi.constants.errors_return);
+  };
+  SharedNotes& shared = process_table<SharedNotes>();
+  if (shared.communicator == 0) duplicate_world(shared.communicator);
+  notes_ = shared.communicator;
+  first_tag_ = static_cast<int>(2 * shared.groups++ % tag_count);
+  duplicate_world(data_);
 }
 
 void MpiCommunicator::destroy() noexcept {
   try {
     int has_ended = 0;
     mpi_.call(mpi_.finalized, &has_ended);
-    for (MpiHandle* const own : {&data_, &notes_})
-      if (has_ended == 0) mpi_.call(mpi_.free, own);
+    if (has_ended == 0) mpi_.call(mpi_.free, &data_);
     delete this;
   } catch (const GpuError& error) {
     // A request that never ended may still point to its memory.
@@ -51,7 +65,7 @@ void MpiCommunicator::gather(void* items) {
   constexpr int bytes = note_bytes;
   const MpiHandle byte = mpi_.constants.byte;
   std::memcpy(outbox_.data(), static_cast<std::byte*>(items) + rank_ * note_bytes, bytes);
-  complete(0, mpi_.all_gather, outbox_.data(), bytes, byte, inbox_.data(), bytes, byte, notes_);
+  complete(0, mpi_.all_gather, outbox_.data(), bytes, byte, inbox_.data(), bytes, byte, data_);
   std::memcpy(items, inbox_.data(), static_cast<std::size_t>(size_) * bytes);
 }
 
@@ -97,7 +111,8 @@ void MpiCommunicator::announce(const Collective& collective, const std::byte* fr
     std::memcpy(message, &own, own.used_bytes());
     std::ranges::copy(part, message + own.used_bytes());
     // With one tag for both, a third rank could combine messages of different calls.
-    start_swap(rank, {message, own.used_bytes() + part.size()}, inbox_of(rank), own.is_pairwise() ? 1 : 0, notes_);
+    const int tag = first_tag_ + (own.is_pairwise() ? 1 : 0);
+    start_swap(rank, {message, own.used_bytes() + part.size()}, inbox_of(rank), tag, notes_);
   }
   mpi_.wait(requests_, 0, timeout_);
   for (int rank = first; rank < end; ++rank)

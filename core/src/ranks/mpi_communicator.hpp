@@ -61,8 +61,10 @@ class MpiCommunicator final : public plugin::Object {
   MpiLibrary& mpi_;
   int rank_, size_;
   std::int64_t timeout_;
-  /// Notes have their own, so that none can be taken for a collective's data.
+  /// A note that is sent by itself goes through `notes_`, so that it cannot be taken for data.
   MpiHandle data_ = 0, notes_ = 0;
+  /// This group's notes have it or the next.
+  int first_tag_ = 0;
   /// The most bytes behind a note.
   std::int64_t most_attached_;
   std::int64_t inbox_slot_bytes_;

@@ -170,6 +170,17 @@ TEST_F(Ranks, ThroughMpiRepeatedAndReplayedCallsAreComparedToo) {
   expect_agreement(usual);
 }
 
+TEST_F(Ranks, ThroughMpiTwoGroupsWorkSideBySide) {
+  if (size == 1 || gpu.kind() == "cuda" || gpu.kind() == "hip") GTEST_SKIP() << "needs two ranks that talk through MPI";
+  const auto sum_often = [&](const Group& own, int count) {
+    const Array x = Array::full(gpu, f32, {count}, count);
+    for (int round = 0; round < 20; ++round)
+      EXPECT_EQ(floats(own.all_reduce(x)), values(0, count, [&](int, int) { return size * count; }));
+  };
+  const std::jthread other(sum_often, Group::join(gpu), 2);
+  sum_often(group, 3);
+}
+
 TEST_F(Ranks, BadArgumentsAreRefused) {
   const Array x = numbered({size + 1});
   EXPECT_USAGE(("empty"), Group().rank());
@@ -209,8 +220,14 @@ TEST(DISABLED_Failing, TheLastRankFallsSilent) {
 }
 
 TEST(DISABLED_Failing, TheLastRankGivesUp) {
-  const Group group = Group::join(device_of_rank());
-  if (group.rank() == group.size() - 1) std::exit(4);
+  Group group = Group::join(device_of_rank());
+  group.barrier();
+  if (group.rank() == group.size() - 1) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));  // The others' next call has reached it.
+    group = {};
+    std::puts("has left its group");
+    std::exit(4);
+  }
   group.barrier();
 }
 
