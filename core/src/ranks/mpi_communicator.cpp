@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "codegen/src/support/fail.hpp"
 #include "core/src/system/log.hpp"
 #include "core/src/system/process.hpp"
 
