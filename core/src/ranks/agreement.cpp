@@ -64,20 +64,18 @@ std::string CallNote::describe() const {
   return text;
 }
 
-bool CallHistory::is_due(int peer, std::uint64_t signature) {
+bool CallHistory::is_due(std::uint64_t signature) const {
   constexpr int most_uncompared = 1024;
-  const Calls& calls = with_[peer];
-  return calls.since_compared >= most_uncompared || !calls.compared.contains(folded(calls.last * 3, signature));
+  return since_compared_ >= most_uncompared || !compared_.contains(folded(last_ * 3, signature));
 }
 
-void CallHistory::add(int peer, std::uint64_t signature, bool was_compared) {
+void CallHistory::add(std::uint64_t signature, bool was_compared) {
   constexpr std::size_t most_kept = 1 << 16;
-  Calls& calls = with_[peer];
-  if (calls.compared.size() == most_kept) calls.compared.clear();
-  if (was_compared) calls.compared.insert(folded(calls.last * 3, signature));
-  calls.since_compared = was_compared ? 0 : calls.since_compared + 1;
-  calls.last = signature;
-  calls.digest = folded(calls.digest, signature);
+  if (compared_.size() == most_kept) compared_.clear();
+  if (was_compared) compared_.insert(folded(last_ * 3, signature));
+  since_compared_ = was_compared ? 0 : since_compared_ + 1;
+  last_ = signature;
+  digest_ = folded(digest_, signature);
 }
 
 }  // namespace giz::core

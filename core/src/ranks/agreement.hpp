@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <span>
 #include <string>
 #include <unordered_set>
@@ -60,18 +59,14 @@ static_assert(sizeof(CallNote) == plugin::Communicator::note_bytes);
 class CallHistory {
  public:
   /// Whether the call is new after the one before it, or it has been long since the last comparison.
-  [[nodiscard]] bool is_due(int peer, std::uint64_t signature);
-  void add(int peer, std::uint64_t signature, bool was_compared);
-  [[nodiscard]] std::uint64_t digest(int peer) { return with_[peer].digest; }
+  [[nodiscard]] bool is_due(std::uint64_t signature) const;
+  void add(std::uint64_t signature, bool was_compared);
+  [[nodiscard]] std::uint64_t digest() const { return digest_; }
 
  private:
-  struct Calls {
-    std::unordered_set<std::uint64_t> compared;
-    std::uint64_t last = 0, digest = 0;
-    int since_compared = 0;
-  };
-  /// For each peer, and for everybody.
-  std::map<int, Calls> with_;
+  std::unordered_set<std::uint64_t> compared_;
+  std::uint64_t last_ = 0, digest_ = 0;
+  int since_compared_ = 0;
 };
 
 }  // namespace giz::core

@@ -18,6 +18,7 @@ Ranks::Ranks(Gpu gpu, std::int64_t timeout) : gpu_(std::move(gpu)), device_(Hand
   rank_ = job->rank;
   size_ = job->size;
   notes_.resize(static_cast<std::size_t>(size_));
+  histories_.resize(notes_.size());
   try {
     join(*job, timeout);
   } catch (...) {
@@ -121,22 +122,24 @@ void Ranks::checked(Work work) {
   }));
 }
 
-void Ranks::agree(CallNote own, int peer) {
+void Ranks::agree(const CallNote& own, int peer) {
   if (mpi_) return exchange({.kind = own.kind, .peer = peer}, own, nullptr, nullptr);
-  if (!own.is_pairwise()) peer = Communicator::everybody;
   const std::uint64_t signature = own.signature();
   const std::lock_guard lock(agreeing_);
-  const bool is_due = own.is_barrier != 0 || history_.is_due(peer, signature);
+  CallHistory& history = histories_[static_cast<std::size_t>(own.is_pairwise() ? peer : rank_)];
+  const bool is_due = own.is_barrier != 0 || history.is_due(signature);
   if (is_due) {
-    own.history = history_.digest(peer);
-    notes_[static_cast<std::size_t>(rank_)] = own;
+    CallNote sent = own;
+    sent.history = history.digest();
+    notes_[static_cast<std::size_t>(rank_)] = sent;
     watchdog_->set_waiting(true);
-    const plugin::Status status = communicator_->swap_notes(peer, reinterpret_cast<std::byte*>(notes_.data()));
+    const plugin::Status status = communicator_->swap_notes(own.is_pairwise() ? peer : Communicator::everybody,
+                                                            reinterpret_cast<std::byte*>(notes_.data()));
     watchdog_->set_waiting(false);
     check(status);
-    require_fitting_notes(own, peer);
+    require_fitting_notes(sent, peer);
   }
-  history_.add(peer, signature, is_due);
+  history.add(signature, is_due);
 }
 
 void Ranks::require_fitting_notes(const CallNote& own, int peer) {
@@ -184,13 +187,11 @@ void Ranks::submit(const GroupCall& call, DType dtype, const Buffer& to, const B
   const std::span<const Access> used(accesses, count);
   const std::int64_t bytes = std::max(collective.to.bytes, collective.from.bytes);
   if (device_.modes.dry) return;
-  const CallNote note(call);
+  CallNote note(call);
   const bool is_too_large = mpi_ && bytes > INT32_MAX;
-  if (!mpi_ || bytes == 0 || is_too_large || mode.tape != nullptr) {
-    CallNote announced = note;
-    announced.is_only_recorded = mpi_ && mode.tape != nullptr ? 1 : 0;
-    agree(announced, call.peer);
-  }
+  note.is_only_recorded = mpi_ && mode.tape != nullptr ? 1 : 0;
+  if (!mpi_ || bytes == 0 || is_too_large || mode.tape != nullptr) agree(note, call.peer);
+  note.is_only_recorded = 0;
   if (is_too_large)
     throw_usage("{}: it moves {} bytes, but through MPI it can move at most {}. Split the array.", operation, bytes,
                 INT32_MAX);

@@ -48,7 +48,7 @@ class Ranks : public std::enable_shared_from_this<Ranks> {
   void require_one_kind_of_device(MpiCommunicator& communicator);
   void run(const plugin::Collective& collective, const CallNote& note, std::span<const Access> used);
   /// Compares the ranks' calls, and moves no data.
-  void agree(CallNote own, int peer);
+  void agree(const CallNote& own, int peer);
   void require_fitting_notes(const CallNote& own, int peer);
   /// Compares the ranks' calls, and runs this one through MPI.
   void exchange(const plugin::Collective& collective, const CallNote& own, std::byte* to, const std::byte* from);
@@ -69,7 +69,8 @@ class Ranks : public std::enable_shared_from_this<Ranks> {
 
   /// Guards `mpi_` and the members below. It may be taken in a turn, but no turn under it.
   std::mutex agreeing_;
-  CallHistory history_;
+  /// Of the calls with each peer, and in this rank's place of those with everybody.
+  std::vector<CallHistory> histories_;
   std::vector<CallNote> notes_;
 };
 

@@ -20,8 +20,9 @@ class Watchdog {
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
-  /// A collective is being queued before that point.
+  /// A collective is being queued before that point. Calls come one at a time.
   void expect(Point point) {
+    if (point.ticket == latest_.ticket && point.stream == latest_.stream) return;
     const std::lock_guard lock(latest_mutex_);
     latest_ = point;
   }
