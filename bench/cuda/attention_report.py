@@ -28,7 +28,7 @@ def table_of(results: Results) -> str:
                    for variant in VARIANTS}
     selections["Paged decoding, of a copy's bandwidth"] = decoding
     header = [f"Of the best peer, on an {results.machine.get('device')}", "Number", "Mean", "5th percentile", "Worst"]
-    return table(header, [[label, *summary(ratios)] for label, ratios in selections.items()])
+    return table(header, [[label, *summary(ratios)] for label, ratios in selections.items() if ratios])
 
 
 if __name__ == "__main__":
