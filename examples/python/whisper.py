@@ -75,7 +75,8 @@ class Whisper:
         layers = [f"decoder.layers.{number}" for number in range(self.config["decoder_layers"])]
         heard = {layer: [self.heads(encoded, f"{layer}.encoder_attn.{part}_proj") for part in "kv"] for layer in layers}
         clips, heads, _, width = heard[layers[0]][0].shape
-        caches = {layer: gizgpu.zeros((2, clips, heads, self.config["max_target_positions"], width), self.dtype) for layer in layers}
+        cache_shape = (2, clips, heads, self.config["max_target_positions"], width)
+        caches = {layer: gizgpu.zeros(cache_shape, self.dtype) for layer in layers}
         token, position = gizgpu.zeros((clips, 1), gizgpu.int32), gizgpu.zeros(1, gizgpu.int32)
         table, recording = self.weights["decoder.embed_tokens.weight"], None
 
