@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "codegen/src/support/fail.hpp"
@@ -20,8 +21,14 @@ constexpr std::size_t queue_depth = 1024;
 constexpr auto brief_time = std::chrono::microseconds(5);
 // About what falling asleep and waking again costs.
 constexpr auto spin_time = std::chrono::microseconds(50);
+// While more tasks are queued, a thread that slept would be late for the next one.
+constexpr auto yielding_time = std::chrono::milliseconds(1);
+// A thread that launches much and then waits is seldom away for longer.
+constexpr auto standby_time = std::chrono::microseconds(500);
 // Enough that a thread which is held up delays the others little, and few enough that taking them is cheap.
 constexpr int pieces_per_thread = 16;
+static_assert(pieces_per_thread <= Shares::longest_run);
+constexpr int piece_count_bits = 24;
 constexpr std::int64_t shared_alignment = 1024;
 
 std::int64_t frames_offset(const Task& task) { return round_up(task.shared_bytes, frame_alignment); }
@@ -31,6 +38,7 @@ std::int64_t frames_offset(const Task& task) { return round_up(task.shared_bytes
 WorkQueue::WorkQueue(int threads) : threads_(threads), jobs_(queue_depth), shares_(threads) {
   for (int seat = threads; seat-- > 0;) free_seats_.push_back(seat);
   try {
+    if (threads > 1) workers_.emplace_back([this] { stand_by(); });
     while (std::ssize(workers_) < threads) workers_.emplace_back([this] { work(); });
   } catch (...) {
     stop();
@@ -44,9 +52,9 @@ void WorkQueue::stop() {
   {
     const Lock lock(mutex_);
     stopping_ = true;
-    ++changes_;
   }
   work_arrived_.notify_all();
+  seat_taken_.notify_all();
   workers_.clear();
 }
 
@@ -79,28 +87,46 @@ void WorkQueue::submit(const Task& task, List<std::uint64_t> arguments) {
   job.arguments.assign(arguments.begin(), arguments.end());
   job.task = task;
   job.scratch = scratch_;
-  job.busy = {};
-  job.taken_blocks = 0;
+  job.progress = 0;
+  job.split = split_of(task);
+  // Whoever finishes the job before it goes on to this one, and a thread that gives up its seat looks once more.
+  const std::uint64_t position = submitted_++;
+  if (position == finished_) wake_workers(1);
+}
 
-  Lock lock = lock_soon();
-  const bool is_head = submitted_++ == finished_;
-  if (!is_head) return;  // Whoever finishes the job before it goes on to this one.
-  ++changes_;
-  const bool is_noticed = spinning_ > 0;
-  lock.unlock();
-  if (!is_noticed) work_arrived_.notify_one();
+WorkQueue::Split WorkQueue::split_of(const Task& task) const {
+  const int runs = task.is_brief ? 1 : std::min(task.blocks, threads_);
+  const int pieces = task.is_brief ? 1 : std::min(task.blocks, runs * pieces_per_thread);
+  return {pieces, static_cast<std::int16_t>(runs), task.needs_worker};
+}
+
+// Each thread that joins wakes only two more, which spreads the cost of waking many.
+int WorkQueue::workers_to_wake(int runners) const {
+  return std::min({runners - seated_ - waking_, sleeping_.load(), 2});
+}
+
+void WorkQueue::wake_workers(int runners) {
+  if (workers_to_wake(runners) > 0) wake_workers(runners, Lock(mutex_));
+}
+
+void WorkQueue::wake_workers(int runners, const Lock& /*held*/) {
+  for (int count = workers_to_wake(runners); count > 0; --count) {
+    --sleeping_;
+    ++waking_;
+    work_arrived_.notify_one();
+  }
 }
 
 void WorkQueue::wait_for(std::uint64_t position) {
   if (has_reached(position)) return;
   check_process();
   const KernelFloatMode float_mode;
-  Lock lock = lock_soon();
+  Lock lock(mutex_);
   while (true) {
-    if (!free_seats_.empty()) serve(lock, Role::waiter, position);
+    if (has_free_seat()) serve(lock, Role::waiter, position);
     if (has_reached(position)) return;
-    awaited_ = std::min(awaited_, position);
-    position_reached_.wait(lock);
+    awaited_ = std::min(awaited_.load(), position);
+    if (!has_reached(position) && !(has_free_seat() && can_join(Role::waiter))) position_reached_.wait(lock);
   }
 }
 
@@ -109,9 +135,30 @@ void WorkQueue::work() {
   Lock lock(mutex_);
   while (!stopping_) {
     // With nothing to do yet, it leaves the last seat for a waiter.
-    if (std::ssize(free_seats_) > (can_join(Role::worker) ? 0 : 1)) serve(lock, Role::worker, UINT64_MAX);
+    if (threads_ - seated_ > (can_join(Role::worker) ? 0 : 1)) serve(lock, Role::worker, UINT64_MAX);
     if (process_is_exiting()) position_reached_.notify_all();
-    if (!stopping_) work_arrived_.wait(lock);
+    // From here on, whoever brings work sees that it must be woken.
+    ++sleeping_;
+    if (has_free_seat() && can_join(Role::worker)) {
+      --sleeping_;
+    } else {
+      work_arrived_.wait(lock, [&] { return waking_ > 0 || stopping_; });
+      --waking_;
+    }
+  }
+}
+
+void WorkQueue::stand_by() {
+  const KernelFloatMode float_mode;
+  Lock lock(mutex_);
+  while (!stopping_) {
+    spare_sleeps_ = seated_ == 0;
+    seat_taken_.wait(lock, [&] { return !spare_sleeps_ || stopping_; });
+    has_waiter_left_ = false;
+    seat_taken_.wait_for(lock, standby_time, [&] { return stopping_.load(); });
+    if (has_waiter_left_ || !has_free_seat() || !can_join(Role::spare)) continue;
+    has_woken_waiter_ = false;
+    serve(lock, Role::spare, UINT64_MAX);
   }
 }
 
@@ -119,94 +166,104 @@ void WorkQueue::work() {
 void WorkQueue::serve(Lock& lock, Role role, std::uint64_t until) {
   const int seat = free_seats_.back();
   free_seats_.pop_back();
-  while (!stopping_ && !has_reached(until)) {
-    if (can_join(role)) {
-      std::optional<ExitGuard> guard;
-      if (role == Role::worker) guard.emplace();
-      join(lock, seat, role);
-      continue;
+  ++seated_;
+  const bool wakes_spare = std::exchange(spare_sleeps_, false);
+  lock.unlock();
+  if (wakes_spare) seat_taken_.notify_one();
+  run_jobs(seat, role, until);
+  lock.lock();
+  free_seats_.push_back(seat);
+  --seated_;
+  if (role == Role::waiter) has_waiter_left_ = true;
+  if (process_is_exiting()) position_reached_.notify_all();
+  if (can_join(Role::worker)) wake_workers(seated_ + 1, lock);
+}
+
+void WorkQueue::run_jobs(int seat, Role role, std::uint64_t until) {
+  std::optional<ExitGuard> guard;
+  if (role != Role::waiter) guard.emplace();
+  const bool has_last_seat = role == (threads_ > 1 ? Role::spare : Role::worker);
+  for (std::uint64_t head = finished_; head < until && !stopping_; head = finished_) {
+    const bool is_submitted = head != submitted_;
+    if (const std::optional<Shares::Launch> launch = is_submitted ? launch_for(role, head) : std::nullopt) {
+      run_pieces(*launch, seat, role);
+    } else if (is_submitted && head == finished_) {
+      return;  // It is not for this role.
     }
     // A waiter that has been woken needs a core, and will want a seat for its next launch.
-    const bool makes_room = std::exchange(has_woken_waiter_, false) && role == Role::worker && free_seats_.empty();
-    if (makes_room || can_join(Role::worker) || !spin_for_change(lock)) break;
+    if (has_last_seat && has_woken_waiter_ && has_woken_waiter_.exchange(false)) return;
+    if (!spin_for_next(head, is_submitted)) return;
   }
-  free_seats_.push_back(seat);
-  if (process_is_exiting()) position_reached_.notify_all();
-  if (can_join(Role::worker)) work_arrived_.notify_one();
 }
 
-// The mutex is held for moments, so sleeping on it would cost more than it saves.
-WorkQueue::Lock WorkQueue::lock_soon() {
-  for (int attempt = 0; attempt < 100; ++attempt) {
-    if (Lock lock(mutex_, std::try_to_lock); lock) return lock;
-    spin_pause();
+// Of a job that has been submitted. Once the process exits, work is left to those who wait for it.
+std::optional<Shares::Launch> WorkQueue::launch_for(Role role, std::uint64_t position) const {
+  const Split split = jobs_[position % queue_depth].split;
+  const bool suits = role != Role::waiter ? !process_is_exiting() : !split.needs_worker || process_is_exiting();
+  // Had it ended, its place in the ring might hold a later job.
+  if (!suits || position != finished_) return std::nullopt;
+  return Shares::Launch{position, split.runs, split.pieces};
+}
+
+bool WorkQueue::can_join(Role role) const {
+  const std::uint64_t head = finished_;
+  const std::optional<Shares::Launch> launch = head != submitted_ ? launch_for(role, head) : std::nullopt;
+  return launch && shares_.has_left(*launch);
+}
+
+// Whether the job at the head has come or gone before its patience ran out.
+bool WorkQueue::spin_for_next(std::uint64_t head, bool was_submitted) const {
+  const std::atomic<std::uint64_t>& watched = was_submitted ? finished_ : submitted_;
+  for (const Clock::time_point start = Clock::now(); watched == head;) {
+    const Clock::duration waited = Clock::now() - start;
+    if (waited < spin_time) {
+      spin_pause();
+    } else if (waited < yielding_time && submitted_ > head + 1) {
+      std::this_thread::yield();
+    } else {
+      return false;
+    }
   }
-  return Lock(mutex_);
+  return true;
 }
 
-bool WorkQueue::spin_for_change(Lock& lock) {
-  const std::uint64_t seen = changes_;
-  ++spinning_;
-  lock.unlock();
-  const auto deadline = Clock::now() + spin_time;
-  while (changes_ == seen && Clock::now() < deadline) spin_pause();
-  lock = lock_soon();
-  --spinning_;
-  return changes_ != seen;
+void WorkQueue::run_pieces(const Shares::Launch& launch, int seat, Role role) {
+  Job& job = jobs_[launch.number % queue_depth];
+  Clock::time_point start;
+  int done = 0;
+  for (int run = seat % launch.runs; role == Role::waiter || !process_is_exiting(); ++done) {
+    const std::optional<int> piece = shares_.take(launch, run);
+    if (!piece) break;
+    if (done == 0) {
+      wake_workers(launch.runs);
+      start = Clock::now();
+    }
+    const Task& task = job.task;
+    const auto first_block = [&](std::int64_t at) {
+      return static_cast<std::int32_t>(at * task.blocks / launch.pieces);
+    };
+    std::byte* const memory = job.scratch->memory.get() + seat * job.scratch->seat_bytes;
+    task.entry(job.arguments.data(), memory, memory + frames_offset(task), first_block(*piece),
+               first_block(*piece + 1));
+  }
+  if (done == 0) return;
+  const std::uint64_t busy =
+      std::chrono::nanoseconds(std::min<Clock::duration>(Clock::now() - start, brief_time)).count();
+  const std::uint64_t progress = job.progress += (busy << piece_count_bits) + done;
+  if (std::cmp_equal(progress % (1U << piece_count_bits), launch.pieces))
+    finish(job, std::chrono::nanoseconds(progress >> piece_count_bits));
 }
 
-int WorkQueue::width_of(const Task& task) const { return task.is_brief ? 1 : std::min(task.blocks, threads_); }
-
-// Once the process exits, work is left to those who wait for it.
-bool WorkQueue::can_join(Role role) {
-  if (finished_ == submitted_) return false;
-  const Job& job = head();
-  if (job.runners >= width_of(job.task) || job.taken_blocks >= job.task.blocks) return false;
-  return role == Role::worker ? !process_is_exiting() : !job.task.needs_worker || process_is_exiting();
-}
-
-void WorkQueue::join(Lock& lock, int seat, Role role) {
-  Job& job = head();
-  // Each thread that joins wakes two more, which spreads the cost of waking many.
-  const int missing =
-      std::min({width_of(job.task) - ++job.runners - spinning_, static_cast<int>(free_seats_.size()), 2});
-  lock.unlock();
-  for (int woken = 0; woken < missing; ++woken) work_arrived_.notify_one();
-  const Clock::time_point start = Clock::now();
-  run_blocks(job, seat, role);
-  const Clock::duration busy = Clock::now() - start;
-
-  lock = lock_soon();
-  job.busy += busy;
-  if (--job.runners != 0) return;
-  if (job.taken_blocks >= job.task.blocks) finish(job);
-  ++changes_;
-}
-
-void WorkQueue::finish(Job& job) {
-  if (job.task.history != nullptr && job.busy < brief_time) job.task.history->add(job.task.signature);
+void WorkQueue::finish(Job& job, std::chrono::nanoseconds busy) {
+  if (job.task.history != nullptr && busy < brief_time) job.task.history->add(job.task.signature);
   job.scratch.reset();
-  shares_.clear(width_of(job.task));
   if (++finished_ < awaited_) return;
-  awaited_ = UINT64_MAX;
-  has_woken_waiter_ = true;
-  position_reached_.notify_all();
-}
-
-void WorkQueue::run_blocks(Job& job, int seat, Role role) {
-  const Task& task = job.task;
-  const int width = width_of(task);
-  const std::int64_t piece = task.is_brief ? task.blocks : ceil_div(task.blocks, width * pieces_per_thread);
-  const std::int64_t pieces = ceil_div(std::int64_t{task.blocks}, piece);
-  std::byte* const memory = job.scratch->memory.get() + seat * job.scratch->seat_bytes;
-  int share = seat % width;
-  while (role == Role::waiter || !process_is_exiting()) {
-    if (job.taken_blocks.fetch_add(piece) >= task.blocks) return;
-    const std::int64_t first = piece * shares_.take(share, width, pieces),
-                       end = std::min<std::int64_t>(first + piece, task.blocks);
-    task.entry(job.arguments.data(), memory, memory + frames_offset(task), static_cast<std::int32_t>(first),
-               static_cast<std::int32_t>(end));
+  {
+    const Lock lock(mutex_);
+    awaited_ = UINT64_MAX;
+    has_woken_waiter_ = true;
   }
+  position_reached_.notify_all();
 }
 
 }  // namespace giz::cpu
