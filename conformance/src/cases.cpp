@@ -12,6 +12,7 @@ Suite all_cases() {
   add_language_cases(suite);
   add_math_cases(suite);
   add_matrix_cases(suite);
+  add_memory_unit_cases(suite);
   add_async_cases(suite);
   add_product_cases(suite);
   add_quantized_cases(suite);

@@ -20,6 +20,7 @@ void add_memory_cases(Suite& suite);
 void add_language_cases(Suite& suite);
 void add_math_cases(Suite& suite);
 void add_matrix_cases(Suite& suite);
+void add_memory_unit_cases(Suite& suite);
 void add_async_cases(Suite& suite);
 void add_product_cases(Suite& suite);
 void add_quantized_cases(Suite& suite);

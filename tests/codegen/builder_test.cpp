@@ -184,6 +184,26 @@ TEST(Tiles, ShapesAndLayoutsAreChecked) {
   EXPECT_NO_THROW(sums.multiply(wide, wide.transposed()));
 }
 
+TEST(Tiles, OfAMemoryUnitAreChecked) {
+  constexpr MatrixUnit unit = memory_unit(DType::bf16, 4, 4, 32);
+  const auto multiply = [](int threads, const MatrixUnit& chosen, DType input, DType sum, int rows, int right_columns,
+                           Location location = Location::current()) {
+    Builder k("in_memory", threads);
+    const Memory operands = k.shared(input, 256);
+    k.multiply_in_memory(chosen, Tile(k.shared(sum, 256), 0, rows, 4), Tile(operands, 0, rows, 8),
+                         Tile(operands, 0, 4, right_columns), true, location);
+    return k.finish();
+  };
+  using enum DType;
+  EXPECT_NO_THROW(multiply(1, unit, bf16, f32, 8, 8));
+  EXPECT_REFUSED("one thread", multiply(2, unit, bf16, f32, 8, 8));
+  EXPECT_REFUSED("no memory_unit", multiply(1, portable_matrix_unit(bf16), bf16, f32, 8, 8));
+  EXPECT_REFUSED("holds f16", multiply(1, unit, f16, f32, 8, 8));
+  EXPECT_REFUSED("sums must be f32", multiply(1, unit, bf16, i32, 8, 8));
+  EXPECT_REFUSED("32 sums", multiply(1, unit, bf16, f32, 12, 8));
+  EXPECT_REFUSED("take tiles of", multiply(1, unit, bf16, f32, 8, 4));
+}
+
 TEST(TiledViews, AreCheckedWhenBuiltAndWhenRun) {
   Builder k("views", 32, capable_target());
   const Memory buffer = k.input(DType::f32);

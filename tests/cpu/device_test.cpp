@@ -90,7 +90,8 @@ TEST(CpuOpening, AWrongThreadCountIsAnError) {
 
 TEST(CpuOpening, EveryArchitectureIsDescribedButOnlyThisMachinesOpen) {
   Rig rig(interpreted);
-  for (const std::string arch : {"avx512vnni", "avx512", "avxvnni", "avx2", "sse2", "i8mm", "dotprod", "neon"}) {
+  for (const std::string arch :
+       {"amx", "avx512bf16", "avx512vnni", "avx512", "avxvnni", "avx2", "sse2", "bfdot", "i8mm", "dotprod", "neon"}) {
     ir::TargetInfo target;
     must(rig.plugin.describe(arch.c_str(), target));
     EXPECT_EQ(target.arch, arch);

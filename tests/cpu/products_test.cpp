@@ -165,12 +165,77 @@ TEST_P(CpuProducts, InfinitiesBesideASliceDoNotReachItsSums) {
   }
 }
 
+class CpuUnits : public CpuProducts {
+ protected:
+  Fused unrounded = fuse([](Array sum) { return sum.cast(DType::f32); });
+};
+INSTANTIATE_TEST_SUITE_P(On, CpuUnits, testing::Values("cpu", "check:amx", "check:bfdot"), [](const auto& device) {
+  return std::string(device.param).substr(device.index == 0 ? 0 : 6);
+});
+
+TEST_P(CpuUnits, TakeEveryLayoutEdgeAndStep) {
+  for (const auto& [m, n, k] : {std::tuple(7, 35, 1061), std::tuple(37, 70, 77), std::tuple(130, 33, 520)}) {
+    for (const int layout : {0, 1, 2, 3}) {
+      const auto operand = [&, depth = k](int rows, bool along_depth) {
+        const Array numbers = whole_numbers(matrix(gpu, DType::bf16, rows, depth, true), 8);
+        return along_depth ? numbers : numbers.transpose().contiguous().transpose();
+      };
+      const Array x = operand(m, layout < 2), w = operand(n, layout % 2 == 0);
+      EXPECT_TRUE(linear(x, w, {.then = unrounded}).to_tensor().floats() == sums_in_reference_order(x, w))
+          << m << " rows, layout " << layout;
+    }
+  }
+}
+
+TEST_P(CpuUnits, InfinitiesBesideASliceDoNotReachItsSums) {
+  const auto ones_among_infinities = [&](std::int64_t rows) {
+    const Array all = Array::full(gpu, DType::bf16, {rows + 1, 64}, INFINITY), ones = all.slice({0, 0}, {rows, 37});
+    ones.assign(Array::ones(gpu, DType::bf16, ones.shape()));
+    return ones;
+  };
+  const Array x = ones_among_infinities(37), w = ones_among_infinities(37);
+  EXPECT_EQ(linear(x, w).to_tensor().floats(), std::vector<float>(1369, 37));
+  EXPECT_EQ(x.transpose().matmul(w).to_tensor().floats(), std::vector<float>(1369, 37));
+}
+
+TEST_P(CpuUnits, AQuantizedWeightMayEndInsideTheirDepth) {
+  for (const int depth : {8, 48, 512 + 80}) {
+    const Array x = whole_numbers(matrix(gpu, DType::bf16, 19, depth, true), 2);
+    const Array words = Array::full(gpu, DType::u32, {21, depth / 4}, 0x93F1'5A07);
+    const Array scales = whole_numbers(matrix(gpu, DType::bf16, 21, (depth + 15) / 16, true), 2);
+    const Quantized w({21, depth}, {8, 16, true}, words, scales, 1 - scales);
+    EXPECT_EQ(linear(x, w, {.then = unrounded}).to_tensor().floats(), sums_in_reference_order(x, w.dequantize()))
+        << depth;
+  }
+}
+
+TEST_P(CpuUnits, DenseBytesKeepTheirSumsAtTheExtremes) {
+  constexpr std::int64_t rows = 5, outputs = 35, depth = 1024 + 48;
+  const auto all = [&](std::int64_t count, int byte) {
+    return Scaled(Array::full(gpu, DType::i8, {count, depth}, byte), Array::ones(gpu, DType::f32, {count}), {});
+  };
+  for (const int byte : {-128, 127}) {
+    EXPECT_EQ(linear(all(rows, -128), all(outputs, byte), {.dtype = DType::f32}).to_tensor().floats(),
+              std::vector(rows * outputs, static_cast<float>(depth * -128 * byte)));
+  }
+}
+
+TEST_P(CpuUnits, BatchInvariantRowsHaveTheirOwnBits) {
+  gpu.set_batch_invariant(true);
+  const Array x = matrix(gpu, DType::bf16, 35, 544, true), w = matrix(gpu, DType::bf16, 19, 544, true);
+  const auto last_row = [&](std::int64_t rows) {
+    return linear(x.slice({35 - rows, 0}, {35, 544}), w, {.then = unrounded})[-1].to_tensor().floats();
+  };
+  EXPECT_EQ(last_row(35), last_row(1));
+}
+
 TEST_F(WithLlvm, ProductsDoNotDependOnTheNumberOfThreads) {
   const auto products_on = [](const char* threads) {
     const Gpu gpu = open_or_cpu({.device = "cpu", .plugin = {{"cpu.threads", threads}}});
     EXPECT_EQ(std::to_string(gpu.target().compute_units), threads);
     std::vector<std::vector<float>> products;
-    for (const auto& [dtype, rows] : {std::pair(DType::bf16, 2), std::pair(DType::f32, 1), std::pair(DType::f32, 5)}) {
+    for (const auto& [dtype, rows] :
+         {std::pair(DType::bf16, 2), std::pair(DType::bf16, 150), std::pair(DType::f32, 1), std::pair(DType::f32, 5)}) {
       const Array x = matrix(gpu, dtype, rows, 300, true), w = matrix(gpu, dtype, 4201, 300, dtype != DType::f32);
       products.push_back(linear(x, w).to_tensor().floats());
     }

@@ -12,9 +12,10 @@ class Conformance(ProgramTest):
 
 
 class ArmDots(ProgramTest):
-    def test_each_processor_gets_its_best_architecture_and_multiplies_bytes_rightly(self):
-        cases = ["--filter", "op/chains_of_dots", "--filter", "scaled/i8/with_Q4_K", "--filter", "scaled/i8/with_Q8_0"]
-        for processor, arch in (("cortex-a72", "neon"), ("neoverse-n1", "dotprod"), ("max", "i8mm")):
+    def test_each_processor_gets_its_best_architecture_and_multiplies_rightly(self):
+        cases = ["--filter", "op/chains_of_dots", "--filter", "scaled/i8/with_Q4_K", "--filter", "scaled/i8/with_Q8_0",
+                 "--filter", "matrix/in_memory", "--filter", "product/bf16/gated"]
+        for processor, arch in (("cortex-a72", "neon"), ("neoverse-n1", "dotprod"), ("max", "bfdot")):
             with self.subTest(processor):
                 self.environment["QEMU_CPU"] = processor
                 report = self.report("check", "--device", "cpu", "--level", "full", *cases)

@@ -54,4 +54,23 @@ AddressedSource::Address Im2colSource::address(const Row& row, const Value& k_in
   return {row.start + (pixels * widened(images_.pitch) + widened(channel)), exists};
 }
 
+Im2colSource::Stretch Im2colSource::stretch(const Row& row, const Value& k_index) const {
+  const WindowAxis& last = images_.axes.back();
+  const Value taps = select((last.step == 1) & (images_.pitch == images_.channels), last.taps, 1);
+  const Value length = taps * images_.channels, line = quotient(k_index, length), passed = k_index - line * length;
+  const std::vector<Value> first_tap = split_place(line * taps, std::span(images_.axes).subspan(1), &WindowAxis::taps);
+  Value exists = row.number < images_.rows, pixels = widened(line & 0), place;
+  for (std::size_t at = 0; const WindowAxis& axis : images_.axes) {
+    const Value distance = first_tap[at] * axis.step;
+    place = row.more[at++] + distance;
+    if (&axis != &last) exists = exists & (cast(place, DType::u32) < cast(axis.inputs, DType::u32));
+    pixels = pixels * widened(axis.inputs) + widened(distance);
+  }
+  const auto elements_before = [&](const Value& pixel) {
+    return cast(min(max(widened(pixel) - widened(place), 0), widened(taps)), DType::i32) * images_.channels - passed;
+  };
+  return {row.start + (pixels * widened(images_.pitch) + widened(passed)), elements_before(line & 0),
+          select(exists, elements_before(last.inputs), 0), length - passed};
+}
+
 }  // namespace giz::tiles

@@ -54,7 +54,7 @@ struct BlockScales {
 /// sums. An accumulator is a grid of such blocks, and each thread numbers its elements block by block, row-major.
 ///
 /// A Target lists only those that kernels can use: operands of one dtype or of two 8-bit floats, from workgroup memory,
-/// into sums of 32 or 64 bits in registers of a known layout.
+/// into sums of 32 or 64 bits in registers of a known layout. Or else it is a `memory_unit`.
 struct MatrixUnit {
   /// The dtypes of the left operand, of the right one and of the sums.
   DType input = DType::f16, right_input = input, sum = DType::f32;
@@ -115,6 +115,25 @@ struct MatrixUnit {
           .depth = 16,
           .max_columns = 256,
           .layout = {.thread_bits = {{0, 2}, {0, 4}, {1, 0}, {2, 0}, {4, 0}}, .element_bits = {{0, 1}, {8, 0}}}};
+}
+
+/// A unit that one thread drives from workgroup memory to workgroup memory, for bf16 or i8: Intel's AMX, or a
+/// processor's dot products of bf16. A row of an operand's block is `columns` words, and it has room for so many
+/// `sums`. It runs as plain arithmetic where the Target lacks it.
+[[nodiscard]] constexpr MatrixUnit memory_unit(DType input, int rows, int columns, int sums) {
+  const int in_word = input == DType::i8 ? 4 : 2;
+  return {.input = input,
+          .sum = input == DType::i8 ? DType::i32 : DType::f32,
+          .hides_layout = true,
+          .threads = 1,
+          .rows = rows,
+          .columns = columns,
+          .depth = in_word * columns,
+          .max_columns = 2 * columns,
+          .sum_places = {.shared = true},
+          .left = {.is_k_major = true},
+          .right = {.interleave = static_cast<std::uint8_t>(in_word)},
+          .memory_bytes = 4 * sums};
 }
 
 }  // namespace giz

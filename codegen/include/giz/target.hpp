@@ -64,6 +64,8 @@ struct Target {
   bool has_forward_progress = false;
   /// `dot_bytes` takes an instruction or a few, and not a dozen.
   bool has_byte_dots = false;
+  /// A processor's units, for `multiply_in_memory`.
+  std::vector<MatrixUnit> memory_units = {};
 };
 
 }  // namespace giz

@@ -99,6 +99,30 @@ void Builder::await_multiplies(int pending, Location location) {
   Site("await_multiplies", writer_, location).emit(Op::await_multiplies, {}, {}, pending);
 }
 
+void Builder::multiply_in_memory(const MatrixUnit& unit, const Tile& sums, const Tile& left, const Tile& right,
+                                 Operand keep, Location location) {
+  const Site site("multiply_in_memory", writer_, location);
+  if (!ir::is_memory_unit(unit)) site.fail("the unit is no memory_unit of bf16 or i8");
+  const ir::Id sums_memory = site.id(sums.memory_);
+  const auto describe = [&](const Tile& tile) { return ir::TileOperand{site.id(tile.memory_), tile.pitch_}; };
+  const ir::Product product = {unit, sums.rows(), sums.columns(), left.columns(), describe(left), describe(right)};
+  if (sums.transposed_ || left.transposed_ || right.transposed_) site.fail("it takes no transposed tile");
+  const int in_word = unit.right.interleave;
+  if (left.rows() != product.rows || right.rows() != product.depth / in_word ||
+      right.columns() != product.columns * in_word) {
+    site.fail("sums of {}x{} and a depth of {} take tiles of {}x{} and {}x{}, not {}x{} and {}x{}", product.rows,
+              product.columns, product.depth, product.rows, product.depth, product.depth / in_word,
+              product.columns * in_word, left.rows(), left.columns(), right.rows(), right.columns());
+  }
+  site.check(ir::check_product(site.module().view(), product));
+  std::vector<ir::Product>& products = site.module().products;
+  products.push_back(product);
+  site.emit(Op::multiply_in_memory, {},
+            {static_cast<ir::Id>(products.size() - 1), sums_memory, site.id(sums.first_), site.id(left.first_),
+             site.id(right.first_), site.id(site.value(keep, DType::boolean))},
+            sums.pitch_);
+}
+
 int Accumulator::elements() const {
   if (!*this) throw_usage("the Accumulator is empty: take one from a Builder");
   return rows_ * columns_ / unit_.threads;

@@ -8,6 +8,9 @@
 
 namespace giz::ir {
 
+/// A multiply_in_memory may touch its sums twice: to read them, and then with its `result`.
+enum class Touch : std::uint8_t { usual, result };
+
 /// Consecutive elements that are about to be touched. They lie inside their memory.
 struct Access {
   /// For a multiply, the thread is the unit's first.
@@ -18,6 +21,7 @@ struct Access {
   std::int64_t origin = 0;
   /// The rank of the workgroup whose memory it is, which only a multicast makes differ from the site's.
   int rank = 0;
+  Touch touch = Touch::usual;
 };
 
 /// One arrival barrier of the cluster, and its running phase.

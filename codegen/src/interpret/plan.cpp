@@ -173,6 +173,7 @@ Plan::Plan(const Program& program, int subgroup_size) : steps(program.instructio
   mark_accumulators(program, *this);
   for (const Product& product : program.products) {
     ProductLayout& layout = layouts.emplace_back();
+    if (product.unit.hides_layout) continue;
     layout.sums = places_in_matrix(product.unit, product.rows, product.columns);
     if (product.left.memory == no_id) layout.left = places_in_matrix(product.unit, product.rows, product.depth);
   }

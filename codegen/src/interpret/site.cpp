@@ -33,7 +33,8 @@ std::string_view action_of(const Program& program, Id instruction) {
     case Op::load_if: return "load";
     case Op::store_if: return "store";
     case Op::subgroup_scan: return "scan";
-    case Op::tile_multiply: return "multiply";
+    case Op::tile_multiply:
+    case Op::multiply_in_memory: return "multiply";
     default: return info_of(op).name;
   }
 }

@@ -150,6 +150,12 @@ void require_uniform(Workgroup& workgroup, Id id, Id operand, ThreadRange team, 
                         team.begin, team.size()));
 }
 
+/// Integer sums wrap.
+template <class Sum, class T>
+Sum as_sum(T number) {
+  return static_cast<Sum>(static_cast<std::conditional_t<std::is_integral_v<Sum>, std::int64_t, Sum>>(number));
+}
+
 /// `Sum` is the accumulator's element, and `T` what it is computed in.
 template <class Sum, class T>
 void multiply_as(Workgroup& workgroup, Id id, ThreadRange team) {
@@ -181,12 +187,50 @@ void multiply_as(Workgroup& workgroup, Id id, ThreadRange team) {
   if (workgroup.holds(keep, team.begin))
     for (std::size_t i = 0; i < places.size(); ++i) sums[places[i]] = element_at<Sum>(held, i);
   add_products(unit, factors);
-  using Unwrapped = std::conditional_t<std::is_integral_v<Sum>, std::int64_t, Sum>;
-  for (std::size_t i = 0; i < places.size(); ++i)
-    set_element(held, i, static_cast<Sum>(static_cast<Unwrapped>(sums[places[i]])));
+  for (std::size_t i = 0; i < places.size(); ++i) set_element(held, i, as_sum<Sum>(sums[places[i]]));
+}
+
+template <class Sum, class T>
+void multiply_in_memory_as(Workgroup& workgroup, Id id, int thread) {
+  const Table<Id> operands = workgroup.operands(id);
+  const Product& product = workgroup.program().products[operands[0]];
+  const MatrixUnit& unit = product.unit;
+  const Site site = workgroup.site(id, thread);
+  const std::size_t rows = product.rows, columns = product.columns, in_word = unit.right.interleave;
+
+  Factors<T> factors = {rows, columns, static_cast<std::size_t>(product.depth)};
+  read_tile(workgroup, site, product.left, unit.input, workgroup.integer(operands[3], thread), product.rows,
+            factors.left);
+  std::vector<T> stored(factors.right.size());
+  read_tile(workgroup, site, product.right, unit.input, workgroup.integer(operands[4], thread),
+            product.depth / unit.right.interleave, stored);
+  for (std::size_t k = 0; k < factors.depth; ++k)
+    for (std::size_t column = 0; column < columns; ++column)
+      factors.right[k * columns + column] = stored[(k / in_word * columns + column) * in_word + k % in_word];
+
+  const std::int64_t origin = workgroup.integer(operands[2], thread);
+  const auto for_each_sum = [&](Touch touch, auto body) {
+    for (std::size_t row = 0; row < rows; ++row) {
+      const std::int64_t index =
+          origin + static_cast<std::int64_t>(row) * workgroup.program().instructions[id].immediate;
+      std::byte* const line =
+          workgroup.touch(site, operands[1], index, product.columns * size_of(unit.sum), origin, touch);
+      for (std::size_t column = 0; column < columns; ++column) body(line, column, factors.sums[row * columns + column]);
+    }
+  };
+  if (workgroup.holds(operands[5], thread))
+    for_each_sum(Touch::usual, [](std::byte* line, std::size_t at, T& sum) { sum = element_at<Sum>(line, at); });
+  add_products(unit, factors);
+  for_each_sum(Touch::result, [](std::byte* line, std::size_t at, T sum) { set_element(line, at, as_sum<Sum>(sum)); });
 }
 
 }  // namespace
+
+void multiply_in_memory(Workgroup& workgroup, Id id, int thread) {
+  const bool has_integers = workgroup.program().products[workgroup.operands(id)[0]].unit.sum == DType::i32;
+  (has_integers ? multiply_in_memory_as<std::int32_t, double> : multiply_in_memory_as<float, float>)(workgroup, id,
+                                                                                                     thread);
+}
 
 void multiply_tiles(Workgroup& workgroup, Id id, ThreadRange team) {
   const Table<Id> operands = workgroup.operands(id);

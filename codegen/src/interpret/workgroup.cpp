@@ -108,7 +108,8 @@ void Workgroup::start(std::int64_t block) {
       memories_[id].barriers.assign(static_cast<std::size_t>(memory.count), {.missing_arrivals = memory.arrivals});
 }
 
-std::byte* Workgroup::touch(const Site& site, Id memory, std::int64_t index, std::int64_t bytes, std::int64_t origin) {
+std::byte* Workgroup::touch(const Site& site, Id memory, std::int64_t index, std::int64_t bytes, std::int64_t origin,
+                            Touch touch) {
   const Storage& storage = memories_[memory];
   const std::int64_t count = ((bytes - 1) >> storage.element_shift) + 1;
   if (index < 0 || index > storage.elements - count) [[unlikely]] {
@@ -117,7 +118,7 @@ std::byte* Workgroup::touch(const Site& site, Id memory, std::int64_t index, std
                           action_of(program(), site.instruction), count == 1 ? "" : formatted("{} elements at ", count),
                           index, describe_memory(program(), memory), storage.elements));
   }
-  if (observer() != nullptr) observer()->access({site, memory, index, bytes, origin, rank_});
+  if (observer() != nullptr) observer()->access({site, memory, index, bytes, origin, rank_, touch});
   return storage.data + (index << storage.element_shift);
 }
 
@@ -175,6 +176,7 @@ void execute(Workgroup& workgroup, Id id, ThreadRange threads) {
     case Op::compare_exchange: return update_atomically(workgroup, id, threads);
     case Op::copy_async: return copy_async(workgroup, id, threads);
     case Op::require: return require(workgroup, id, threads);
+    case Op::multiply_in_memory: return for_each_thread(multiply_in_memory);
 
     case Op::arrive:
     case Op::arrive_expecting:

@@ -66,7 +66,7 @@ class Workgroup {
 
   /// The address of `bytes` at an index, after checking the bounds and telling the observer. See Access for `origin`.
   [[nodiscard]] std::byte* touch(const Site& site, Id memory, std::int64_t index, std::int64_t bytes,
-                                 std::int64_t origin);
+                                 std::int64_t origin, Touch touch = Touch::usual);
   /// Checks the bounds.
   [[nodiscard]] ArrivalBarrier& barrier(const Site& site, Id memory, std::int64_t which);
   /// Tells the observer, if there is one.
@@ -103,6 +103,7 @@ void arrive(Workgroup& workgroup, Id id, int thread);
 void load_box(Workgroup& workgroup, Id id, int thread);
 void store_box(Workgroup& workgroup, Id id, int thread);
 void multiply_tiles(Workgroup& workgroup, Id id, ThreadRange team);
+void multiply_in_memory(Workgroup& workgroup, Id id, int thread);
 
 /// Whether the thread gets past its await_phase.
 [[nodiscard]] bool try_await_phase(Workgroup& workgroup, Id id, int thread);

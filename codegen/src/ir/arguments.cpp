@@ -11,8 +11,11 @@
 namespace giz::ir {
 
 Target to_target(const TargetInfo& info, std::string_view kind) {
-  std::vector<MatrixUnit> units;
-  std::copy_if(info.matrix_units, info.matrix_units + info.matrix_unit_count, std::back_inserter(units), is_usable);
+  const auto units = [&](bool (*is_wanted)(const MatrixUnit&)) {
+    std::vector<MatrixUnit> wanted;
+    std::copy_if(info.matrix_units, info.matrix_units + info.matrix_unit_count, std::back_inserter(wanted), is_wanted);
+    return wanted;
+  };
   const std::int64_t indexed_bytes = info.dtypes.has(DType::i64) ? INT64_MAX : std::int64_t{1} << 31;
   return {.kind = std::string(kind),
           .arch = info.arch,
@@ -25,7 +28,7 @@ Target to_target(const TargetInfo& info, std::string_view kind) {
           .has_register_budgets = info.ops.has(Op::set_registers),
           .has_early_start = info.ops.has(Op::await_grid),
           .max_cluster = info.max_cluster,
-          .matrix_units = std::move(units),
+          .matrix_units = units(is_usable),
           .compute_units = info.compute_units,
           .vector_bytes = info.vector_bytes,
           .vector_registers = info.vector_registers,
@@ -41,7 +44,8 @@ Target to_target(const TargetInfo& info, std::string_view kind) {
           .has_f64 = info.dtypes.has(DType::f64),
           .has_ordered_atomics = info.has_ordered_atomics,
           .has_forward_progress = info.has_forward_progress,
-          .has_byte_dots = info.ops.has(Op::dot_bytes)};
+          .has_byte_dots = info.ops.has(Op::dot_bytes),
+          .memory_units = units(is_memory_unit)};
 }
 
 std::uint64_t encode_scalar(const ScalarParameter& parameter, const Scalar& number) {

@@ -57,6 +57,29 @@ Problem check_tile(const Program& program, const Product& product, bool is_right
   return {};
 }
 
+Problem check_memory_product(const Program& program, const Product& product) {
+  const MatrixUnit& unit = product.unit;
+  if (program.threads != 1) return formatted("it takes a workgroup of one thread, not of {}", program.threads);
+  const std::int64_t sums = std::int64_t{product.rows} * product.columns, room = unit.memory_bytes / size_of(unit.sum);
+  if (product.rows < 1 || product.columns < 1 || product.rows % unit.rows != 0 || product.columns % unit.columns != 0 ||
+      product.columns > unit.max_columns || sums > room || product.depth != unit.depth) {
+    return formatted("the product is {}x{}x{}, but the unit takes blocks of {}x{}x{}: one deep, two wide, and {} sums",
+                     product.rows, product.columns, product.depth, unit.rows, unit.columns, unit.depth, room);
+  }
+  for (const auto& [tile, width] :
+       {std::pair(product.left, product.depth), std::pair(product.right, product.columns * unit.right.interleave)}) {
+    if (tile.memory >= program.memories.size() || program.memories[tile.memory].space != Space::shared)
+      return "a tile must lie in workgroup memory";
+    const Memory& memory = program.memories[tile.memory];
+    // A target with no casts for bf16 gets its bits.
+    if (memory.dtype != unit.input && !(unit.input == DType::bf16 && memory.dtype == DType::u16))
+      return formatted("the tile holds {}, but the unit multiplies {}", name_of(memory.dtype), name_of(unit.input));
+    if (tile.transposed || memory.swizzle != 0 || tile.pitch < width || tile.pitch > memory.count)
+      return "this unit reads only plain tiles, whose rows lie inside their memory";
+  }
+  return {};
+}
+
 Problem check_tables(const Program& program) {
   if (program.threads < 1 || program.cluster < 1 || program.resident_blocks < 0)
     return "the sizes of its workgroup and cluster must be positive";
@@ -92,6 +115,15 @@ bool is_usable(const MatrixUnit& unit) {
   const DType wide = unit.input == DType::i8 ? DType::i32 : unit.input == DType::f64 ? DType::f64 : DType::f32;
   const bool has_plain_sums = unit.sum == wide && unit.sum_places.registers && !unit.hides_layout;
   return has_plain_operands && has_plain_sums && unit.cluster == 1;
+}
+
+bool is_memory_unit(const MatrixUnit& unit) {
+  constexpr int longest_side = 64, most_sums = 4096;
+  const auto is_side = [](int side) { return side >= 4 && side <= longest_side && is_power_of_two(side); };
+  const int sums = unit.memory_bytes / 4;
+  return (unit.input == DType::bf16 || unit.input == DType::i8) && is_side(unit.rows) && is_side(unit.columns) &&
+         sums >= unit.rows * 2 * unit.columns && sums <= most_sums && is_power_of_two(sums) &&
+         unit == memory_unit(unit.input, unit.rows, unit.columns, sums);
 }
 
 Problem check_memory(const Memory& memory) {
@@ -130,6 +162,7 @@ Problem check_view(const Program& program, const TiledView& view) {
 
 Problem check_product(const Program& program, const Product& product) {
   const MatrixUnit& unit = product.unit;
+  if (is_memory_unit(unit)) return check_memory_product(program, product);
   if (!is_usable(unit)) return "no operation drives a matrix unit of that kind";
   const auto in_range = [](int size) { return size >= 1 && size <= 4096; };
   if (!in_range(unit.rows) || !in_range(unit.columns) || !in_range(unit.depth) || !is_power_of_two(unit.threads) ||

@@ -14,6 +14,8 @@ using Problem = std::optional<std::string>;
 
 /// Whether tile_multiply can drive the unit. A plugin may describe others.
 [[nodiscard]] bool is_usable(const MatrixUnit& unit);
+/// Whether multiply_in_memory can.
+[[nodiscard]] bool is_memory_unit(const MatrixUnit& unit);
 
 [[nodiscard]] Problem check_memory(const Memory& memory);
 [[nodiscard]] Problem check_view(const Program& program, const TiledView& view);

@@ -109,11 +109,20 @@ class TypeRules {
 
   [[nodiscard]] Problem check_multiply() const {
     const Product& product = program_.products[operands_[0]];
+    if (is_memory_unit(product.unit)) return "a memory unit has no accumulator";
     const auto share = [&](int columns) {
       return static_cast<std::uint16_t>(std::min(product.rows * columns / product.unit.threads, max_elements + 1));
     };
     if (Problem problem = expect(1, {product.unit.sum, share(product.columns)})) return problem;
     return expect(2, product.left.memory == no_id ? Type{product.unit.input, share(product.depth)} : one_i32);
+  }
+
+  [[nodiscard]] Problem check_sums_in_memory() const {
+    const Product& product = program_.products[operands_[0]];
+    if (!is_memory_unit(product.unit)) return "it needs a memory unit";
+    if (memory(1).space != Space::shared || memory(1).swizzle != 0 || memory(1).dtype != product.unit.sum)
+      return formatted("the sums must be {} in workgroup memory that is not swizzled", name_of(product.unit.sum));
+    return immediate_within(product.columns, std::min<std::int64_t>(memory(1).count, INT32_MAX));
   }
 
   [[nodiscard]] Problem check_copy() const {
@@ -184,6 +193,7 @@ class TypeRules {
         return formatted("its text has over {} bytes", print_log::most_text_bytes);
       case Op::shuffle_xor: return result_.elements == 1 ? immediate_within(0, INT32_MAX) : single();
       case Op::tile_multiply: return check_multiply();
+      case Op::multiply_in_memory: return check_sums_in_memory();
       case Op::copy_async: return check_copy();
       case Op::await_multiplies: return immediate_within(0, 7);
       case Op::await_copies: return immediate_within(0, 63);

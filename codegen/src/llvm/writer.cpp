@@ -52,7 +52,7 @@ std::vector<int> run_of(int first, int count, int length) {
 
 std::string Type::text() const {
   std::string element = is_pointer            ? pointer_text(address_space)
-                        : is_half             ? "half"
+                        : is_half             ? (dtype == DType::bf16 ? "bfloat" : "half")
                         : dtype == DType::f32 ? "float"
                         : dtype == DType::f64 ? "double"
                                               : 'i' + std::to_string(element_bits());

@@ -35,8 +35,8 @@ struct Type {
 
 [[nodiscard]] constexpr Type pointer_in(int address_space) { return {DType::u8, 1, true, false, address_space}; }
 inline constexpr Type pointer_type = pointer_in(0);
-/// LLVM's own f16, for the few instructions that need it.
-[[nodiscard]] constexpr Type halves(int count) { return {DType::f16, count, false, true}; }
+/// LLVM's own f16 or bf16, for the few instructions that need it.
+[[nodiscard]] constexpr Type halves(int count, DType dtype = DType::f16) { return {dtype, count, false, true}; }
 
 [[nodiscard]] inline Type type_of(ir::Type type) { return {type.dtype, type.elements}; }
 /// The unsigned integer dtype of that size.

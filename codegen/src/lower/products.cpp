@@ -63,6 +63,27 @@ void multiply_plainly(Rewriter& rewriter, const Product& product) {
   });
 }
 
+void multiply_plainly_in_memory(Rewriter& rewriter, const Product& product, std::int64_t pitch) {
+  Builder& builder = rewriter.builder();
+  const giz::Memory sums = rewriter.memory(rewriter.source_operand(1));
+  const int in_word = product.unit.right.interleave;
+  const auto element = [&](const TileOperand& tile, const Value& first, const Value& row, const Value& column) {
+    const Value row_start = first + row * tile.pitch;
+    return cast(rewriter.memory(tile.memory).load(row_start + column), sums.dtype());
+  };
+  builder.loop(0, product.rows * product.columns, 1, [&](const Value& at) {
+    const Value row = at / product.columns, column = at % product.columns, row_start = rewriter.value(2) + row * pitch;
+    const Value index = row_start + column, word = column * in_word;
+    const Variable sum = builder.variable(sums.load(index, rewriter.value(5), 0));
+    builder.loop(0, product.depth, 1, [&](const Value& k) {
+      const Value left = element(product.left, rewriter.value(3), row, k), line = k / in_word;
+      const Value right = element(product.right, rewriter.value(4), line, word + k % in_word);
+      sum.set(is_float(sums.dtype()) ? fma(left, right, sum) : left * right + sum);
+    });
+    sums.store(index, sum);
+  });
+}
+
 }  // namespace
 
 Module lower_products(const Module& module, const TargetInfo& target) {
@@ -79,13 +100,17 @@ Module lower_products(const Module& module, const TargetInfo& target) {
   std::vector<Product>& kept = rewriter.module().products;
   kept.clear();
   return rewriter.run([&](const Instruction& instruction) -> std::optional<Value> {
-    if (instruction.op != Op::tile_multiply) return std::nullopt;
+    if (instruction.op != Op::tile_multiply && instruction.op != Op::multiply_in_memory) return std::nullopt;
     const Product& product = moved.products[rewriter.source_operand(0)];
     if (native_unit(product, target) != nullptr) {
       std::vector<Id> operands = rewriter.operands();
       operands[0] = static_cast<Id>(kept.size());
       kept.push_back(product);
       return rewriter.emit(instruction.op, instruction.type, operands, instruction.immediate);
+    }
+    if (instruction.op == Op::multiply_in_memory) {
+      multiply_plainly_in_memory(rewriter, product, instruction.immediate);
+      return Value();
     }
     if (!is_portable(product.unit)) {
       refuse(rewriter.source(), instruction.line,

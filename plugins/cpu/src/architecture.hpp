@@ -15,6 +15,9 @@ enum class InstructionSet : std::uint8_t { x86, arm };
 /// factors are both signed (sdot).
 enum class ByteDots : std::uint8_t { none, pairs, quads, signed_quads };
 
+/// What multiplies from memory to memory: dot products of bf16 pairs (vdpbf16ps, bfdot), or AMX's tiles.
+enum class Units : std::uint8_t { none, bf16_dots, amx };
+
 struct Architecture {
   std::string_view name;
   InstructionSet instruction_set;
@@ -27,6 +30,7 @@ struct Architecture {
   ByteDots byte_dots = ByteDots::none;
   /// What the family has beyond `llvm_processor`.
   std::string_view llvm_features = {};
+  Units units = Units::none;
 };
 
 /// Throws `unavailable` for an unknown name. "" is this processor's.

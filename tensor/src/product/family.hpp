@@ -66,6 +66,12 @@ extern const Family warp_specialized_family, multistage_family, simt_family;
 /// Its mainloops for processors: in the reference order, and for a few rows of 16-bit floats by dot products.
 extern const Family simd_family, simd_gemv_family;
 inline constexpr int most_simd_gemv_rows = 16;
+/// The one for a processor's unit, which takes bf16, and two dense operands of i8.
+extern const Family simd_mma_family;
+/// Whether that unit is many times as fast as the vectors. Only such a one takes bytes.
+[[nodiscard]] inline bool has_simd_tiles(const Target& target) {
+  return tiles::simd_unit(target, DType::i8) != nullptr;
+}
 /// The one for an i8 left operand and a quantized weight, which no other takes.
 extern const Family simd_bytes_family;
 /// It gives the bits of `simt_family` for a K of one chunk, and stands among its schedules.

@@ -67,9 +67,11 @@ Shape rows_of_result(const Argument& x, const Shape& w, const std::optional<Arra
   return ids->shape;
 }
 
+constexpr std::int64_t least_k_to_overflow = 1 << 17;
+
 /// Scales that change along K go to the mainloop, and the others to the epilogue.
 void set_scales(Problem& problem) {
-  constexpr std::int64_t least_k_to_overflow = 1 << 17, wide_block = tiles::Promotion::span;
+  constexpr std::int64_t wide_block = tiles::Promotion::span;
   const auto group = [](const QuantizedData& each) {
     return each.format.group < each.shape.back() ? each.format.group : 0;
   };
@@ -86,8 +88,9 @@ void set_scales(Problem& problem) {
   if (promoting.right_group != 0 && right.block_rows % wide_block == 0 &&
       (is_one_matrix || problem.sizes.n % wide_block == 0))
     promoting.right_rows = wide_block;
-  const MatrixUnit& unit = *problem.plain_spec().unit(problem.gpu.target());
-  const bool has_short_sums = is_float(unit.sum) ? unit.sum_fraction_bits != 0 : problem.sizes.k >= least_k_to_overflow;
+  const bool has_short_sums = is_float(problem.left.dtype)
+                                  ? problem.plain_spec().unit(problem.gpu.target())->sum_fraction_bits != 0
+                                  : problem.sizes.k >= least_k_to_overflow;
   if (has_short_sums || promoting != Promoting()) problem.promoting = promoting;
 }
 
@@ -149,21 +152,37 @@ Linear with_dtype(Linear options) {
 
 /// For a product that no 8-bit unit takes. bf16 has the range of f32 and the speed of a unit, so a result of bf16 gets
 /// such operands, unless the weight is stored with more bits.
+bool rounds_to_bf16(const Gpu& gpu, const Linear& options, DType weight = DType::bf16) {
+  const Target& target = gpu.target();
+  return options.dtype == DType::bf16 && weight == DType::bf16 && !gpu.exact() &&
+         (tiles::find_unit(target, DType::bf16) != nullptr || tiles::simd_unit(target, DType::bf16) != nullptr);
+}
+
 Array dequantized(const Scaled& operand, const Linear& options, DType weight = DType::bf16) {
   const ScaledData& x = ScaledData::of("linear", operand);
-  const Gpu& gpu = data_of(x.padded).gpu;
-  const bool rounds = options.dtype == DType::bf16 && weight == DType::bf16 && !gpu.exact() &&
-                      tiles::find_unit(gpu.target(), DType::bf16) != nullptr;
+  const bool rounds = rounds_to_bf16(data_of(x.padded).gpu, options, weight);
   return dequantize_rows("linear", x.blocks(), {}, x.shape, rounds ? DType::bf16 : DType::f32);
 }
 
 bool suits_8_bit_unit(const ScaledData& x, const ScaledData& w) {
   const Gpu& gpu = data_of(x.padded).gpu;
-  const auto has_whole_spans = [](const ScaledData& each) {
-    return each.block.columns >= each.shape.back() || each.block.columns % tiles::Promotion::span == 0;
+  const auto has_one_span = [](const ScaledData& each) { return each.block.columns >= each.shape.back(); };
+  const auto has_whole_spans = [&](const ScaledData& each) {
+    return has_one_span(each) || each.block.columns % tiles::Promotion::span == 0;
   };
-  return !gpu.exact() && x.shape.back() > 0 && has_whole_spans(x) && has_whole_spans(w) &&
+  if (gpu.exact() || x.shape.back() == 0) return false;
+  // A processor's unit keeps its integer sums to the end.
+  if (x.padded.dtype() == w.padded.dtype() && tiles::simd_unit(gpu.target(), x.padded.dtype()) != nullptr)
+    return has_one_span(x) && has_one_span(w) && x.padded.shape().back() < least_k_to_overflow;
+  return has_whole_spans(x) && has_whole_spans(w) &&
          tiles::find_unit(gpu.target(), x.padded.dtype(), w.padded.dtype()) != nullptr;
+}
+
+/// Scales for every few bytes keep a processor's vectors busier than its tiles are with bf16, but for a few rows.
+bool outruns_bytes(const Gpu& gpu, const ScaledData& x, const Linear& options) {
+  constexpr int most_byte_rows = 32;
+  return has_simd_tiles(gpu.target()) && rounds_to_bf16(gpu, options) && rows_of(x.shape) > most_byte_rows &&
+         !options.experts && !gpu.batch_invariant();
 }
 
 /// With a packed weight: by a processor's dot products of bytes, or else with a dequantized x.
@@ -173,7 +192,7 @@ Array multiply_by_packed(const Scaled& x, const QuantizedData& w, const Linear& 
   const std::int64_t k = left.shape.back();
   const bool has_whole_spans = k > 0 && k % tiles::simd_byte_span == 0 &&
                                (left.block.columns >= k || left.block.columns % tiles::simd_byte_span == 0);
-  if (has_whole_spans && !gpu.exact() && !w.order.has_value() &&
+  if (has_whole_spans && !gpu.exact() && !w.order.has_value() && !outruns_bytes(gpu, left, options) &&
       simd_bytes_family.suits(gpu.target(), {.dtype = left.padded.dtype(), .format = w.format})) {
     const QuantizedData blocks = left.blocks();
     return multiply_by_weight(left.padded, packed_weight(w, DType::i8), options, &blocks);

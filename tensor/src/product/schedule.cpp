@@ -32,9 +32,11 @@ std::int64_t Schedule::number() const {
 namespace {
 
 /// From there on a processor's other mainloops are faster, though they transpose a K-major operand, as weights are.
-int most_dot_rows(const KernelSpec& spec, RightKind right) {
+int most_dot_rows(const Target& target, const KernelSpec& spec, RightKind right) {
   if (spec.dtype == DType::i8) return 1;
-  return right != RightKind::weight ? 4 : spec.format.bits != 0 ? 12 : most_simd_gemv_rows;
+  if (right != RightKind::weight) return 4;
+  const int without_tiles = spec.format.bits != 0 ? 12 : most_simd_gemv_rows;
+  return has_simd_tiles(target) && simd_mma_family.suits(target, spec) ? without_tiles / 2 : without_tiles;
 }
 
 }  // namespace
@@ -48,7 +50,8 @@ const Family& choose_family(const Target& target, const KernelSpec& spec, Modes 
   const bool in_order = modes.exact || (spec.dtype == DType::f32 && !takes_tf32);
   const auto takes = [&](const Family& family) { return (family.exact || !in_order) && family.suits(target, spec); };
   if (sizes.k == 0) return takes(simd_family) ? simd_family : simt_family;
-  if (has_up_to(most_dot_rows(spec, right)) && takes(simd_gemv_family)) return simd_gemv_family;
+  if (has_up_to(most_dot_rows(target, spec, right)) && takes(simd_gemv_family)) return simd_gemv_family;
+  if (takes(simd_mma_family)) return simd_mma_family;
   if (takes(simd_bytes_family)) return simd_bytes_family;
   if (takes(simd_family)) return simd_family;
   const bool specializes = takes(warp_specialized_family);

@@ -11,7 +11,7 @@
 namespace giz::tensor::product {
 namespace {
 
-constexpr int skinny_rows = 16;
+constexpr int skinny_rows = 16, few_cores = 4;
 static_assert(tiles::simd_chunk == k_chunk);
 
 /// Three quarters of the registers hold sums, two to a row. The panels take up to all of the second-level cache.
@@ -23,7 +23,8 @@ std::vector<Tiling> packed_tilings(const Target& target, const KernelSpec& spec)
   // Two chunks at once halve the trips to the totals, where the caches have room for a strip and panels so long.
   const int stages = target.l1_bytes >= 48 << 10 && target.l2_bytes >= 2 << 20 ? 2 : 1;
   std::vector<Tiling> tilings;
-  for (const int rows : {1024, 256, 64})
+  // Many cores need a finer choice to end together.
+  for (int rows = 1024; rows >= 32; rows /= target.compute_units > few_cores ? 2 : 4)
     for (int columns = widest; columns >= 64; columns /= 2)
       tilings.push_back({rows, columns, k_chunk, part_rows, part_columns, stages});
   return tilings;
@@ -38,18 +39,21 @@ std::vector<Tiling> skinny_tilings(const Target& target, const KernelSpec& spec,
   return tilings;
 }
 
-/// A rough time in multiply-adds, for rounds of tiles. Reading an element costs some tens of them.
-double simd_cost(const Tiling& tiling, const Target& target, const KernelSpec& spec, const Sizes& sizes) {
+/// A rough time in a vector's multiply-adds, for rounds of tiles. Reading an element costs some tens of them, and a
+/// unit is so many times as fast.
+double simd_cost(const Tiling& tiling, const Target& target, const KernelSpec& spec, const Sizes& sizes,
+                 double speedup = 1) {
   constexpr double reading = 24, waking_threads = 1 << 20;
   const std::int64_t workgroups = count_tiles(spec, tiling, sizes);
   const auto rows = static_cast<double>(std::min<std::int64_t>(tiling.rows, sizes.m));
   const auto columns = static_cast<double>(std::min<std::int64_t>(tiling.columns, sizes.n * spec.epilogue.matrices));
   // Cores are shared, or of different kinds, so some of the last tile's time is spent waiting for the slowest.
-  const double straggling = target.compute_units > 1 ? 0.25 : 0;
+  const double straggling = target.compute_units > few_cores ? 0.5 : target.compute_units > 1 ? 0.25 : 0;
   const double rounds = static_cast<double>(giz::ceil_div(workgroups, target.compute_units)) + straggling;
   // With few rows nothing hides the wait at the start of each line.
   const double starting = sizes.m <= skinny_rows && spec.right.major == Major::mn ? 512 : 0;
-  const double tile_cost = static_cast<double>(sizes.k) * (rows * columns + reading * (rows + columns + starting));
+  const double tile_cost =
+      static_cast<double>(sizes.k) * (rows * columns / speedup + reading * (rows + columns + starting));
   return rounds * tile_cost + (workgroups > 1 ? waking_threads : 0);
 }
 
@@ -67,6 +71,28 @@ Candidates simd_candidates(const Target& target, const KernelSpec& spec, const S
   constexpr double long_enough = 1 << 27;
   const bool is_close = cost(tilings[0]) > long_enough && cost(tilings[1]) < 1.1 * cost(tilings[0]);
   return {std::move(tilings), is_close ? 2U : 1U};
+}
+
+/// A step's panel stays in the first cache, and the left operand and the totals in half of the second.
+Candidates simd_mma_candidates(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
+  constexpr int most_totals = 256 * 256, most_left_words = 128 * 1024, page_words = 1024;
+  const MatrixUnit& unit = *tiles::simd_unit(target, spec.dtype);
+  const int in_word = unit.right.interleave, tallest_part = unit.memory_bytes / 4 / unit.max_columns;
+  // Lines along K stream best a page at a time, which leaves room for fewer rows. Decoding is better shared by more.
+  const bool is_along_k = spec.right.major == Major::k;
+  const int step_words = is_along_k ? 256 : 128, most_rows = is_along_k && spec.format.bits == 0 ? 128 : 256;
+  std::vector<Tiling> tilings;
+  for (int rows = 16; rows <= most_rows && rows / 2 < std::max<std::int64_t>(sizes.m, 16); rows *= 2) {
+    const int stages = is_along_k ? std::min(most_left_words / rows, page_words) / step_words : 1;
+    for (int columns = 32 * spec.epilogue.matrices; columns <= 512 && rows * columns <= most_totals; columns *= 2)
+      tilings.push_back({rows, columns, step_words * in_word,
+                         sizes.m <= unit.rows ? unit.rows : std::min(rows, tallest_part), unit.max_columns, stages});
+  }
+  const auto cost = [&](const Tiling& tiling) { return simd_cost(tiling, target, spec, sizes, unit.rows / 2.0); };
+  std::ranges::sort(tilings, {},
+                    [&](const Tiling& tiling) { return std::tuple(cost(tiling), -tiling.rows, -tiling.columns); });
+  tilings.resize(2);
+  return {std::move(tilings), 1};
 }
 
 /// Enough tiles that the threads end together, and no more, since each tile copies the left operand.
@@ -144,6 +170,15 @@ const Family simd_gemv_family = {.name = "simd_gemv",
                                  .suits = suits_simd_gemv,
                                  .build = build_simd<tiles::simd_gemv>,
                                  .candidates = simd_gemv_candidates};
+
+const Family simd_mma_family = {.name = "simd_mma",
+                                .suits =
+                                    [](const Target& target, const KernelSpec& spec) {
+                                      return tiles::simd_unit(target, spec.dtype) != nullptr &&
+                                             (spec.dtype != DType::i8 || spec.format.bits == 0);
+                                    },
+                                .build = build_simd<tiles::simd_mma>,
+                                .candidates = simd_mma_candidates};
 
 const Family simd_bytes_family = {.name = "simd_bytes",
                                   .suits =

@@ -1,5 +1,6 @@
 #include "tile/src/simd/operands.hpp"
 
+#include <giz/tile/im2col.hpp>
 #include <numeric>
 
 #include "tile/src/support/coordinates.hpp"
@@ -7,6 +8,46 @@
 #include "tile/src/support/vectors.hpp"
 
 namespace giz::tiles::simd {
+
+namespace {
+
+/// A window's place is worked out once for each stretch. What a run writes past its stretch, the next one replaces.
+void copy_window(Builder& k, const Im2colSource& source, const Row& row, const Step& step, const Memory& to,
+                 const Value& index, int run) {
+  to.store(index + (max(step.length - 1, 0) & -run), splat(k.constant(to.dtype(), 0), run));
+  const Variable copied = k.variable(0);
+  k.loop_while([&] { return copied < step.length; },
+               [&] {
+                 const Value done = copied.get();
+                 const Im2colSource::Stretch stretch = source.stretch(row, step.begin + done);
+                 const Value length = min(stretch.length, step.length - done), end = min(stretch.end, length);
+                 k.loop(0, length, run, [&](const Value& at) {
+                   const Value from = stretch.index + widened(at), places = at + iota(k, run);
+                   const auto put = [&](const Value& values) {
+                     to.store_vector(index + done + at, cast(values, to.dtype()), Alignment::element);
+                   };
+                   k.when((at >= stretch.first) & (at <= end - run),
+                          [&] { put(source.memory().load_vector(from, run, Alignment::element)); },
+                          [&] {
+                            const Value exists = (places >= stretch.first) & (places < end);
+                            put(source.memory().load_vector(from, run, exists, 0, Alignment::element));
+                          });
+                 });
+                 copied.set(done + length);
+               });
+}
+
+}  // namespace
+
+void copy_left_row(const WorkTile& tile, const Row& row, const Step& step, const Memory& to, const Value& index,
+                   int run) {
+  const Source& source = tile.product.left;
+  if (const auto* const windows = dynamic_cast<const Im2colSource*>(&source))
+    return copy_window(tile.k, *windows, row, step, to, index, run);
+  for_each_run(tile.k, step.length, run, [&](const Value& at, bool is_whole) {
+    to.store(index + at, cast(read_run(source, row, step, at, run, is_whole), to.dtype()));
+  });
+}
 
 // Rows along K are padded by a cache line, which keeps them out of each other's cache sets.
 LeftStrip::LeftStrip(const WorkTile& tile, int rows, int longest_step)
@@ -20,22 +61,20 @@ LeftStrip::LeftStrip(const WorkTile& tile, int rows, int longest_step)
 
 void LeftStrip::pack(const Value& first_row, Operand count, const Step& step) const {
   Builder& k = tile_.k;
-  const auto copy = [&](const Row& from, const Value& at, int length, bool is_inside, const Value& to) {
-    packed_.store(to, cast(read_run(source_, from, step, at, length, is_inside), tile_.dtype));
-  };
   if (is_k_major()) {
     return k.loop(0, count, 1, [&](const Value& row) {
       const Row from = tile_.left_row(min(first_row + row, tile_.rows - 1));
-      for_each_run(k, step.length, tile_.lanes, [&](const Value& at, bool is_whole) {
-        copy(from, at, tile_.lanes, is_whole, row * row_stride_ + at);
-      });
+      copy_left_row(tile_, from, step, packed_, row * row_stride_, tile_.lanes);
     });
   }
   const int run = std::gcd(std::gcd(rows_, tile_.tiling.rows), tile_.lanes);
   std::vector<Row> runs;
   for (int row = 0; row < rows_; row += run) runs.push_back(tile_.left_row(first_row + row));
   const auto copy_line = [&](const Value& at, bool is_inside) {
-    for (int row = 0; row < rows_; row += run) copy(runs[row / run], at, run, is_inside, at * k_stride_ + row);
+    for (int row = 0; row < rows_; row += run) {
+      const Value values = read_run(source_, runs[row / run], step, at, run, is_inside);
+      packed_.store(at * k_stride_ + row, cast(values, tile_.dtype));
+    }
   };
   const Value inside = select(tile_.rows - first_row >= rows_, step.length, 0);
   k.loop(0, inside, 1, [&](const Value& at) { copy_line(at, true); });

@@ -5,6 +5,10 @@
 
 namespace giz::tiles::simd {
 
+/// Copies a step of a K-major left row to `index`, in runs and with zeros up to a whole one. It may write one more.
+void copy_left_row(const WorkTile& tile, const Row& row, const Step& step, const Memory& to, const Value& index,
+                   int run);
+
 /// Some rows of the left operand over one step, packed in workgroup memory. They keep their major axis.
 class LeftStrip {
  public:

@@ -263,7 +263,10 @@ inline constexpr DTypes any = stored.with({boolean});
   /* A line of text, and the words of the values that go into it. No plugin is handed this. */                         \
   X(print,               optional, writes,  none,     "Ti*")                                                           \
   /* (a, b, c): c plus the four products of an unsigned byte of a and the signed one of b in its place. It wraps. */   \
-  X(dot_bytes,           optional, none,    index,    "ttt")
+  X(dot_bytes,           optional, none,    index,    "ttt")                                                           \
+  /* (product, memory, sums, left, right, keep): sums = (keep ? sums : 0) + left x right, by a memory unit. The */     \
+  /* indices are those of the tiles' first elements, and the rows of the sums are `immediate` elements apart. */       \
+  X(multiply_in_memory,  optional, writes,  none,     "PMiiic")
 // clang-format on
 
 /// One for each row of the table above.

@@ -148,7 +148,8 @@ struct TileOperand {
 };
 
 /// The shape of a tile_multiply: [rows, depth] x [depth, columns], each a multiple of the unit's. The interpreter adds
-/// with one fused multiply-add for each k in turn; hardware may add in another fixed order.
+/// with one fused multiply-add for each k in turn; hardware may add in another fixed order. For a multiply_in_memory
+/// the right tile is stored as [depth / interleave, columns * interleave].
 struct Product {
   MatrixUnit unit = {};
   std::int32_t rows = 0, columns = 0, depth = 0;

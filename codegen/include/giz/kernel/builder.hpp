@@ -160,6 +160,11 @@ class Builder {
                                         Location location = Location::current());
   /// Waits for all but the newest `pending` multiplies. Until then their tiles must not change.
   void await_multiplies(int pending = 0, Location location = Location::current());
+  /// Adds left x right to `sums`, by a `memory_unit` in a workgroup of one thread. Where `keep` is false the old sums
+  /// are not read. A row of `right` has, for each column, a word with that column's next elements along K. Subnormals
+  /// may count as zero. The sums stay in the unit throughout a loop that has no other use for either.
+  void multiply_in_memory(const MatrixUnit& unit, const Tile& sums, const Tile& left, const Tile& right,
+                          Operand keep = true, Location location = Location::current());
 
   /// Starts to copy 4, 8 or 16 aligned bytes from a buffer to workgroup memory, or zeros where `when` is false
   /// (cp.async).

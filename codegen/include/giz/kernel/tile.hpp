@@ -31,6 +31,7 @@ class Tile {
 
  private:
   friend class Accumulator;
+  friend class Builder;
   Memory memory_;
   Value first_;
   int stored_rows_ = 0, stored_columns_ = 0, pitch_ = 0, panel_stride_ = 0;

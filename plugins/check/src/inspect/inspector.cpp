@@ -189,7 +189,7 @@ void Inspector::access(const ir::Access& access) {
   const std::uint64_t address = address_of(access);
   const AddressRange range = {address, address + static_cast<std::uint64_t>(access.bytes)};
   const int thread = thread_in_cluster(program_, access.site);
-  const Use use = use_of(instruction.op, memory);
+  const Use use = access.touch == ir::Touch::result ? Use::write : use_of(instruction.op, memory);
 
   if (held_race_) return watch_held_race(id, thread, range);
   count_step();

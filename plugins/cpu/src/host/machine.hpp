@@ -17,9 +17,12 @@ struct HostMemory {
 
 /// Of the widest x86-64 level that both the processor and the system have; 0 on another processor.
 [[nodiscard]] int x86_vector_bytes();
+/// Asks the system to keep AMX's registers for this process, and tells whether it will. Only Linux is asked.
+[[nodiscard]] bool request_amx();
 #ifdef __aarch64__
 [[nodiscard]] bool has_arm_dotprod();
 [[nodiscard]] bool has_arm_i8mm();
+[[nodiscard]] bool has_arm_bf16();
 #endif
 [[nodiscard]] DataCaches data_caches();
 [[nodiscard]] std::string processor_name();

@@ -16,6 +16,8 @@ class MemoryAccess {
   void store(ir::Id id);
   void prefetch(ir::Id id);
   Parts atomic(ir::Id id);
+  /// That of lane 0's element.
+  Value first_address(ir::Id memory, ir::Id index);
 
  private:
   // The operands of a load or a store.
@@ -36,7 +38,6 @@ class MemoryAccess {
   [[nodiscard]] bool is_one_place(const Access& access) const;
   Mask uniform_condition(const Access& access);
   Spread spread(const Access& access);
-  Value first_address(ir::Id memory, ir::Id index);
   Value lane_addresses(const Access& access, const Spread& lanes, std::size_t part);
   Parts by_layout(const Access& access, const Spread& lanes, const std::function<Parts(const Value&)>& as_run,
                   const Arm& as_scattered);

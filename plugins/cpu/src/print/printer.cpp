@@ -15,6 +15,7 @@
 #include "plugins/cpu/src/print/computation.hpp"
 #include "plugins/cpu/src/print/control_flow.hpp"
 #include "plugins/cpu/src/print/memory_access.hpp"
+#include "plugins/cpu/src/print/memory_products.hpp"
 
 namespace giz::cpu {
 namespace {
@@ -38,11 +39,14 @@ class KernelPrinter {
         computation_(subgroup_),
         dots_(subgroup_, architecture),
         control_(subgroup_),
-        memory_(subgroup_, architecture, memory_addresses()) {}
+        memory_(subgroup_, architecture, memory_addresses()),
+        products_(subgroup_, architecture, memory_) {}
 
   std::string print() {
     define_parameters();
+    products_.begin_kernel();
     count("workgroup", {i32, "%first"}, {i32, "%end"}, [&](const Value& block) { print_workgroup(block); });
+    products_.end_kernel();
     out_.emit("ret void");
 
     // macOS wants a valid frame record at all times.
@@ -196,6 +200,7 @@ class KernelPrinter {
       case Op::atomic_max:
       case Op::atomic_exchange:
       case Op::compare_exchange: return subgroup_.define(id, memory_.atomic(id));
+      case Op::multiply_in_memory: return products_.multiply(id);
 
       case Op::variable: return control_.declare_variable(id);
       case Op::get: return subgroup_.define(id, control_.get(id));
@@ -203,8 +208,8 @@ class KernelPrinter {
       case Op::if_begin: return control_.begin_if(id);
       case Op::if_else: return control_.begin_else();
       case Op::if_end: return control_.end_if();
-      case Op::loop_begin: return control_.begin_loop(id);
-      case Op::loop_end: return control_.end_loop();
+      case Op::loop_begin: products_.enter_loop(id); return control_.begin_loop(id);
+      case Op::loop_end: control_.end_loop(); return products_.leave_loop(id);
       case Op::while_begin: return control_.begin_while(id);
       case Op::while_test: return control_.test_while(id);
       case Op::while_end: return control_.end_while();
@@ -223,6 +228,7 @@ class KernelPrinter {
   DotPrinter dots_;
   ControlFlow control_;
   MemoryAccess memory_;
+  MemoryProducts products_;
 
   Cell reached_;  // The barrier where the subgroups stopped, counted from 1.
   Label suspended_;

@@ -129,7 +129,7 @@ class KernelPrinter {
 
       case Op::subgroup_sum: case Op::subgroup_min: case Op::subgroup_max: case Op::require: case Op::block_along:
       case Op::blocks_along: case Op::subgroup_scan: case Op::workgroup_sum: case Op::workgroup_min:
-      case Op::workgroup_max: case Op::print: break;
+      case Op::workgroup_max: case Op::print: case Op::multiply_in_memory: break;
     }
     // clang-format on
     throw_usage("the PTX printer was handed `{}`, which its targets do not list", ir::info_of(instruction.op).name);

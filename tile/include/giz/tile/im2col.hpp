@@ -31,6 +31,14 @@ class Im2colSource final : public AddressedSource {
   [[nodiscard]] Row locate(const Value& batch, const Value& row) const override;
   [[nodiscard]] Address address(const Row& row, const Value& k_index, int count) const override;
 
+  /// Some `length` of a row's elements, which are zeros but for those from `first` up to `end`. Those lie side by side,
+  /// so far after the i64 `index`.
+  struct Stretch {
+    Value index, first, end, length;
+  };
+  /// The longest from `k_index` on: to the end of a tap, or of a line of taps that are adjacent in memory.
+  [[nodiscard]] Stretch stretch(const Row& row, const Value& k_index) const;
+
  private:
   Images images_;
 };

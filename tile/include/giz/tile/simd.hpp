@@ -39,6 +39,13 @@ inline constexpr int simd_chunk = 256;
 /// part's sums in registers. A part has a multiple of 3 rows, and is whole vectors wide.
 void simd_packed(Builder& k, const Target& target, const Tiling& tiling, const SimdProduct& product);
 
+/// For two operands of bf16 or of i8, by a unit of Target::memory_units, whose shape is the part's. `stages` steps of
+/// the left operand are packed, and meet one step of the right one at a time. A sum is one chain through K, whatever
+/// the tiling. Sums of i8 are i32 until they are stored, and take no `left_scales`.
+void simd_mma(Builder& k, const Target& target, const Tiling& tiling, const SimdProduct& product);
+/// Its unit for that dtype, or null.
+[[nodiscard]] const MatrixUnit* simd_unit(const Target& target, DType dtype);
+
 /// For a few rows: the right operand is read once and never packed, and meets `part_rows` rows at a time.
 void simd_skinny(Builder& k, const Target& target, const Tiling& tiling, const SimdProduct& product);
 

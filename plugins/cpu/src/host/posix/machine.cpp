@@ -13,6 +13,7 @@
 #else
 #include <sched.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 
 #include "plugins/common/src/physical_memory.hpp"
 #include "plugins/cpu/src/host/posix/control_group.hpp"
@@ -27,6 +28,16 @@ int x86_vector_bytes() {
   return __builtin_cpu_supports("x86-64-v4") ? 64 : __builtin_cpu_supports("x86-64-v3") ? 32 : 16;
 #else
   return 0;
+#endif
+}
+
+bool request_amx() {
+#if defined(__x86_64__) && defined(__linux__)
+  // It is refused before Linux 5.16, and where a thread's signal stack is too small for the tiles.
+  constexpr int request_permission = 0x1023, tile_data = 18;
+  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+  return false;
 #endif
 }
 
@@ -45,6 +56,8 @@ std::int64_t system_number(const char* name) {
 #ifdef __aarch64__
 bool has_arm_dotprod() { return system_number("hw.optional.arm.FEAT_DotProd") != 0; }
 bool has_arm_i8mm() { return system_number("hw.optional.arm.FEAT_I8MM") != 0; }
+// Apple's cores are reported to multiply f32 faster.
+bool has_arm_bf16() { return false; }
 #endif
 
 DataCaches data_caches() {
@@ -87,12 +100,13 @@ const ControlGroup& control_group() {
 
 }  // namespace
 
-// sysconf knows the caches only with glibc on x86.
 #ifdef __aarch64__
 bool has_arm_dotprod() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 bool has_arm_i8mm() { return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }
+bool has_arm_bf16() { return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0; }
 #endif
 
+// sysconf knows the caches only with glibc on x86.
 DataCaches data_caches() {
   DataCaches caches;
   for (const char* index : {"0", "1", "2"}) {

@@ -34,6 +34,8 @@ int x86_vector_bytes() {
   return has_v4 ? 64 : has_v3 ? 32 : 16;
 }
 
+bool request_amx() { return false; }
+
 DataCaches data_caches() {
   DWORD bytes = 0;
   GetLogicalProcessorInformation(nullptr, &bytes);

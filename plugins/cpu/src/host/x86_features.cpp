@@ -1,4 +1,4 @@
-#include "plugins/cpu/src/host/vnni.hpp"
+#include "plugins/cpu/src/host/x86_features.hpp"
 
 #include <array>
 
@@ -27,6 +27,13 @@ std::array<int, 4> extended_features([[maybe_unused]] int subleaf) {
 
 bool has_vnni(int vector_bytes) {
   return ((vector_bytes == 64 ? extended_features(0)[2] >> 11 : extended_features(1)[0] >> 4) & 1) != 0;
+}
+
+bool has_avx512_bf16() { return (extended_features(1)[0] >> 5 & 1) != 0; }
+
+bool has_amx() {
+  constexpr int bf16_tile_and_int8 = 1 << 22 | 1 << 24 | 1 << 25;
+  return (extended_features(0)[3] & bf16_tile_and_int8) == bf16_tile_and_int8;
 }
 
 }  // namespace giz::cpu
