@@ -35,7 +35,8 @@ def write_model(file: Path, config: dict, kind: str) -> None:
     def matrix(rows: int, columns: int) -> numpy.ndarray:
         random = numpy.random.default_rng(0)
         if kind not in SCALES:
-            return gguf.quantize(random.standard_normal((rows, columns), numpy.float32) * 0.02, packing)
+            some = gguf.quantize(random.standard_normal((251, columns), numpy.float32) * 0.02, packing)
+            return numpy.resize(some, (rows, some.shape[1]))
         blocks = random.integers(256, size=(rows * columns // block, block_bytes), dtype=numpy.uint8)
         blocks[:, : 2 * len(SCALES[kind])] = numpy.array(SCALES[kind], numpy.float16).view(numpy.uint8)
         return blocks.reshape(rows, -1)

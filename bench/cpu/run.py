@@ -11,24 +11,27 @@ import time
 from functools import partial
 from pathlib import Path
 
-from bench.cpu import examples, operations
+from bench.cpu import examples, operations, sweeps
 from bench.cpu.timing import Bench
 from bench.results import Results, chosen_groups, measuring_options, run_main, tell
 
 OPERATIONS = {group.__name__: group for group in (operations.products, operations.weights, operations.arrays,
                                                   operations.attention, operations.kernels, operations.runtime)}
-NAMES = [*OPERATIONS, "embed"]
+SWEEPS = {group.__name__: group for group in (sweeps.bf16_sweep, sweeps.f32_sweep, sweeps.resnet)}
+NAMES = [*OPERATIONS, "embed", *SWEEPS]
 
 
 def main():
     parser = measuring_options(__doc__, NAMES)
     parser.add_argument("--encoder", type=Path, metavar="DIR", help="for embed: all-MiniLM-L6-v2")
     parser.add_argument("--threads", choices=("one", "all"), help="else both")
+    parser.add_argument("--seed", type=int, default=1, help="of the sweeps' shapes")
     options = parser.parse_args()
     names = chosen_groups(parser, options, NAMES)
     if "embed" in names and not options.encoder:
         parser.error("embed needs --encoder")
     groups = OPERATIONS | {"embed": partial(examples.embed, model=options.encoder)}
+    groups |= {name: partial(group, seed=options.seed) for name, group in SWEEPS.items()}
     # Cores differ in what else they run, so single threads share one. They go last, or the peers' pools would inherit it.
     cores = os.sched_getaffinity(0)
     chosen = {label: some for label, some in (("all", cores), ("one", {max(cores)})) if options.threads in (None, label)}

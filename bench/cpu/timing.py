@@ -9,14 +9,26 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy
 
 from bench.results import BenchError, Row
 
-BATCH_SECONDS, ROW_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 0.02, 2.5, 15, 51
+ROW_SECONDS = 2.5
 # Lets the other side's threads stop spinning.
 PAUSE_SECONDS = 0.003
+
+
+class Turns(NamedTuple):
+    """How long one side's turn lasts, and how many each gets."""
+
+    seconds: float
+    fewest: int
+    most: int
+
+
+STEADY = Turns(seconds=0.02, fewest=15, most=51)
 
 
 class Side:
@@ -61,10 +73,10 @@ def repeating(work, finish=lambda: None):
     return seconds_of
 
 
-def time_in_turn(ours, peer):
-    """The seconds of one call of each. A shared host's speed changes between rounds, so the peer's are our median
+def time_in_turn(ours, *peers, turns=STEADY):
+    """The seconds of one call of each. A shared host's speed changes between rounds, so a peer's are our median
     times the median ratio within a round."""
-    sides = ours, peer
+    sides = ours, *peers
 
     def batch(side, calls):
         time.sleep(PAUSE_SECONDS)
@@ -72,15 +84,15 @@ def time_in_turn(ours, peer):
 
     def calls_of(side):
         calls = 1
-        while (seconds := batch(side, calls)) < BATCH_SECONDS / 4:
+        while (seconds := batch(side, calls)) < turns.seconds / 4:
             calls *= 4
-        return max(1, round(calls * BATCH_SECONDS / seconds))
+        return max(1, round(calls * turns.seconds / seconds))
 
     sizes, rounds, deadline = [calls_of(side) for side in sides], [], time.monotonic() + ROW_SECONDS
-    while len(rounds) < FEWEST_ROUNDS or (len(rounds) < MOST_ROUNDS and time.monotonic() < deadline):
+    while len(rounds) < turns.fewest or (len(rounds) < turns.most and time.monotonic() < deadline):
         rounds.append([batch(side, calls) / calls for side, calls in zip(sides, sizes)])
-    seconds = statistics.median(own for own, _ in rounds)
-    return seconds, seconds * statistics.median(other / own for own, other in rounds)
+    seconds = statistics.median(times[0] for times in rounds)
+    return [seconds * statistics.median(times[at] / times[0] for times in rounds) for at in range(len(sides))]
 
 
 @dataclass

@@ -110,6 +110,21 @@ Work tiled_product(Inputs in) {
   };
 }
 
+/// The third input says whether each operand is stored transposed.
+template <DType Type>
+Work swept_product(Inputs in) {
+  const auto operand = [&, turned = in[2].to_tensor().ints()](int at) {
+    return turned[at] != 0 ? in[at].cast(Type).transpose({0, 2, 1}) : in[at].cast(Type);
+  };
+  return [a = operand(0), b = operand(1)] { return a.matmul(b); };
+}
+
+/// The third input is the stride.
+Work convolution(Inputs in) {
+  const Conv options = {.stride = in[2].to_tensor().ints()[0], .padding = in[1].shape()[1] / 2};
+  return [in, options] { return conv(in[0], in[1], options); };
+}
+
 template <Array (*Operation)(Inputs)>
 Work calling(Inputs in) {
   return [in] { return Operation(in); };
@@ -132,6 +147,9 @@ struct Named {
 
 constexpr Named works[] = {{"matmul", 2, calling<matmul_of>},
                            {"linear", 2, calling<linear_of>},
+                           {"bf16_product", 3, swept_product<bf16>},
+                           {"f32_product", 3, swept_product<f32>},
+                           {"conv", 3, convolution},
                            {"bf16", 3, float_weights<bf16>},
                            {"f16", 3, float_weights<f16>},
                            {"q8", 3, quantized_weights<8>},
