@@ -134,5 +134,5 @@ def resnet(bench: Bench, seed: int) -> Rows:
         x, w = _numbers(seed, IMAGES, side, side, channels), _numbers(seed, out, taps, taps, channels)
         images, filters = (torch.from_numpy(array).permute(0, 3, 1, 2) for array in (x, w))
         yield (f"resnet/{side}x{side}x{channels}:{out}x{taps}:{stride}",
-               _row(bench, "conv", [x, w, numpy.array([stride], numpy.int32)], {PYTORCH: partial(convolve, images, filters, stride)},
-                    2 * IMAGES * (side // stride) ** 2 * w.size))
+               _row(bench, "conv", [x, w, numpy.array([stride], numpy.int32)],
+                    {PYTORCH: partial(convolve, images, filters, stride)}, 2 * IMAGES * (side // stride) ** 2 * w.size))

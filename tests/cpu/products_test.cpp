@@ -229,6 +229,20 @@ TEST_P(CpuUnits, BatchInvariantRowsHaveTheirOwnBits) {
   EXPECT_EQ(last_row(35), last_row(1));
 }
 
+TEST_F(WithLlvm, ManyThreadsShareALongKAndKeepTheReferenceBits) {
+  const Gpu gpu = open_or_cpu({.device = "cpu", .plugin = {{"cpu.threads", "16"}}});
+  const Array x = matrix(gpu, DType::f32, 29, 5000, true), w = matrix(gpu, DType::f32, 2 * 21, 5000, false);
+  const std::vector<float> sums = sums_in_reference_order(x, w);
+  std::vector<float> differences;
+  for (std::size_t at = 0; at < sums.size(); ++at)
+    if (at / 21 % 2 == 0) differences.push_back(sums[at] - sums[at + 21]);
+  gpu.start_profile();
+  EXPECT_TRUE(linear(x, w).to_tensor().floats() == sums);
+  EXPECT_EQ(gpu.profile().size(), 2U) << "one kernel for the chunks, and one that adds them";
+  const Fused difference = fuse([](Array first, Array second) { return first - second; });
+  EXPECT_TRUE(linear(x, w, {.then = difference, .gated = true}).to_tensor().floats() == differences);
+}
+
 TEST_F(WithLlvm, ProductsDoNotDependOnTheNumberOfThreads) {
   const auto products_on = [](const char* threads) {
     const Gpu gpu = open_or_cpu({.device = "cpu", .plugin = {{"cpu.threads", threads}}});

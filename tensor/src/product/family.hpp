@@ -14,6 +14,8 @@ struct Candidates {
   std::vector<Tiling> tilings;
   /// How many are worth timing: each costs the user a compilation. Tests reach the others with Gpu::force.
   std::size_t promising;
+  /// Each of the reference order's chunks gets workgroups of its own, which changes no bit.
+  bool splits_k = false;
 };
 
 /// How a family reads an operand. For a matrix unit, one that is unaligned may be copied first, if that is faster.

@@ -163,6 +163,8 @@ Shortlist own_shortlist(const Target& target, const ProductClass& kind) {
     Schedule schedule = {.family = kind.family, .tiling = {}, .copies = copies};
     const Candidates candidates = kind.family->candidates(target, schedule.spec_for(kind.spec), kind.sizes);
     list.promising = list.schedules.size() + candidates.promising;
+    if (candidates.splits_k)
+      schedule = {kind.family, {}, split_k, k_chunk, sums_that_fit(target, kind.spec, kind.sizes), copies};
     for (const Tiling& tiling : candidates.tilings) {
       schedule.tiling = tiling;
       list.schedules.push_back(schedule);

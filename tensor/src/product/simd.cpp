@@ -12,6 +12,8 @@ namespace giz::tensor::product {
 namespace {
 
 constexpr int skinny_rows = 16, few_cores = 4;
+/// In multiply-adds, as all costs here.
+constexpr double reading = 24, waking_threads = 1 << 20;
 static_assert(tiles::simd_chunk == k_chunk);
 
 /// Three quarters of the registers hold sums, two to a row. The panels take up to all of the second-level cache.
@@ -39,11 +41,9 @@ std::vector<Tiling> skinny_tilings(const Target& target, const KernelSpec& spec,
   return tilings;
 }
 
-/// A rough time in a vector's multiply-adds, for rounds of tiles. Reading an element costs some tens of them, and a
-/// unit is so many times as fast.
+/// A rough time for rounds of tiles. A unit multiplies so many times as fast as the vectors.
 double simd_cost(const Tiling& tiling, const Target& target, const KernelSpec& spec, const Sizes& sizes,
                  double speedup = 1) {
-  constexpr double reading = 24, waking_threads = 1 << 20;
   const std::int64_t workgroups = count_tiles(spec, tiling, sizes);
   const auto rows = static_cast<double>(std::min<std::int64_t>(tiling.rows, sizes.m));
   const auto columns = static_cast<double>(std::min<std::int64_t>(tiling.columns, sizes.n * spec.epilogue.matrices));
@@ -57,10 +57,25 @@ double simd_cost(const Tiling& tiling, const Target& target, const KernelSpec& s
   return rounds * tile_cost + (workgroups > 1 ? waking_threads : 0);
 }
 
+/// With workgroups for each chunk of K, whose sums are written, and then read by a second launch.
+double cost_of_chunks(const Tiling& tiling, const Target& target, const KernelSpec& spec, const Sizes& sizes) {
+  const Sizes chunks = {sizes.batches * giz::ceil_div(sizes.k, k_chunk), sizes.m, sizes.n, k_chunk};
+  const double sums =
+      static_cast<double>(chunks.batches) * static_cast<double>(sizes.m * sizes.n * spec.epilogue.matrices);
+  return simd_cost(tiling, target, spec, chunks) + 4 * reading * sums / target.compute_units + waking_threads;
+}
+
 Candidates simd_candidates(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
   std::vector<Tiling> tilings =
       sizes.m <= skinny_rows ? skinny_tilings(target, spec, sizes.m) : packed_tilings(target, spec);
-  const auto cost = [&](const Tiling& tiling) { return simd_cost(tiling, target, spec, sizes); };
+  const auto whole = [&](const Tiling& tiling) { return simd_cost(tiling, target, spec, sizes); };
+  const auto split = [&](const Tiling& tiling) { return cost_of_chunks(tiling, target, spec, sizes); };
+  const auto least = [&](auto cost) { return cost(std::ranges::min(tilings, {}, cost)); };
+  // A small result with a long K would leave most cores idle.
+  const bool splits_k = sizes.m > skinny_rows && !spec.grouped && sizes.k > k_chunk &&
+                        giz::ceil_div(sizes.k, k_chunk) <= sums_that_fit(target, spec, sizes) &&
+                        least(split) < 0.8 * least(whole);
+  const auto cost = [&](const Tiling& tiling) { return splits_k ? split(tiling) : whole(tiling); };
   // Ties go to the largest tile, so that all small products share one kernel.
   std::ranges::sort(tilings, {},
                     [&](const Tiling& tiling) { return std::tuple(cost(tiling), -tiling.rows, -tiling.columns); });
@@ -70,7 +85,7 @@ Candidates simd_candidates(const Target& target, const KernelSpec& spec, const S
   // The runner-up is timed only where it may win, and where the product is long enough to repay a compilation.
   constexpr double long_enough = 1 << 27;
   const bool is_close = cost(tilings[0]) > long_enough && cost(tilings[1]) < 1.1 * cost(tilings[0]);
-  return {std::move(tilings), is_close ? 2U : 1U};
+  return {std::move(tilings), is_close ? 2U : 1U, splits_k};
 }
 
 /// A step's panel stays in the first cache, and the left operand and the totals in half of the second.
@@ -161,6 +176,7 @@ Program build_simd(const Target& target, const KernelSpec& spec, const Tiling& t
 }  // namespace
 
 const Family simd_family = {.name = "simd",
+                            .revision = 2,
                             .exact = true,
                             .suits = [](const Target& target, const KernelSpec&) { return tiles::has_simd(target); },
                             .build = build_simd<simd_in_order>,
