@@ -169,9 +169,10 @@ class CpuUnits : public CpuProducts {
  protected:
   Fused unrounded = fuse([](Array sum) { return sum.cast(DType::f32); });
 };
-INSTANTIATE_TEST_SUITE_P(On, CpuUnits, testing::Values("cpu", "check:amx", "check:bfdot"), [](const auto& device) {
-  return std::string(device.param).substr(device.index == 0 ? 0 : 6);
-});
+INSTANTIATE_TEST_SUITE_P(On, CpuUnits, testing::Values("cpu", "check:amx", "check:avx512bf16", "check:bfdot"),
+                         [](const auto& device) {
+                           return std::string(device.param).substr(device.index == 0 ? 0 : 6);
+                         });
 
 TEST_P(CpuUnits, TakeEveryLayoutEdgeAndStep) {
   for (const auto& [m, n, k] : {std::tuple(7, 35, 1061), std::tuple(37, 70, 77), std::tuple(130, 33, 520)}) {
@@ -206,6 +207,15 @@ TEST_P(CpuUnits, AQuantizedWeightMayEndInsideTheirDepth) {
     const Quantized w({21, depth}, {8, 16, true}, words, scales, 1 - scales);
     EXPECT_EQ(linear(x, w, {.then = unrounded}).to_tensor().floats(), sums_in_reference_order(x, w.dequantize()))
         << depth;
+  }
+}
+
+TEST_P(CpuUnits, AScaledWeightMayEndInsideTheirDepth) {
+  for (const int depth : {8, 48, 512 + 70}) {
+    const Array x = whole_numbers(matrix(gpu, DType::bf16, 19, depth, true), 2);
+    const Array levels = whole_numbers(matrix(gpu, DType::bf16, 21, depth, true), 8);
+    const Scaled w(levels.cast(DType::i8), Array::ones(gpu, DType::f32, {21}), {});
+    EXPECT_EQ(linear(x, w, {.then = unrounded}).to_tensor().floats(), sums_in_reference_order(x, levels)) << depth;
   }
 }
 

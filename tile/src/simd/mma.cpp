@@ -141,6 +141,10 @@ class Mma {
   void decode_right(const Band& band, const Panels& panels) const {
     const BlockMatrix& blocks = band.blocks();
     k_.loop(panels.begin, panels.end, lanes_, [&](const Value& column) {
+      // The spans may end inside the unit's depth, and stale bits would spoil the sums even beside zeros.
+      k_.when((panels.step.length & (unit_.depth - 1)) != 0, [&] {
+        store_words(panels, column, panels.step.length & -unit_.depth, std::vector(lanes_, tile_.zeros));
+      });
       band.for_each_span(panels.first, column, panels.step, Band::least_span, [&](const Value& at) {
         const BlockMatrix::Factors factors = band.factors(panels.step, at);
         std::vector<Value> words;
