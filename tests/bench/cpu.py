@@ -49,6 +49,11 @@ class BesideLlamaCpp(ProgramTest):
         self.assertIn("| Q4_K | 8-bit |", report)
         self.assertIn(report, (SOURCE / "docs/performance.md").read_text(encoding="utf-8"))
 
+    def test_the_manual_shows_those_of_many_cores(self):
+        report = self.run_program(sys.executable, "-B", "-m", "bench.cpu.peers_report", PYTHONPATH=SOURCE).stdout
+        self.assertIn("| bf16 products | 24 |", report)
+        self.assertIn(report, (SOURCE / "docs/performance.md").read_text(encoding="utf-8"))
+
 
 class Median(ProgramTest):
     def join(self, *runs, status=0):
