@@ -3,6 +3,7 @@
 #include <numeric>
 #include <span>
 
+#include "codegen/src/math/parts.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "tile/src/support/coordinates.hpp"
 #include "tile/src/support/vectors.hpp"
@@ -201,7 +202,8 @@ Value BlockMatrix::levels(List<Value> parts, List<int> elements) const {
 /// Adding a bias of zero would turn -0, which GGUF has, into +0.
 Value BlockMatrix::scaled(const Value& levels, const Factors& factors) const {
   if (format_.is_named() && !factors.biases) return levels * factors.scales;
-  const Value values = factors.biases ? fma(levels, factors.scales, *factors.biases) : fma(levels, factors.scales, 0);
+  const Value values =
+      factors.biases ? math::exact_fma(levels, factors.scales, *factors.biases) : fma(levels, factors.scales, 0);
   return format_.values_dtype() == dtype_ ? values : cast(cast(values, format_.values_dtype()), DType::f32);
 }
 

@@ -23,8 +23,8 @@ Value Interleave::matrix(const Value& column) const {
 
 Value Interleave::place(const Value& column) const {
   if (run == 0) return column;
-  const auto [pair, in_pair] = divide(column, 2 * checked(run));
-  return pair * run + (in_pair & (run - 1));
+  const auto [couple, in_couple] = divide(column, 2 * checked(run));
+  return couple * run + (in_couple & (run - 1));
 }
 
 std::array<Value, 2> Matrix::batch_place(const Value& batch, const Value& matrix) const {

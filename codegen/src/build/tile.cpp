@@ -167,6 +167,9 @@ void Accumulator::issue(const Tile* left_tile, const Value& left, const Tile& ri
                         Location location) const {
   const Site site("multiply", Access::handle(sums_).writer, location);
   const auto describe = [&](const Tile& tile) {
+    // Only the lowering may put halves in words.
+    if (tile.memory_.dtype() == DType::u32)
+      site.fail("the tile holds u32, but the unit multiplies {}", name_of(unit_.input));
     return ir::TileOperand{site.id(tile.memory_), tile.pitch_, tile.panel_stride_, tile.transposed_};
   };
   const ir::Product product = {

@@ -40,14 +40,17 @@ Problem check_tile(const Program& program, const Product& product, bool is_right
   if (tile.memory >= program.memories.size() || program.memories[tile.memory].space != Space::shared)
     return "a tile must lie in workgroup memory";
   const Memory& memory = program.memories[tile.memory];
-  // A target with no casts for 8-bit floats gets them as bytes.
-  if (memory.dtype != dtype && !(is_float8(dtype) && memory.dtype == DType::u8))
+  // A target with no casts for 8-bit floats gets them as bytes, and one with no narrow types gets halves as words.
+  const bool is_carried =
+      is_float8(dtype) ? memory.dtype == DType::u8 : size_of(dtype) == 2 && memory.dtype == DType::u32;
+  if (memory.dtype != dtype && !is_carried)
     return formatted("the tile holds {}, but the unit multiplies {}", name_of(memory.dtype), name_of(dtype));
   if (!runs_along_k && (is_right ? unit.right : unit.left).is_k_major)
     return "this unit reads only tiles whose stored rows run along K";
-  if (tile.pitch > memory.count || tile.panel_stride < 0 || tile.panel_stride > memory.count)
+  const std::int64_t count = memory.count * size_of(memory.dtype) / size_of(dtype);
+  if (tile.pitch > count || tile.panel_stride < 0 || tile.panel_stride > count)
     return "a tile's rows and panels must lie inside its memory";
-  const std::int64_t pitch = tile.pitch, pitch_bytes = pitch * size_of(memory.dtype);
+  const std::int64_t pitch = tile.pitch, pitch_bytes = pitch * size_of(dtype);
   if (pitch_bytes <= 0 || pitch_bytes % 16 != 0)
     return formatted("the tile's rows are {} bytes apart, which is no multiple of 16", pitch_bytes);
   if (memory.swizzle != 0 && pitch_bytes != memory.swizzle) return "a swizzled tile's pitch must be its swizzle";

@@ -96,7 +96,8 @@ void refuse_bulk_access(const Program& program, DTypes missing, const TargetInfo
     refuse(program, memory.line, formatted("has tiles of {}, which {} lacks", name_of(memory.dtype), target.arch));
   };
   for (const TiledView& view : program.views) check(view.memory);
-  for (const Product& product : program.products) check(product.right.memory);
+  for (const Product& product : program.products)
+    if (size_of(product.unit.input) != 2) check(product.right.memory);
 }
 
 Lowered lower(const Module& source, const TargetInfo& target) {

@@ -73,6 +73,30 @@ Value convert(const Value& held, DType from, DType to) {
   return narrow.has(to) ? cast(number, DType::u32) & Packing(to).mask : cast(number, to);
 }
 
+bool moves_whole_words(const Program& program, const Instruction& access) {
+  const Table<Id> operands = program.operands_of(access);
+  return access.immediate >= 4 && (operands.size() < 4 || program.type_of(operands[3]).elements == 1);
+}
+
+/// A matrix unit reads no memory that has atomics, with which parts of words are stored. But it comes with f16 there.
+bool is_tile_of_single_halves(const Program& program, Id memory) {
+  const auto reads_it = [&](const Product& product) {
+    return product.unit.input == DType::f16 && (product.left.memory == memory || product.right.memory == memory);
+  };
+  const auto stores_part = [&](const Instruction& instruction) {
+    return (instruction.op == Op::store || instruction.op == Op::store_if) &&
+           program.operands_of(instruction)[0] == memory && !moves_whole_words(program, instruction);
+  };
+  return std::ranges::any_of(program.products, reads_it) && std::ranges::any_of(program.instructions, stores_part);
+}
+
+template <class F>
+Value each_element(const Value& vector, F change) {
+  std::vector<Value> elements(static_cast<std::size_t>(vector.elements()));
+  for (int at = 0; Value & element : elements) element = change(extract(vector, at++));
+  return pack(elements);
+}
+
 class NarrowTypes {
  public:
   explicit NarrowTypes(const Module& module) : rewriter_(module), leads_(module.memories.size()) {}
@@ -82,6 +106,10 @@ class NarrowTypes {
     for (Id row = 0; row < leads_.size(); ++row) {
       Memory& memory = rewriter_.module().memories[row];
       if (!narrow.has(memory.dtype)) continue;
+      if (is_tile_of_single_halves(rewriter_.source(), row)) {
+        memory.dtype = DType::f16;
+        continue;
+      }
       if (memory.is_buffer()) {
         widened.push_back(memory.parameter);
         leads_[row] = rewriter_.builder().scalar(DType::u32) >> (size_of(memory.dtype) / 2);
@@ -123,12 +151,23 @@ class NarrowTypes {
       return {};
     }
     const bool loads = instruction.op == Op::load || instruction.op == Op::load_if;
+    if (memory().dtype() == DType::f16) return access_halves(instruction, loads);
     const std::optional<Value> when = instruction.operand_count == 4 ? std::optional(rewriter_.value(3)) : std::nullopt;
-    const bool whole_words = instruction.immediate >= 4 && (!when || when->elements() == 1);
+    const bool whole_words = moves_whole_words(rewriter_.source(), instruction);
     if (loads) return whole_words ? load_words(instruction) : load_parts(instruction, when);
     if (whole_words) return rewriter_.emit(instruction.op, {}, word_operands(instruction), instruction.immediate);
     store_parts(instruction, when);
     return {};
+  }
+
+  Value access_halves(const Instruction& instruction, bool loads) {
+    std::vector<Id> operands = rewriter_.operands();
+    const auto as_half = [](const Value& word) { return extract(bitcast(word, DType::f16), 0); };
+    if (operands.size() > 2) operands[2] = Rewriter::id_of(each_element(rewriter_.value(2), as_half));
+    if (!loads) return rewriter_.emit(instruction.op, {}, operands, instruction.immediate);
+    return each_element(
+        rewriter_.emit(instruction.op, {DType::f16, instruction.type.elements}, operands, instruction.immediate),
+        [](const Value& half) { return bitcast(splat(half, 2), DType::u32) >> 16; });
   }
 
   // Of the current instruction, which is an access.
@@ -191,7 +230,12 @@ class NarrowTypes {
     const std::vector<Value> words = Packing(stored()).to_words(vector);
     for (std::size_t at = 0; const Part& part : parts_of(instruction, vector.elements(), when)) {
       const Value bits = shifted_up(words, at++, shift);
-      const auto store = [&] { store_part(part, bits); };
+      const auto store = [&] {
+        if (vector.elements() < Packing(stored()).per_word) return store_part(part, bits);
+        const Value is_whole = part.mask == UINT32_MAX;
+        rewriter_.builder().when(is_whole, [&] { memory().store(part.word, bits); });
+        rewriter_.builder().when(!is_whole, [&] { store_part(part, bits); });
+      };
       part.is_reached ? rewriter_.builder().when(*part.is_reached, store) : store();
     }
   }

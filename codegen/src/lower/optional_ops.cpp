@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <giz/kernel/math.hpp>
+#include <utility>
 
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/lower/passes.hpp"
@@ -13,11 +14,18 @@ namespace {
 /// A plugin's own form of an operation is only for dtypes that it has.
 bool is_native(const Program& program, const Instruction& instruction, const TargetInfo& target) {
   if (!target.ops.has(instruction.op)) return false;
+  if (instruction.op == Op::fma)
+    return target.has_fused_fma || instruction.immediate == 0 || instruction.type.dtype != DType::f32;
   if (instruction.op == Op::copy_async)
     return target.has_narrow_types() || size_of(program.memories[program.operands_of(instruction)[0]].dtype) >= 4;
   if (instruction.op == Op::atomic_min || instruction.op == Op::atomic_max) return !is_float(instruction.type.dtype);
   if (instruction.op == Op::fast_fma) return target.dtypes.has(instruction.type.dtype);
   return target.dtypes.has(DType::i64) || instruction.type.dtype != DType::i64;
+}
+
+/// Whether a copy that began before the operation may as well end after it.
+bool may_pass_copies(Op op) {
+  return info_of(op).effect <= Effect::reads || op == Op::copy_async || op == Op::set || op == Op::tile_multiply;
 }
 
 class PlainForms {
@@ -26,6 +34,7 @@ class PlainForms {
 
   [[nodiscard]] Module run() {
     return rewriter_.run([&](const Instruction& instruction) {
+      if (!may_pass_copies(instruction.op)) land_copies();
       return is_native(rewriter_.source(), instruction, target_) ? std::nullopt : replace(instruction);
     });
   }
@@ -41,6 +50,7 @@ class PlainForms {
       case Op::fast_rsqrt: return 1 / sqrt(argument());
       case Op::fast_tanh: return tanh(argument());
       case Op::fast_fma: return fma(argument(), rewriter_.value(1), rewriter_.value(2));
+      case Op::fma: return split_fma();
       case Op::permute_bytes: return permute();
       case Op::dot_bytes: return dot();
       case Op::shuffle:
@@ -104,6 +114,25 @@ class PlainForms {
     return seen.get();
   }
 
+  /// Dekker's: the factors' halves have 12 bits, so their four products are exact, and give what the whole one lost.
+  [[nodiscard]] Value split_fma() const {
+    const auto halves = [](const Value& x) {
+      const Value high = bitcast(bitcast(x, DType::u32) & 0xFFFFF000, DType::f32);
+      return std::pair(high, x - high);
+    };
+    // A product may overflow where the sum does not.
+    const Value b = rewriter_.value(1), is_moderate = abs(argument() * b) < 0x1p127F;
+    const auto scaled = [&](const Value& x, float factor) { return select(is_moderate, x, x * factor); };
+    const Value a = scaled(argument(), 0.25F), product = a * b;
+    const auto [a_high, a_low] = halves(a);
+    const auto [b_high, b_low] = halves(b);
+    const Value lost = fma(a_low, b_low, fma(a_low, b_high, fma(a_high, b_low, fma(a_high, b_high, -product))));
+    const Value sum = product + scaled(rewriter_.value(2), 0.25F);
+    // A tiny factor's low half is subnormal, and may count as zero.
+    const Value is_whole = (abs(a) >= 0x1p-103F) & (abs(b) >= 0x1p-103F);
+    return scaled(select(is_whole & (abs(product) < std::numeric_limits<float>::infinity()), sum + lost, sum), 4);
+  }
+
   [[nodiscard]] Value permute() const {
     const auto byte = [&](int place) {
       const Value number = rewriter_.value(2) >> 4 * place,
@@ -128,11 +157,24 @@ class PlainForms {
     const giz::Memory to = rewriter_.memory(rewriter_.source_operand(0));
     const giz::Memory from = rewriter_.memory(rewriter_.source_operand(2));
     const auto elements = static_cast<int>(bytes / size_of(from.dtype()));
-    to.store_vector(rewriter_.value(1), from.load_vector(rewriter_.value(3), elements, rewriter_.value(4), 0));
+    constexpr std::size_t most_in_registers = 8;
+    if (copies_.size() == most_in_registers) land_copies();
+    copies_.push_back({to, rewriter_.value(1), from.load_vector(rewriter_.value(3), elements, rewriter_.value(4), 0)});
   }
+
+  void land_copies() {
+    for (const Copy& copy : std::exchange(copies_, {})) copy.to.store_vector(copy.index, copy.loaded);
+  }
+
+  /// An async copy that has been loaded. Its store would wait for memory, so it comes as late as it may.
+  struct Copy {
+    giz::Memory to;
+    Value index, loaded;
+  };
 
   Rewriter rewriter_;
   const TargetInfo& target_;
+  std::vector<Copy> copies_;
 };
 
 }  // namespace

@@ -34,12 +34,12 @@ Value gelu_tanh_of(Value x) {
   constexpr double cubic_in_f32 = static_cast<float>(cubic);
   const auto [cubic_high, cubic_low] =
       by_width(x, std::array{cubic_in_f32, cubic - cubic_in_f32}, coefficients_f64::gelu_cubic);
-  const Value a = min(abs(x), by_width(x, 11, 22)), square = a * a, square_low = fma(a, a, -square);
+  const Value a = min(abs(x), by_width(x, 11, 22)), square = a * a, square_low = exact_fma(a, a, -square);
   const Value slope = fma(square, -cubic_high, -linear);
-  Value slope_low = fma(square, -cubic_high, -linear_high - slope) - linear_low;
+  Value slope_low = exact_fma(square, -cubic_high, -linear_high - slope) - linear_low;
   slope_low = fma(square, -cubic_low, fma(square_low, -cubic_high, slope_low));
   const Value exponent = a * slope;
-  return times_sigmoid(x, a, Exponential(Extended{exponent, fma(a, slope_low, fma(a, slope, -exponent))}));
+  return times_sigmoid(x, a, Exponential(Extended{exponent, fma(a, slope_low, exact_fma(a, slope, -exponent))}));
 }
 
 /// Phi(-a) * exp(a^2 / 2).
@@ -51,7 +51,7 @@ Value normal_tail_ratio(Value a) {
 
 Value gelu_of(Value x) {
   const Value a = min(abs(x), by_width(x, 14.5, 39)), minus_half = a * -0.5F, exponent = a * minus_half;
-  const Exponential e(Extended{exponent, fma(a, minus_half, -exponent)});
+  const Exponential e(Extended{exponent, exact_fma(a, minus_half, -exponent)});
   const Value ratio = normal_tail_ratio(a);
   const Value significand = e.significand(), lifted = significand * e.scale(lift(x));
   const Value tail = lifted * a * ratio;

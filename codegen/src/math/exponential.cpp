@@ -57,7 +57,7 @@ Value coth_of(Value x) { return copy_sign(1 + 2 / expm1_of_twice_abs(x), x); }
 Value erfc_of_abs(Value x) {
   const Value a = min(abs(x), by_width(x, 10.25, 27.5)), divisor = erfc_divisor(a);
   const Value minus_a = -a, exponent = minus_a * a;
-  const Exponential e(Extended{exponent, fma(minus_a, a, -exponent)});
+  const Exponential e(Extended{exponent, exact_fma(minus_a, a, -exponent)});
   return e.scaled(e.significand() / divisor);
 }
 

@@ -88,7 +88,7 @@ Value asinh_doubled(Value a, const Operand& doublings) {
 Value asinh_of(Value x) { return copy_sign(asinh_doubled(abs(x), 0), x); }
 
 Value acosh_of(Value x) {
-  const Value root = sqrt(fma(x, x, -1)), moderate = x - 1 + root, is_huge = abs(x) > huge(x);
+  const Value root = sqrt(exact_fma(x, x, -1)), moderate = x - 1 + root, is_huge = abs(x) > huge(x);
   const Value argument = select(is_huge, x, moderate), result = log1p_doubled(argument, only_if(is_huge, x, 1));
   return select(x < 1, not_a_number, result);
 }
@@ -112,7 +112,7 @@ Divisor safe_divisor(Value x) {
 
 Value asech_of(Value x) {
   const auto [divisor, doublings] = safe_divisor(x);
-  const Value root = sqrt(fma(-x, x, 1));
+  const Value root = sqrt(exact_fma(-x, x, 1));
   return log1p_doubled((1 - x + root) / divisor, doublings);
 }
 
@@ -123,8 +123,9 @@ Value acsch_of(Value x) {
 
 /// The series below for f64, added to `lead`. Its second term needs extra bits too.
 Extended plus_later_terms(const Extended& lead, Value u, Value u_low) {
-  const Value square = u * u, cube = square * u, cube_low = fma(fma(u, u, -square), u, fma(square, u, -cube));
-  const Value term = cube * (1.0 / 12), term_low = (fma(term, -12, cube) + cube_low) * (1.0 / 12);
+  const Value square = u * u, cube = square * u,
+              cube_low = fma(exact_fma(u, u, -square), u, exact_fma(square, u, -cube));
+  const Value term = cube * (1.0 / 12), term_low = (exact_fma(term, -12, cube) + cube_low) * (1.0 / 12);
   const Value series = polynomial(square, coefficients_f64::log_ratio);
   const Value rest = fma(fma(series, cube, u_low * 0.25), square, u_low + term_low), sum = lead.high + term;
   return {sum, lead.high - sum + term + lead.low + rest};
@@ -135,7 +136,7 @@ Extended extended_log(Value a) {
   // 1 + f = (2 + u) / (2 - u). The series in u is so flat that in f32 only its first term needs extra bits.
   const auto [exponent, f] = split(a);
   const Value inverse = 1 / fma(f, 0.5F, 1), u = f * inverse, excess = f - u;
-  const Value u_low = fma(u * -0.5F, f, excess) * inverse;
+  const Value u_low = exact_fma(u * -0.5F, f, excess) * inverse;
   const Format format = format_of(a);
   const Value first = fma(exponent, format.ln2_high, u), first_low = fma(exponent, format.ln2_high, -first) + u;
   Extended sum = {first, fma(exponent, format.ln2_low, first_low)};
@@ -152,7 +153,8 @@ Extended extended_log(Value a) {
 Value pow_of(Value x, Value y) {
   const Value a = abs(x);
   const Extended logarithm = extended_log(a);
-  const Value exponent = y * logarithm.high, exponent_low = fma(y, logarithm.low, fma(y, logarithm.high, -exponent));
+  const Value exponent = y * logarithm.high,
+              exponent_low = fma(y, logarithm.low, exact_fma(y, logarithm.high, -exponent));
   const Exponential e(
       Extended{bounded_exponent(exponent), select(abs(exponent) < by_width(x, 105, 750), exponent_low, 0)});
   const Value magnitude = e.scaled(e.significand());

@@ -54,6 +54,13 @@ Value in_f32(std::string_view name, const Operand& x, Value (*function)(Value)) 
   return in_f32_or_f64(name, x, function);
 }
 
+Value exact_fma(const Operand& a, const Operand& b, const Operand& c) {
+  const detail::Site site("fma", {&a, &b, &c});
+  const ir::Type type = site.common_type({&a, &b, &c});
+  const auto id_of = [&](const Operand& operand) { return site.id(site.value(operand, type)); };
+  return site.emit(ir::Op::fma, type, {id_of(a), id_of(b), id_of(c)}, 1);
+}
+
 Builder builder_of(const Value& value) { return detail::Access::builder(detail::Access::handle(value).writer); }
 Value constant_like(const Value& x, Scalar number) { return builder_of(x).constant(x.dtype(), number); }
 

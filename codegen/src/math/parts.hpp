@@ -66,6 +66,10 @@ struct Format {
 [[nodiscard]] Value flip_sign(Value x, Value bits);
 [[nodiscard]] Value has_sign_bit(Value x);
 
+/// An fma that needs all of its product's bits, as where the addend cancels most of them. A target whose own rounds
+/// twice splits the factors.
+[[nodiscard]] Value exact_fma(const Operand& a, const Operand& b, const Operand& c);
+
 /// c[0] + c[1] x + c[2] x^2 + ...
 [[nodiscard]] Value polynomial(Value x, std::span<const float> c);
 [[nodiscard]] Value polynomial(Value x, std::span<const double> c);

@@ -23,7 +23,7 @@ Value cbrt_of(Value x) {
     inverse = inverse * polynomial(defect, series);
   }
   const Value inverse_squared = inverse * inverse;
-  const Value rough = a * inverse_squared, residual = fma(-rough * rough, rough, a);
+  const Value rough = a * inverse_squared, residual = exact_fma(-rough * rough, rough, a);
   const Value root = fma(residual, inverse_squared * (1.0 / 3), rough);
   const Value result = copy_sign(select(tiny, root * by_width(x, 0x1p-16, 0x1p-54), root), x);
   return select(x + x == x, x, result);  // Zeros and infinities.

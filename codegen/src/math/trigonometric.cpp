@@ -26,7 +26,7 @@ Reduced reduce_moderate(Value a) {
   const double rounder = format_of(a).rounder;
   const Value rounded = fma(a, 2 * std::numbers::inv_pi, rounder), n = rounded - rounder;
   Value r = a;
-  for (const double part : half_pi(a)) r = fma(n, -part, r);
+  for (const double part : half_pi(a)) r = exact_fma(n, -part, r);
   return {bits_of(rounded), r};
 }
 

@@ -78,6 +78,8 @@ std::string Body::filled(std::string_view pattern, DType result, const Elements&
 Elements Body::print(const ir::Instruction& instruction) {
   const ir::Table<ir::Id> in = program_.operands_of(instruction);
   const DType dtype = instruction.type.dtype;
+  const bool names_variable = instruction.op == Op::get || instruction.op == Op::set;
+  if (dialect_.holds_apart(names_variable ? in[0] : current())) return dialect_.print(*this, instruction);
   switch (instruction.op) {
     case Op::constant:
       return {define(dtype, dialect_.constant(dtype, static_cast<std::uint64_t>(instruction.immediate)))};

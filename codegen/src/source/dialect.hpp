@@ -44,6 +44,8 @@ class Dialect {
   }
   /// What the current branch or loop tests, given the plain expression.
   [[nodiscard]] virtual std::string condition(const Body& /*body*/, std::string plain) const { return plain; }
+  /// Whether a `variable` instruction, with its `get` and `set`, is left to `print`.
+  [[nodiscard]] virtual bool holds_apart(ir::Id /*variable*/) const { return false; }
 
   /// Prints what `Body` leaves: scalars, positions, memory, barriers, subgroups, tiles, and bitcasts that change the
   /// number of elements. Gives the result, if there is one.

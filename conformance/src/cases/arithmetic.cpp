@@ -75,6 +75,15 @@ class Operations : public Probe {
   int position_ = 0;
 };
 
+/// A product that overflows is then infinite, though the sum need not be.
+Value is_rounded_at_most_twice(const Value& a, const Value& b, const Value& c) {
+  using Limits = std::numeric_limits<float>;
+  const Value product = a * b, apart = product + c, fused = fma(a, b, c);
+  const Value bound = abs(product) * Limits::epsilon() + abs(apart) * Limits::epsilon() + 2 * Limits::min();
+  const Value is_finite = abs(apart) < Limits::infinity();
+  return (!is_finite) | (abs(fused - apart) <= bound);
+}
+
 void arithmetic(Trial& trial, DType dtype, int elements) {
   Operations probe(trial, elements);
   const Value a = probe.next_number(dtype), b = probe.next_number(dtype), c = probe.next_number(dtype);
@@ -83,8 +92,12 @@ void arithmetic(Trial& trial, DType dtype, int elements) {
   for (const auto& [op, apply] : binary_ops)
     if (takes(op, dtype)) probe.keep(name_of(op), apply(a, b));
   if (takes(Op::fma, dtype)) {
-    probe.keep("fma", fma(a, b, c));
-    probe.keep("the error of a product", fma(a, b, -(a * b)));
+    if (trial.target().has_fused_fma) {
+      probe.keep("fma", fma(a, b, c));
+      probe.keep("the error of a product", fma(a, b, -(a * b)));
+    } else {
+      probe.keep("whether fma is within two roundings", is_rounded_at_most_twice(a, b, c));
+    }
     probe.keep("a product and a sum, rounded apart", b * c + a);
     probe.keep("a sum in the order written", (a + c) - a);
   }

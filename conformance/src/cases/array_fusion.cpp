@@ -83,8 +83,8 @@ class RandomExpression {
     for (std::size_t values = inputs, end = 2 * inputs + random.next() % 3; values < end; ++values) {
       // A chain through each input in turn, and then through any value.
       const std::size_t step = values - inputs;
-      steps_.push_back(
-          {pool[random.next() % pool.size()], values - 1, step < inputs ? step : random.next() % values, {}});
+      const auto below = [&](std::size_t count) { return static_cast<std::size_t>(random.next() % count); };
+      steps_.push_back({pool[below(pool.size())], values - 1, step < inputs ? step : below(values), {}});
       if (random.next() % 4 == 0) steps_.back().number = static_cast<double>(random.next() % 7);
     }
   }

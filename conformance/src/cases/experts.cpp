@@ -139,6 +139,7 @@ void time_experts(Trial& trial, const ExpertLayer& layer, std::int64_t tokens) {
 void add_expert_cases(Suite& suite) {
   const auto add = [&](std::string_view kind, DType dtype, Level level) {
     suite.add(formatted("experts/{}/{}", name_of(dtype), kind), level, [=](Trial& trial) {
+      trial.need(kind == "dense" || trial.target().max_buffers >= 10, "more buffers in a kernel");
       const ExpertWeights weights =
           experts_of_kind(kind, random_array(trial, dtype, {expert_count, expert_outputs, expert_inputs}));
       check_experts(trial, weights, dtype, 1, true);

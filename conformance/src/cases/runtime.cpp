@@ -4,6 +4,7 @@
 #include <memory>
 #include <thread>
 
+#include "codegen/src/support/browser.hpp"
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"
@@ -270,6 +271,7 @@ void early_start(Trial& trial) {
 }
 
 void several_threads(Trial& trial) {
+  trial.need(!in_browser, "threads");
   const Gpu& gpu = trial.gpu();
   struct Job {
     Data input, result = {};

@@ -55,6 +55,9 @@ void set_whole(Data& data, std::int64_t at, Whole whole) {
   data.set_bits(at, Bits(whole) & UINT64_MAX >> (64 - 8 * size_of(data.dtype())));
 }
 
+/// musl's is finite for some negative numbers.
+double strict_acosh(double a) { return a < 1 ? NAN : std::acosh(a); }
+
 Whole saturated(double real, DType dtype) {
   if (std::isnan(real)) return 0;
   const int digits = static_cast<int>(8 * size_of(dtype)) - (is_signed_integer(dtype) ? 1 : 0);
@@ -79,7 +82,8 @@ const std::vector<ReferenceOperation>& reference_functions() {
       GIZ_STANDARD(exp), GIZ_STANDARD(expm1), GIZ_STANDARD(log), GIZ_STANDARD(log1p), GIZ_STANDARD(log2),
       GIZ_STANDARD(log10), GIZ_STANDARD(cbrt), GIZ_STANDARD(erf), GIZ_STANDARD(sin), GIZ_STANDARD(cos),
       GIZ_STANDARD(tan), GIZ_STANDARD(asin), GIZ_STANDARD(acos), GIZ_STANDARD(atan), GIZ_STANDARD(sinh),
-      GIZ_STANDARD(cosh), GIZ_STANDARD(tanh), GIZ_STANDARD(asinh), GIZ_STANDARD(acosh), GIZ_STANDARD(atanh),
+      GIZ_STANDARD(cosh), GIZ_STANDARD(tanh), GIZ_STANDARD(asinh), GIZ_STANDARD(atanh),
+      GIZ_FUNCTION(acosh, strict_acosh(a), 4),
       GIZ_FUNCTION(rsqrt, 1 / std::sqrt(a), 4),
       GIZ_FUNCTION(cot, 1 / std::tan(a), 4),
       GIZ_FUNCTION(sec, 1 / std::cos(a), 4),
@@ -91,7 +95,7 @@ const std::vector<ReferenceOperation>& reference_functions() {
       GIZ_FUNCTION(sech, 1 / std::cosh(a), 4),
       GIZ_FUNCTION(csch, 1 / std::sinh(a), 4),
       GIZ_FUNCTION(acoth, std::atanh(1 / a), 4),
-      GIZ_FUNCTION(asech, std::acosh(1 / a), 4),
+      GIZ_FUNCTION(asech, strict_acosh(1 / a), 4),
       GIZ_FUNCTION(acsch, std::asinh(1 / a), 4),
       GIZ_FUNCTION(sigmoid, reference_sigmoid(a), 4),
       GIZ_FUNCTION(silu, reference_silu(a), 16),

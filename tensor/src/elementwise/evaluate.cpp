@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 
+#include "codegen/src/math/parts.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "tensor/src/elementwise/expression.hpp"
 #include "tensor/src/elementwise/functions.hpp"
@@ -40,7 +41,7 @@ Value truncated_remainder(Builder& k, const Value& a, const Value& b) {
                  k.loop_while([&] { return any_of(scaled * step <= rest); },
                               [&] { scaled.set(select(scaled * step <= rest, scaled * step, scaled)); });
                  // The quotient may have been rounded up to the next whole number.
-                 const Value left = fma(-trunc(rest / scaled), scaled, rest);
+                 const Value left = math::exact_fma(-trunc(rest / scaled), scaled, rest);
                  rest.set(select(rest < scaled, rest, select(left < 0, left + scaled, left)));
                });
   return select(defined, with_sign_of(rest.get(), a), std::numeric_limits<float>::quiet_NaN());

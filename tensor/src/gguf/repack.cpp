@@ -1,4 +1,5 @@
 #include "tensor/src/gguf/repack.hpp"
+#include "codegen/src/support/launch_policy.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -190,7 +191,7 @@ Quantized repack_gguf(const Gpu& gpu, const GgufType& type, const Shape& shape, 
   std::deque<std::future<std::vector<std::uint32_t>>> pieces;
   for (std::int64_t started = 0, written = 0; written < rows && blocks > 0; written += piece_rows) {
     for (; started < rows && std::ssize(pieces) < most_threads; started += piece_rows)
-      pieces.push_back(std::async(repack_rows, started, std::min(piece_rows, rows - started)));
+      pieces.push_back(std::async(on_any_thread, repack_rows, started, std::min(piece_rows, rows - started)));
     const std::vector<std::uint32_t> packed = pieces.front().get();
     pieces.pop_front();
     gpu.write_bytes(data_of(words).buffer, std::as_bytes(std::span(packed)), written * pitch * size_of(DType::u32));

@@ -4,6 +4,7 @@
 #include <optional>
 #include <tuple>
 
+#include "codegen/src/support/launch_policy.hpp"
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/product/launch.hpp"
@@ -42,7 +43,7 @@ void compile_together(const Gpu& gpu, const KernelSpec& spec, std::span<const Sc
   std::vector<std::future<Launcher>> launchers;
   launchers.reserve(schedules.size());
   for (const Schedule& schedule : schedules)
-    launchers.push_back(std::async([&gpu, &spec, &schedule] { return Launcher(gpu, spec, schedule); }));
+    launchers.push_back(std::async(on_any_thread, [&gpu, &spec, &schedule] { return Launcher(gpu, spec, schedule); }));
 }
 
 std::optional<Launcher> tune(const ProductClass& kind, bool vendor_may_run, const Problem& problem,

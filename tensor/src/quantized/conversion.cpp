@@ -1,5 +1,6 @@
 // The kernels that pack a weight, and unpack its rows.
 #include "tensor/src/quantized/conversion.hpp"
+#include "codegen/src/math/parts.hpp"
 
 #include <limits>
 
@@ -65,7 +66,7 @@ Value difference_over(const Value& a, const Value& b, const Operand& divisor) {
 
 /// Whether the level dequantizes to an infinity. All three are f32.
 Value overflows(const Value& level, const Value& scale, const Value& bias, DType dtype) {
-  return abs(cast(cast(fma(level, scale, bias), dtype), DType::f32)) == infinity;
+  return abs(cast(cast(math::exact_fma(level, scale, bias), dtype), DType::f32)) == infinity;
 }
 
 /// One thread finds the scale and the bias of one group.
@@ -81,7 +82,7 @@ struct SpanKernel {
     const Value top = k.constant(DType::f32, format.highest_level());
     const auto rounded = [&](const Value& number) { return cast(cast(number, dtype), DType::f32); };
     const auto reaching = [&](const Value& scale) {
-      return stepped(scale, dtype, cast(fma(top, scale, bias) < end, DType::i32));
+      return stepped(scale, dtype, cast(math::exact_fma(top, scale, bias) < end, DType::i32));
     };
     Value ideal = difference_over(end, bias, top);
     // Such a target may take a subnormal scale for zero.
@@ -90,7 +91,7 @@ struct SpanKernel {
     const Value scale = reaching(reaching(rounded(ideal)));
     // Where the top level is then past the dtype's range, the one below it is made to land just short of `end`.
     const Value wider = rounded(difference_over(end, bias, top - 1));
-    const Value short_of_end = stepped(wider, dtype, -cast(fma(top - 1, wider, bias) > end, DType::i32));
+    const Value short_of_end = stepped(wider, dtype, -cast(math::exact_fma(top - 1, wider, bias) > end, DType::i32));
     return select(overflows(top, scale, bias, dtype), max(scale, short_of_end), scale);
   }
 

@@ -141,6 +141,7 @@ Value TokenSearch::first_largest() const {
 Value TokenSearch::draw(const Value& top_k, const Value& top_p, const Value& min_p) const {
   const Variable token = k_.variable(-1);
   k_.when(abs(peak_) <= FLT_MAX, [&] {
+    k_.barrier();  // Shows a compiler that wants proof that all threads take this branch.
     const Value is_random = row_.temperature > 0, has_top_p = is_random & (top_p < 1);
     const Variable floor = k_.variable(no_floor), nucleus = k_.variable(0.0F);
     const Variable goes_on = k_.variable(k_.constant(boolean, true));

@@ -79,6 +79,10 @@ class Gemv {
   }
 
   [[nodiscard]] Value terms_of(const Held& held, int column, const Value& k_index) const {
+    // Rounding a quantized weight to 16 bits, only to widen it again, can cost more than all the rest.
+    const auto* const packed = dynamic_cast<const BlockSource*>(&product_.right);
+    if (packed != nullptr && packed->blocks().format().levels == Levels::integers)
+      return packed->blocks().unpack(values_of(held[column]), k_index, terms_);
     if (is_k_major()) return product_.right.decode(values_of(held[column]), k_index, terms_);
     return vector_of(terms_, [&](int term) {
       return extract(held[column / rows_in_vector * terms_ + term].front(), column % rows_in_vector);
