@@ -23,6 +23,9 @@ endfunction()
 # giz_copy_plugins(TARGET [NAMES...]) copies gizgpu's plugins, or those named, to the folder gizgpu/ beside a program or
 # shared library, which finds them there. Call it in the folder that made the target.
 function(giz_copy_plugins target)
+  if(EMSCRIPTEN) # Its one plugin is linked in.
+    return()
+  endif()
   get_property(known GLOBAL PROPERTY GIZGPU_PLUGIN_NAMES)
   set(names ${ARGN})
   if(NOT names)

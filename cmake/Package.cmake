@@ -13,7 +13,7 @@ if(WIN32)
   set(plugin_folder ${CMAKE_INSTALL_BINDIR}/gizgpu)
 endif()
 target_link_directories(giz_core INTERFACE $<INSTALL_INTERFACE:${plugin_folder}>)
-if(NOT PROJECT_IS_TOP_LEVEL)
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT EMSCRIPTEN)
   target_link_directories(giz_core INTERFACE $<BUILD_INTERFACE:${GIZGPU_PLUGIN_DIR}>)
   add_dependencies(giz_core giz_plugins)
 endif()
@@ -28,7 +28,10 @@ install(FILES LICENSE TYPE DOC)
 install(TARGETS giz_plugin EXPORT gizgpuPluginTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS giz_codegen giz_core giz_tile giz_tensor EXPORT gizgpuTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS ${plugins} EXPORT gizgpuTargets LIBRARY DESTINATION ${plugin_folder})
-if(GIZGPU_COMMAND)
+if(EMSCRIPTEN)
+  install(TARGETS giz_webgpu_parts giz_plugin_common EXPORT gizgpuTargets)
+  install(FILES plugins/webgpu/src/driver/browser/webgpu.js DESTINATION ${plugin_folder})
+elseif(GIZGPU_COMMAND)
   install(TARGETS giz_command EXPORT gizgpuTargets)
 endif()
 install(EXPORT gizgpuPluginTargets NAMESPACE giz:: DESTINATION ${package_folder})
@@ -42,6 +45,10 @@ install(FILES
   ${PROJECT_BINARY_DIR}/package/gizgpuConfig.cmake ${PROJECT_BINARY_DIR}/package/gizgpuConfigVersion.cmake
   cmake/GizPlugins.cmake cmake/GizLinked.cmake cmake/plugin_exports.map
   DESTINATION ${package_folder})
+
+if(EMSCRIPTEN) # Only CMake's package has the options for its link.
+  return()
+endif()
 
 file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH include_folder ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -1,3 +1,8 @@
+if(EMSCRIPTEN)
+  add_subdirectory(web)
+  return()
+endif()
+
 # NAME.cpp is the program example_NAME, which `./dev run NAME` runs. They use the public headers alone.
 foreach(name IN ITEMS tour feed_forward gathered_product)
   add_executable(example_${name} ${name}.cpp)

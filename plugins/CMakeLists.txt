@@ -2,6 +2,8 @@ file(GLOB shipped CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */entry
 list(TRANSFORM shipped REPLACE /entry.cpp "")
 if(WIN32)
   list(REMOVE_ITEM shipped metal)
+elseif(EMSCRIPTEN)
+  set(shipped webgpu)
 endif()
 
 set(wanted ${GIZGPU_PLUGINS})

@@ -7,7 +7,7 @@
 #include "examples/common/program.hpp"
 #include "examples/common/refuse.hpp"
 #include "examples/common/text.hpp"
-#include "examples/common/tokenizer/tokenizer.hpp"
+#include "examples/embed/search.hpp"
 #include "examples/embed/sentence_encoder.hpp"
 
 namespace examples {
@@ -25,39 +25,6 @@ struct Request {
     return gpu.target().vector_bytes > 0 ? 512 : 16384;
   }
 };
-
-struct Tokenized {
-  std::vector<Ids> sentences;
-  /// The tokens at the start of each that pooling leaves out.
-  std::int32_t skipped = 0;
-  std::int64_t shortened = 0;
-};
-
-Tokenized tokenize(giz::List<std::string> texts, const std::string& prompt, const Tokenizer& tokenizer,
-                   const SentenceConfig& config) {
-  Tokenized result;
-  for (const std::string& text : texts) {
-    Ids& ids = result.sentences.emplace_back(tokenizer.encode(prompt + text));
-    result.shortened += std::ssize(ids) > config.most_tokens ? 1 : 0;
-    tokenizer.truncate(ids, config.most_tokens);
-  }
-  if (config.pools_prompt || prompt.empty()) return result;
-  Ids ids = tokenizer.encode(prompt);
-  tokenizer.truncate(ids, config.most_tokens);
-  const bool has_closing_token = !ids.empty() && tokenizer.has_role(ids.back());
-  result.skipped = static_cast<std::int32_t>(ids.size()) - (has_closing_token ? 1 : 0);
-  return result;
-}
-
-/// Blank lines mean nothing, and are left out.
-void print_ranking(const std::vector<std::string>& lines, const giz::Array& nearness, std::int64_t top) {
-  const std::vector<float> scores = nearness.to_tensor().floats();
-  for (const std::int64_t row : nearness.neg().argsort().to_tensor().ints()) {
-    if (without_first_spaces(lines[row]).empty()) continue;
-    if (top-- == 0) break;
-    std::cout << std::fixed << std::setprecision(4) << scores[row] << '\t' << row + 1 << '\t' << lines[row] << '\n';
-  }
-}
 
 void embed(const Request& request) {
   if (request.query.empty() && request.out.empty() && !request.ids)
@@ -107,7 +74,8 @@ void embed(const Request& request) {
   if (prompt != config.document_prompt) vectors = encode(lines, config.document_prompt);
   const giz::Array query = encode({request.query}, config.query_prompt);
   if (shortened > 0) std::cerr << "of the query, " << kept;
-  print_ranking(lines, similarities(query, vectors, config.similarity), request.top);
+  for (const auto [row, score] : best_matches(lines, similarities(query, vectors, config.similarity), request.top))
+    std::cout << std::fixed << std::setprecision(4) << score << '\t' << row + 1 << '\t' << lines[row] << '\n';
 }
 
 }  // namespace

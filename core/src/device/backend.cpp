@@ -24,8 +24,8 @@ Backend::Backend(const DeviceRequest& request, const Settings& settings, const s
   target_ = ir::to_target(target_info_, source.name());
   name_ = text_of(info_.name);
   Extensions& all = extensions_;
-  query_each(*device_, all.compiler, all.transfers, all.mapping, all.blas, all.graphs, all.timers, all.interop,
-             all.tensor_maps, all.checker, all.counters, all.collectives);
+  query_each(*device_, all.compiler, all.transfers, all.downloads, all.mapping, all.blas, all.graphs, all.timers,
+             all.interop, all.tensor_maps, all.checker, all.counters, all.collectives);
   if (all.transfers != nullptr) query_each(*device_, all.queues, all.peers);
   if (all.queues != nullptr && all.interop != nullptr) query_each(*device_, all.streams);
 }

@@ -28,6 +28,7 @@ class Backend {
   struct Extensions {
     plugin::Compiler* compiler = nullptr;
     plugin::Transfers* transfers = nullptr;
+    plugin::Downloads* downloads = nullptr;
     plugin::Mapping* mapping = nullptr;
     plugin::VendorBlas* blas = nullptr;
     plugin::Graphs* graphs = nullptr;

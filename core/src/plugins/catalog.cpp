@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/src/support/browser.hpp"
 #include "codegen/src/support/fail.hpp"
 #include "core/src/system/files.hpp"
 #include "core/src/system/log.hpp"
@@ -116,6 +117,7 @@ LoadedPlugin& Catalog::load(const std::string& name) const {
     }
   }
   if (!skipped.empty()) throw_unavailable("{}", joined(skipped, "; "));
+  if (in_browser) throw_unavailable("a page has only the plugins that are linked into it. Select webgpu.");
 
   std::vector<std::string> searched;
   searched.reserve(folders_.size());

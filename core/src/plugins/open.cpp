@@ -1,6 +1,7 @@
 // The public functions that choose, open and describe devices.
 #include "codegen/src/ir/inspect.hpp"
 #include "codegen/src/lower/lower.hpp"
+#include "codegen/src/support/browser.hpp"
 #include "core/src/device/handles.hpp"
 #include "core/src/plugins/finder.hpp"
 
@@ -27,7 +28,9 @@ Gpu open_or_cpu(const Options& options) {
   const core::Finder finder(options);
   std::string reason;
   std::shared_ptr<core::Device> device = finder.open(finder.selection(), reason);
-  return Handles::gpu(device ? std::move(device) : finder.open_named({.kind = "cpu"}));
+  // A page has no cpu device. The browser's own software adapter takes its place.
+  const bool stands_in = in_browser && finder.selection().kind != "cpu";
+  return Handles::gpu(device ? std::move(device) : finder.open_named({.kind = stands_in ? "webgpu" : "cpu"}));
 }
 
 Gpu library::cpu_beside(const Gpu& gpu) {

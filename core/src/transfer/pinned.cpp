@@ -43,13 +43,16 @@ class QueuedDownload final : public library::Download {
   void start(const core::Place& from, core::Block& block) {
     landing_ = device_->staging.take_landing(bytes_ + core::Faults::word_count * core::Faults::word_bytes);
     suspect_ = device_->faults.suspect_of(block);
-    if (device_->backend.extensions().transfers == nullptr) {
+    const core::Backend::Extensions& extensions = device_->backend.extensions();
+    if (extensions.transfers == nullptr && extensions.downloads == nullptr) {
       read(*device_, block, from, landing_.memory->data());
     } else {
       Turn turn(device_->queues);
       order_copy(*device_, turn, block, from, false);
       const auto download = [&](const plugin::Region& region, std::int64_t at) {
-        device_->backend.check(turn.queue().download(region, landing_.memory->data() + at));
+        std::byte* const to = landing_.memory->data() + at;
+        device_->backend.check(extensions.transfers != nullptr ? turn.queue().download(region, to)
+                                                               : extensions.downloads->start_read(region, to));
       };
       if (bytes_ > 0) download(from.region, 0);
       if (const std::optional<plugin::Region> words = device_->faults.unread_words(turn)) {

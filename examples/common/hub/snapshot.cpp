@@ -8,7 +8,6 @@
 
 #include "examples/common/hub/system.hpp"
 #include "examples/common/json.hpp"
-#include "examples/common/pattern.hpp"
 #include "examples/common/refuse.hpp"
 #include "examples/common/text.hpp"
 
@@ -61,11 +60,6 @@ auto take_lock(const fs::path& repository, const std::string& name) {
 }
 
 }  // namespace
-
-bool is_plain_path(const std::string& name) {
-  static const Pattern plain(R"(\A[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*\z)");
-  return is_utf8(name) && plain.matches(name);
-}
 
 Snapshot::Snapshot(std::string name)
     : name_(std::move(name)),

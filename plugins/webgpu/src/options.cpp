@@ -11,6 +11,7 @@ Options Options::read(const OwnSettings& settings) {
   options.adapter_limits = settings.one_of("limits", {"adapter", "default"}) != "default";
   options.f16 = settings.is_on("f16", options.f16);
   options.subgroups = settings.is_on("subgroups", options.subgroups);
+  if (!settings.text("matrices").empty()) options.matrices = settings.is_on("matrices", true);
   options.batch = settings.count("batch", largest_batch).value_or(options.batch);
   if (const std::string name = settings.text("name"); !name.empty()) options.name = name;
   return options;

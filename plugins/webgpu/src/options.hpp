@@ -1,6 +1,7 @@
 // The plugin's own settings.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "plugins/common/src/settings.hpp"
@@ -15,6 +16,8 @@ struct Options {
   bool trust_version = false;
   bool low_power = false;
   bool adapter_limits = true, f16 = true, subgroups = true;
+  /// Unset, only a real GPU has them: software takes minutes to compile a product for its own.
+  std::optional<bool> matrices = {};
   /// Dispatches in one submit.
   int batch = 64;
   /// For a borrowed device, which cannot say what it is.

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "plugins/common/src/shipped_plugin.hpp"
-#include "plugins/webgpu/src/driver/adapters.hpp"
-#include "plugins/webgpu/src/options.hpp"
+#include "plugins/webgpu/src/driver/implementation.hpp"
 
 namespace giz::webgpu {
 
@@ -22,11 +21,11 @@ class WebGpuPlugin final : public ShippedPlugin {
   [[nodiscard]] plugin::Device* device_for(const Opening& opening) override;
 
   /// At least one, in the order of their indices.
-  std::vector<Adapter> adapters(const wgpu::Library& library, const Options& options);
+  std::vector<Adapter> adapters(const Implementation& implementation, const Options& options);
 
   std::mutex mutex_;
-  /// By Library::description. Starting the drivers is slow, so it is done once.
-  std::map<std::string, std::vector<Adapter>> found_;
+  /// Starting the drivers is slow, so it is done once.
+  std::map<const Implementation*, std::vector<Adapter>> found_;
 };
 
 }  // namespace giz::webgpu

@@ -4,20 +4,23 @@
 #include <giz/plugin/status.hpp>
 #include <thread>
 
+#include "plugins/webgpu/src/wgsl/matrices.hpp"
+
 namespace giz::webgpu {
 namespace {
 
 /// The driver picks a size for each kernel. This is one that divides whatever it picks.
 int dependable_subgroup_size(const Adapter& adapter, int seen) {
   constexpr std::uint32_t intel = 0x8086, not_known = 0;
+  if (adapter.least_subgroup_size > 0) return std::min({seen, adapter.least_subgroup_size, 32});
   // Intel's run from 8 to 32, and AMD's are 32 or 64.
   return std::min(seen, adapter.vendor_id == intel || adapter.vendor_id == not_known ? 8 : 32);
 }
 
-/// WebGPU does not say. The guess only decides which tilings the tuner tries.
+/// WebGPU does not say. The guess decides the tilings that the tuner tries, and where K is split.
 int likely_compute_units(const Adapter& adapter) {
   if (adapter.type == wgpu::AdapterType::cpu) return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-  return adapter.type == wgpu::AdapterType::discrete ? 64 : 16;
+  return adapter.type == wgpu::AdapterType::discrete ? 128 : 16;
 }
 
 void set_limits(ir::TargetInfo& target, const wgpu::Limits& limits) {
@@ -58,6 +61,13 @@ ir::TargetInfo target_on(const Adapter& adapter, const wgpu::Limits& limits, con
   if (options.subgroups && findings.subgroup_size > 1) {
     target.subgroup_size = dependable_subgroup_size(adapter, findings.subgroup_size);
     target.ops = target.ops.with(ir::Tier::subgroup);
+  }
+  // A unit's threads are one of the hardware's subgroups, so those must have one size.
+  const bool suits_matrices = target.converts_f16_pairs && target.subgroup_size == adapter.most_subgroup_size;
+  if (findings.matrix_side > 0 && suits_matrices && options.matrices.value_or(adapter.type != wgpu::AdapterType::cpu)) {
+    target.ops = target.ops.with(ir::Tier::matrix);
+    target.matrix_units[target.matrix_unit_count++] = wgsl::matrix_unit(findings.matrix_side);
+    target.shared_bytes -= wgsl::bytes_kept_for_matrices;
   }
   return target;
 }

@@ -58,6 +58,17 @@ class Transfers : public Extension {
   ~Transfers() = default;
 };
 
+/// Reads that return at once, for a device that has no Transfers.
+class Downloads : public Extension {
+ public:
+  static constexpr char name[] = "downloads/1";
+  /// Queued. `to` is filled once a later fence is known to be reached, and stays until then.
+  virtual Status start_read(const Region& from, std::byte* to) noexcept = 0;
+
+ protected:
+  ~Downloads() = default;
+};
+
 /// Device memory that the host can reach, so that files are read straight into it.
 class Mapping : public Extension {
  public:

@@ -36,7 +36,7 @@ std::shared_ptr<Timestamps> Batch::add_stamp() {
 void Batch::encode_pass(wgpu::CommandEncoder& encoder, std::span<const Dispatch> dispatches,
                         const wgpu::TimestampWrites* timestamps) const {
   if (dispatches.empty() && timestamps == nullptr) return;
-  const wgpu::Library& api = context_.api;
+  const wgpu::Api& api = context_.api;
   const wgpu::PassDescriptor descriptor = {.timestamps = timestamps};
   wgpu::ComputePassEncoder* const pass = api.begin_pass(&encoder, &descriptor);
   for (const Dispatch& dispatch : dispatches) {
@@ -50,7 +50,7 @@ void Batch::encode_pass(wgpu::CommandEncoder& encoder, std::span<const Dispatch>
 
 // Only a pass can note the time, so each stamp ends one.
 void Batch::encode_with_stamps(wgpu::CommandEncoder& encoder, wgpu::Buffer& resolved) const {
-  const wgpu::Library& api = context_.api;
+  const wgpu::Api& api = context_.api;
   const wgpu::QuerySetDescriptor descriptor = {.count = timestamps_->count};
   const auto queries = wgpu::own(api.create_queries(context_.device(), &descriptor), api.release_queries);
   const std::span<const Dispatch> all = dispatches_;
@@ -71,9 +71,9 @@ wgpu::Handle<wgpu::CommandBuffer> Batch::finish(const std::optional<Copy>& copy)
     resolved = context_.create_buffer(8 * stamps(), wgpu::query_resolve_usage | wgpu::copy_source_usage);
     timestamps_->buffer = context_.create_buffer(8 * stamps(), wgpu::map_read_usage | wgpu::copy_target_usage);
   }
-  const wgpu::Library& api = context_.api;
+  const wgpu::Api& api = context_.api;
   wgpu::Handle<wgpu::CommandBuffer> commands;
-  context_.checked(FailureKind::lost, [&] {
+  context_.checked_in_passing(FailureKind::lost, [&] {
     const std::span<const std::byte> bytes = std::as_bytes(std::span(arguments_));
     if (!bytes.empty()) api.write_buffer(context_.queue(), &argument_buffer_, 0, bytes.data(), bytes.size());
     const auto encoder = wgpu::own(api.create_encoder(context_.device(), nullptr), api.release_encoder);

@@ -26,7 +26,7 @@ void BindGroups::forget(const wgpu::Buffer& buffer) {
 }
 
 wgpu::Handle<wgpu::BindGroup> BindGroups::create(const Layout& layout, Buffers buffers) {
-  const wgpu::Library& api = context_.api;
+  const wgpu::Api& api = context_.api;
   std::vector<wgpu::BindGroupEntry> entries = {
       {.buffer = &arguments_, .size = static_cast<std::uint64_t>(layout.signature.argument_bytes)}};
   for (ir::Id parameter = 0; parameter < buffers.size(); ++parameter) {
@@ -38,8 +38,9 @@ wgpu::Handle<wgpu::BindGroup> BindGroups::create(const Layout& layout, Buffers b
   const wgpu::BindGroupDescriptor descriptor = {
       .layout = layout.of_group.get(), .count = entries.size(), .entries = entries.data()};
   wgpu::Handle<wgpu::BindGroup> group;
-  context_.checked(FailureKind::driver,
-                   [&] { group = wgpu::own(api.create_group(context_.device(), &descriptor), api.release_group); });
+  context_.checked_in_passing(FailureKind::driver, [&] {
+    group = wgpu::own(api.create_group(context_.device(), &descriptor), api.release_group);
+  });
   return group;
 }
 

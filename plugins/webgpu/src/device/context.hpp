@@ -4,44 +4,53 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "plugins/common/src/failure.hpp"
-#include "plugins/webgpu/src/driver/adapters.hpp"
+#include "plugins/webgpu/src/driver/implementation.hpp"
 
 namespace giz::webgpu {
 
-/// The library aborts the process on an error that nobody catches, and on submitting work that had one. So every call
+/// wgpu-native aborts the process on an error that nobody catches, and on submitting work that had one. So every call
 /// that can fail goes through `checked`, and none is made once the device is lost.
 class Context {
  public:
-  Context(const wgpu::Library& library, const Adapter& adapter, bool adapter_limits);
+  Context(const Implementation& owner, const Adapter& adapter, bool adapter_limits);
   /// Keeps a reference to the user's device.
-  Context(const wgpu::Library& library, wgpu::Device& borrowed);
+  Context(const Implementation& owner, wgpu::Device& borrowed);
 
   [[nodiscard]] wgpu::Device* device() const { return device_.get(); }
   [[nodiscard]] wgpu::Queue* queue() const { return queue_.get(); }
   [[nodiscard]] const wgpu::Limits& limits() const { return limits_; }
-  [[nodiscard]] bool has(wgpu::Feature feature) const { return api.device_has(device(), feature); }
+  [[nodiscard]] bool has(wgpu::Feature feature) const {
+    return api.device_has(device(), implementation.own_name(feature));
+  }
 
   /// Throws what `calls` raise: `memory`, `lost`, or for a validation error `invalid`. With `invalid` as `lost`, any
   /// error loses the device.
   void checked(FailureKind invalid, const std::function<void()>& calls);
+  /// The same for calls that only a fault makes fail. It does not wait for a browser's verdict, which takes a trip to
+  /// another process: an error that comes late loses the device.
+  void checked_in_passing(FailureKind invalid, const std::function<void()>& calls);
   void refuse_if_lost() const;
 
   [[nodiscard]] wgpu::Handle<wgpu::Buffer> create_buffer(std::int64_t bytes, wgpu::Flags usage);
   /// Sleeps until a buffer that can be mapped has its contents, and copies some. No later work may use it.
-  void read_mapped(wgpu::Buffer& buffer, std::int64_t offset, std::int64_t bytes, std::byte* to);
+  /// Given the submit that fills it, no later one is waited for.
+  void read_mapped(wgpu::Buffer& buffer, std::int64_t offset, std::span<std::byte> to,
+                   std::optional<wgpu::SubmissionIndex> filler = {});
 
-  const wgpu::Library api;
+  const Implementation& implementation;
+  const wgpu::Api& api;
 
  private:
-  /// Why the device is lost. The library's callbacks reach it for as long as the device lives.
+  /// Why the device is lost. The callbacks reach it for as long as the device lives.
   struct Loss {
     void note(std::string_view cause) noexcept;
     template <class Kind>
     static void called_back(wgpu::Device* const*, Kind, wgpu::Text cause, wgpu::UserData* loss, wgpu::UserData*) {
-      wgpu::from_user_data<Loss>(loss)->note(cause.view());
+      wgpu::from_user_data<Loss>(loss)->note(formatted("the device is lost: {}", cause.view()));
     }
 
     std::atomic<bool> happened = false;
@@ -49,7 +58,11 @@ class Context {
     std::string reason;
   };
 
+  struct Verdict;
+
   void adopt(wgpu::Device* device);
+  [[nodiscard]] std::shared_ptr<Verdict> in_scopes(const std::function<void()>& calls);
+  void throw_if_failed(Verdict& verdict, FailureKind invalid);
 
   std::shared_ptr<Loss> loss_ = std::make_shared<Loss>();
   wgpu::Handle<wgpu::Device> device_;

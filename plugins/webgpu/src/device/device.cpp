@@ -9,19 +9,27 @@ namespace {
 
 class Fence final : public plugin::Fence {
  public:
-  Fence(Queue& queue, Stamp stamp) : queue_(queue), stamp_(std::move(stamp)) {}
+  Fence(Queue& queue, QueuedReads& reads, Stamp stamp) : queue_(queue), reads_(reads), stamp_(std::move(stamp)) {}
 
   void destroy() noexcept override { delete this; }
   Status poll(bool& reached) noexcept override {
-    return as_status([&] { reached = queue_.is_done(stamp_.serial); });
+    return as_status([&] {
+      const bool is_done = queue_.is_done(stamp_.serial);
+      if (is_done) reads_.land(stamp_.serial);
+      reached = is_done;
+    });
   }
   Status wait() noexcept override {
-    return as_status([&] { queue_.wait(stamp_.serial); });
+    return as_status([&] {
+      queue_.wait(stamp_.serial);
+      reads_.land(stamp_.serial);
+    });
   }
   [[nodiscard]] const Stamp& stamp() const { return stamp_; }
 
  private:
   Queue& queue_;
+  QueuedReads& reads_;
   Stamp stamp_;
 };
 
@@ -33,6 +41,7 @@ Device::Device(std::unique_ptr<Context> context, const Adapter& adapter, const O
       pipelines_(*context_),
       queue_(*context_, options.batch),
       transfers_(*context_, pipelines_, queue_),
+      reads_(*context_, queue_),
       memory_(*context_, queue_),
       no_input_(context_->create_buffer(16, array_usage)),
       no_output_(context_->create_buffer(16, array_usage)),
@@ -65,6 +74,11 @@ Status Device::read(const plugin::Region& from, std::byte* to) noexcept {
   });
 }
 
+Status Device::start_read(const plugin::Region& from, std::byte* to) noexcept {
+  return as_status(
+      [&] { reads_.start(Memory::handle_of(*from.buffer), from.offset, {to, static_cast<std::size_t>(from.bytes)}); });
+}
+
 Status Device::launch(const plugin::Launch& launch) noexcept {
   return as_status([&] {
     auto& kernel = static_cast<Kernel&>(*launch.kernel);
@@ -79,12 +93,13 @@ Status Device::launch(const plugin::Launch& launch) noexcept {
 }
 
 Status Device::signal(plugin::Fence*& fence) noexcept {
-  return as_status([&] { fence = std::make_unique<Fence>(queue_, Stamp{queue_.flush()}).release(); });
+  return as_status([&] { fence = std::make_unique<Fence>(queue_, reads_, Stamp{queue_.flush()}).release(); });
 }
 
 plugin::Extension* Device::query(const char* extension) noexcept {
   const std::string_view wanted = extension;
   if (wanted == Timers::name && context_->has(wgpu::Feature::timestamps)) return static_cast<Timers*>(this);
+  if (wanted == plugin::Downloads::name) return static_cast<plugin::Downloads*>(this);
   if (wanted == Counters::name) return static_cast<Counters*>(this);
   // Nobody else can make a buffer on a device of our own.
   if (wanted == Interop::name && is_borrowed_) return static_cast<Interop*>(this);
@@ -92,7 +107,7 @@ plugin::Extension* Device::query(const char* extension) noexcept {
 }
 
 Status Device::stamp(plugin::Fence*& fence) noexcept {
-  return as_status([&] { fence = std::make_unique<Fence>(queue_, queue_.stamp()).release(); });
+  return as_status([&] { fence = std::make_unique<Fence>(queue_, reads_, queue_.stamp()).release(); });
 }
 
 Status Device::elapsed(plugin::Fence& start, plugin::Fence& end, std::int64_t& nanoseconds) noexcept {

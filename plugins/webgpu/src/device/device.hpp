@@ -4,12 +4,13 @@
 #include <giz/plugin.hpp>
 
 #include "plugins/webgpu/src/device/memory.hpp"
+#include "plugins/webgpu/src/device/queued_reads.hpp"
 #include "plugins/webgpu/src/device/transfers.hpp"
 #include "plugins/webgpu/src/options.hpp"
 
 namespace giz::webgpu {
 
-class Device final : public plugin::Device, plugin::Timers, plugin::Counters, plugin::Interop {
+class Device final : public plugin::Device, plugin::Downloads, plugin::Timers, plugin::Counters, plugin::Interop {
  public:
   Device(std::unique_ptr<Context> context, const Adapter& adapter, const Options& options);
 
@@ -26,6 +27,8 @@ class Device final : public plugin::Device, plugin::Timers, plugin::Counters, pl
   plugin::Extension* query(const char* extension) noexcept override;
 
  private:
+  Status start_read(const plugin::Region& from, std::byte* to) noexcept override;
+
   Status stamp(plugin::Fence*& fence) noexcept override;
   Status elapsed(plugin::Fence& start, plugin::Fence& end, std::int64_t& nanoseconds) noexcept override;
 
@@ -41,6 +44,7 @@ class Device final : public plugin::Device, plugin::Timers, plugin::Counters, pl
   Pipelines pipelines_;
   Queue queue_;
   Transfers transfers_;
+  QueuedReads reads_;
   Memory memory_;
   /// Bound in place of an empty buffer.
   wgpu::Handle<wgpu::Buffer> no_input_, no_output_;

@@ -36,7 +36,7 @@ plugin::Buffer* Memory::allocate(std::int64_t bytes) {
 }
 
 plugin::Buffer* Memory::wrap(wgpu::Buffer& buffer, std::int64_t bytes, std::int64_t most_bytes) {
-  const wgpu::Library& api = context_.api;
+  const wgpu::Api& api = context_.api;
   if ((api.buffer_usage(&buffer) & array_usage) != array_usage)
     throw_failed(FailureKind::usage, "wrap: the WGPUBuffer needs the usages Storage, CopySrc and CopyDst");
   if (bytes > most_bytes)

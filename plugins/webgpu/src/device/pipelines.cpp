@@ -19,13 +19,13 @@ const Layout& Pipelines::layout_for(const Signature& signature) {
                        .type = use == Use::write ? wgpu::BindingType::storage : wgpu::BindingType::read_only_storage,
                        .least_bytes = 16});
   }
-  const wgpu::Library& api = context_.api;
+  const wgpu::Api& api = context_.api;
   Layout layout = {signature, {}, {}};
   context_.checked(FailureKind::compile, [&] {
     const wgpu::ListDescriptor<wgpu::LayoutEntry> bindings = {.count = entries.size(), .items = entries.data()};
     wgpu::BindGroupLayout* const group = api.create_group_layout(context_.device(), &bindings);
     layout.of_group = wgpu::own(group, api.release_group_layout);
-    const wgpu::ListDescriptor<wgpu::BindGroupLayout*> groups = {.count = 1, .items = &group};
+    const wgpu::PipelineLayoutDescriptor groups = {{.count = 1, .items = &group}};
     layout.of_pipeline = wgpu::own(api.create_layout(context_.device(), &groups), api.release_layout);
   });
   return layouts_.emplace(signature, std::move(layout)).first->second;
@@ -41,12 +41,10 @@ Pipeline Pipelines::build(std::string_view wgsl, Signature signature) {
                  signature.argument_bytes, most);
   Pipeline pipeline = {&layout_for(signature)};
 
-  const wgpu::Library& api = context_.api;
+  const wgpu::Api& api = context_.api;
   wgpu::Handle<wgpu::ShaderModule> module;
   context_.checked(FailureKind::compile, [&] {
-    const wgpu::WgslSource source = {.code = wgpu::Text::of(wgsl)};
-    const wgpu::PlainDescriptor descriptor = {.next = &source.chain};
-    module = wgpu::own(api.create_module(context_.device(), &descriptor), api.release_module);
+    module = wgpu::own(context_.implementation.create_module(*context_.device(), wgsl), api.release_module);
   });
   context_.checked(FailureKind::compile, [&] {
     const wgpu::PipelineDescriptor descriptor = {

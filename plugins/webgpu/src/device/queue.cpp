@@ -12,23 +12,29 @@ Queue::Queue(Context& context, int batch_size)
       batch_(context, *argument_buffer_),
       wrapped_(context) {}
 
-Serial Queue::submit(const std::optional<Copy>& copy) {
+Submit Queue::submit(const std::optional<Copy>& copy) {
   for (wgpu::Buffer* const buffer : wrapped_.all())
     if (batch_.uses(*buffer) || (copy && copy->from == buffer)) wrapped_.require_alive(*buffer);
   const wgpu::Handle<wgpu::CommandBuffer> commands = batch_.finish(copy);
   batched_threads_ = written_bytes_ = 0;
-  wgpu::CommandBuffer* const only = commands.get();
-  indices_.push_back(context_.api.submit(context_.queue(), 1, &only));
+  const std::optional<wgpu::SubmissionIndex> index = context_.implementation.submit(*context_.queue(), *commands);
 
-  using Counter = std::shared_ptr<std::atomic<Serial>>;
-  const auto count = [](wgpu::Status, wgpu::UserData* data, wgpu::UserData*) noexcept {
-    const std::unique_ptr<Counter> counter(wgpu::from_user_data<Counter>(data));
-    ++**counter;
+  struct Ending {
+    std::shared_ptr<std::atomic<Serial>> done;
+    Serial serial;
   };
-  context_.api.on_work_done(context_.queue(), {.callback = count, .first = wgpu::as_user_data(new Counter(done_))});
+  // Callbacks may run out of order, on several threads.
+  const auto note = [](wgpu::Status, wgpu::Text, wgpu::UserData* data, wgpu::UserData*) noexcept {
+    const auto [done, ended] = wgpu::taken<Ending>(data);
+    for (Serial known = *done; known < ended && !done->compare_exchange_weak(known, ended);) {
+    }
+  };
   const Serial serial = ++submitted_;
-  while (std::ssize(indices_) > serial - *done_) indices_.pop_front();
-  return serial;
+  const wgpu::Future future =
+      context_.api.on_work_done(context_.queue(), {.callback = note, .first = wgpu::given(Ending{done_, serial})});
+  pending_.push_back({future, index});
+  while (std::ssize(pending_) > serial - *done_) pending_.pop_front();
+  return {serial, index};
 }
 
 void Queue::dispatch(const Pipeline& pipeline, Buffers buffers, std::span<const std::uint32_t> arguments,
@@ -43,26 +49,26 @@ void Queue::dispatch(const Pipeline& pipeline, Buffers buffers, std::span<const 
 }
 
 void Queue::write(wgpu::Buffer& to, std::int64_t offset, std::span<const std::byte> bytes) {
-  // The library stages each write until its submit is done, and loses the device if there is no room for that.
+  // wgpu-native stages each write until its submit is done, and loses the device if there is no room for that.
   constexpr std::size_t most_staged = 32 << 20;
   while (!bytes.empty()) {
     const std::span<const std::byte> part = bytes.first(std::min(bytes.size(), most_staged));
     Lock lock(mutex_);
     if (batch_.uses(to)) submit();  // A write goes ahead of the batch that it is submitted with.
-    context_.checked(FailureKind::driver, [&] {
+    context_.checked_in_passing(FailureKind::driver, [&] {
       context_.api.write_buffer(context_.queue(), &to, static_cast<std::uint64_t>(offset), part.data(), part.size());
     });
     offset += std::ssize(part);
     bytes = bytes.subspan(part.size());
     written_bytes_ += std::ssize(part);
     if (written_bytes_ < std::int64_t{most_staged}) continue;
-    const Serial serial = submit();
+    const Serial serial = submit().serial;
     lock.unlock();
     wait(serial - 1);
   }
 }
 
-Serial Queue::copy(const Copy& copy) {
+Submit Queue::copy(const Copy& copy) {
   const Lock lock(mutex_);
   return submit(copy);
 }
@@ -77,24 +83,25 @@ Stamp Queue::stamp() {
 
 Serial Queue::flush() {
   const Lock lock(mutex_);
-  return batch_.dispatches() > 0 || batch_.stamps() > 0 || written_bytes_ > 0 ? submit() : submitted_.load();
+  return batch_.dispatches() > 0 || batch_.stamps() > 0 || written_bytes_ > 0 ? submit().serial : submitted_.load();
 }
 
-std::optional<wgpu::SubmissionIndex> Queue::pending_index(Serial serial) {
+std::optional<Awaited> Queue::end_of(Serial serial) {
   const Lock lock(mutex_);
   context_.refuse_if_lost();
   if (serial > submitted_) submit();
   if (serial <= *done_) return std::nullopt;
-  return indices_[indices_.size() - 1 - static_cast<std::size_t>(submitted_ - serial)];
+  return pending_[pending_.size() - 1 - static_cast<std::size_t>(submitted_ - serial)];
 }
 
 bool Queue::is_done(Serial serial) {
-  if (pending_index(serial)) context_.api.poll(context_.device(), 0, nullptr);
+  if (end_of(serial)) context_.implementation.poll(*context_.device());
+  context_.refuse_if_lost();
   return serial <= *done_;
 }
 
 void Queue::wait(Serial serial) {
-  if (const auto index = pending_index(serial)) context_.api.poll(context_.device(), 1, &*index);
+  if (const std::optional<Awaited> end = end_of(serial)) context_.implementation.wait(*context_.device(), *end);
   context_.refuse_if_lost();
 }
 
@@ -102,8 +109,7 @@ std::uint64_t Queue::ticks_at(const Stamp& stamp) {
   Timestamps& all = *stamp.timestamps;
   if (all.buffer) {
     all.ticks.resize(all.count);
-    const std::span<std::byte> bytes = std::as_writable_bytes(std::span(all.ticks));
-    context_.read_mapped(*all.buffer, 0, std::ssize(bytes), bytes.data());
+    context_.read_mapped(*all.buffer, 0, std::as_writable_bytes(std::span(all.ticks)));
     all.buffer.reset();
   }
   return all.ticks[stamp.index];
@@ -113,7 +119,7 @@ std::int64_t Queue::nanoseconds_between(const Stamp& start, const Stamp& end) {
   const Lock lock(mutex_);
   const auto ticks = static_cast<std::int64_t>(ticks_at(end) - ticks_at(start));
   return std::llround(static_cast<double>(std::max<std::int64_t>(ticks, 0)) *
-                      context_.api.timestamp_period(context_.queue()));
+                      context_.implementation.nanoseconds_in_tick(*context_.queue()));
 }
 
 void Queue::watch(wgpu::Buffer& buffer) {

@@ -11,6 +11,12 @@ namespace giz::webgpu {
 /// A submit's number, from 1.
 using Serial = std::int64_t;
 
+struct Submit {
+  Serial serial = 0;
+  /// The implementation's own number, if it has one.
+  std::optional<wgpu::SubmissionIndex> index = {};
+};
+
 struct Stamp {
   Serial serial = 0;
   std::shared_ptr<Timestamps> timestamps = {};
@@ -27,7 +33,7 @@ class Queue {
                 std::int64_t blocks, std::int64_t threads);
   void write(wgpu::Buffer& to, std::int64_t offset, std::span<const std::byte> bytes);
   /// Submits the copy with all the work before it.
-  Serial copy(const Copy& copy);
+  Submit copy(const Copy& copy);
   [[nodiscard]] Stamp stamp();
   /// Gives the submit after which all the work so far is done.
   Serial flush();
@@ -46,9 +52,9 @@ class Queue {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  Serial submit(const std::optional<Copy>& copy = {});
-  /// The library's name for a submit that is not known to be done. It submits the open batch if that is meant.
-  std::optional<wgpu::SubmissionIndex> pending_index(Serial serial);
+  Submit submit(const std::optional<Copy>& copy = {});
+  /// Nothing for a submit that is known to be done. It submits the open batch if that is meant.
+  std::optional<Awaited> end_of(Serial serial);
   std::uint64_t ticks_at(const Stamp& stamp);
 
   Context& context_;
@@ -61,8 +67,8 @@ class Queue {
   WrappedBuffers wrapped_;
   std::int64_t batched_threads_ = 0, written_bytes_ = 0;
   std::atomic<Serial> submitted_ = 0;
-  std::deque<wgpu::SubmissionIndex> indices_;  // Of the newest submits.
-  /// How many submits have called back. Whoever polls a borrowed device may raise it, even after this is gone.
+  std::deque<Awaited> pending_;  // The ends of the newest submits.
+  /// The last submit that has called back. Whoever polls a borrowed device may raise it, even after this is gone.
   std::shared_ptr<std::atomic<Serial>> done_ = std::make_shared<std::atomic<Serial>>(0);
 };
 

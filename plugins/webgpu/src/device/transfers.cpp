@@ -56,7 +56,7 @@ void Transfers::read(wgpu::Buffer& from, std::int64_t offset, std::span<std::byt
     const std::int64_t copied = round_up(lead + count, 4);
     wgpu::Buffer& staging = staging_for(copied);
     queue_.copy({&from, &staging, offset - lead, copied});
-    context_.read_mapped(staging, lead, count, bytes.data());
+    context_.read_mapped(staging, lead, bytes.first(static_cast<std::size_t>(count)));
     offset += count;
     bytes = bytes.subspan(static_cast<std::size_t>(count));
   }

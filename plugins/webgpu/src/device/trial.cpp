@@ -6,6 +6,7 @@
 
 #include "codegen/src/support/float_bits.hpp"
 #include "plugins/webgpu/src/device/memory.hpp"
+#include "plugins/webgpu/src/wgsl/matrices.hpp"
 
 namespace giz::webgpu {
 namespace {
@@ -23,6 +24,7 @@ using Rows = std::array<Row, threads>;
 std::string trial_source(bool has_subgroups) {
   return formatted(
       R"(
+{}
 @group(0) @binding(1) var<storage, read_write> rows: array<vec4<u32>>;
 
 @compute @workgroup_size({})
@@ -32,7 +34,8 @@ fn main(@builtin(local_invocation_index) thread: u32{}) {{
   rows[2 * thread + 1].y = bitcast<u32>(fma(terms.x, terms.x, terms.y));
   rows[2 * thread] = vec4(pack2x16float(vec2(bitcast<f32>(row.x), 0.0f)), bitcast<u32>(unpack2x16float(row.y).x), {});
 }})",
-      threads, has_subgroups ? ", @builtin(subgroup_size) size: u32, @builtin(subgroup_invocation_id) lane: u32" : "",
+      has_subgroups ? "enable subgroups;" : "", threads,
+      has_subgroups ? ", @builtin(subgroup_size) size: u32, @builtin(subgroup_invocation_id) lane: u32" : "",
       has_subgroups ? "size, lane" : "1u, 0u");
 }
 
@@ -66,6 +69,21 @@ int subgroup_size_in(const Rows& rows) {
   return static_cast<int>(size);
 }
 
+/// WebGPU has no standard way to list them, and their WGSL may still change. So the compiler is asked.
+int matrix_side_on(Context& context, Pipelines& pipelines, int subgroup_size) {
+  if (!context.has(wgpu::Feature::dawn_subgroup_matrices) || !context.has(wgpu::Feature::shader_f16)) return 0;
+  for (const int side : {16, 8}) {
+    if (side * side != subgroup_size * wgsl::sums_for_thread) continue;
+    try {
+      static_cast<void>(pipelines.build(wgsl::sample_with_matrices(side, threads), {4}));
+      return side;
+    } catch (const Failed& failed) {
+      if (failed.kind != FailureKind::compile) throw;
+    }
+  }
+  return 0;
+}
+
 }  // namespace
 
 Findings try_out(Context& context, Pipelines& pipelines, Queue& queue, Transfers& transfers) {
@@ -78,7 +96,9 @@ Findings try_out(Context& context, Pipelines& pipelines, Queue& queue, Transfers
   queue.dispatch(pipeline, buffers, {}, 1, threads);
   transfers.read(*buffer, 0, std::as_writable_bytes(std::span(got)));
   queue.forget(*buffer);
-  return {subgroup_size_in(got), std::ranges::equal(given, got, is_converted), got[0].addend == 0x1p-24F};
+  const int subgroup_size = subgroup_size_in(got);
+  return {subgroup_size, std::ranges::equal(given, got, is_converted), got[0].addend == 0x1p-24F,
+          matrix_side_on(context, pipelines, subgroup_size)};
 }
 
 }  // namespace giz::webgpu

@@ -12,6 +12,8 @@ struct Findings {
   bool converts_f16 = false;
   /// `fma` rounds once.
   bool fuses_fma = true;
+  /// The side of the square subgroup matrices of f16 that it multiplies into f32, or 0.
+  int matrix_side = 0;
 };
 
 [[nodiscard]] Findings try_out(Context& context, Pipelines& pipelines, Queue& queue, Transfers& transfers);

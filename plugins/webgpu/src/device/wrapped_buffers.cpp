@@ -10,7 +10,7 @@ void WrappedBuffers::forget(const wgpu::Buffer& buffer) {
 
 // Making a bind group is the one call that tells, and changes nothing.
 void WrappedBuffers::require_alive(wgpu::Buffer& buffer) {
-  const wgpu::Library& api = context_.api;
+  const wgpu::Api& api = context_.api;
   context_.checked(FailureKind::lost, [&] {
     if (!layout_) {
       const wgpu::LayoutEntry storage = {.type = wgpu::BindingType::read_only_storage};

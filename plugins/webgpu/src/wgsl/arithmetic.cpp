@@ -24,8 +24,9 @@ constexpr source::Spelling spelling_rows[] = {
     {max, real, "greater($0, $1)"},
     {round, real, "round($0)"},
     {not_equal, real, "!($0 == $1)"},
-    {fast_exp2, real, "exp2($0)"},
-    {fast_log2, real, "log2($0)"},
+    // WGSL leaves open what these give outside their domains.
+    {fast_exp2, real, "select(exp2($0), $0, is_nan($0))"},
+    {fast_log2, real, "logarithm($0)"},
     {fast_reciprocal, real, "1.0f / $0"},
     {fast_rsqrt, real, "inverseSqrt($0)"},
 
@@ -47,6 +48,7 @@ constexpr source::Spelling spelling_rows[] = {
     {bitcast, ir::dtypes::stored, "bitcast<$T>($0)"},
     {cast, real, "to_i32($0)", signed_words},
     {cast, real, "to_u32($0)", unsigned_words},
+    {cast, unsigned_words, "from_u32($0)", real},
     // An f16 is held as an f32, and is rounded when its pair is packed.
     {cast, real, "$0", halves},
     {cast, halves, "$0"},
@@ -72,6 +74,11 @@ constexpr source::Function functions[] = {
   return select(rough, rough + correction, abs(correction) < rough);
 })"},
 
+    {"logarithm", R"(fn logarithm(x: f32) -> f32 {
+  let limit = select(select(0x7FC00000u, 0x7F800000u, x > 0.0f), 0xFF800000u, abs(x) < 0x1p-126f);
+  return select(bitcast<f32>(limit), log2(x), bitcast<u32>(x) - 0x00800000u < 0x7F000000u);
+})"},
+
     // As signed integers, floats are in order unless both are negative, and a positive NaN is above them all.
     {"greater", R"(fn greater(a: f32, b: f32) -> f32 {
   let x = bitcast<i32>(a);
@@ -91,11 +98,9 @@ constexpr source::Function functions[] = {
     {"to_u32",
      R"(fn to_u32(x: f32) -> u32 { return select(select(u32(x), 0xFFFFFFFFu, x >= 0x1p32f), 0u, is_nan(x)); })"},
 
-    // A condition that all threads share, in the one form that WGSL knows to be so.
-    {"agreed", R"(var<workgroup> agreement: u32;
-fn agreed(condition: bool, thread: u32) -> bool {
-  if (thread == 0u) { agreement = u32(condition); }
-  return workgroupUniformLoad(&agreement) != 0u;
+    // Some adapters convert the upper half of the range in two steps, and so round twice.
+    {"from_u32", R"(fn from_u32(x: u32) -> f32 {
+  return select(f32(i32(x)), 2.0f * f32(i32((x >> 1u) | (x & 1u))), x >= 0x80000000u);
 })"},
 
     {"high_product", R"(fn high_product(a: u32, b: u32) -> u32 {

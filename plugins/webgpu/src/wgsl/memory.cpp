@@ -81,8 +81,15 @@ class Access {
   }
 
  private:
-  [[nodiscard]] std::string to_word(std::string_view value) const { return reinterpreted(value, dtype_, array_.word); }
-  [[nodiscard]] std::string from_word(std::string_view word) const { return reinterpreted(word, array_.word, dtype_); }
+  // An f16 is held as an f32. WGSL's own conversions may drop subnormals.
+  [[nodiscard]] std::string to_word(std::string_view value) const {
+    if (dtype_ == DType::f16) return formatted("bitcast<vec2<f16>>(pack2x16float(vec2({}))).x", value);
+    return reinterpreted(value, dtype_, array_.word);
+  }
+  [[nodiscard]] std::string from_word(std::string_view word) const {
+    if (dtype_ == DType::f16) return formatted("unpack2x16float(bitcast<u32>(vec2({}))).x", word);
+    return reinterpreted(word, array_.word, dtype_);
+  }
 
   /// One word, or a whole element of the array.
   [[nodiscard]] std::string place(int first, int count) const {
@@ -90,10 +97,12 @@ class Access {
     const auto plus = [](const std::string& index, int more) {
       return more == 0 ? index : formatted("({} + {}u)", index, more);
     };
-    if (array_.width == 1) return formatted("{}[{}]", array_.name, plus(first_word_, first));
+    const std::string word = array_.padded(plus(first_word_, first));
+    if (array_.width == 1) return formatted("{}[{}]", array_.name, word);
+    if (count > 1 && array_.row_words > 0) return formatted("{}[{} >> {}u]", array_.name, word, shift);
     if (count > 1)
       return formatted("{}[{}]", array_.name, plus(formatted("({} >> {}u)", first_word_, shift), first / count));
-    return formatted("{0}[{1} >> {2}u][{1} & {3}u]", array_.name, plus(first_word_, first), shift, array_.width - 1);
+    return formatted("{0}[{1} >> {2}u][{1} & {3}u]", array_.name, word, shift, array_.width - 1);
   }
 
   [[nodiscard]] std::string read(int first, int count) const {

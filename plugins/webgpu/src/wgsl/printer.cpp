@@ -5,6 +5,7 @@
 #include "plugins/webgpu/src/wgsl/arguments.hpp"
 #include "plugins/webgpu/src/wgsl/arithmetic.hpp"
 #include "plugins/webgpu/src/wgsl/barriers.hpp"
+#include "plugins/webgpu/src/wgsl/matrices.hpp"
 #include "plugins/webgpu/src/wgsl/memory.hpp"
 #include "plugins/webgpu/src/wgsl/uniformity.hpp"
 
@@ -15,20 +16,16 @@ using ir::Op;
 using source::Body;
 using source::Elements;
 
-/// What `agreed` takes.
-constexpr std::int64_t agreement_bytes = 16;
-
 class Wgsl final : public source::Dialect {
  public:
-  Wgsl(const ir::Program& program, const Storage& storage, const ir::TargetInfo& target)
+  Wgsl(const ir::Program& program, const Storage& storage, const Matrices& matrices, const std::set<ir::Id>& unproven,
+       int subgroup_size)
       : storage_(storage),
+        matrices_(matrices),
+        unproven_(unproven),
         buffer_barriers_(buffer_barriers(program, storage)),
         special_(program),
-        subgroup_size_(target.subgroup_size) {
-    // A kernel with no room for that still runs, since wgpu-native asks for no proof.
-    if (program.shared_bytes + agreement_bytes <= target.shared_bytes)
-      unproven_ = unproven_conditions(program, storage);
-  }
+        subgroup_size_(subgroup_size) {}
 
   [[nodiscard]] std::string_view type_name(DType dtype) const override {
     return dtype == DType::boolean ? "bool" : name_of(dtype == DType::f16 ? DType::f32 : dtype);
@@ -46,6 +43,7 @@ class Wgsl final : public source::Dialect {
   [[nodiscard]] std::string condition(const Body& body, std::string plain) const override {
     return unproven_.contains(body.current()) ? formatted("agreed({}, thread)", plain) : plain;
   }
+  [[nodiscard]] bool holds_apart(ir::Id variable) const override { return matrices_.is_accumulator(variable); }
 
   Elements print(Body& body, const ir::Instruction& instruction) override {
     const ir::Table<ir::Id> in = body.program().operands_of(instruction);
@@ -61,6 +59,11 @@ class Wgsl final : public source::Dialect {
       case Op::blocks: return {body.define(dtype, "i32(arguments.blocks)")};
       case Op::bitcast: return print_pair(body, body.elements(in[0]));
       case Op::barrier: print_barrier(body); return {};
+      case Op::variable:
+      case Op::get:
+      case Op::set:
+      case Op::tile_multiply: return matrices_.print(body, instruction);
+      case Op::await_multiplies: return {};
       // The hardware's subgroup may hold several of the target's.
       case Op::shuffle:
         return {body.define(dtype, formatted("subgroupShuffle({0}, (lane & ~{2}u) | (u32({1}) & {2}u))",
@@ -95,8 +98,9 @@ class Wgsl final : public source::Dialect {
   }
 
   const Storage& storage_;
+  const Matrices& matrices_;
+  const std::set<ir::Id>& unproven_;
   std::map<ir::Id, BufferBarrier> buffer_barriers_;
-  std::set<ir::Id> unproven_;
   SpecialPatterns special_;
   int subgroup_size_;
 };
@@ -104,8 +108,16 @@ class Wgsl final : public source::Dialect {
 }  // namespace
 
 std::string print(const ir::Program& program, const ir::TargetInfo& target, const Sharing& sharing) {
-  const Storage storage(program, sharing);
-  Wgsl dialect(program, storage, target);
+  Storage storage(program, sharing);
+  const std::set<ir::Id> unproven = unproven_conditions(program, storage);
+  std::int64_t spare_bytes =
+      target.shared_bytes + (target.matrix_unit_count > 0 ? bytes_kept_for_matrices : 0) - program.shared_bytes;
+  const bool has_room_to_agree = spare_bytes >= agreement_bytes;
+  if (!unproven.empty()) spare_bytes -= agreement_bytes;
+  spare_bytes -= storage.pad_tiles(spare_bytes - Matrices::least_bytes(program));
+  const Matrices matrices(program, storage, spare_bytes);
+
+  Wgsl dialect(program, storage, matrices, unproven, target.subgroup_size);
   Body body(program, dialect);
   body.line("let block = place.y * grid.x + place.x;");
   body.line("if (block >= arguments.blocks) {{ return; }}");
@@ -113,17 +125,22 @@ std::string print(const ir::Program& program, const ir::TargetInfo& target, cons
   const std::string statements = body.print();
 
   const bool shuffles = program.uses(Op::shuffle) || program.uses(Op::shuffle_xor);
+  // A branch on the thread may still hold whole subgroups.
+  const std::string_view enable = shuffles ? "enable subgroups;\n" : "";
+  const std::string_view allow = shuffles ? "diagnostic(off, subgroup_uniformity);\n" : "";
   return formatted(R"(// {}
-
+{}{}{}
 {}
 @group(0) @binding(0) var<uniform> arguments: Arguments;
-{}
-{}@compute @workgroup_size({})
+{}{}
+{}{}@compute @workgroup_size({})
 fn main(@builtin(workgroup_id) place: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>,
         @builtin(local_invocation_index) thread: u32{}) {{
 {}}}
 )",
-                   to_identifier(program.name), arguments_struct(program), storage.declarations(),
+                   to_identifier(program.name), enable, matrices.directives(), allow, arguments_struct(program),
+                   storage.declarations(), matrices.declarations(),
+                   unproven.empty() ? "" : agreement(program, storage, has_room_to_agree),
                    source::definitions_for(statements, library()), program.threads,
                    shuffles ? ", @builtin(subgroup_invocation_id) lane: u32" : "", statements);
 }

@@ -11,6 +11,8 @@ namespace {
 
 using ir::Op;
 
+constexpr std::int64_t padding_bytes = 16;
+
 bool is_transfer(Op op) { return op == Op::load || op == Op::load_if || op == Op::store || op == Op::store_if; }
 
 }  // namespace
@@ -21,6 +23,15 @@ std::string Array::element_type() const {
   // A store to one component of a vector may write the others too, and so race with their threads.
   if (narrowest_store < width) return formatted("array<{}, {}>", name_of(word), width);
   return formatted("vec{}<{}>", width, name_of(word));
+}
+
+std::int64_t Array::padded(std::int64_t index) const {
+  return row_words == 0 ? index : index + index / row_words * (padding_bytes / size_of(word));
+}
+
+std::string Array::padded(const std::string& index) const {
+  if (row_words == 0) return index;
+  return formatted("({0} + {0} / {1}u * {2}u)", index, row_words, padding_bytes / size_of(word));
 }
 
 Sharing no_sharing(const ir::Program& program) {
@@ -56,6 +67,28 @@ Storage::Storage(const ir::Program& program, const Sharing& sharing)
     array.is_written |= memory.space != ir::Space::input;
   }
   note_accesses();
+  // A unit reads no array of arrays.
+  for (const ir::Id row : tiles())
+    if (Array& array = arrays_[row]; array.narrowest_store < array.width || array.word == DType::f16) array.width = 1;
+}
+
+std::set<ir::Id> Storage::tiles() const {
+  std::set<ir::Id> rows;
+  for (const ir::Product& product : program_.products) rows.insert({product.left.memory, product.right.memory});
+  return rows;
+}
+
+std::int64_t Storage::pad_tiles(std::int64_t spare_bytes) {
+  std::int64_t taken = 0;
+  for (const ir::Id row : tiles()) {
+    const ir::Memory& memory = program_.memories[row];
+    if (memory.swizzle == 0) continue;
+    const std::int64_t bytes = memory.count * size_of(memory.dtype) / memory.swizzle * padding_bytes;
+    if (taken + bytes > spare_bytes) continue;
+    taken += bytes;
+    arrays_[row].row_words = static_cast<int>(memory.swizzle / size_of(memory.dtype));
+  }
+  return taken;
 }
 
 void Storage::note_accesses() {
@@ -81,7 +114,7 @@ std::string Storage::declarations() const {
                        array.is_written ? "read_write" : "read", array.name, array.element_type());
     } else {
       append_formatted(text, "var<workgroup> {}: array<{}, {}>;\n", array.name, array.element_type(),
-                       std::max<std::int64_t>(ceil_div(memory.count, array.width), 1));
+                       std::max<std::int64_t>(ceil_div(array.padded(memory.count), array.width), 1));
     }
   }
   return text;

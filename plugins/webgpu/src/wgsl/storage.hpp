@@ -4,6 +4,7 @@
 #include <giz/ir/program.hpp>
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,14 +22,21 @@ using Sharing = std::vector<ir::Id>;
 /// An array has one element type, which must serve every access to it.
 struct Array {
   std::string name = {};
+  /// f16 only for tiles to which halves are stored one by one. Its "words" then have 16 bits.
   DType word = DType::u32;
   /// Words in an element: 1, 2 or 4.
   int width = 1;
   /// The fewest words that a store moves at once.
   int narrowest_store = 4;
   bool is_atomic = false, is_written = false;
+  /// Above 0, each run of so many words is followed by 16 unused bytes.
+  int row_words = 0;
 
   [[nodiscard]] std::string element_type() const;
+  [[nodiscard]] int halves() const { return static_cast<int>(size_of(word) / 2); }
+  // Where the word with that index lies.
+  [[nodiscard]] std::int64_t padded(std::int64_t index) const;
+  [[nodiscard]] std::string padded(const std::string& index) const;
 };
 
 class Storage {
@@ -37,9 +45,12 @@ class Storage {
 
   [[nodiscard]] const Array& array_of(ir::Id memory) const { return arrays_[owners_[memory]]; }
   [[nodiscard]] std::string declarations() const;
+  /// A matrix unit reads whole rows, so swizzled tiles are padded instead, if `spare_bytes` allow. Gives what it took.
+  std::int64_t pad_tiles(std::int64_t spare_bytes);
 
  private:
   void note_accesses();
+  [[nodiscard]] std::set<ir::Id> tiles() const;
 
   const ir::Program& program_;
   std::vector<ir::Id> owners_;  // For each memory, the one whose array it uses.

@@ -11,4 +11,10 @@ namespace giz::webgpu::wgsl {
 /// see that. Each is an if_begin, a loop_begin or a while_test that the whole workgroup reaches.
 [[nodiscard]] std::set<ir::Id> unproven_conditions(const ir::Program& program, const Storage& storage);
 
+/// The workgroup memory that `agreed` would have for itself.
+inline constexpr std::int64_t agreement_bytes = 16;
+/// Defines `agreed(condition, thread)`, which gives such a condition in the one form that WGSL knows to be shared. With
+/// no room, it borrows a word of the kernel's own.
+[[nodiscard]] std::string agreement(const ir::Program& program, const Storage& storage, bool has_room);
+
 }  // namespace giz::webgpu::wgsl
