@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-include(GoogleTest)
 include(support/StandIns.cmake)
 find_package(Python3 3.9 COMPONENTS Interpreter)
 
@@ -8,11 +6,6 @@ if(NOT user_cache)
   set(user_cache $ENV{HOME}/.cache)
 endif()
 set(GIZGPU_CONDA_DIR ${user_cache}/gizgpu-dev/conda CACHE PATH "Where ./dev installs other vendors' parts for the tests")
-
-giz_add_precompiled(giz_precompiled_for_tests <gtest/gtest.h> <random>
-  $<$<BOOL:${WIN32}>:${CMAKE_CURRENT_SOURCE_DIR}/support/windows/posix_calls.hpp>)
-target_compile_options(giz_precompiled_for_tests PRIVATE -O0)
-target_link_libraries(giz_precompiled_for_tests PRIVATE GTest::gtest)
 
 # For code that is long and runs once, such as test bodies: optimising it costs more than it saves.
 function(giz_leave_unoptimised target)
@@ -74,6 +67,18 @@ function(giz_list_for_lint name source library)
   giz_configure_target(lint_${name})
   target_link_libraries(lint_${name} PRIVATE ${library})
 endfunction()
+
+if(EMSCRIPTEN)
+  add_subdirectory(web)
+  return()
+endif()
+
+find_package(GTest REQUIRED)
+include(GoogleTest)
+giz_add_precompiled(giz_precompiled_for_tests <gtest/gtest.h> <random>
+  $<$<BOOL:${WIN32}>:${CMAKE_CURRENT_SOURCE_DIR}/support/windows/posix_calls.hpp>)
+target_compile_options(giz_precompiled_for_tests PRIVATE -O0)
+target_link_libraries(giz_precompiled_for_tests PRIVATE GTest::gtest)
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
 if(WIN32 OR CMAKE_CROSSCOMPILING) # The others need POSIX, or this machine's own tools.

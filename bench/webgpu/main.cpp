@@ -6,6 +6,7 @@
 #include <ctime>
 #include <iostream>
 
+#include "bench/webgpu/sweep.hpp"
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/harness/timing.hpp"
 
@@ -108,13 +109,22 @@ void time_waiting(const Gpu& gpu) {
 }  // namespace giz
 
 int main(int count, char** words) try {
-  if (count > 2 || (count == 2 && words[1][0] == '-')) {
-    std::cerr << "Usage: bench_webgpu [DEVICE]\nTimes webgpu beside that device, which is cuda unless given.\n";
+  const std::vector<std::string> given(words + 1, words + count);
+  const bool sweeps = given.size() >= 3 && (given[0] == "f16" || given[0] == "f32");
+  const std::size_t device_at = sweeps ? 3 : 0;
+  if (given.size() > device_at + 1 || (!given.empty() && given.back().starts_with('-'))) {
+    std::cerr << "Usage: bench_webgpu [f16|f32 SEED COUNT] [DEVICE]\n"
+                 "Times webgpu beside that device, which is cuda unless given: on fixed work, or on random products.\n";
     return 2;
   }
   const giz::Gpu gpu = giz::open_or_cpu({.device = "webgpu"});
-  const giz::Gpu peer = giz::open_or_cpu({.device = count == 2 ? words[1] : "cuda"});
+  const giz::Gpu peer = giz::open_or_cpu({.device = given.size() > device_at ? given.back() : "cuda"});
   std::cout << "webgpu: " << gpu.name() << '\n' << peer.kind() << ": " << peer.name() << '\n';
+  if (sweeps) {
+    const giz::DType dtype = given[0] == "f16" ? giz::DType::f16 : giz::DType::f32;
+    giz::bench::sweep_products(gpu, peer, dtype, std::stoull(given[1]), std::stoi(given[2]));
+    return 0;
+  }
   giz::time_small_operation(gpu);
   for (const giz::Task& task : giz::tasks()) giz::compare(gpu, peer, task);
   giz::time_waiting(gpu);

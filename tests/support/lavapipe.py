@@ -6,7 +6,7 @@ from pathlib import Path
 from programs import FOR_WINDOWS, TOOL_CACHE
 
 PARTS = Path(os.environ.get("GIZGPU_CONDA_DIR", TOOL_CACHE / "gizgpu-dev/conda")) / "webgpu"
-LIBRARY = PARTS / "lib/libwgpu_native.so"
+LIBRARY = PARTS.parents[1] / "webgpu/libwgpu_native.so"
 DRIVER = PARTS / "share/vulkan/icd.d/lvp_icd.x86_64.json"
 
 

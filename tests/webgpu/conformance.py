@@ -1,16 +1,19 @@
-"""`gizgpu check` on the real wgpu-native, with lavapipe as its Vulkan driver."""
+"""`gizgpu check` on the real wgpu-native and Dawn, with lavapipe as their Vulkan driver."""
 
 from lavapipe import use_lavapipe
-from programs import ProgramTest, main
+from programs import BUILD, ProgramTest, main
 
 
 class Quick(ProgramTest):
     level = "quick"
+    # Its shaders differ from wgpu-native's, so lavapipe would compile them all again.
+    for_dawn = ("runtime/", "control/", "subgroup/", "memory/")
 
-    def check(self, **settings):
+    def check(self, *filters, **settings):
         use_lavapipe(self, compiles_quickly=self.level == "quick")
         variables = {f"GIZLANG_WEBGPU_{key.upper()}": value for key, value in settings.items()}
-        report = self.gizgpu("check", "--device", "webgpu", "--level", self.level, **variables).stdout
+        words = [f"--filter={text}" for text in filters]
+        report = self.gizgpu("check", "--device", "webgpu", "--level", self.level, *words, **variables).stdout
         print(report)
         return report
 
@@ -20,9 +23,14 @@ class Quick(ProgramTest):
     def test_least_features(self):
         self.assertIn("with default limits", self.check(limits="default", f16="off", subgroups="off"))
 
+    def test_dawns_features(self):
+        report = self.check(*self.for_dawn, library=BUILD / "lib/stand_in_wgpu/libstand_in_dawn.so")
+        self.assertRegex(report, r"subgroup +[1-9]\d* passed")
+
 
 class Full(Quick):
     level = "full"
+    for_dawn = ()
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ namespace calls {
     static constexpr std::string_view symbol = #exported; \
   };
 GIZ_WGPU_CALLS(GIZ_TAG)
+GIZ_WGPU_LIBRARY_CALLS(GIZ_TAG)
+GIZ_WGPU_NATIVE_CALLS(GIZ_TAG)
 #undef GIZ_TAG
 }  // namespace calls
 
@@ -36,7 +38,7 @@ void spoil(calls::request_device, Adapter*, const DeviceDescriptor*& device, aut
 }
 void spoil(calls::create_buffer, Device*, const BufferDescriptor*& buffer) { own_copy(buffer).size = 1ULL << 60; }
 void spoil(calls::map_buffer, Buffer*, Flags, std::size_t& offset, auto&...) { offset = 1; }
-void spoil(calls::create_module, Device*, const PlainDescriptor*& module) {
+void spoil(calls::create_trusted_module, Device*, const PlainDescriptor*& module, Flags) {
   static const WgslSource nonsense = {.code = Text::of("?")};
   own_copy(module).next = &nonsense.chain;
 }
@@ -44,10 +46,10 @@ void spoil(calls::create_group_layout, Device*, const ListDescriptor<LayoutEntry
   static const LayoutEntry twins[] = {{.type = BindingType::storage}, {.type = BindingType::storage}};
   own_copy(layout) = {.count = 2, .items = twins};
 }
-void spoil(calls::create_layout, Device*, const ListDescriptor<BindGroupLayout*>*& layout) {
+void spoil(calls::create_layout, Device*, const PipelineLayoutDescriptor*& layout) {
   static std::vector<BindGroupLayout*> too_many;
-  too_many.assign(99, layout->items[0]);
-  own_copy(layout) = {.count = too_many.size(), .items = too_many.data()};
+  too_many.assign(99, layout->groups.items[0]);
+  own_copy(layout).groups = {.count = too_many.size(), .items = too_many.data()};
 }
 void spoil(calls::create_pipeline, Device*, const PipelineDescriptor*& pipeline) {
   own_copy(pipeline).entry = Text::of("missing");
@@ -117,13 +119,15 @@ struct Relay {
 extern "C" {
 
 Control* failing_wgpu_control() { return &control; }
-std::uint32_t wgpuGetVersion() { return major_version << 24; }
+std::uint32_t wgpuGetVersion() { return 29U << 24; }
 
 // An indirect function gives a template's instance a name of C's.
 #define GIZ_EXPORT(name, exported, ...)                                                          \
   AsFunction<__VA_ARGS__>* resolve_##name() { return Relay<calls::name, __VA_ARGS__>::pass_on; } \
   [[gnu::ifunc("resolve_" #name)]] AsFunction<__VA_ARGS__> exported;
 GIZ_WGPU_CALLS(GIZ_EXPORT)
+GIZ_WGPU_LIBRARY_CALLS(GIZ_EXPORT)
+GIZ_WGPU_NATIVE_CALLS(GIZ_EXPORT)
 #undef GIZ_EXPORT
 }
 

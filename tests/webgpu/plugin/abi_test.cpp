@@ -1,4 +1,4 @@
-// Our declarations of wgpu-native, against its own headers.
+// Our declarations of webgpu.h and of wgpu-native's additions, against that library's headers.
 #include <gtest/gtest.h>
 
 #include <cstddef>
@@ -42,6 +42,14 @@ GIZ_PAIR(UserData, void) GIZ_PAIR(std::byte, void) GIZ_PAIR(bool, WGPUBool)
 
 GIZ_VALUE(Future, WGPUFuture)
 GIZ_VALUE(Status, WGPUStatus)
+GIZ_VALUE(Status, WGPUWaitStatus)
+GIZ_VALUE(Status, WGPURequestAdapterStatus)
+GIZ_VALUE(InstanceFeature, WGPUInstanceFeatureName)
+GIZ_VALUE(Power, WGPUPowerPreference)
+GIZ_VALUE(Backend, WGPUBackendType)
+GIZ_VALUE(FutureWait, WGPUFutureWaitInfo)
+GIZ_VALUE(AdapterOptions, WGPURequestAdapterOptions)
+GIZ_VALUE(CallbackInfo<AdapterCallback>, WGPURequestAdapterCallbackInfo)
 GIZ_VALUE(Status, WGPURequestDeviceStatus)
 GIZ_VALUE(Status, WGPUPopErrorScopeStatus)
 GIZ_VALUE(Status, WGPUMapAsyncStatus)
@@ -76,12 +84,12 @@ GIZ_VALUE(BufferDescriptor, WGPUBufferDescriptor)
 GIZ_VALUE(WgslSource, WGPUShaderSourceWGSL)
 GIZ_VALUE(LayoutEntry, WGPUBindGroupLayoutEntry)
 GIZ_VALUE(ListDescriptor<LayoutEntry>, WGPUBindGroupLayoutDescriptor)
-GIZ_VALUE(ListDescriptor<BindGroupLayout*>, WGPUPipelineLayoutDescriptor)
+GIZ_VALUE(PipelineLayoutDescriptor, WGPUPipelineLayoutDescriptor)
 GIZ_VALUE(BindGroupEntry, WGPUBindGroupEntry)
 GIZ_VALUE(BindGroupDescriptor, WGPUBindGroupDescriptor)
 GIZ_VALUE(PipelineDescriptor, WGPUComputePipelineDescriptor)
 GIZ_VALUE(QuerySetDescriptor, WGPUQuerySetDescriptor)
-GIZ_VALUE(TimestampWrites, WGPUComputePassTimestampWrites)
+GIZ_VALUE(TimestampWrites, WGPUPassTimestampWrites)
 GIZ_VALUE(PassDescriptor, WGPUComputePassDescriptor)
     // clang-format on
 
@@ -92,6 +100,8 @@ TEST(WebGpuAbi, EveryCallHasTheHeadersSignature) {
   EXPECT_FALSE((stands_for<void(Queue*), decltype(wgpuDeviceRelease)>));
 #define GIZ_CHECK(name, symbol, ...) EXPECT_TRUE((stands_for<Function<__VA_ARGS__>, decltype(symbol)>)) << #symbol;
   GIZ_WGPU_CALLS(GIZ_CHECK)
+  GIZ_WGPU_LIBRARY_CALLS(GIZ_CHECK)
+  GIZ_WGPU_NATIVE_CALLS(GIZ_CHECK)
 #undef GIZ_CHECK
 }
 
@@ -104,6 +114,7 @@ TEST(WebGpuAbi, EveryCallHasTheHeadersSignature) {
   GIZ_FIELD(CallbackInfo<ours>, callback, theirs, callback); \
   GIZ_FIELD(CallbackInfo<ours>, first, theirs, userdata1)
 
+GIZ_CALLBACK(AdapterCallback, RequestAdapterCallbackInfo);
 GIZ_CALLBACK(DeviceCallback, RequestDeviceCallbackInfo);
 GIZ_CALLBACK(LossCallback, DeviceLostCallbackInfo);
 GIZ_CALLBACK(ScopeCallback, PopErrorScopeCallbackInfo);
@@ -116,6 +127,12 @@ GIZ_FIELD(Text, length, StringView, length);
 GIZ_FIELD(Chain, type, ChainedStruct, sType);
 GIZ_FIELD(InstanceExtras, backends, InstanceExtras, backends);
 GIZ_FIELD(InstanceExtras, flags, InstanceExtras, flags);
+GIZ_FIELD(InstanceDescriptor, features, InstanceDescriptor, requiredFeatures);
+GIZ_FIELD(AdapterOptions, power, RequestAdapterOptions, powerPreference);
+GIZ_FIELD(AdapterOptions, backend, RequestAdapterOptions, backendType);
+GIZ_FIELD(AdapterInfo, least_subgroup_size, AdapterInfo, subgroupMinSize);
+GIZ_FIELD(AdapterInfo, most_subgroup_size, AdapterInfo, subgroupMaxSize);
+GIZ_FIELD(Limits, immediate_bytes, Limits, maxImmediateSize);
 GIZ_FIELD(AdapterInfo, device, AdapterInfo, device);
 GIZ_FIELD(AdapterInfo, description, AdapterInfo, description);
 GIZ_FIELD(AdapterInfo, type, AdapterInfo, adapterType);
@@ -144,7 +161,7 @@ GIZ_FIELD(LayoutEntry, has_dynamic_offset, BindGroupLayoutEntry, buffer.hasDynam
 GIZ_FIELD(LayoutEntry, least_bytes, BindGroupLayoutEntry, buffer.minBindingSize);
 GIZ_FIELD(ListDescriptor<LayoutEntry>, count, BindGroupLayoutDescriptor, entryCount);
 GIZ_FIELD(ListDescriptor<LayoutEntry>, items, BindGroupLayoutDescriptor, entries);
-GIZ_FIELD(ListDescriptor<BindGroupLayout*>, items, PipelineLayoutDescriptor, bindGroupLayouts);
+GIZ_FIELD(PipelineLayoutDescriptor, groups.items, PipelineLayoutDescriptor, bindGroupLayouts);
 GIZ_FIELD(BindGroupEntry, binding, BindGroupEntry, binding);
 GIZ_FIELD(BindGroupEntry, buffer, BindGroupEntry, buffer);
 GIZ_FIELD(BindGroupEntry, offset, BindGroupEntry, offset);
@@ -157,9 +174,9 @@ GIZ_FIELD(PipelineDescriptor, module, ComputePipelineDescriptor, compute.module)
 GIZ_FIELD(PipelineDescriptor, entry, ComputePipelineDescriptor, compute.entryPoint);
 GIZ_FIELD(QuerySetDescriptor, type, QuerySetDescriptor, type);
 GIZ_FIELD(QuerySetDescriptor, count, QuerySetDescriptor, count);
-GIZ_FIELD(TimestampWrites, queries, ComputePassTimestampWrites, querySet);
-GIZ_FIELD(TimestampWrites, at_start, ComputePassTimestampWrites, beginningOfPassWriteIndex);
-GIZ_FIELD(TimestampWrites, at_end, ComputePassTimestampWrites, endOfPassWriteIndex);
+GIZ_FIELD(TimestampWrites, queries, PassTimestampWrites, querySet);
+GIZ_FIELD(TimestampWrites, at_start, PassTimestampWrites, beginningOfPassWriteIndex);
+GIZ_FIELD(TimestampWrites, at_end, PassTimestampWrites, endOfPassWriteIndex);
 GIZ_FIELD(PassDescriptor, timestamps, ComputePassDescriptor, timestampWrites);
 
 TEST(WebGpuAbi, EveryNumberIsTheHeaders) {
@@ -179,13 +196,21 @@ TEST(WebGpuAbi, EveryNumberIsTheHeaders) {
   GIZ_NUMBER(Status::success, WGPURequestDeviceStatus_Success);
   GIZ_NUMBER(Status::success, WGPUMapAsyncStatus_Success);
   GIZ_NUMBER(ChainType::wgsl_source, WGPUSType_ShaderSourceWGSL);
-  GIZ_NUMBER(ChainType::instance_extras, WGPUSType_InstanceExtras);
+  GIZ_NUMBER(ChainType::wgpu_instance_extras, WGPUSType_InstanceExtras);
   GIZ_NUMBER(AdapterType::discrete, WGPUAdapterType_DiscreteGPU);
   GIZ_NUMBER(AdapterType::integrated, WGPUAdapterType_IntegratedGPU);
   GIZ_NUMBER(AdapterType::cpu, WGPUAdapterType_CPU);
   GIZ_NUMBER(AdapterType::unknown, WGPUAdapterType_Unknown);
   GIZ_NUMBER(Feature::timestamps, WGPUFeatureName_TimestampQuery);
-  GIZ_NUMBER(Feature::subgroups, WGPUNativeFeature_Subgroup);
+  GIZ_NUMBER(Feature::shader_f16, WGPUFeatureName_ShaderF16);
+  GIZ_NUMBER(Feature::subgroups, WGPUFeatureName_Subgroups);
+  GIZ_NUMBER(Feature::wgpu_subgroups, WGPUNativeFeature_Subgroup);
+  GIZ_NUMBER(InstanceFeature::timed_waits, WGPUInstanceFeatureName_TimedWaitAny);
+  GIZ_NUMBER(InstanceFeature::many_devices_on_adapter, WGPUInstanceFeatureName_MultipleDevicesPerAdapter);
+  GIZ_NUMBER(Power::low, WGPUPowerPreference_LowPower);
+  GIZ_NUMBER(Power::high, WGPUPowerPreference_HighPerformance);
+  GIZ_NUMBER(Backend::vulkan, WGPUBackendType_Vulkan);
+  GIZ_NUMBER(bounds_checks, WGPUShaderRuntimeChecks_BoundsChecks);
   GIZ_NUMBER(BindingType::uniform, WGPUBufferBindingType_Uniform);
   GIZ_NUMBER(BindingType::storage, WGPUBufferBindingType_Storage);
   GIZ_NUMBER(BindingType::read_only_storage, WGPUBufferBindingType_ReadOnlyStorage);

@@ -1,4 +1,4 @@
-// The real wgpu-native, with lavapipe as its only Vulkan driver.
+// The real wgpu-native and Dawn, with lavapipe as their only Vulkan driver.
 #pragma once
 
 #include <giz/array.hpp>
@@ -12,7 +12,7 @@
 
 namespace giz::test {
 
-inline constexpr char wgpu_library[] = GIZ_WEBGPU_PARTS "/lib/libwgpu_native.so";
+inline constexpr char wgpu_library[] = GIZ_WEBGPU_LIBRARIES "/libwgpu_native.so";
 inline constexpr char lavapipe[] = GIZ_WEBGPU_PARTS "/share/vulkan/icd.d/lvp_icd.x86_64.json";
 
 /// `settings` are the plugin's, by their short keys.
@@ -26,7 +26,7 @@ class OnLavapipe : public testing::Test {
  protected:
   void SetUp() override {
     if (!std::filesystem::exists(wgpu_library) || !std::filesystem::exists(lavapipe)) {
-      constexpr char reason[] = "needs wgpu-native and lavapipe; ./dev setup installs them";
+      constexpr char reason[] = "needs wgpu-native, Dawn and lavapipe; ./dev setup installs them";
       if (std::getenv("CI") != nullptr) FAIL() << reason;
       GTEST_SKIP() << reason;
     }

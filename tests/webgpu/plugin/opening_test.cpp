@@ -18,11 +18,13 @@ testing::AssertionResult is_refused(const Options& options, std::initializer_lis
 
 TEST(WebGpuLibrary, IsRefusedWithTheCause) {
   EXPECT_TRUE(is_refused(webgpu_options({{"library", "/nowhere/wgpu.so"}}), {"webgpu.library", "/nowhere/wgpu.so"}));
-  EXPECT_TRUE(is_refused(webgpu_options({{"library", "libm.so.6"}}), {"has no wgpuGetVersion"}));
+  EXPECT_TRUE(is_refused(webgpu_options({{"library", "libm.so.6"}}), {"neither wgpu-native nor Dawn"}));
 
   const Options stand_in = webgpu_options({{"library", GIZ_STAND_IN_WGPU}});
-  setenv("STAND_IN_WGPU_VERSION", "1D000100", 1);
-  EXPECT_TRUE(is_refused(stand_in, {"is wgpu-native 29.0.1.0", "version 27 is needed"}));
+  setenv("STAND_IN_WGPU_VERSION", "1B000400", 1);
+  EXPECT_TRUE(is_refused(stand_in, {"is wgpu-native 27.0.4.0", "version 29 is needed"}));
+  setenv("STAND_IN_WGPU_VERSION", "1E000100", 1);
+  EXPECT_TRUE(is_refused(stand_in, {"is wgpu-native 30.0.1.0", "version 29 is needed"}));
   setenv("STAND_IN_WGPU_VERSION", "0", 1);
   EXPECT_TRUE(is_refused(stand_in, {"without a version number", "webgpu.trust_version"}));
   EXPECT_TRUE(is_refused(webgpu_options({{"library", GIZ_STAND_IN_WGPU}, {"trust_version", "on"}}),
@@ -55,10 +57,13 @@ TEST_F(WebGpuOpening, SaysSoWhereThereIsNoAdapter) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A process looks for adapters once.
   const auto open_without_driver = [] {
     setenv("VK_DRIVER_FILES", (private_home.path() / "none.json").c_str(), 1);
-    std::fputs(unavailable_reason(webgpu_options()).value_or("it opened").c_str(), stderr);
+    for (const char* library : {wgpu_library, GIZ_DAWN})
+      std::fputs(unavailable_reason(webgpu_options({{"library", library}})).value_or("it opened").c_str(), stderr);
     std::exit(0);
   };
-  EXPECT_EXIT(open_without_driver(), testing::ExitedWithCode(0), "finds no adapter. Install the Vulkan loader");
+  EXPECT_EXIT(
+      open_without_driver(), testing::ExitedWithCode(0),
+      "wgpu-native finds no adapter. Install the Vulkan loader.*Dawn finds no adapter. Install the Vulkan loader");
 }
 
 TEST_F(WebGpuOpening, TellsAForkedChildThatItsDriversStayedBehind) {
@@ -119,8 +124,8 @@ class WebGpuBorrowed : public OnLavapipe {
   void SetUp() override {
     OnLavapipe::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    const wgpu::Library library(wgpu_library, false);
-    static const webgpu::Adapter adapter = webgpu::find_adapters(library).at(0);
+    const auto& library = webgpu::Implementation::load({.library = wgpu_library});
+    static const webgpu::Adapter adapter = library.find_adapters().at(0);
     own = std::make_unique<webgpu::Context>(library, adapter, false);
     options.borrowed = own->device();
   }

@@ -39,6 +39,21 @@ TEST_F(WebGpuRunning, KeepsWritesInOrderWithBatchedWork) {
   EXPECT_EQ(x.to_tensor().ints(), (Ints{2, 8, 6, 258}));
 }
 
+TEST_F(WebGpuRunning, LandsDownloadsInAnyOrderWithWhatTheyFound) {
+  for (const char* library : {wgpu_library, GIZ_DAWN}) {
+    const Gpu gpu = open_or_cpu(webgpu_options({{"library", library}}));
+    const Array x = zeros(gpu, 300'000), bytes = Tensor::from_ints({1, 2, 3, 4, 5, 6}).cast(u8).on(gpu);
+    std::vector<Pending> pending;
+    for (int round = 0; round < 20; ++round) {
+      gpu.run(increment(gpu), 1, 4, {x.buffer()});
+      pending.push_back(x.slice({0}, {round % 10 == 0 ? 300'000 : 4}).to_tensor_async());
+      static_cast<void>(x.slice({1}, {3}).to_tensor_async());
+    }
+    EXPECT_EQ(bytes.slice({3}, {5}).to_tensor_async().get().ints(), (Ints{4, 5}));
+    for (int round = 20; round-- > 0;) EXPECT_EQ(pending[round].get().ints()[3], round + 1) << library;
+  }
+}
+
 TEST_F(WebGpuRunning, RunsEachOfManyWorkgroupsOnce) {
   const Gpu gpu = open_or_cpu(webgpu_options());
   for (const std::size_t blocks : {65535, 65536, 131073}) {
@@ -92,8 +107,8 @@ TEST_F(WebGpuRunning, NamesTheLimitThatIsPassedAndGoesOn) {
 }
 
 TEST_F(WebGpuRunning, GivesTheCompilersWordsForABadShader) {
-  const webgpu::wgpu::Library library(wgpu_library, false);
-  webgpu::Context context(library, webgpu::find_adapters(library).at(0), false);
+  const auto& library = webgpu::Implementation::load({.library = wgpu_library});
+  webgpu::Context context(library, library.find_adapters().at(0), false);
   webgpu::Pipelines pipelines(context);
   try {
     static_cast<void>(pipelines.build("@compute @workgroup_size(1) fn main() { missing(); }", {4}));
@@ -118,8 +133,7 @@ TEST_F(WebGpuRunning, TimesKernelsByTheDevicesClock) {
   EXPECT_LT(times[0].ns, gpu.now() - start);
 }
 
-TEST_F(WebGpuRunning, ServesSeveralThreads) {
-  const Gpu gpu = open_or_cpu(webgpu_options({{"batch", "3"}}));
+void work_on_several_threads(const Gpu& gpu) {
   std::vector<std::jthread> threads(4);
   for (int thread = 0; thread < 4; ++thread) {
     threads[thread] = std::jthread([&, thread] {
@@ -131,6 +145,11 @@ TEST_F(WebGpuRunning, ServesSeveralThreads) {
       }
     });
   }
+}
+
+TEST_F(WebGpuRunning, ServesSeveralThreads) {
+  for (const char* library : {wgpu_library, GIZ_DAWN})
+    work_on_several_threads(open_or_cpu(webgpu_options({{"library", library}, {"batch", "3"}})));
 }
 
 }  // namespace
