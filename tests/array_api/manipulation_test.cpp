@@ -142,7 +142,7 @@ TEST_F(Rearranging, ConcatTakesFewLaunches) {
   const std::vector parts(64, counting({3, 4}).on(gpu));
   const std::int64_t launches = gpu.stats().launches;
   EXPECT_EQ(floats(concat(parts, 1)).back(), 11);
-  EXPECT_EQ(gpu.stats().launches, launches + 2);
+  EXPECT_EQ(gpu.stats().launches, launches + 1);
 }
 
 TEST_F(Rearranging, RangesReachTheEndsOfTheirDtypes) {
