@@ -267,7 +267,9 @@ bool fits(const Target& target, const Tiling& tiling) {
 }
 
 /// Has several teams share each block, as far as that fits. Their workgroup then keeps many more reads in flight.
-Tiling with_key_parts(const Target& target, const Tiling& alone, std::int64_t keys) {
+Tiling with_key_parts(const Target& target, const Tiling& alone, const Sizes& sizes) {
+  // Parts with no keys only take room. But the steps of decoding keep one kernel as their cache grows.
+  const std::int64_t keys = sizes.usual_queries > 1 ? sizes.usual_keys : longest_axis;
   for (int parts = 4; parts > 1; parts /= 2) {
     Tiling tiling = alone;
     tiling.threads *= parts;
@@ -335,9 +337,8 @@ std::optional<Tiling> multistage_tiling(const Target& target, const Variant& var
       if (sizes.batch_invariant)
         return has_many_tiles(sizes, tiling.rows) || sizes.rows() > tiling.rows ? tiling
                                                                                 : with_more_stages(target, tiling);
-      return few && !prefers_small_workgroups(variant, sizes, tiling.rows)
-                 ? with_key_parts(target, tiling, sizes.usual_keys)
-                 : tiling;
+      return few && !prefers_small_workgroups(variant, sizes, tiling.rows) ? with_key_parts(target, tiling, sizes)
+                                                                           : tiling;
     }
     if (parts > 1 && tiling.rows > 4 * keys)
       parts /= 2;
