@@ -61,8 +61,8 @@ AxisOrder memory_order(const ArrayData& array, AxisRun run) {
   AxisOrder order;
   std::iota(order.begin(), order.end(), 0);
   const auto sort = [&](std::size_t first, std::size_t last) {
-    std::ranges::stable_sort(std::span(order).subspan(first, last - first), std::greater(),
-                             [&](std::size_t axis) { return array.strides[axis]; });
+    std::ranges::sort(std::span(order).subspan(first, last - first), std::less(),
+                      [&](std::size_t axis) { return std::pair(-array.strides[axis], axis); });
   };
   sort(0, run.first);
   sort(run.last, array.shape.size());
