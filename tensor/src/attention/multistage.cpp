@@ -170,13 +170,21 @@ class UnitWork {
         step_(k_.variable(0)) {}
 
   void walk_in_step() const {
-    walk_.for_each(walk_.first(), [&](const Value& block) {
+    // A few rows have too little arithmetic to hide the wait for a bias, and the registers to read it a block ahead.
+    constexpr int few_keys = 32;
+    const Value first = walk_.first();
+    const auto read_bias = [&](const Value& block) { return rows_.bias(tile_, block + key_part_ * keys_); };
+    std::optional<Variable> next_bias;
+    if (tile_.parameters().variant.has_bias && keys_ <= few_keys) next_bias.emplace(k_.variable(read_bias(first)));
+    walk_.for_each(first, [&](const Value& block) {
       const Value step = step_.get();
+      const std::optional<Value> bias = next_bias ? std::optional(next_bias->get()) : std::nullopt;
+      if (next_bias) next_bias->set(read_bias(walk_.after(block)));
       stages_.await(step, true, true);
       stages_.advance(step);
       start_scores(step);
       k_.await_multiplies();
-      rows_.adopt(weigh(block));
+      rows_.adopt(weigh(block, bias));
       rows_.shrink_sums();
       start_sums(step);
       k_.await_multiplies();
@@ -229,8 +237,8 @@ class UnitWork {
   void start_sums(const Value& step) const {
     rows_.start_sums(stages_.values(step).slice(key_part_ * keys_, first_column_, keys_, columns_));
   }
-  [[nodiscard]] Value weigh(const Value& block) const {
-    return rows_.weigh(tile_, {block + key_part_ * keys_, tile_.needs_mask(walk_, block, common_)});
+  [[nodiscard]] Value weigh(const Value& block, const std::optional<Value>& bias = {}) const {
+    return rows_.weigh(tile_, {block + key_part_ * keys_, tile_.needs_mask(walk_, block, common_), {}, bias});
   }
 
   Builder& k_;

@@ -113,15 +113,21 @@ Value QueryTile::biased(const Value& scores, const Value& bias) {
   return select(added == hidden_score, hidden_score, scores + added);
 }
 
-Value QueryTile::biased(const Row& row, const KeySet& keys, const Value& scores) const {
-  if (!p_.variant.has_bias) return scores;
+Value QueryTile::bias(const Row& row, const KeySet& keys) const {
   const Value start = p_.bias.start(work_.batch, row.head, row.query), remaining = row.keys.end - keys.first;
   const Value first = start + widened(keys.first) * p_.bias_key_stride;
-  const int count = static_cast<int>(keys.offsets.size());
-  return vector_of(count, [&](int at) {
-    const Value place = first + p_.bias_key_stride * keys.offsets[at];
-    const Value bias = p_.bias.memory.load(place, remaining > keys.offsets[at], 0);
-    return biased(count == 1 ? scores : extract(scores, at), bias);
+  return vector_of(static_cast<int>(keys.offsets.size()), [&](int at) {
+    return p_.bias.memory.load(first + p_.bias_key_stride * keys.offsets[at], remaining > keys.offsets[at], 0);
+  });
+}
+
+Value QueryTile::biased(const Row& row, const KeySet& keys, const Value& scores) const {
+  if (!p_.variant.has_bias) return scores;
+  const Value added = bias(row, keys);
+  if (keys.offsets.size() == 1) return biased(scores, added);
+  return vector_of(added.elements(), [&](int at) {
+    const Value score = extract(scores, at);
+    return biased(score, extract(added, at));
   });
 }
 

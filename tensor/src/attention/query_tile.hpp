@@ -83,7 +83,8 @@ class QueryTile {
   [[nodiscard]] std::vector<Value> mask_words(const Row& row, const KeySet& keys, const Value& wanted) const;
   [[nodiscard]] static Value masked(const tiles::KeyRange& range, const KeySet& keys, List<Value> words,
                                     const Value& scores);
-  /// The second half of `biased`.
+  /// The same for `biased`.
+  [[nodiscard]] Value bias(const Row& row, const KeySet& keys) const;
   [[nodiscard]] static Value biased(const Value& scores, const Value& bias);
 
  private:

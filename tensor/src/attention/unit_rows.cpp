@@ -75,13 +75,24 @@ Value UnitRows::elements_of(const Accumulator& accumulator, const Value& all, in
   return pack(elements);
 }
 
-Value UnitRows::map_rows(const Value& all, const OfRow& change) const {
-  std::vector<Value> changed(downs_.size());
-  for (int at = 0; at < rows(); ++at) changed[at] = change(at, elements_of(products_, all, at));
+Value UnitRows::from_rows(const std::function<Value(int row)>& elements) const {
+  std::vector<Value> of_rows(downs_.size());
+  for (int at = 0; at < rows(); ++at) of_rows[at] = elements(at);
   std::vector<int> taken(downs_.size());
-  return vector_of(all.elements(), [&](int at) {
+  return vector_of(products_.elements(), [&](int at) {
     const int own = row_of(products_, at);
-    return extract(changed[own], taken[own]++);
+    return extract(of_rows[own], taken[own]++);
+  });
+}
+
+Value UnitRows::map_rows(const Value& all, const OfRow& change) const {
+  return from_rows([&](int at) { return change(at, elements_of(products_, all, at)); });
+}
+
+Value UnitRows::bias(const QueryTile& tile, const Value& first_key) const {
+  return from_rows([&](int at) {
+    const Row own = row(tile, at);
+    return tile.bias(own, own_keys(first_key));
   });
 }
 

@@ -37,6 +37,7 @@ class UnitRows {
   };
   [[nodiscard]] std::vector<std::vector<Value>> mask_words(const QueryTile& tile, const Value& first_key,
                                                            const Value& wanted) const;
+  [[nodiscard]] Value bias(const QueryTile& tile, const Value& first_key) const;
   /// Gives the weights for the products, which must have been awaited. The sums may still be under way.
   [[nodiscard]] Value weigh(const QueryTile& tile, const Block& block) const;
 
@@ -65,7 +66,9 @@ class UnitRows {
   [[nodiscard]] KeySet own_keys(const Value& first_key) const;
   /// Of `all`, which lies as the accumulator does, the elements of one row.
   [[nodiscard]] Value elements_of(const Accumulator& accumulator, const Value& all, int row) const;
-  /// Replaces each row of what lies as the products do.
+  /// Lays its rows out as the products are.
+  [[nodiscard]] Value from_rows(const std::function<Value(int row)>& elements) const;
+  /// Replaces each row of what lies so.
   [[nodiscard]] Value map_rows(const Value& all, const OfRow& change) const;
   [[nodiscard]] Value modified(const QueryTile& tile, const Block& block) const;
   [[nodiscard]] Value scores(const QueryTile& tile, const Block& block) const;
