@@ -27,6 +27,9 @@ std::vector<Tiling> simt_tilings(const Target& target, const KernelSpec& spec) {
   if (target.shared_bytes >= std::int64_t{162} * 1024) {
     tilings.front() = {128, 128, 8, 8, 16, 2};
     for (Tiling& tiling : tilings) tiling.resident = fitting_workgroups(spec, tiling);
+  } else {
+    // Beside totals in registers, these two have room for only a short step on its way.
+    tilings[1].k = tilings[2].k = 8;
   }
   std::erase_if(tilings, [&](const Tiling& tiling) {
     const bool has_long_fetches = !spec.is_aligned() && (tiling.rows + tiling.columns) * tiling.k > 40 * tiling.parts();
