@@ -27,7 +27,13 @@ void Band::for_each_span(const Value& first, const Value& column, const Step& st
   stage_factors(lines, step);
   k_.loop(0, step.length, run, [&](const Value& at) {
     stage_words(lines, step, at);
-    k_.loop(at, min(at + run, step.length), span, std::cref(body));
+    k_.loop(at, min(at + run, step.length), span, [&](const Value& own) {
+      // Each span asks for its share of the next band's lines: all at once, they would hold up the arithmetic.
+      const int share = lanes_ * span / run;
+      const Value row = lines.top.start + widened(divide(own - at, span).first * share + lanes_);
+      for (int next = 0; next < share; ++next) blocks_.prefetch(row + next, step.begin + at, CacheLevel::second);
+      body(own);
+    });
   });
 }
 
@@ -79,10 +85,7 @@ void Band::stage_by_lines(const Lines& lines, const Read& read, const Memory& to
 void Band::stage_words(const Lines& lines, const Step& step, const Value& at) const {
   const int run = lanes_ * format_.in_word();
   const Value column = step.begin + at;
-  const auto read_inside = [&](const Value& row) {
-    blocks_.prefetch(row + lanes_, column);
-    return blocks_.load_parts(row, std::nullopt, column, run);
-  };
+  const auto read_inside = [&](const Value& row) { return blocks_.load_parts(row, std::nullopt, column, run); };
   const auto read_at_edge = [&](const Value& row) {
     return blocks_.load_parts(row, k_.constant(DType::boolean, true), column, run);
   };

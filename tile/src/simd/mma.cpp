@@ -15,6 +15,14 @@ constexpr int rows_ahead = 4;
 /// From so many rows on, the unit works on a panel for as long as the next one takes to come from memory.
 constexpr int many_rows = 128;
 
+/// The bits of an f32 that is rounded as a cast to bf16 would, in three operations for the cast's seven. Taking off a
+/// 65,536th keeps just 8 bits of that. An infinity becomes NaN, as the zero levels beside it would make its sums.
+Value rounded_to_bf16(const Value& value) {
+  constexpr float shift = 65536;
+  const Value rest = value * (1 - 1 / shift);
+  return bitcast((value - rest) * shift, DType::u32);
+}
+
 class Mma {
  public:
   Mma(const WorkTile& tile, const MatrixUnit& unit)
@@ -150,9 +158,11 @@ class Mma {
         std::vector<Value> words;
         for (int word = 0; word < Band::least_span / blocks.format().in_word(); ++word) {
           const std::vector<Value> parts = band.parts(at, word);
-          const auto element = [&](int field) { return cast(blocks.unpack_field(parts, field, factors), unit_.input); };
-          for (int field = 0; field < blocks.format().in_word(); field += 2)
-            words.push_back(joined_in_words({element(field), element(field + 1)}));
+          const auto element = [&](int field) { return rounded_to_bf16(blocks.unpack_field(parts, field, factors)); };
+          for (int field = 0; field < blocks.format().in_word(); field += 2) {
+            const Value low = element(field) >> 16;
+            words.push_back(low | element(field + 1));
+          }
         }
         store_words(panels, column, at, words);
       });
