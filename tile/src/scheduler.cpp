@@ -63,7 +63,8 @@ Value SplitKScheduler::count() const {
 Work SplitKScheduler::work(const Value& index) const {
   const Value tiles = tiles_.count(), split = quotient(index, tiles), begin = k_begin_ + split * range_;
   const Work whole = tiles_.work(index - split * tiles);
-  return {whole.batch, whole.row, whole.column, begin, begin + min(range_, k_end_ - begin), split};
+  const Value end = begin + min(range_, k_end_ - begin);
+  return {whole.batch, whole.row, whole.column, begin, end, split, whole.row_end, whole.column_end};
 }
 
 SerialKScheduler::SerialKScheduler(Builder& k, std::reference_wrapper<const Scheduler> tiles, Value k_size,

@@ -3,6 +3,7 @@
 
 #include "tensor/src/kernels/parameter_list.hpp"
 #include "tensor/src/product/problem.hpp"
+#include "tensor/src/product/trimmed_tiles.hpp"
 
 namespace giz::tensor::product {
 
@@ -30,6 +31,7 @@ struct Call {
   Cuts cuts = {};
   const Buffer* workspace = nullptr;
   Routes routes = {};
+  Trim trim = {};
 };
 
 }  // namespace giz::tensor::product

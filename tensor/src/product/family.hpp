@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tensor/src/product/decomposition.hpp"
+#include "tensor/src/product/trimmed_tiles.hpp"
 
 namespace giz::tensor::product {
 
@@ -61,6 +62,9 @@ struct Family {
   /// or it gives all tilings that it can build, and the cost model does.
   std::vector<Tiling> (*tilings)(const Target& target, const KernelSpec& spec) = nullptr;
   TileCost (*cost)(const Target& target, const KernelSpec& spec, const Tiling& tiling) = nullptr;
+
+  /// It may cut its tiles down at each launch, for the exact sizes. Ranges of K count as batches.
+  Trim (*trim)(const Target& target, const KernelSpec& spec, const Tiling& tiling, const Sizes& sizes) = nullptr;
 };
 
 /// The tile layer's mainloops for many rows. The last suits every target, and takes K = 0.

@@ -53,8 +53,7 @@ void Launcher::launch(const Problem& problem, const Buffer& output) const {
 void Launcher::multiply(const Problem& problem, const Routes& routes, const Buffer& output) const {
   if (schedule_.decomposition == Decomposition::split_k) return split_k(problem, output);
   if (schedule_.decomposition == Decomposition::stream_k) return stream_k(problem, output);
-  run({problem, output, {}, {.steps = schedule_.k_range / schedule_.tiling.k}, nullptr, routes},
-      blocks_for(problem, 1));
+  run_tiles({problem, output, {}, {.steps = schedule_.k_range / schedule_.tiling.k}, nullptr, routes}, 1);
 }
 
 /// Ranges that do not all fit the workspace go in passes. Each leaves its totals as the first range of the next.
@@ -71,7 +70,7 @@ void Launcher::split_k(const Problem& problem, const Buffer& output) const {
                        .k_begin = first * range,
                        .k_end = std::min((first + own) * range, sizes.k),
                        .splits = before + own};
-    run({problem, workspace.view(before * range_bytes, own * range_bytes), {}, cuts}, blocks_for(problem, own));
+    run_tiles({problem, workspace.view(before * range_bytes, own * range_bytes), {}, cuts}, own);
     if (first + own < splits) {
       carry_splits({problem, workspace, {}, cuts});
     } else {
@@ -93,14 +92,18 @@ void Launcher::run(const Call& call, std::int64_t blocks) const {
   call.problem.gpu.run(main_.kernel, blocks, main_.threads, arguments.buffers, arguments.scalars);
 }
 
-std::int64_t Launcher::blocks_for(const Problem& problem, std::int64_t splits) const {
+void Launcher::run_tiles(Call call, std::int64_t splits) const {
+  const Problem& problem = call.problem;
+  const Tiling& tiling = schedule_.tiling;
   Sizes sizes = problem.sizes;
-  if (problem.experts)
-    sizes.m = most_slabs(problem, schedule_.tiling) * tiles::GroupedScheduler::slab_rows(schedule_.tiling);
-  const std::int64_t works = count_tiles(spec_, schedule_.tiling, sizes) * splits;
+  sizes.batches *= splits;
+  if (schedule_.decomposition == Decomposition::split_k) sizes.k = schedule_.k_range;
+  if (problem.experts) sizes.m = most_slabs(problem, tiling) * tiles::GroupedScheduler::slab_rows(tiling);
+  if (spec_.trimmed) call.trim = schedule_.family->trim(problem.gpu.target(), spec_, tiling, sizes);
+  const std::int64_t works = spec_.trimmed ? call.trim.count_tiles(spec_, sizes) : count_tiles(spec_, tiling, sizes);
   if (works > largest_size)
     throw_usage("matmul: the product has {} tiles, over {}. Split the operands.", works, largest_size);
-  return std::min(giz::ceil_div(works, schedule_.family->tiles_in_workgroup), main_.most_blocks);
+  run(call, std::min(giz::ceil_div(works, schedule_.family->tiles_in_workgroup), main_.most_blocks));
 }
 
 }  // namespace giz::tensor::product

@@ -29,7 +29,8 @@ class Launcher {
   void split_k(const Problem& problem, const Buffer& output) const;
   void stream_k(const Problem& problem, const Buffer& output) const;
   void run(const Call& call, std::int64_t blocks) const;
-  [[nodiscard]] std::int64_t blocks_for(const Problem& problem, std::int64_t splits) const;
+  /// With workgroups for each tile and each of so many ranges of K.
+  void run_tiles(Call call, std::int64_t splits) const;
 
   KernelSpec spec_;
   Schedule schedule_;

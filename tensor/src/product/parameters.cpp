@@ -26,7 +26,7 @@ KernelParameters::KernelParameters(Builder& builder, const KernelSpec& spec, con
       k(list_.scalar(builder, DType::i32, [](const Call& call) { return call.problem.sizes.k; })),
       k_(builder),
       spec_(spec),
-      tiles_(builder, tiling, {m, n * spec.epilogue.matrices, k, output.batches()}) {
+      tiles_(declare_tiles(tiling)) {
   const Value inner_batches =
       list_.scalar(builder, DType::i32, [](const Call& call) { return call.problem.inner_batches; });
   left = declare_operand(Side::left, inner_batches, Reading::late);
@@ -75,6 +75,14 @@ Matrix KernelParameters::declare_operand(Side side, const Value& inner_batches, 
           .batches = tiles::Batches{axis(0), axis(1), inner_batches}};
 }
 
+std::unique_ptr<tiles::Scheduler> KernelParameters::declare_tiles(const Tiling& tiling) {
+  const tiles::Extents extents = {m, n * spec_.epilogue.matrices, k, output.batches()};
+  if (!spec_.trimmed) return std::make_unique<tiles::TileScheduler>(k_, tiling, extents);
+  const Value rows = list_.scalar(k_, DType::i32, [](const Call& call) { return call.trim.rows; });
+  const Value columns = list_.scalar(k_, DType::i32, [](const Call& call) { return call.trim.columns; });
+  return std::make_unique<TrimmedScheduler>(k_, tiling, extents, rows, columns);
+}
+
 void KernelParameters::declare_blocks(Reading reading) {
   const auto part = [&](DType dtype, Array QuantizedData::* array) {
     const auto get = [array](const Call& call) { return data_of(call.problem.right.packed->*array).from_first(); };
@@ -110,11 +118,11 @@ void KernelParameters::declare_cuts(const Tiling& tiling) {
     return;
   }
   if (spec_.decomposition == Decomposition::serial_k) {
-    cuts_ = std::make_unique<tiles::SerialKScheduler>(k_, tiles_, k, steps);
+    cuts_ = std::make_unique<tiles::SerialKScheduler>(k_, *tiles_, k, steps);
     return;
   }
   const Value k_begin = cut(&Cuts::k_begin);
-  cuts_ = std::make_unique<tiles::SplitKScheduler>(tiles_, k_begin, cut(&Cuts::k_end), steps);
+  cuts_ = std::make_unique<tiles::SplitKScheduler>(*tiles_, k_begin, cut(&Cuts::k_end), steps);
 }
 
 void KernelParameters::declare_promotion(const Promoting& promoting) {
@@ -132,10 +140,7 @@ std::optional<tiles::Promotion> KernelParameters::promotion(int run) const {
   return interleaved;
 }
 
-const tiles::Scheduler& KernelParameters::scheduler() const {
-  if (cuts_) return *cuts_;
-  return tiles_;
-}
+const tiles::Scheduler& KernelParameters::scheduler() const { return cuts_ ? *cuts_ : *tiles_; }
 
 Matrix KernelParameters::right_in_runs(int run) const {
   Matrix matrix = right;
@@ -159,8 +164,8 @@ std::unique_ptr<tiles::Source> KernelParameters::source_of(const Matrix& weights
 
 std::unique_ptr<tiles::Loader> KernelParameters::thread_loader(const tiles::AddressedSource& source, Side side) const {
   if (source.aligned_run() * size_of(source.dtype()) >= least_copy_bytes)
-    return std::make_unique<tiles::CopyLoader>(k_, source, tiles_.tiling(), side);
-  return std::make_unique<tiles::RegisterLoader>(k_, source, tiles_.tiling(), side);
+    return std::make_unique<tiles::CopyLoader>(k_, source, tiles_->tiling(), side);
+  return std::make_unique<tiles::RegisterLoader>(k_, source, tiles_->tiling(), side);
 }
 
 std::unique_ptr<tiles::Epilogue> KernelParameters::direct_epilogue(int run) const {

@@ -57,13 +57,14 @@ class KernelParameters {
 
  private:
   [[nodiscard]] Matrix declare_operand(Side side, const Value& inner_batches, Reading reading);
+  [[nodiscard]] std::unique_ptr<tiles::Scheduler> declare_tiles(const Tiling& tiling);
   void declare_blocks(Reading reading);
   void declare_cuts(const Tiling& tiling);
   void declare_promotion(const Promoting& promoting);
 
   Builder& k_;
   KernelSpec spec_;
-  tiles::TileScheduler tiles_;
+  std::unique_ptr<tiles::Scheduler> tiles_;
   std::unique_ptr<tiles::Scheduler> cuts_;  // Of K, or into groups.
   std::optional<tiles::Promotion> promotion_;
   std::optional<BlockMatrix> packed_;

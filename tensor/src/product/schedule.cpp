@@ -13,6 +13,7 @@ KernelSpec Schedule::spec_for(const KernelSpec& whole) const {
     spec.format = {};
   }
   spec.decomposition = decomposition;
+  spec.trimmed = family->trim != nullptr && !spec.grouped;
   if (spec.splits_k()) spec.epilogue = {.result = tiles::sum_dtype(spec.dtype), .matrices = whole.epilogue.matrices};
   return spec;
 }
@@ -51,10 +52,7 @@ const Family& choose_family(const Target& target, const KernelSpec& spec, Modes 
   const auto takes = [&](const Family& family) { return (family.exact || !in_order) && family.suits(target, spec); };
   if (sizes.k == 0) return takes(simd_family) ? simd_family : simt_family;
   if (has_up_to(most_dot_rows(target, spec, right)) && takes(simd_gemv_family)) return simd_gemv_family;
-  // Packed rows that end inside a span have yet to pass on real tiles.
-  const bool is_untried =
-      has_simd_tiles(target) && spec.format.bits != 0 && spec.format.aligned && sizes.k % tiles::simd_byte_span != 0;
-  if (takes(simd_mma_family) && !is_untried) return simd_mma_family;
+  if (takes(simd_mma_family)) return simd_mma_family;
   if (takes(simd_bytes_family)) return simd_bytes_family;
   if (takes(simd_family)) return simd_family;
   const bool specializes = takes(warp_specialized_family);

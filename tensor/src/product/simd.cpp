@@ -1,6 +1,7 @@
 // Products on a processor: their tilings, and the parts that they are made of.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <tuple>
 
 #include "codegen/src/support/integers.hpp"
@@ -12,6 +13,8 @@ namespace giz::tensor::product {
 namespace {
 
 constexpr int skinny_rows = 16, few_cores = 4;
+/// Where a quantized weight is read for a few rows, so much of each line at a time keeps up with memory.
+constexpr int streaming_step = 2048;
 /// In multiply-adds, as all costs here.
 constexpr double reading = 24, waking_threads = 1 << 20;
 static_assert(tiles::simd_chunk == k_chunk);
@@ -25,8 +28,7 @@ std::vector<Tiling> packed_tilings(const Target& target, const KernelSpec& spec)
   // Two chunks at once halve the trips to the totals, where the caches have room for a strip and panels so long.
   const int stages = target.l1_bytes >= 48 << 10 && target.l2_bytes >= 2 << 20 ? 2 : 1;
   std::vector<Tiling> tilings;
-  // Many cores need a finer choice to end together.
-  for (int rows = 1024; rows >= 32; rows /= target.compute_units > few_cores ? 2 : 4)
+  for (int rows = 1024; rows >= 64; rows /= 4)
     for (int columns = widest; columns >= 64; columns /= 2)
       tilings.push_back({rows, columns, k_chunk, part_rows, part_columns, stages});
   return tilings;
@@ -41,51 +43,82 @@ std::vector<Tiling> skinny_tilings(const Target& target, const KernelSpec& spec,
   return tilings;
 }
 
+Trim untrimmed(const Tiling& tiling) { return {tiling.rows, tiling.columns}; }
+
 /// A rough time for rounds of tiles. A unit multiplies so many times as fast as the vectors.
-double simd_cost(const Tiling& tiling, const Target& target, const KernelSpec& spec, const Sizes& sizes,
+double simd_cost(const Trim& tile, const Target& target, const KernelSpec& spec, const Sizes& sizes,
                  double speedup = 1) {
-  const std::int64_t workgroups = count_tiles(spec, tiling, sizes);
-  const auto rows = static_cast<double>(std::min<std::int64_t>(tiling.rows, sizes.m));
-  const auto columns = static_cast<double>(std::min<std::int64_t>(tiling.columns, sizes.n * spec.epilogue.matrices));
+  const std::int64_t workgroups = tile.count_tiles(spec, sizes);
+  const auto rows = static_cast<double>(std::min(tile.rows, sizes.m));
+  const auto columns = static_cast<double>(std::min(tile.columns, sizes.n * spec.epilogue.matrices));
   // Cores are shared, or of different kinds, so some of the last tile's time is spent waiting for the slowest.
-  const double straggling = target.compute_units > few_cores ? 0.5 : target.compute_units > 1 ? 0.25 : 0;
+  const double straggling = target.compute_units > few_cores ? 1 : target.compute_units > 1 ? 0.25 : 0;
   const double rounds = static_cast<double>(giz::ceil_div(workgroups, target.compute_units)) + straggling;
   // With few rows nothing hides the wait at the start of each line.
-  const double starting = sizes.m <= skinny_rows && spec.right.major == Major::mn ? 512 : 0;
+  const double starting = sizes.m <= skinny_rows && spec.right.major == Major::mn ? 128 : 0;
   const double tile_cost =
       static_cast<double>(sizes.k) * (rows * columns / speedup + reading * (rows + columns + starting));
   return rounds * tile_cost + (workgroups > 1 ? waking_threads : 0);
 }
 
-/// With workgroups for each chunk of K, whose sums are written, and then read by a second launch.
-double cost_of_chunks(const Tiling& tiling, const Target& target, const KernelSpec& spec, const Sizes& sizes) {
-  const Sizes chunks = {sizes.batches * giz::ceil_div(sizes.k, k_chunk), sizes.m, sizes.n, k_chunk};
-  const double sums =
-      static_cast<double>(chunks.batches) * static_cast<double>(sizes.m * sizes.n * spec.epilogue.matrices);
-  return simd_cost(tiling, target, spec, chunks) + 4 * reading * sums / target.compute_units + waking_threads;
+/// The cheapest of the grids of equal tiles that fill whole rounds of the cores. The halves of a gated product lie at
+/// fixed places in a tile, so its columns stay as they are.
+Trim simd_trim(const Target& target, const KernelSpec& spec, const Tiling& tiling, const Sizes& sizes) {
+  const std::int64_t n = sizes.n * spec.epilogue.matrices, cores = target.compute_units;
+  const std::int64_t least_down = giz::ceil_div(sizes.m, tiling.rows), least_across = giz::ceil_div(n, tiling.columns);
+  const auto share = [](std::int64_t size, std::int64_t tiles, int part, int most) {
+    return std::min<std::int64_t>(round_up(giz::ceil_div(size, tiles), part), most);
+  };
+  Trim best;
+  double least_cost = HUGE_VAL;
+  const auto consider = [&](std::int64_t down, std::int64_t across) {
+    if (down < least_down || across < least_across) return;
+    const Trim trim = {
+        share(sizes.m, down, tiling.rows <= skinny_rows ? tiling.rows : tiling.part_rows, tiling.rows),
+        share(n, across, spec.epilogue.matrices > 1 ? tiling.columns : tiling.part_columns, tiling.columns)};
+    if (const double cost = simd_cost(trim, target, spec, sizes); cost < least_cost) {
+      best = trim;
+      least_cost = cost;
+    }
+  };
+  consider(least_down, least_across);
+  const std::int64_t least_rounds = giz::ceil_div(sizes.batches * least_down * least_across, cores);
+  for (int finer = 1; finer <= 4 && least_cost > waking_threads; finer *= 2) {
+    const std::int64_t tiles = finer * least_rounds * cores / sizes.batches;
+    for (std::int64_t more = 0; more * more < finer * cores; ++more) {
+      consider(least_down + more, tiles / (least_down + more));
+      consider(tiles / (least_across + more), least_across + more);
+    }
+  }
+  return best;
 }
 
 Candidates simd_candidates(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
-  std::vector<Tiling> tilings =
-      sizes.m <= skinny_rows ? skinny_tilings(target, spec, sizes.m) : packed_tilings(target, spec);
-  const auto whole = [&](const Tiling& tiling) { return simd_cost(tiling, target, spec, sizes); };
-  const auto split = [&](const Tiling& tiling) { return cost_of_chunks(tiling, target, spec, sizes); };
-  const auto least = [&](auto cost) { return cost(std::ranges::min(tilings, {}, cost)); };
-  // A small result with a long K would leave most cores idle.
-  const bool splits_k = sizes.m > skinny_rows && !spec.grouped && sizes.k > k_chunk &&
-                        giz::ceil_div(sizes.k, k_chunk) <= sums_that_fit(target, spec, sizes) &&
-                        least(split) < 0.8 * least(whole);
-  const auto cost = [&](const Tiling& tiling) { return splits_k ? split(tiling) : whole(tiling); };
-  // Ties go to the largest tile, so that all small products share one kernel.
-  std::ranges::sort(tilings, {},
-                    [&](const Tiling& tiling) { return std::tuple(cost(tiling), -tiling.rows, -tiling.columns); });
+  const bool is_skinny = sizes.m <= skinny_rows;
+  std::vector<Tiling> tilings = is_skinny ? skinny_tilings(target, spec, sizes.m) : packed_tilings(target, spec);
+  const auto cost_for = [&](const Tiling& tiling, const Sizes& own) {
+    return simd_cost(spec.trimmed ? simd_trim(target, spec, tiling, own) : untrimmed(tiling), target, spec, own);
+  };
+  // Where a launch can trim both sides, all sizes share the largest tile's kernel. Ties go to that too.
+  if (!spec.trimmed || spec.epilogue.matrices > 1) {
+    std::ranges::sort(tilings, {}, [&](const Tiling& tiling) {
+      return std::tuple(cost_for(tiling, sizes), -tiling.rows, -tiling.columns);
+    });
+  }
   tilings.resize(3);
-  // The last is never timed, and lets tests reach the stages that suit other processors.
-  if (sizes.m > skinny_rows) tilings.back().stages = tilings.back().stages == 1 ? 2 : 1;
-  // The runner-up is timed only where it may win, and where the product is long enough to repay a compilation.
-  constexpr double long_enough = 1 << 27;
-  const bool is_close = cost(tilings[0]) > long_enough && cost(tilings[1]) < 1.1 * cost(tilings[0]);
-  return {std::move(tilings), is_close ? 2U : 1U, splits_k};
+  // The last lets tests reach the stages that suit other processors.
+  if (!is_skinny) tilings.back().stages = tilings.back().stages == 1 ? 2 : 1;
+
+  // A small result with a long K would leave most cores idle. Each chunk's sums are written, and read by a second
+  // launch.
+  const Tiling& first = tilings.front();
+  const std::int64_t chunks = giz::ceil_div(sizes.k, k_chunk);
+  if (spec.grouped || first.k != k_chunk || chunks < 2 || chunks > sums_that_fit(target, spec, sizes))
+    return {tilings, 1};
+  const auto sums = static_cast<double>(chunks * bytes_of_sums(spec, sizes) / size_of(DType::f32));
+  const double split = cost_for(first, {sizes.batches * chunks, sizes.m, sizes.n, k_chunk}) +
+                       4 * reading * sums / target.compute_units + waking_threads;
+  return {tilings, 1, split < 0.8 * cost_for(first, sizes)};
 }
 
 /// A step's panel stays in the first cache, and the left operand and the totals in half of the second.
@@ -95,7 +128,9 @@ Candidates simd_mma_candidates(const Target& target, const KernelSpec& spec, con
   const int in_word = unit.right.interleave, tallest_part = unit.memory_bytes / 4 / unit.max_columns;
   // Lines along K stream best a page at a time, which leaves room for fewer rows. Decoding is better shared by more.
   const bool is_along_k = spec.right.major == Major::k;
-  const int step_words = is_along_k ? 256 : 128, most_rows = is_along_k && spec.format.bits == 0 ? 128 : 256;
+  const bool streams = spec.format.bits != 0 && sizes.m <= skinny_rows;
+  const int step_words = streams ? streaming_step / in_word : is_along_k ? 256 : 128;
+  const int most_rows = is_along_k && spec.format.bits == 0 ? 128 : 256;
   std::vector<Tiling> tilings;
   for (int rows = 16; rows <= most_rows && rows / 2 < std::max<std::int64_t>(sizes.m, 16); rows *= 2) {
     const int stages = is_along_k ? std::min(most_left_words / rows, page_words) / step_words : 1;
@@ -103,7 +138,9 @@ Candidates simd_mma_candidates(const Target& target, const KernelSpec& spec, con
       tilings.push_back({rows, columns, step_words * in_word,
                          sizes.m <= unit.rows ? unit.rows : std::min(rows, tallest_part), unit.max_columns, stages});
   }
-  const auto cost = [&](const Tiling& tiling) { return simd_cost(tiling, target, spec, sizes, unit.rows / 2.0); };
+  const auto cost = [&](const Tiling& tiling) {
+    return simd_cost(untrimmed(tiling), target, spec, sizes, unit.rows / 2.0);
+  };
   std::ranges::sort(tilings, {},
                     [&](const Tiling& tiling) { return std::tuple(cost(tiling), -tiling.rows, -tiling.columns); });
   tilings.resize(2);
@@ -132,12 +169,13 @@ Candidates simd_gemv_candidates(const Target& target, const KernelSpec& spec, co
   return {crowds_first_cache(target) ? std::vector{sparing, tiling} : std::vector{tiling, sparing}, 1};
 }
 
-/// A step of the tile's rows fills about half of the first cache.
+/// A step of the tile's rows fills about half of the first cache. A few rows take the weight's lines in longer runs.
 Candidates simd_bytes_candidates(const Target& target, const KernelSpec& spec, const Sizes& sizes) {
   constexpr int left_bytes = 16384, most_rows = 64, tiles_for_each = 8;
   int rows = 4;
   while (rows < std::min<std::int64_t>(sizes.m, most_rows)) rows *= 4;
-  Tiling tiling = {rows, 512, left_bytes / rows, 1, tiles::simd_lanes(target)};
+  const int step = std::max(left_bytes / rows, rows <= skinny_rows ? streaming_step : 0);
+  Tiling tiling = {rows, 512, step, 1, tiles::simd_lanes(target)};
   while (tiling.columns > 64 && count_tiles(spec, tiling, sizes) < tiles_for_each * target.compute_units)
     tiling.columns /= 2;
   return {{tiling}, 1};
@@ -176,11 +214,12 @@ Program build_simd(const Target& target, const KernelSpec& spec, const Tiling& t
 }  // namespace
 
 const Family simd_family = {.name = "simd",
-                            .revision = 2,
+                            .revision = 3,
                             .exact = true,
                             .suits = [](const Target& target, const KernelSpec&) { return tiles::has_simd(target); },
                             .build = build_simd<simd_in_order>,
-                            .candidates = simd_candidates};
+                            .candidates = simd_candidates,
+                            .trim = simd_trim};
 
 const Family simd_gemv_family = {.name = "simd_gemv",
                                  .suits = suits_simd_gemv,

@@ -35,6 +35,7 @@ std::string KernelSpec::key() const {
     append_formatted(text, ".promoted{}_{}x{}", promoting->left_group, promoting->right_rows, promoting->right_group);
   if (window_rank != 0) append_formatted(text, ".conv{}d", window_rank);
   if (grouped) text += ".experts";
+  if (trimmed) text += ".trimmed";
   return formatted("{}{}{}", text, epilogue.key(), key_of(decomposition));
 }
 

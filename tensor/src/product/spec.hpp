@@ -92,6 +92,8 @@ struct KernelSpec {
   bool grouped = false;
   /// The left operand is the windows of images with so many spatial axes, unless that is 0.
   int window_rank = 0;
+  /// Its tiles take a Trim.
+  bool trimmed = false;
 
   [[nodiscard]] bool converts() const { return right_dtype != dtype && size_of(dtype) > 1; }
   /// Whether the right operand passes through registers on its way to a matrix unit.

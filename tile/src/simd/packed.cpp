@@ -19,6 +19,8 @@ class Packed {
         unrolled_(std::min(8, tile.lanes)),
         panels_(k_.shared(tile.dtype, kc_ * tile.tiling.columns)),
         totals_(k_.shared(tile.dtype, round_up(tile.tiling.rows, mr_) * tile.tiling.columns)),
+        totals_pitch_(tile.product.interleave.run == 0 ? padded_to(tile.columns, nr_)
+                                                       : tile.zero + tile.tiling.columns),
         left_(tile, mr_, kc_),
         right_(tile, {.first = 256}, kc_) {}
 
@@ -33,7 +35,7 @@ class Packed {
                              is_last,
                              row,
                              min(tile_.rows - row, mr_),
-                             select(is_first & is_last, 0, row * tile_.tiling.columns)};
+                             select(is_first & is_last, 0, row * totals_pitch_)};
         left_.pack(row, mr_, step);
         tile_.for_each_matrix([&](const Value& first) {
           tile_.for_each_column(first, nr_, [&](const Value& column) { multiply(strip, column); });
@@ -136,6 +138,7 @@ class Packed {
   int kc_, mr_, nr_;  // As in BLIS: the length of K that is packed, and the micro-kernel's rows and columns.
   int unrolled_;      // The micro-kernel's loop takes so much of K, and asks for as much again of its panel.
   Memory panels_, totals_;
+  Value totals_pitch_;
   LeftStrip left_;
   RightBlocks right_;
 };

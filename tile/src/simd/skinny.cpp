@@ -15,7 +15,7 @@ class Skinny {
         k_(tile.k),
         tiling_(tile.tiling),
         lanes_(tile.lanes),
-        rows_(tiling_.rows == 1 ? k_.constant(DType::i32, 1) : padded_to(tile.rows, tiling_.part_rows)),
+        rows_(tiling_.rows == 1 ? k_.constant(DType::i32, 1) : tile.rows),
         sums_(k_.shared(tile.dtype, tiling_.rows * tiling_.columns)),
         totals_(k_.shared(tile.dtype, tiling_.rows * tiling_.columns)),
         left_(tile, tiling_.rows, tiling_.k),
@@ -71,17 +71,22 @@ class Skinny {
     });
   }
 
-  /// Several rows go together, so that one's multiply-add need not wait for its last.
+  /// Several rows go together, so that one's multiply-add need not wait for its last. The rest go singly.
   void multiply_block(const std::vector<Value>& block, const Value& column, const Value& at) const {
-    k_.loop(0, rows_, tiling_.part_rows, [&](const Value& first_row) {
-      const Value index = sum_index(first_row, column);
-      std::vector<Value> sums(tiling_.part_rows);
-      for (int row = 0; row < tiling_.part_rows; ++row) sums[row] = sums_.load_vector(index + row * lanes_, lanes_);
-      for (int next = 0; next < lanes_; ++next)
-        for (int row = 0; row < tiling_.part_rows; ++row)
-          sums[row] = fma(left_.at(first_row, row, at, next), block[next], sums[row]);
-      for (int row = 0; row < tiling_.part_rows; ++row) sums_.store(index + row * lanes_, sums[row]);
-    });
+    const auto multiply_rows = [&](const Value& begin, const Value& end, int together) {
+      k_.loop(begin, end, together, [&](const Value& first_row) {
+        const Value index = sum_index(first_row, column);
+        std::vector<Value> sums(together);
+        for (int row = 0; row < together; ++row) sums[row] = sums_.load_vector(index + row * lanes_, lanes_);
+        for (int next = 0; next < lanes_; ++next)
+          for (int row = 0; row < together; ++row)
+            sums[row] = fma(left_.at(first_row, row, at, next), block[next], sums[row]);
+        for (int row = 0; row < together; ++row) sums_.store(index + row * lanes_, sums[row]);
+      });
+    };
+    const Value whole = rows_ & -tiling_.part_rows;
+    multiply_rows(tile_.zero, whole, tiling_.part_rows);
+    if (tiling_.part_rows > 1) multiply_rows(whole, rows_, 1);
   }
 
   void add_to_totals(const Value& index, const Value& sums) const {

@@ -44,17 +44,18 @@ WorkTile WorkTile::begin(std::string_view mainloop, Builder& k, const Target& ta
   const DType dtype = sum_dtype(product.left.dtype());
   const int lanes = simd_lanes(target, dtype);
   const Work work = product.scheduler.work(k.block());
-  return {
-      .k = k,
-      .product = product,
-      .tiling = tiling,
-      .dtype = dtype,
-      .lanes = lanes,
-      .work = work,
-      .rows = min(work.row_end.value_or(product.extents.m) - work.row, tiling.rows),
-      .columns = min(max(product.extents.n - interleave.place(work.column), 0), tiling.columns / interleave.matrices()),
-      .zero = k.constant(DType::i32, 0),
-      .zeros = splat(k.constant(dtype, 0), lanes)};
+  const Value inside = max(product.extents.n - interleave.place(work.column), 0);
+  const Value own = work.column_end ? min(inside, *work.column_end - work.column) : inside;
+  return {.k = k,
+          .product = product,
+          .tiling = tiling,
+          .dtype = dtype,
+          .lanes = lanes,
+          .work = work,
+          .rows = min(work.row_end.value_or(product.extents.m) - work.row, tiling.rows),
+          .columns = min(own, tiling.columns / interleave.matrices()),
+          .zero = k.constant(DType::i32, 0),
+          .zeros = splat(k.constant(dtype, 0), lanes)};
 }
 
 WorkTile::ScaleAt WorkTile::left_scales(const Value& row) const {

@@ -17,6 +17,8 @@ struct Work {
   Value k_begin, k_end, split;
   /// Where its rows end, if that is not the result's edge.
   std::optional<Value> row_end = {};
+  /// Where its columns end, after whole parts, if that is before the tile does. Only the SIMD mainloops take it.
+  std::optional<Value> column_end = {};
 
   /// The first row that the tile takes of that operand.
   [[nodiscard]] const Value& start(Side side) const { return side == Side::left ? row : column; }
