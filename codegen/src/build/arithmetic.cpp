@@ -95,16 +95,10 @@ Value count_bits(std::string_view name, Op op, const Operand& a, Value (*join)(c
 
 bool is_unsigned(DType dtype) { return is_integer(dtype) && !is_signed_integer(dtype); }
 
-template <class F>
-Value for_each_element(const Value& vector, F transform) {
-  std::vector<Value> elements(static_cast<std::size_t>(vector.elements()));
-  for (int at = 0; Value & element : elements) element = transform(extract(vector, at++));
-  return pack(elements);
-}
-
 Value across_threads(std::string_view name, Op op, const Operand& a) {
   const Site site(name, {&a});
-  return for_each_element(Access::value(a), [&](const Operand& element) { return elementwise(name, op, {&element}); });
+  return detail::map_elements(Access::value(a),
+                              [&](const Operand& element) { return elementwise(name, op, {&element}); });
 }
 
 /// Lanes exchange 32-bit words, so any other type travels as some of those.
@@ -112,9 +106,9 @@ template <class F>
 Value in_words(const Value& value, F move_word) {
   const ir::Type type = type_of(value);
   if (type.dtype != DType::boolean && type.bytes() % 4 == 0)
-    return bitcast(for_each_element(bitcast(value, DType::u32), move_word), type.dtype);
+    return bitcast(detail::map_elements(bitcast(value, DType::u32), move_word), type.dtype);
   const Value bits = is_float(type.dtype) ? bitcast(value, is_float8(type.dtype) ? DType::u8 : DType::u16) : value;
-  const Value moved = cast(for_each_element(cast(bits, DType::u32), move_word), bits.dtype());
+  const Value moved = cast(detail::map_elements(cast(bits, DType::u32), move_word), bits.dtype());
   return is_float(type.dtype) ? bitcast(moved, type.dtype) : moved;
 }
 

@@ -147,4 +147,11 @@ class Site {
   bool outermost_ = false;
 };
 
+template <class F>
+[[nodiscard]] Value map_elements(const Value& vector, F transform) {
+  std::vector<Value> elements(static_cast<std::size_t>(vector.elements()));
+  for (int at = 0; Value & element : elements) element = transform(extract(vector, at++));
+  return pack(elements);
+}
+
 }  // namespace giz::detail

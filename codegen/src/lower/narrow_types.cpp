@@ -90,13 +90,6 @@ bool is_tile_of_single_halves(const Program& program, Id memory) {
   return std::ranges::any_of(program.products, reads_it) && std::ranges::any_of(program.instructions, stores_part);
 }
 
-template <class F>
-Value each_element(const Value& vector, F change) {
-  std::vector<Value> elements(static_cast<std::size_t>(vector.elements()));
-  for (int at = 0; Value & element : elements) element = change(extract(vector, at++));
-  return pack(elements);
-}
-
 class NarrowTypes {
  public:
   explicit NarrowTypes(const Module& module) : rewriter_(module), leads_(module.memories.size()) {}
@@ -163,9 +156,9 @@ class NarrowTypes {
   Value access_halves(const Instruction& instruction, bool loads) {
     std::vector<Id> operands = rewriter_.operands();
     const auto as_half = [](const Value& word) { return extract(bitcast(word, DType::f16), 0); };
-    if (operands.size() > 2) operands[2] = Rewriter::id_of(each_element(rewriter_.value(2), as_half));
+    if (operands.size() > 2) operands[2] = Rewriter::id_of(detail::map_elements(rewriter_.value(2), as_half));
     if (!loads) return rewriter_.emit(instruction.op, {}, operands, instruction.immediate);
-    return each_element(
+    return detail::map_elements(
         rewriter_.emit(instruction.op, {DType::f16, instruction.type.elements}, operands, instruction.immediate),
         [](const Value& half) { return bitcast(splat(half, 2), DType::u32) >> 16; });
   }
