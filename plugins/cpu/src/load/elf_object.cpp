@@ -7,18 +7,11 @@
 
 #include "codegen/src/support/fail.hpp"
 #include "codegen/src/support/integers.hpp"
+#include "plugins/common/src/elf_header.hpp"
 
 namespace giz::cpu {
 namespace {
 
-struct FileHeader {
-  char identity[16];
-  std::uint16_t type, machine;
-  std::uint32_t version;
-  std::uint64_t entry, segments_offset, sections_offset;
-  std::uint32_t flags;
-  std::uint16_t header_size, segment_size, segment_count, section_size, section_count, section_names;
-};
 struct SectionHeader {
   std::uint32_t name, type;
   std::uint64_t flags, address, offset, size;
@@ -36,8 +29,7 @@ struct RelocationEntry {
   std::uint32_t type, symbol;
   std::int64_t addend;
 };
-static_assert(sizeof(FileHeader) == 64 && sizeof(SectionHeader) == 64 && sizeof(SymbolEntry) == 24 &&
-              sizeof(RelocationEntry) == 24);
+static_assert(sizeof(SectionHeader) == 64 && sizeof(SymbolEntry) == 24 && sizeof(RelocationEntry) == 24);
 
 constexpr std::string_view elf64_little_endian = "\177ELF\2\1\1";
 constexpr std::uint16_t et_rel = 1, shn_undef = 0;
@@ -86,7 +78,7 @@ class Reader {
 
   void read_headers() {
     if (!file_.starts_with(elf64_little_endian)) refuse_object("it is no 64-bit ELF file");
-    const FileHeader header = entries_of<FileHeader>(slice(file_, 0, sizeof(FileHeader))).front();
+    const ElfHeader header = entries_of<ElfHeader>(slice(file_, 0, sizeof(ElfHeader))).front();
     if (header.type != et_rel || header.section_size != sizeof(SectionHeader)) refuse_object("it is no object file");
     object_.machine = header.machine;
     headers_ =

@@ -3,6 +3,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "plugins/common/src/elf_header.hpp"
+
 namespace giz::hip {
 namespace {
 
@@ -12,16 +14,6 @@ constexpr std::uint32_t most_argument_bytes = 4096;
 [[noreturn]] void throw_damaged(std::string_view problem) {
   throw_failed(FailureKind::compile, "the code object is damaged, or is not for an AMD GPU: {}.", problem);
 }
-
-/// Of a 64-bit ELF file. Not every system has <elf.h>.
-struct ElfHeader {
-  char identity[16];
-  std::uint16_t type, machine;
-  std::uint32_t version;
-  std::uint64_t entry, segments_at, sections_at;
-  std::uint32_t flags;
-  std::uint16_t size, segment_bytes, segments, section_bytes, sections, names_section;
-};
 
 /// A map in the tree of metadata.
 class Record {
@@ -87,8 +79,8 @@ bool is_code_object(std::string_view bytes) {
   ElfHeader header = {};
   if (bytes.size() < sizeof header || !bytes.starts_with("\177ELF")) return false;
   std::memcpy(&header, bytes.data(), sizeof header);
-  return header.machine == amd_gpu && header.sections_at <= bytes.size() &&
-         std::uint64_t{header.sections} * header.section_bytes <= bytes.size() - header.sections_at;
+  return header.machine == amd_gpu && header.sections_offset <= bytes.size() &&
+         std::uint64_t{header.section_count} * header.section_size <= bytes.size() - header.sections_offset;
 }
 
 RawEntry read_raw_entry(const Comgr& library, std::string_view object, std::string_view entry) {
