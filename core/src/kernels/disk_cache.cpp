@@ -19,6 +19,9 @@ std::string header_for(const std::string& digest, std::string_view image) {
   return formatted("gizgpu kernel 1 {} {}\n", image.size(), digest_of({digest, image}));
 }
 
+/// It holds the disk space that the kernels take, so that no process need list them to keep the limit.
+fs::path cache_size_file(const fs::path& cache) { return cache / kernels_folder / "size"; }
+
 }  // namespace
 
 DiskCache::DiskCache(const Settings& settings)
@@ -99,8 +102,6 @@ std::int64_t DiskCache::evict() const {
   }
   return kept;
 }
-
-fs::path cache_size_file(const fs::path& cache) { return cache / kernels_folder / "size"; }
 
 void require_private_cache(const fs::path& cache) {
   for (const fs::path& folder : {cache, cache / kernels_folder})

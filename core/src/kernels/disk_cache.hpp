@@ -31,9 +31,6 @@ class DiskCache {
   std::int64_t limit_;
 };
 
-/// It holds the disk space that the kernels take, so that no process need list them to keep the limit.
-[[nodiscard]] std::filesystem::path cache_size_file(const std::filesystem::path& cache);
-
 /// A `file` error if the cache folder, or that of its kernels, exists and is open to other users.
 void require_private_cache(const std::filesystem::path& cache);
 

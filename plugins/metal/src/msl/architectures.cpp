@@ -10,6 +10,18 @@ namespace {
 
 std::string name_of_family(int family) { return formatted("apple{}", family); }
 
+/// `simdgroup_matrix`. Metal does not promise its layout, so a device confirms it before the first product.
+MatrixUnit simdgroup_unit(DType input) {
+  return {.input = input,
+          .chains = true,
+          .threads = subgroup_size,
+          .rows = 8,
+          .columns = 8,
+          .depth = 8,
+          .max_columns = 256,
+          .layout = {.thread_bits = {{0, 2}, {1, 0}, {2, 0}, {0, 4}, {4, 0}}, .element_bits = {{0, 1}}}};
+}
+
 }  // namespace
 
 std::optional<int> family_named(std::string_view arch) {
@@ -36,17 +48,6 @@ ir::TargetInfo target_of(int family) {
   for (const DType input : {DType::f16, DType::bf16})
     target.matrix_units[target.matrix_unit_count++] = simdgroup_unit(input);
   return target;
-}
-
-MatrixUnit simdgroup_unit(DType input) {
-  return {.input = input,
-          .chains = true,
-          .threads = subgroup_size,
-          .rows = 8,
-          .columns = 8,
-          .depth = 8,
-          .max_columns = 256,
-          .layout = {.thread_bits = {{0, 2}, {1, 0}, {2, 0}, {0, 4}, {4, 0}}, .element_bits = {{0, 1}}}};
 }
 
 }  // namespace giz::metal

@@ -16,7 +16,4 @@ inline constexpr int paravirtual_family = 5;
 [[nodiscard]] std::optional<int> family_named(std::string_view arch);
 [[nodiscard]] ir::TargetInfo target_of(int family);
 
-/// `simdgroup_matrix`. Metal does not promise its layout, so a device confirms it before the first product.
-[[nodiscard]] MatrixUnit simdgroup_unit(DType input);
-
 }  // namespace giz::metal
