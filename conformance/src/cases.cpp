@@ -5,6 +5,7 @@ namespace giz::conformance {
 
 Suite all_cases() {
   Suite suite;
+  add_buffer_cases(suite);
   add_runtime_cases(suite);
   add_arithmetic_cases(suite);
   add_control_cases(suite);

@@ -13,6 +13,7 @@ namespace giz::conformance {
 [[nodiscard]] Suite all_cases();
 
 // One function for each file in cases/, which all_cases calls in this order.
+void add_buffer_cases(Suite& suite);
 void add_runtime_cases(Suite& suite);
 void add_arithmetic_cases(Suite& suite);
 void add_control_cases(Suite& suite);
