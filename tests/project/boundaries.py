@@ -27,7 +27,7 @@ def objection(file, header):
     if owner == "plugins":
         is_own = header.startswith((f"plugins/{rest[0]}/", "plugins/common/"))
         return None if is_own and part == owner else "nothing includes a plugin"
-    if owner not in (*LAYERS, "cli", "python", "bench", "tests", "examples") or owner == part:
+    if owner not in (*LAYERS, "cli", "python", "web", "bench", "tests", "examples") or owner == part:
         return None
     if part == "plugins":
         return None if owner == "codegen" or header.startswith("giz/plugin") else "a plugin does not link the core"
@@ -41,7 +41,7 @@ def objection(file, header):
 
 class Includes(unittest.TestCase):
     def test_they_point_one_way(self):
-        parts = (*LAYERS, "plugins", "cli", "python", "bench", "examples", "tests")
+        parts = (*LAYERS, "plugins", "cli", "python", "web", "bench", "examples", "tests")
         files = [path for part in parts for path in (SOURCE / part).rglob("*.[ch]pp")]
         self.assertGreater(len(files), 100)
         for path in files:
@@ -60,6 +60,7 @@ class Includes(unittest.TestCase):
             ("core/include/giz/a.hpp", "core/src/b.hpp"),
             ("conformance/src/a.cpp", "cli/src/b.hpp"),
             ("cli/src/a.cpp", "plugins/cuda/src/b.hpp"),
+            ("tensor/src/a.cpp", "web/src/b.hpp"),
             ("plugins/cpu/src/a.cpp", "plugins/cuda/src/b.hpp"),
             ("plugins/common/src/a.cpp", "plugins/cuda/src/b.hpp"),
             ("core/src/a.cpp", "plugins/common/src/b.hpp"),
