@@ -46,6 +46,14 @@ class Results:
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise BenchError(f"{path} is no readable file of results: {error!r}") from error
 
+    @classmethod
+    def resume(cls, path, machine=None):
+        """The file's rows, if it is there. It is saved at once, so that one that cannot be written shows now."""
+        results = cls.load(path) if path.exists() else cls()
+        results.add({}, machine or {})
+        results.save(path)
+        return results
+
     def save(self, path):
         """One row a line, so that a diff shows which have changed. The file is replaced whole or not at all."""
         rows = ",\n".join(f"  {json.dumps(name)}: {json.dumps(_compact(asdict(row)))}"

@@ -20,9 +20,7 @@ def main() -> None:
     parser.add_argument("--llama-cpp", type=Path, required=True, metavar="DIR", help="where its llama-batched-bench is")
     options = parser.parse_args()
     kinds, cores = chosen_groups(parser, options, TYPES), str(len(os.sched_getaffinity(0)))
-    results = Results.load(options.out) if options.out.exists() else Results()
-    results.add({}, {"cores": cores})
-    results.save(options.out)  # So that a file that cannot be written shows now.
+    results = Results.resume(options.out, {"cores": cores})
     for kind in kinds:
         with tempfile.TemporaryDirectory(prefix="gizgpu-llama-") as folder:
             model = Path(folder) / "model.gguf"

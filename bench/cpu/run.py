@@ -35,8 +35,7 @@ def main():
     # Cores differ in what else they run, so single threads share one. They go last, or the peers' pools would inherit it.
     cores = os.sched_getaffinity(0)
     chosen = {label: some for label, some in (("all", cores), ("one", {max(cores)})) if options.threads in (None, label)}
-    results = Results.load(options.out) if options.out.exists() else Results()
-    results.save(options.out)  # So that a file that cannot be written shows now.
+    results = Results.resume(options.out)
 
     failed = []
     with tempfile.TemporaryDirectory(prefix="gizgpu-bench-") as scratch:

@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bench.cuda.attention_shapes import FOR_FLEX, SWEEPS, Shape, draw_shapes
+from bench.cuda.groups import describe_first_gpu
 from bench.results import Results, Row, chosen_groups, measuring_options, run_main, run_program, tell
 
 COUNTS = {"variants": 48, "decoding": 12}
@@ -69,12 +70,8 @@ def main() -> None:
     parser.add_argument("--count", type=int, help="of the shapes in each sweep")
     options = parser.parse_args()
     sweeps = chosen_groups(parser, options, SWEEPS)
-    query = run_program("nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader")
-    device, driver = query.stdout.strip().split(", ")
-    machine = {"device": device, "driver": driver, "seed": str(options.seed)}
-    results = Results.load(options.out) if options.out.exists() else Results()
-    results.add({}, machine)
-    results.save(options.out)  # So that a file that cannot be written shows now.
+    machine = describe_first_gpu() | {"seed": str(options.seed)}
+    results = Results.resume(options.out, machine)
     for sweep in sweeps:
         measure = measure_variants if sweep == "variants" else measure_decoding
         shapes = draw_shapes(sweep, options.seed, options.count or COUNTS[sweep])

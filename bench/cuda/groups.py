@@ -35,6 +35,12 @@ def leaving_out(row, peer):
         tell(f"{row} has no figure of {peer}: {error}")
 
 
+def describe_first_gpu():
+    query = run_program("nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader")
+    device, driver = query.stdout.strip().split(", ")
+    return {"device": device, "driver": driver}
+
+
 def describe_machine():
     import torch
 

@@ -7,8 +7,9 @@ import json
 import tempfile
 from pathlib import Path
 
+from bench.cuda.groups import describe_first_gpu
 from bench.llama import PEER, SCALES, Work, our_rate, their_rate, write_model
-from bench.results import ROOT, Results, Row, chosen_groups, measuring_options, run_main, run_program, tell
+from bench.results import ROOT, Results, Row, chosen_groups, measuring_options, run_main, tell
 
 DEFAULT = "our default"
 GROUPS = {"prompt": Work(1, 512, 1)} | {f"batch{count}": Work(count, 128, 128) for count in (1, 8, 32, 128)}
@@ -22,11 +23,8 @@ def main() -> None:
     parser.add_argument("--config", type=Path, default=ROOT / "examples/generate/llama-3.1-8b.json", help="another shape")
     options = parser.parse_args()
     groups = chosen_groups(parser, options, GROUPS)
-    query = run_program("nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader")
-    machine = dict(zip(["device", "driver"], query.stdout.strip().split(", ")))
-    results = Results.load(options.out) if options.out.exists() else Results()
-    results.add({}, machine)
-    results.save(options.out)  # So that a file that cannot be written shows now.
+    machine = describe_first_gpu()
+    results = Results.resume(options.out, machine)
     with tempfile.TemporaryDirectory(prefix="gizgpu-llama-") as folder:
         model = Path(folder) / "model.gguf"
         write_model(model, json.loads(options.config.read_text()), options.type)

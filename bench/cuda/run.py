@@ -107,8 +107,7 @@ def main():
                         help="for all groups to get ready; each then has a third of it to be timed")
     options = parser.parse_args()
     names = chosen_groups(parser, options, GROUPS)
-    results = Results.load(options.out) if options.out.exists() else Results()
-    results.save(options.out)  # So that a file that cannot be written shows now.
+    results = Results.resume(options.out)
     # Python would warn of the semaphores that it clears away after the groups' processes.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -8,7 +8,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from bench.cuda.groups import leaving_out, with_cache
+from bench.cuda.groups import describe_first_gpu, leaving_out, with_cache
 from bench.results import Results, Row, chosen_groups, measuring_options, run_main, run_program, tell
 
 PEER, OWN_FORMAT = "cuBLAS", "our own format, for as many bytes"
@@ -48,12 +48,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=secrets.randbits(32), help="to repeat an earlier run")
     options = parser.parse_args()
     sweeps = chosen_groups(parser, options, SWEEPS)
-    query = run_program("nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader")
-    device, driver = query.stdout.strip().split(", ")
-    machine = {"device": device, "driver": driver, "seed": str(options.seed)}
-    results = Results.load(options.out) if options.out.exists() else Results()
-    results.add({}, machine)
-    results.save(options.out)  # So that a file that cannot be written shows now.
+    machine = describe_first_gpu() | {"seed": str(options.seed)}
+    results = Results.resume(options.out, machine)
     for sweep in sweeps:
         rows = measure(options.programs, sweep, options.seed)
         if sweep in ("fp8", "int8"):
