@@ -1,4 +1,6 @@
 // A kernel's parameters, workgroup memory and control flow.
+#include <algorithm>
+
 #include "codegen/src/build/short_circuit.hpp"
 #include "codegen/src/build/writer.hpp"
 #include "codegen/src/ir/inspect.hpp"

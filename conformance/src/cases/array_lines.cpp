@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "codegen/src/support/text.hpp"
 #include "conformance/src/cases.hpp"

@@ -4,6 +4,7 @@
 #include <minizip/zip.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "codegen/src/support/path_named.hpp"
 
