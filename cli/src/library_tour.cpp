@@ -41,7 +41,7 @@ void tour_lines(const Array& x) {
 void tour_products(const Gpu& gpu, DType dtype) {
   constexpr std::int64_t largest = 4096;
   // A GPU tunes each size, and a processor, which may have no compiler, needs each tiling.
-  const std::int64_t step = gpu.target().vector_bytes > 0 ? 2 : 8;
+  const std::int64_t step = gpu.target().is_processor() ? 2 : 8;
   const Array zeros = Array::zeros(gpu, dtype, {largest * largest});
   const auto matrix = [&](std::int64_t rows, std::int64_t columns) {
     return zeros.slice({0}, {rows * columns}).reshape({rows, columns});

@@ -22,7 +22,7 @@ struct Request {
   /// A processor is busy with a small batch, which has less padding and stays in its caches.
   [[nodiscard]] std::int64_t batch_tokens_on(const giz::Gpu& gpu) const {
     if (batch_tokens > 0) return batch_tokens;
-    return gpu.target().vector_bytes > 0 ? 512 : 16384;
+    return gpu.target().is_processor() ? 512 : 16384;
   }
 };
 

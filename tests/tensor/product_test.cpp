@@ -174,7 +174,7 @@ TEST_F(Products, PlacementRefusesBadArgumentsAndKeepsTheCpu) {
 /// An interpreter is thousands of times slower, so no noise in the timing can change this.
 TEST_F(Products, PlacementPrefersTheFasterDevice) {
   const Gpu cpu = open_device("cpu");
-  if (cpu.target().vector_bytes == 0) GTEST_SKIP() << "the cpu device has no JIT, and interprets too";
+  if (!cpu.target().is_processor()) GTEST_SKIP() << "the cpu device has no JIT, and interprets too";
   EXPECT_TRUE(choose_gemm_device(gpu, 4096, 4096, 4096).same(cpu));
   EXPECT_NE(gpu.tunings().find("giz.placement.multiplied"), std::string::npos);
 }

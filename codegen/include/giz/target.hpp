@@ -66,6 +66,9 @@ struct Target {
   bool has_byte_dots = false;
   /// A processor's units, for `multiply_in_memory`.
   std::vector<MatrixUnit> memory_units = {};
+
+  /// Whether its best schedule is one thread with wide vectors, and not a GPU's many narrow ones.
+  [[nodiscard]] bool is_processor() const { return vector_bytes > 0; }
 };
 
 }  // namespace giz

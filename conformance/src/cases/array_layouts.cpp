@@ -182,7 +182,7 @@ void beyond_31_bits(Trial& trial) {
 /// Large enough to outrun every cache. Its last rows are checked.
 void bandwidth(Trial& trial, DType dtype) {
   const Gpu& gpu = trial.gpu();
-  const std::int64_t rows = is_processor(trial.target()) ? 8192 : 32768, columns = 4096;
+  const std::int64_t rows = trial.target().is_processor() ? 8192 : 32768, columns = 4096;
   const auto bytes = static_cast<double>(rows * columns * size_of(dtype));
   need_room(trial, 4, static_cast<std::int64_t>(bytes), "four large arrays");
   const auto noise = [&] {

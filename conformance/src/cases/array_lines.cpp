@@ -263,7 +263,7 @@ void exact_softmax(Trial& trial) {
 /// Large enough to outrun every cache. Its last two lines are checked.
 void bandwidth(Trial& trial, DType dtype) {
   const Gpu& gpu = trial.gpu();
-  const std::int64_t height = is_processor(trial.target()) ? 4096 : 32768, width = 4096;
+  const std::int64_t height = trial.target().is_processor() ? 4096 : 32768, width = 4096;
   const std::int64_t bytes = height * width * size_of(dtype);
   need_room(trial, 3, bytes, "three large arrays");
   const Array x = to_array(gpu, trial.random().uniform(dtype, height), {height, 1}) +

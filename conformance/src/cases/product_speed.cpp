@@ -129,9 +129,9 @@ void time_product(Trial& trial, const SpeedCase& c) {
   const Array x = random_array(trial, c.dtype, {c.m, c.k}), w = random_array(trial, c.dtype, {c.n, c.k});
   check_sample(trial, x, w, linear(x, w));
   Benchmark benchmark = benchmark_of(gpu, c, [&] { return linear(x, w); });
-  if (is_processor(trial.target()) && c.dtype == DType::f32) {
+  if (trial.target().is_processor() && c.dtype == DType::f32) {
     add_openblas_peer(benchmark, c, x, w);
-  } else if (!is_processor(trial.target())) {
+  } else if (!trial.target().is_processor()) {
     add_vendor_peer(benchmark, c, x, w, "nt");
   }
   trial.measure(benchmark);

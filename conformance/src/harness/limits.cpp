@@ -18,7 +18,7 @@ struct Spread {
 };
 
 Spread spread_for(const Target& target, int gpu_elements) {
-  if (target.vector_bytes > 0) return {1, target.vector_bytes / 4};
+  if (target.is_processor()) return {1, target.vector_bytes / 4};
   return {std::min(256, target.max_threads), gpu_elements};
 }
 

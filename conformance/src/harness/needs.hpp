@@ -2,11 +2,8 @@
 #pragma once
 
 #include "conformance/src/harness/trial.hpp"
-#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::conformance {
-
-using tensor::is_processor;
 
 inline void need_dtype(const Trial& trial, DType dtype) { trial.need(trial.gpu().supports(dtype), name_of(dtype)); }
 
@@ -24,7 +21,7 @@ inline void need_compiled_kernels(const Trial& trial) {
 
 /// For a benchmark whose kernels a dry run has built at smaller sizes. A processor takes it only if it is light.
 inline void need_speed(const Trial& trial, bool is_light = false) {
-  trial.need(is_light || !is_processor(trial.target()), "the speed of a GPU");
+  trial.need(is_light || !trial.target().is_processor(), "the speed of a GPU");
   trial.need(!trial.dry(), "a device that runs its kernels");
 }
 

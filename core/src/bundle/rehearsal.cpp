@@ -15,7 +15,7 @@ std::unique_ptr<Rehearsal> Rehearsal::start(Device& device) {
   if (plan.plugin.empty()) return nullptr;
   const Target& own = device.backend.target();
   LoadedPlugin& plugin = Catalog(device.settings).load(plan.plugin);
-  const bool is_stand_in = own.kind == plan.plugin ? own.vector_bytes > 0 : own.arch == plan.arch;
+  const bool is_stand_in = own.kind == plan.plugin ? own.is_processor() : own.arch == plan.arch;
   if (own.kind == plan.plugin && own.arch == plan.arch)
     return std::make_unique<Rehearsal>(device, plugin, device.backend.target_info());
   return is_stand_in ? std::make_unique<Rehearsal>(device, plugin, plugin.describe(plan.arch)) : nullptr;

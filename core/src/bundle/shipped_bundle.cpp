@@ -49,7 +49,7 @@ void ShippedBundle::serve(Backend& backend) {
   log_debug("{} takes {} kernels from the bundle, and {} tunings for {} compute units", backend.name(), images_.size(),
             winners_.size(), machine.compute_units);
   // A GPU's results may depend on its compute units, and a processor's never do.
-  if (backend.target().vector_bytes == 0) return;
+  if (!backend.target().is_processor()) return;
   Target target = backend.target();
   target.compute_units = static_cast<int>(machine.compute_units);
   target.l1_bytes = machine.l1_bytes;

@@ -22,7 +22,7 @@ constexpr std::int64_t widest_access = 16;
 struct Sweep {
   /// `reach` is above every index that the kernel computes for its memory.
   Sweep(const Target& target, std::int64_t units, std::int64_t reach)
-      : threads(target.vector_bytes > 0 ? 1 : std::min(256, target.max_threads)),
+      : threads(target.is_processor() ? 1 : std::min(256, target.max_threads)),
         run_length(threads == 1 ? 8192 : 2 * threads),
         blocks(std::clamp<std::int64_t>(ceil_div(units, run_length), 1, target.max_blocks)),
         index(reach < (1 << 29) ? DType::i32 : DType::i64) {}

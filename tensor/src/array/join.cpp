@@ -11,7 +11,6 @@
 #include "tensor/src/elementwise/run.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/kernels/indexing.hpp"
-#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 namespace {
@@ -121,7 +120,7 @@ void join_parts(const ArrayData& result, List<Array> parts, std::size_t axis) {
   const Target& target = result.gpu.target();
   const std::int64_t element = size_of(result.dtype);
   const std::size_t slots = std::min(many_slots, static_cast<std::size_t>(target.max_buffers) - 1);
-  const bool may_batch = !is_processor(target) && index_dtype(result.span() * element) == DType::i32;
+  const bool may_batch = !target.is_processor() && index_dtype(result.span() * element) == DType::i32;
 
   const auto copy_alone = [&](const ArrayData& part, std::int64_t at) {
     copy_elements(narrowed(result, axis, at, part.shape[axis]), part);

@@ -65,7 +65,7 @@ struct PackKernel {
   }
   /// Bits read every entry, and do so soonest with many threads. A bias is mostly only probed.
   [[nodiscard]] int threads(const Target& target) const {
-    return is_processor(target) ? 1 : std::min(target.max_threads, dtype == boolean ? 512 : 128);
+    return target.is_processor() ? 1 : std::min(target.max_threads, dtype == boolean ? 512 : 128);
   }
   void record(Builder& k, const Target& target, ParameterList<PackCall>& list) const;
 };

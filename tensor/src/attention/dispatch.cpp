@@ -70,7 +70,7 @@ AttentionKernel choose_kernel(const Gpu& gpu, const Problem& problem) {
 }
 
 std::int64_t count_wanted_tiles(const Target& target, const Problem& problem, const Tiling& tiling) {
-  if (is_processor(target)) return 64;
+  if (target.is_processor()) return 64;
   if (tiling.rows > 32 || tiling.key_parts > 1) return full_wave;
   // Small workgroups share a compute unit, and unequal batches even out only over several waves of them.
   if (has_unequal_keys(problem.variant, problem.sizes)) return 24 * full_wave;

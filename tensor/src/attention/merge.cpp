@@ -5,7 +5,6 @@
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/attention/problem.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
-#include "tensor/src/kernels/processor.hpp"
 #include "tile/src/support/vectors.hpp"
 
 namespace giz::tensor::attention {
@@ -96,7 +95,7 @@ struct SimdMergeKernel {
 }  // namespace
 
 void merge_splits(const ArrayData& output, const Buffer& records, std::int64_t splits) {
-  if (is_processor(output.gpu.target())) {
+  if (output.gpu.target().is_processor()) {
     return output.gpu.run(find_kernel(output.gpu, SimdMergeKernel{output.dtype}), output.span() / output.size(3), 1,
                           {output.buffer, records}, {output.size(3), splits});
   }

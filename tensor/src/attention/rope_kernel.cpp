@@ -11,7 +11,6 @@
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/kernels/items.hpp"
 #include "tensor/src/kernels/parameter_list.hpp"
-#include "tensor/src/kernels/processor.hpp"
 #include "tile/src/support/vectors.hpp"
 
 namespace giz::tensor::attention {
@@ -251,8 +250,8 @@ RopeKernel choose_rope_kernel(const Rotation& rotation, std::int64_t pairs) {
   const ArrayData& x = data_of(rotation.x);
   const Target& target = x.gpu.target();
   // Until a GPU is full, it is quickest with a thread for each pair.
-  const bool shares_angles = is_processor(target) || x.shape.elements() > 65536;
-  const int wide = is_processor(target) ? 8 : 4;
+  const bool shares_angles = target.is_processor() || x.shape.elements() > 65536;
+  const int wide = target.is_processor() ? 8 : 4;
   bool in_vectors = shares_angles && pairs % wide == 0 && x.size(3) / 2 % wide == 0;
   std::int64_t reach = x.shape.elements();
   for (const Array* array : {&rotation.x, &rotation.result, &rotation.keys, &rotation.values}) {

@@ -7,7 +7,6 @@
 
 #include "tensor/src/attention/epilogue.hpp"
 #include "tensor/src/attention/scheduler.hpp"
-#include "tensor/src/kernels/processor.hpp"
 #include "tile/src/support/lookahead.hpp"
 #include "tile/src/support/variables.hpp"
 #include "tile/src/support/vectors.hpp"

@@ -7,7 +7,6 @@
 
 #include "tensor/src/attention/epilogue.hpp"
 #include "tensor/src/attention/scheduler.hpp"
-#include "tensor/src/kernels/processor.hpp"
 #include "tile/src/support/variables.hpp"
 #include "tile/src/support/vectors.hpp"
 
@@ -198,7 +197,7 @@ class SimdGemvKernel {
 std::optional<Tiling> simd_gemv_tiling(const Target& target, const Variant& /*variant*/, const Sizes& sizes) {
   constexpr int keys = 32;
   const std::int64_t rows = sizes.batch_invariant ? lanes / 2 : sizes.rows();
-  if (!is_processor(target) || rows > lanes) return std::nullopt;
+  if (!target.is_processor() || rows > lanes) return std::nullopt;
   return Tiling{1, static_cast<int>(std::bit_ceil(static_cast<unsigned>(rows))), keys, sizes.depth, sizes.value_depth};
 }
 

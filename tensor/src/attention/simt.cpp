@@ -7,7 +7,6 @@
 
 #include "tensor/src/attention/scheduler.hpp"
 #include "tensor/src/attention/unit_rows.hpp"
-#include "tensor/src/kernels/processor.hpp"
 #include "tile/src/support/vectors.hpp"
 
 namespace giz::tensor::attention {
@@ -213,7 +212,7 @@ std::optional<Tiling> simt_tiling(const Target& target, const Variant& /*variant
   constexpr int fewest_rows = 16, most_waiting = 32;
   const std::int64_t all_rows = sizes.batch_invariant ? 32 : sizes.rows();
   const int width = width_for(std::max(sizes.depth, sizes.value_depth)), team = team_size(width);
-  if (is_processor(target) || all_rows <= fewest_rows || width > most_sums) return std::nullopt;
+  if (target.is_processor() || all_rows <= fewest_rows || width > most_sums) return std::nullopt;
   for (int rows = all_rows > 32 ? 64 : 32; rows >= fewest_rows; rows /= 2) {
     for (int keys = 4 * team; keys >= std::max(team, rows / 2); keys /= 2) {
       const Tiling tiling = {rows / own_rows * team, rows, keys, width, width};

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tensor/src/elementwise/expression.hpp"
-#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 
@@ -58,7 +57,7 @@ struct ElementwiseKernel {
   Operands repeated = {}, strided = {};
 
   auto operator<=>(const ElementwiseKernel&) const = default;
-  [[nodiscard]] static int threads(const Target& target) { return is_processor(target) ? 1 : group_size; }
+  [[nodiscard]] static int threads(const Target& target) { return target.is_processor() ? 1 : group_size; }
   [[nodiscard]] bool may_have_tail() const { return schedule == Schedule::stream && rank == 1 && width > 1; }
   [[nodiscard]] std::string key() const;
   [[nodiscard]] Program build(const Target& target) const;

@@ -11,7 +11,6 @@
 #include "tensor/src/elementwise/walk.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/kernels/indexing.hpp"
-#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 namespace {
@@ -122,7 +121,7 @@ TileSize choose_sweep(ElementwiseKernel& spec, const Walk& walk, const Target& t
 /// May reorder the walk's outer axes.
 TileSize choose_schedule(ElementwiseKernel& spec, Walk& walk, const Target& target) {
   const std::optional<std::size_t> transposed = transposed_axis(walk);
-  if (!transposed) return is_processor(target) ? choose_sweep(spec, walk, target, false) : choose_stream(spec, walk);
+  if (!transposed) return target.is_processor() ? choose_sweep(spec, walk, target, false) : choose_stream(spec, walk);
 
   walk.swap_axes(*transposed, walk.last() - 1);
   // The side of a patch is bounded by the registers that hold its square.
@@ -135,7 +134,7 @@ TileSize choose_schedule(ElementwiseKernel& spec, Walk& walk, const Target& targ
     constexpr int across = ElementwiseKernel::patches_across;
     return {across * side, ElementwiseKernel::group_size / across * side};
   }
-  if (is_processor(target)) return choose_sweep(spec, walk, target, true);
+  if (target.is_processor()) return choose_sweep(spec, walk, target, true);
   // A tile unrolls its expression eight times, and writes adjacent columns.
   if (spec.expression->cost() > 4 * cheap_cost || walk.operands() > 8 || walk.stride(0, walk.last()) != 1)
     return choose_stream(spec, walk);

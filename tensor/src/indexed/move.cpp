@@ -118,7 +118,7 @@ void move_indexed(IndexedOperation operation, const ArrayData& direct, const Arr
   const std::int64_t reach = in_words(std::max({direct.shape.elements(), direct.span(), indexed.span()}));
   // Small items keep memory busy only if each thread has several under way.
   const bool batches =
-      !is_processor(target) && bytes < widest_access && direct.shape.elements() * element >= bytes << 19;
+      !target.is_processor() && bytes < widest_access && direct.shape.elements() * element >= bytes << 19;
   const MoveKernel spec = {operation,
                            word,
                            static_cast<int>(bytes / size_of(word)),

@@ -6,14 +6,13 @@
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/array/data.hpp"
 #include "tensor/src/kernels/indexing.hpp"
-#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 
 /// The places of a row-major grid whose sizes are parameters. A GPU's thread takes one, and a processor's a long run.
 class Items {
  public:
-  [[nodiscard]] static int threads(const Target& target) { return is_processor(target) ? 1 : in_tile; }
+  [[nodiscard]] static int threads(const Target& target) { return target.is_processor() ? 1 : in_tile; }
 
   /// Declares its scalar parameters.
   Items(Builder& k, const Target& target, DType index, std::size_t rank)

@@ -9,7 +9,6 @@
 #include "tensor/src/array/copies.hpp"
 #include "tensor/src/array/shapes.hpp"
 #include "tensor/src/kernels/indexing.hpp"
-#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 namespace {
@@ -206,8 +205,8 @@ std::string LineSchedule::key() const {
 LinePlan::LinePlan(const ArrayData& lines, LineWork work) {
   schedule.columns = lines.size(2) > 1;
   schedule.index = index_dtype(std::max(lines.offset + lines.span(), lines.shape.elements()));
-  const Cut cut = is_processor(lines.gpu.target()) ? schedule_for_wide_vectors(schedule, lines, work)
-                                                   : schedule_for_gpu(schedule, lines, work);
+  const Cut cut = lines.gpu.target().is_processor() ? schedule_for_wide_vectors(schedule, lines, work)
+                                                    : schedule_for_gpu(schedule, lines, work);
   const std::int64_t steps = ceil_div(lines.size(1), schedule.step());
   const std::int64_t wanted_parts = ceil_div(cut.threads, teams_to_plan_for(schedule, lines) * schedule.team);
   parts = ceil_div(steps, std::clamp(ceil_div(steps, wanted_parts), cut.fewest_steps, cut.most_steps));

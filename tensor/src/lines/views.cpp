@@ -6,7 +6,6 @@
 #include "tensor/src/array/shapes.hpp"
 #include "tensor/src/elementwise/run.hpp"
 #include "tensor/src/kernels/indexing.hpp"
-#include "tensor/src/kernels/processor.hpp"
 
 namespace giz::tensor {
 namespace {
@@ -88,7 +87,7 @@ void reduce_view(std::string_view operation, const ArrayData& array, AxisRun run
   if (const std::optional<ArrayData> lines = lines_in_place(array, run)) return reduce_plainly(*lines, result);
 
   ArrayData outline = outline_of(array.gpu, array.dtype, run.lines_of(array.shape));
-  if (const auto plan = is_processor(array.gpu.target()) ? std::nullopt : plan_gather(array, outline, run)) {
+  if (const auto plan = array.gpu.target().is_processor() ? std::nullopt : plan_gather(array, outline, run)) {
     outline.buffer = array.buffer;
     outline.offset = array.offset;
     return reduce(outline, *plan, result);

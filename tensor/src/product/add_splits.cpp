@@ -71,7 +71,7 @@ void run(AddSplitsKernel spec, const Call& call) {
   // Vectors take fewer loads, and single outputs more of the device.
   constexpr int vector = 4;
   // A processor's vectors are its neighbouring threads.
-  spec.run_length = gpu.target().vector_bytes == 0 && blocks_for(vector) >= gpu.target().compute_units ? vector : 1;
+  spec.run_length = !gpu.target().is_processor() && blocks_for(vector) >= gpu.target().compute_units ? vector : 1;
   run_with_parameters(gpu, spec, blocks_for(spec.run_length), call);
 }
 

@@ -6,7 +6,6 @@
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
 #include "tensor/src/kernels/indexing.hpp"
-#include "tensor/src/kernels/processor.hpp"
 #include "tile/src/support/coordinates.hpp"
 #include "tile/src/support/vectors.hpp"
 
@@ -88,7 +87,7 @@ Routes route(const Problem& problem, const Tiling& tiling) {
   if (!problem.experts || !sorts_picks(tiling)) return {};
   constexpr int most_threads = 1024, most_sharers = 32;
   const Gpu& gpu = problem.gpu;
-  const int threads = is_processor(gpu.target()) ? 1 : std::min(most_threads, gpu.target().max_threads);
+  const int threads = gpu.target().is_processor() ? 1 : std::min(most_threads, gpu.target().max_threads);
   const std::int64_t word = size_of(DType::i32);
   Routes routes = {library::result(gpu, problem.sizes.m * word),
                    library::result(gpu, (most_slabs(problem, tiling) + 1) * slab_words * word)};

@@ -81,7 +81,7 @@ Sizes buckets_of(const Sizes& sizes) {
 }
 
 Sizes rounded_for(const Target& target, const Sizes& sizes) {
-  if (target.vector_bytes != 0) return buckets_of(sizes);
+  if (target.is_processor()) return buckets_of(sizes);
   constexpr int finest_side = 8, finest_step = 64;
   const auto rounded = [](std::int64_t size, int multiple) {
     return size < multiple ? size : round_up(size, multiple);

@@ -89,7 +89,7 @@ LineSchedule scaling_schedule(const ArrayData& x, const BlockGrid& grid) {
   const Target& target = x.gpu.target();
   LineSchedule schedule;
   schedule.width = grid.block.columns % vector == 0 && lies_in_vectors(x, vector) ? vector : 1;
-  if (is_processor(target)) return schedule;
+  if (target.is_processor()) return schedule;
   schedule.depth = grid.block.columns >= long_block ? 4 : 1;
   schedule.threads = static_cast<int>(std::bit_floor<unsigned>(std::min(most_threads, target.max_threads)));
   while (schedule.team < schedule.threads && schedule.step() < grid.block.columns) schedule.team *= 4;

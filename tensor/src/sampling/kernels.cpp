@@ -190,7 +190,7 @@ SamplingSpec spec_for(const SamplingProblem& problem, const ThreeSettings& setti
     reach = std::max(reach, data_of(settings[at]->array).span());
   }
   const bool is_greedy = !problem.temperature.array.has_value() && problem.temperature.number.to_double() == 0;
-  return {logits.dtype, index_dtype(reach), is_processor(target) ? 1 : std::min(threads, target.max_threads), arrays,
+  return {logits.dtype, index_dtype(reach), target.is_processor() ? 1 : std::min(threads, target.max_threads), arrays,
           is_greedy};
 }
 

@@ -42,7 +42,7 @@ void Leader::offer(Value scores, Value tokens) const {
 Team::Values Leader::of(Team& team) const { return team.combine({score_.get(), token_.get()}, leading); }
 
 void LogitRow::for_each_run(const Value& chunk, const std::function<void(const TokenRun&)>& visit) const {
-  const int width = is_processor(target) ? 8 : 1, readers = chunk_readers(target);
+  const int width = target.is_processor() ? 8 : 1, readers = chunk_readers(target);
   k.loop((k.thread() & (readers - 1)) * width, chunk_columns, readers * width, [&](const Value& column) {
     std::vector<Value> tokens, values;
     for (int line = 0; line < chunk_lines; ++line) {

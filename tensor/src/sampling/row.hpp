@@ -6,7 +6,6 @@
 #include <array>
 #include <functional>
 
-#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/lines/team.hpp"
 
 namespace giz::tensor {
@@ -14,7 +13,9 @@ namespace giz::tensor {
 inline constexpr int chunk_tokens = 256;
 
 /// The threads that read a chunk together: a subgroup, or a processor's one thread with its vectors.
-[[nodiscard]] inline int chunk_readers(const Target& target) { return is_processor(target) ? 1 : target.subgroup_size; }
+[[nodiscard]] inline int chunk_readers(const Target& target) {
+  return target.is_processor() ? 1 : target.subgroup_size;
+}
 
 /// Some of a chunk's tokens, as vectors. Past the row's end the logits are -infinity.
 struct TokenRun {

@@ -6,7 +6,6 @@
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
-#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/lines/frame.hpp"
 #include "tensor/src/sort/methods.hpp"
 
@@ -22,7 +21,7 @@ struct SortSchedule {
 };
 
 SortSchedule schedule_for(const Target& target) {
-  return is_processor(target) ? SortSchedule{1, 256, 4096} : SortSchedule{256, 1024, 8};
+  return target.is_processor() ? SortSchedule{1, 256, 4096} : SortSchedule{256, 1024, 8};
 }
 
 }  // namespace

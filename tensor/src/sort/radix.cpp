@@ -3,7 +3,6 @@
 #include "codegen/src/support/integers.hpp"
 #include "codegen/src/support/text.hpp"
 #include "tensor/src/kernels/find_kernel.hpp"
-#include "tensor/src/kernels/processor.hpp"
 #include "tensor/src/lines/run.hpp"
 #include "tensor/src/sort/methods.hpp"
 
@@ -13,11 +12,11 @@ namespace {
 constexpr int radix = 256;
 
 /// A GPU's workgroup has a thread for each digit.
-int radix_threads(const Target& target) { return is_processor(target) ? 1 : radix; }
+int radix_threads(const Target& target) { return target.is_processor() ? 1 : radix; }
 
 /// The elements of a tile, or 0 if the device cannot rank one.
 int radix_tile(const Target& target, DType dtype) {
-  if (is_processor(target)) return 1 << 16;
+  if (target.is_processor()) return 1 << 16;
   if (target.subgroup_size < 16 || target.max_threads < radix) return 0;
   const std::int64_t counters = (radix / target.subgroup_size + 2) * radix * 4, element = size_of(dtype) + 4;
   for (int tile = size_of(dtype) == 8 ? 2048 : 4096; tile >= 1024; tile /= 2)
@@ -245,7 +244,7 @@ bool suits_radix_sort(const Sorting& sorting, const ArrayData& lines) {
   // A merge sort has a pass for each doubling, and fewer elements in each if few are kept.
   // On a GPU it starts more kernels, which many rows pay for.
   const bool is_large = lines.shape.elements() >= size_of(lines.dtype) << 18;
-  const bool gains = is_processor(target) ? sorting.keep > radix : sorting.keep >= (is_large ? 1025 : 16384);
+  const bool gains = target.is_processor() ? sorting.keep > radix : sorting.keep >= (is_large ? 1025 : 16384);
   return gains && lines.size(1) <= INT32_MAX && radix_tile(target, lines.dtype) != 0;
 }
 
