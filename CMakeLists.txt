@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gizgpu VERSION 0.1.0 DESCRIPTION "A vendor-neutral GPU runtime" LANGUAGES CXX)
+project(gizgpu VERSION 0.2.0 DESCRIPTION "A vendor-neutral GPU runtime" LANGUAGES CXX)
 
 option(GIZGPU_INSTALL "Install gizgpu with cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(GIZGPU_STATIC_DEPENDENCIES "Link yaml-cpp, minizip and Boost statically" OFF)

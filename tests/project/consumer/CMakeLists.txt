@@ -7,7 +7,7 @@ if(GIZGPU_URL)
   FetchContent_Declare(gizgpu GIT_REPOSITORY ${GIZGPU_URL} GIT_TAG main)
   FetchContent_MakeAvailable(gizgpu)
 else()
-  find_package(gizgpu 0.1 REQUIRED)
+  find_package(gizgpu 0.2 REQUIRED)
 endif()
 
 add_executable(in_place main.cpp)
