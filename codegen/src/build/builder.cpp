@@ -265,6 +265,11 @@ Value Builder::begin_loop(const Operand& begin, const Operand& end, const Operan
   if (const Scalar* number = Access::number(step); number != nullptr && !(number->to_double() > 0))
     site.fail("the step is {}, but must be positive", number->to_string());
   const Value first = site.value(begin, type), limit = site.value(end, type), stride = site.value(step, type);
+  if (is_integer(type.dtype) && size_of(type.dtype) < 4) {
+    // In its own dtype, the step past the end could wrap round.
+    const Value wide_first = cast(first, DType::i32), wide_limit = cast(limit, DType::i32);
+    return cast(begin_loop(wide_first, wide_limit, cast(stride, DType::i32)), type.dtype);
+  }
   ir::Id current = ir::no_id;
   if (ir::dtypes::counters.has(type.dtype)) {
     current = site.id(site.emit(Op::loop_begin, type, {site.id(first), site.id(limit), site.id(stride)}));

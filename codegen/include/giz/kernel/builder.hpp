@@ -110,7 +110,7 @@ class Builder {
     end_branch();
   }
   /// Runs `body(i)` for i = begin, begin + step, ... while i < end. All three are read once, before the first pass.
-  /// The step is positive; i wraps like any integer.
+  /// The step is positive, and with 32 or 64 bits i + step must fit.
   template <KernelBody<Value> F>
   void loop(Operand begin, Operand end, Operand step, F body) {
     body(begin_loop(begin, end, step));
