@@ -89,6 +89,8 @@ void download_into(const Gpu& gpu, const Buffer& buffer, std::span<std::byte> to
 void sync_for(const Gpu& gpu, const Buffer& buffer);
 /// Counts as a use of the buffer at the end of the thread's queue, for work that another library queues there.
 void note_foreign_use(const Buffer& buffer, bool writes);
+/// While the sum of these changes is above 0, work on its memory has ended when the call that queues it returns.
+void count_host_sharers(const Buffer& buffer, int change);
 /// From here on, work that would write any of its memory is a usage error.
 void make_read_only(const Buffer& buffer);
 [[nodiscard]] bool is_read_only(const Buffer& buffer);

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <unordered_set>
 #include <vector>
 
@@ -74,6 +75,8 @@ struct Block : detail::CountedMemory {
   /// Its address has been given out, so any queue may use it unseen.
   std::atomic<bool> is_exposed = false;
   bool is_read_only = false;
+  /// Other libraries that use it on the host, where no queue orders them.
+  std::atomic<int> host_sharers = 0;
   /// The last copy that writes it beside the queues.
   std::atomic<std::uint64_t> last_copy = 0;
   /// The work that its contents depend on, if that may have failed. See Faults.
@@ -89,6 +92,12 @@ struct Access {
   Range range = {};
   bool writes = false;
 };
+
+/// The host must then wait for the work, since its next statement may use that memory.
+[[nodiscard]] inline bool is_shared_with_host(std::span<const Access> accesses) {
+  return std::ranges::any_of(
+      accesses, [](const Access& access) { return access.block->host_sharers.load(std::memory_order_relaxed) > 0; });
+}
 
 /// Idle blocks, by the index of the stream that they belong to.
 using IdleByStream = std::vector<std::shared_ptr<IdleBlocks>>;

@@ -75,6 +75,10 @@ void library::note_foreign_use(const Buffer& buffer, bool writes) {
   note_foreign_work(device, {&access, 1});
 }
 
+void library::count_host_sharers(const Buffer& buffer, int change) {
+  detail::Handles::block(buffer).host_sharers += change;
+}
+
 void library::make_read_only(const Buffer& buffer) { detail::Handles::block(buffer).is_read_only = true; }
 bool library::is_read_only(const Buffer& buffer) { return detail::Handles::block(buffer).is_read_only; }
 

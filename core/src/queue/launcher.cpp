@@ -63,6 +63,7 @@ void Launcher::launch(KernelCall& call, std::span<const Access> buffers, const T
     is_due = turn.add_launches(1);
   }
   if (is_due) once_queued([&] { queues_.mark_and_relieve(); });
+  if (is_shared_with_host(buffers)) once_queued([&] { queues_.finish(); });
 }
 
 void Launcher::launch(Turn& turn, const KernelCall& call, std::shared_ptr<Suspect>& suspect, const ThreadMode& mode) {

@@ -276,6 +276,7 @@ void Tape::play() {
     is_due = turn.add_launches(has_graph ? launches_like_a_graph : std::ssize(commands_));
   });
   if (is_due) device.queues.mark_and_relieve();
+  if (is_shared_with_host(accesses_)) device.queues.finish();
 }
 
 }  // namespace giz::core

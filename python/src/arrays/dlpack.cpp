@@ -14,10 +14,9 @@ namespace {
 using DLPackDevice = std::pair<int, int>;
 
 constexpr int other_device_type = 12;
-constexpr std::pair<std::string_view, int> device_types[] = {{"cpu", kDLCPU}, {"cuda", kDLCUDA}, {"hip", kDLROCM}};
 
 DLPackDevice dlpack_device(const Gpu& gpu) {
-  for (const auto& [kind, type] : device_types)
+  for (const auto& [kind, type] : tensor::dlpack_device_types)
     if (kind == gpu.kind()) return {type, library::device_index(gpu)};
   return {other_device_type, 0};
 }
@@ -107,7 +106,7 @@ nb::object ask_for_capsule(nb::handle object, const Gpu& gpu) {
 Gpu open_dlpack_device(DLPackDevice device) {
   const Unlocked gil;
   if (device.first == kDLCPU || device.first == kDLCUDAHost) return Device{.name = "cpu"}.get();
-  for (const auto& [kind, type] : device_types)
+  for (const auto& [kind, type] : tensor::dlpack_device_types)
     if (type == device.first) return Device{.name = formatted("{}:{}", kind, device.second)}.get();
   raise_error("BufferError", formatted("DLPack's device type {} is none of cpu, cuda and hip.", device.first));
 }

@@ -38,10 +38,8 @@ DType dtype_of(DLDataType type) {
       type.code, type.bits, type.lanes);
 }
 
-/// DLPack numbers the kinds of memory by vendor, so this one table has to name them.
 DLDevice device_of(std::string_view operation, const Gpu& gpu) {
-  constexpr std::pair<std::string_view, DLDeviceType> types[] = {{"cpu", kDLCPU}, {"cuda", kDLCUDA}, {"hip", kDLROCM}};
-  for (const auto& [kind, type] : types)
+  for (const auto& [kind, type] : tensor::dlpack_device_types)
     if (kind == gpu.kind()) return {type, library::device_index(gpu)};
   throw_unavailable("{}: the memory of the {} device cannot be shared through DLPack. Copy it by way of a Tensor.",
                     operation, gpu.kind());
@@ -62,6 +60,8 @@ struct Loan {
                                .shape = kept.shape.empty() ? nullptr : &kept.shape[0],
                                .strides = kept.strides.data(),
                                .byte_offset = 0};
+    loan->is_on_host = device.device_type == kDLCPU;
+    if (loan->is_on_host) library::count_host_sharers(kept.buffer, 1);
     loan->managed.manager_ctx = loan.get();
     loan->managed.deleter = [](Managed* self) { std::unique_ptr<Loan>(static_cast<Loan*>(self->manager_ctx))->end(); };
     return &loan.release()->managed;
@@ -74,6 +74,7 @@ struct Loan {
   /// The receiver may still have work queued on the memory.
   void end() const noexcept {
     try {
+      if (is_on_host) library::count_host_sharers(array.buffer, -1);
       if (queue) note_use();
     } catch (const GpuError&) {  // NOLINT(bugprone-empty-catch): the device is lost, or the stream is being captured.
     }
@@ -82,7 +83,7 @@ struct Loan {
   ArrayData array;
   /// The receiver's, if it named one.
   Queue queue = {};
-  bool writes = true;
+  bool writes = true, is_on_host = false;
   Managed managed = {};
 };
 
@@ -173,6 +174,7 @@ Array borrow(const Gpu& gpu, Managed* tensor, bool is_read_only) {
       address -= static_cast<std::uint64_t>((array.shape[axis] - 1) * array.strides[axis] * size_of(array.dtype));
   array.gpu = gpu;
   array.buffer = gpu.wrap(address, array.span() * size_of(array.dtype), give_back);
+  if (device.device_type == kDLCPU) library::count_host_sharers(array.buffer, 1);
   array.buffer_alignment = tensor::alignment_of(array.buffer);
   const Array shared = tensor::make_array(std::move(array));
   Array result = turned_round(shared, flipped);

@@ -4,6 +4,8 @@
 #include <dlpack/dlpack.h>
 
 #include <cstdint>
+#include <string_view>
+#include <utility>
 
 #ifndef DLPACK_MAJOR_VERSION
 struct DLPackVersion {
@@ -18,3 +20,11 @@ struct DLManagedTensorVersioned {
   DLTensor dl_tensor;
 };
 #endif
+
+namespace giz::tensor {
+
+/// DLPack numbers the kinds of memory by vendor, so this table has to name them.
+inline constexpr std::pair<std::string_view, DLDeviceType> dlpack_device_types[] = {
+    {"cpu", kDLCPU}, {"cuda", kDLCUDA}, {"hip", kDLROCM}};
+
+}  // namespace giz::tensor
