@@ -2,7 +2,10 @@
 
 import copy
 import gc
+import os
 import pickle
+import subprocess
+import sys
 import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
@@ -234,3 +237,48 @@ def test_python_exits_cleanly_with_all_kinds_of_things_alive(run_python):
 
 def test_importing_opens_nothing_and_leaves_numpy_for_later(run_python):
     assert run_python("import sys, gizgpu; print('numpy' in sys.modules)", GIZLANG_DEVICE="abacus") == "False\n"
+
+
+@gizgpu.fuse
+def halve(x):
+    return x / 2
+
+
+@gizgpu.kernel
+def store_one(k, y: gizgpu.lang.Output):
+    y[0] = 1
+
+
+def test_a_model_is_pickled_with_its_packed_weights_and_functions():
+    weight = gizgpu.Quantized.from_(gizgpu.normal((4, 64), seed=1), bits=8, group=32)
+    loaded, *functions = pickle.loads(pickle.dumps((weight, gizgpu.silu, halve, store_one)))
+    assert loaded.dequantize().tolist() == weight.dequantize().tolist()
+    assert functions == [gizgpu.silu, halve, store_one]
+
+
+def test_a_recording_cannot_replace_an_array_of_a_class(gpu):
+    class Counter:
+        count = gizgpu.zeros(1)
+
+        def step(self):
+            self.count = self.count + 1
+
+    counter = Counter()
+    with pytest.raises(gizgpu.UsageError, match="`count`"):
+        gpu.record(counter.step)
+    assert counter.count.item() == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux bounds the address space")
+def test_the_cpu_device_keeps_to_a_cap_on_address_space():
+    program = """if True:
+        import resource, gizgpu
+        cpu = gizgpu.open_or_cpu("cpu")
+        x = gizgpu.ones(4, device=cpu)
+        cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + (600 << 20)
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        assert not cpu.fits(1 << 30)
+        gizgpu.empty((cpu.room() - (32 << 20)) // 4, device=cpu)
+        assert (x * 3).sum().item() == 12
+    """
+    subprocess.run([sys.executable, "-c", program], env=os.environ | {"GIZLANG_CACHE": "off"}, check=True)

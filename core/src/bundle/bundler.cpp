@@ -53,7 +53,7 @@ Bundler::Bundler(const std::vector<std::string>& targets, const std::vector<int>
   const Finder finder(options);
   for (const std::string& name : targets) {
     const auto [plugin, target] = finder.describe(name, "bundle");
-    Run run = {.plan = {.plugin = plugin->name(), .arch = target.arch}, .is_processor = target.is_processor()};
+    Run run = {.plan = {.plugin = plugin->name(), .arch = target.arch}, .is_processor = target.vector_bytes > 0};
     // The program may ship without the check device.
     run.plan.more_plugins = folder_of_plugin(finder, "check");
     run.device = device_that_is(finder, run.plan);

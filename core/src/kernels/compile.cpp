@@ -35,7 +35,7 @@ class Build {
     const std::int64_t start = monotonic_nanoseconds();
     std::string compiled;
     try {
-      compiled = compile();
+      compiled = device_.pool.making_room([&] { return compile(); });
       load_image(compiled);
     } catch (const GpuError& error) {
       if (error.kind() != GpuError::Kind::compile) throw;

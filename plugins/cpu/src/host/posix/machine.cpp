@@ -13,6 +13,7 @@
 #else
 #include <sched.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "plugins/common/src/physical_memory.hpp"
@@ -135,7 +136,13 @@ HostMemory host_memory() {
   const std::int64_t page = sysconf(_SC_PAGESIZE);
   const std::optional<std::int64_t> available_kib = number_field_of(read_system_file("/proc/meminfo"), "MemAvailable");
   const std::int64_t free = available_kib ? 1024 * *available_kib : page * sysconf(_SC_AVPHYS_PAGES);
-  return control_group().limited({free, physical_memory_bytes()});
+  const HostMemory memory = control_group().limited({free, physical_memory_bytes()});
+  rlimit address_space = {};
+  if (getrlimit(RLIMIT_AS, &address_space) != 0 || address_space.rlim_cur > static_cast<rlim_t>(INT64_MAX))
+    return memory;
+  const auto most = static_cast<std::int64_t>(address_space.rlim_cur);
+  const std::int64_t mapped = page * leading_number(read_system_file("/proc/self/statm")).value_or(0);
+  return {std::clamp<std::int64_t>(most - mapped, 0, memory.free), std::min(memory.total, most)};
 }
 
 #endif
