@@ -168,3 +168,15 @@ def test_gguf(tmp_path):
     assert (model.names(), model.info("packed").type) == (["packed", "plain"], "Q8_0")
     assert model.array("plain").tolist() == list(range(8))
     assert model.quantized("packed").dequantize().tolist() == [list(range(0, 64, 2))]
+
+
+@pytest.mark.parametrize("dtype", [gizgpu.uint8, gizgpu.int64, gizgpu.uint64])
+def test_ids_of_any_integer_dtype_pick_packed_rows_and_experts(gpu, dtype):
+    table, experts = gizgpu.Quantized.from_(gizgpu.normal((4, 64), seed=1)), gizgpu.normal((4, 2, 64), seed=2)
+    usual = gizgpu.asarray([[3], [0]], gizgpu.int32)
+    ids, x = usual.astype(dtype), gizgpu.normal((2, 64), seed=3)
+    assert gizgpu.embedding(table, ids).tolist() == gizgpu.embedding(table, usual).tolist()
+    assert gizgpu.linear(x, experts, experts=ids).tolist() == gizgpu.linear(x, experts, experts=usual).tolist()
+    if dtype.itemsize == 8:
+        with pytest.raises(gizgpu.FaultError):
+            gizgpu.embedding(table, ids + (1 << 32)).tolist()

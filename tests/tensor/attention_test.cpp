@@ -298,6 +298,12 @@ TEST_F(Layers, AssignAtMayOverwriteItsOwnIndices) {
   EXPECT_EQ(floats(x), Floats({8, 9, 7}));
 }
 
+TEST_F(Layers, AssignAtKeepsTheLastSliceOfAnIndex) {
+  const Array x = ints(gpu, {0, 0, 0});
+  x.assign_at(0, ints(gpu, {1, 2, 1, 1}), ints(gpu, {6, 7, 8, 9}));
+  EXPECT_EQ(floats(x), Floats({0, 9, 7}));
+}
+
 TEST_F(Layers, AReplayDrawsNewNumbers) {
   const Array counter = ints(gpu, {0});
   Array numbers;

@@ -5,6 +5,7 @@
 #include <giz/array/statistics.hpp>
 
 #include "tensor/src/array/argument.hpp"
+#include "tensor/src/indexed/move.hpp"
 #include "tensor/src/sort/sort.hpp"
 
 namespace giz {
@@ -49,7 +50,9 @@ class EqualRuns {
   [[nodiscard]] Array indices() const { return take(order_, heads_); }
   [[nodiscard]] Array inverse() const {
     const Array runs = Array::empty(x_.gpu(), DType::i32, order_.shape());
-    runs.assign_at(0, order_, is_head_.cast(DType::i32).cumsum() - 1);
+    const Array in_order = is_head_.cast(DType::i32).cumsum() - 1;
+    move_indexed(tensor::IndexedOperation::assign_at, tensor::data_of(in_order), tensor::data_of(runs), 0,
+                 tensor::data_of(order_));
     return runs.reshape(x_.shape());
   }
 

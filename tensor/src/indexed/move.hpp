@@ -24,4 +24,7 @@ enum class NegativeIndex : std::uint8_t { faults, counts_from_end };
 void move_indexed(IndexedOperation operation, const ArrayData& direct, const ArrayData& indexed, std::size_t axis,
                   const ArrayData& indices, NegativeIndex negative = NegativeIndex::faults);
 
+/// Indices of any integer dtype as i32. One that does not fit stays outside every axis.
+[[nodiscard]] Array narrow_indices(const Array& indices);
+
 }  // namespace giz::tensor

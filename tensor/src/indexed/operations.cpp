@@ -1,4 +1,5 @@
 // The operations that take indices: their checks, and the views that make each one a move_indexed.
+#include <giz/array/elementwise.hpp>
 #include <giz/array/indexing.hpp>
 #include <giz/array/layers.hpp>
 
@@ -7,6 +8,7 @@
 #include "tensor/src/array/shapes.hpp"
 #include "tensor/src/array/views.hpp"
 #include "tensor/src/indexed/move.hpp"
+#include "tensor/src/indexed/scatter.hpp"
 
 namespace giz {
 
@@ -67,6 +69,13 @@ Array scatter_along(std::string_view name, const Array& array, Integer axis, con
 }
 
 }  // namespace
+
+Array tensor::narrow_indices(const Array& indices) {
+  if (indices.dtype() == DType::i32) return indices;
+  static const Fused narrow =
+      fuse([](const Array& x) { return clip(x.cast(DType::i64), -1, INT32_MAX).cast(DType::i32); });
+  return narrow(indices);
+}
 
 Array embedding(const Array& table, const Array& ids) {
   const Argument rows("embedding", "table", table), chosen("embedding", "ids", ids);
@@ -143,6 +152,11 @@ void Array::assign_at(Integer axis, const Array& indices, const Array& source) c
   from.expect_broadcasts_to(shape);
   target.expect_writable();
   const ArrayData slices = broadcast(apart_from("assign_at", *target, *from), shape);
+  if (chosen->size(0) > 1) {
+    const Array wide = indices.cast(DType::i64);
+    const Array places = where((wide >= 0) & (wide < target->shape[along]), wide, -1).contiguous();
+    return scatter_in_order(tensor::Scatter::assigns, *target, along, data_of(places), slices);
+  }
   move_indexed(IndexedOperation::assign_at, slices, *target, along,
                extended(apart_from("assign_at", *target, *chosen), shape.size() - along));
 }

@@ -1,6 +1,7 @@
 // linear: checking its arguments, and bringing each kind of operand to one form.
 #include <cmath>
 
+#include "tensor/src/indexed/move.hpp"
 #include "tensor/src/product/arguments.hpp"
 #include "tensor/src/product/options.hpp"
 #include "tensor/src/product/routes.hpp"
@@ -54,7 +55,7 @@ Shape rows_of_result(const Argument& x, const Shape& w, const std::optional<Arra
   const Shape rows = leading(x->shape, 1);
   if (!experts) return rows;
   const Argument ids("linear", "experts", *experts);
-  ids.expect_dtype(DType::i32);
+  ids.expect_integer();
   ids.expect_same_device(x);
   ids.expect_rank_at_least(1);
   if (ids->rank() == Shape::max_rank) ids.refuse("has rank {}, so the result would have too many axes.", ids->rank());
@@ -96,7 +97,7 @@ void set_scales(Problem& problem) {
 
 void set_experts(Problem& problem, const Array& ids, std::int64_t count) {
   const std::int64_t picks = problem.sizes.m;
-  problem.experts = {data_of(ids.contiguous()).from_first(), count, picks / problem.left.rows};
+  problem.experts = {data_of(narrow_indices(ids).contiguous()).from_first(), count, picks / problem.left.rows};
   problem.right.batch_sizes[0] = count;
   // Most experts get no more than this, if the picks fall by chance.
   const double mean = static_cast<double>(picks) / static_cast<double>(count);

@@ -3,6 +3,7 @@
 
 #include "codegen/src/support/integers.hpp"
 #include "tensor/src/array/argument.hpp"
+#include "tensor/src/indexed/move.hpp"
 #include "tensor/src/quantized/conversion.hpp"
 
 namespace giz {
@@ -129,13 +130,13 @@ Array tensor::look_up_rows(const QuantizedData& table, const Array& ids) {
   if (table.shape.size() != 2)
     throw_usage("embedding: `table` has the shape {}, but must have rank 2.", table.shape.to_string());
   const Argument rows("embedding", "ids", ids);
-  rows.expect_dtype(DType::i32);
+  rows.expect_integer();
   rows.expect_same_device(Argument("embedding", "table", table.words));
   if (rows->shape.size() == Shape::max_rank)
     rows.refuse("has rank {}, so the result would have too many axes. Reshape it.", Shape::max_rank);
   Shape shape = rows->shape;
   shape.push_back(table.shape[1]);
-  return dequantize_rows("embedding", table, ids.contiguous(), shape);
+  return dequantize_rows("embedding", table, narrow_indices(ids).contiguous(), shape);
 }
 
 }  // namespace giz

@@ -128,7 +128,7 @@ class Array {
 
   /// Picks along `axis`. `indices` has this array's rank, and the two broadcast on the other axes.
   [[nodiscard]] Array take_along(const Array& indices, Integer axis) const;
-  /// Assigns slice i of `source` along `axis` to slice indices[i]. The indices are distinct, and have rank 1.
+  /// Assigns slice i of `source` along `axis` to slice indices[i]. They have rank 1, and of equal ones the last counts.
   void assign_at(Integer axis, const Array& indices, const Array& source) const;
 
   // Elementwise, with NumPy's broadcasting. 16-bit floats are computed in f32 and rounded once. Integers wrap.
