@@ -1,7 +1,8 @@
 """Python that would not mean what it says in the body of a device's branch or loop.
 
 Such a body runs once, while the kernel is traced. So a `return` in it would drop the rest of the kernel, and a name that
-it rebinds would keep the new value whatever the condition. Both show in the source, where that can be had.
+it rebinds would keep the new value whatever the condition. Both show in the source, where that can be had;
+the second also in the frame.
 """
 
 import ast
@@ -12,6 +13,7 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from . import _frames
 from ._errors import UsageError
 
 _Block = ast.With | ast.For
@@ -30,8 +32,8 @@ class _Findings(NamedTuple):
     # Of the names that the body binds: those that it reads first, and those that are read after it.
     read_first: frozenset[str] = frozenset()
     read_later: frozenset[str] = frozenset()
-    # The names whose items or attributes it sets.
-    holders: frozenset[str] = frozenset()
+    # All that it binds. None if the source is not known.
+    stored: frozenset[str] | None = None
     # The function of Python's own, if any, through which a `for` takes the loop.
     counter: str | None = None
 
@@ -54,31 +56,37 @@ class BodyCheck:
                 f"{self._file}:{self._line}: `{found.counter}` would take only one step, since the loop's body runs once, "
                 "while the kernel is traced. Compute from the loop's own index, or unroll with `range`."
             )
-        names = found.read_later | found.read_first if is_loop else found.read_later
-        bound = frame.f_locals if names or found.holders else {}
-        self._held = {name: (bound[name], _numbers_in(bound[name])) for name in sorted(found.holders) if name in bound}
-        self._before = {name: bound[name] for name in sorted(names) if name in bound}
+        self._is_loop, self._start, self._stored = is_loop, frame.f_lasti, found.stored
+        self._carried = found.read_later | found.read_first if is_loop else found.read_later
+        code = frame.f_code
+        self._before = dict(frame.f_locals)
+        reachable = {name: frame.f_globals[name] for name in code.co_names if name in frame.f_globals} | self._before
+        self._held = [(name, holder, dict(_frames.numbers_in(holder))) for name, holder in reachable.items()]
+
+    def _is_carried(self, name: str) -> bool:
+        """Whether the next pass, or the code after the body, may read it."""
+        if self._stored is not None and name in self._stored:
+            return name in self._carried
+        # A helper has bound it, or there is no source.
+        places = [self._frame.f_lasti, self._start] if self._is_loop else [self._frame.f_lasti]
+        return any(_frames.is_read_next(self._frame.f_code, place, name) for place in places)
 
     def close(self) -> None:
+        now = self._frame.f_locals
         for name, before in self._before.items():
-            if self._frame.f_locals.get(name, before) is not before:
+            if now.get(name, before) is not before and self._is_carried(name):
                 raise UsageError(
                     f"{self._file}:{self._line}: `{name}` is reassigned in this {self._noun}, whose body runs only once, "
                     f"while the kernel is traced. Make it `{name} = k.variable(...)` before, and change it with "
                     f"`{name}.set(...)` or `+=`; or give the new value a name of its own."
                 )
-        for name, (holder, numbers) in self._held.items():
-            if not numbers.items() <= _numbers_in(holder).items() and numbers.keys() <= _numbers_in(holder).keys():
+        for name, holder, numbers in self._held:
+            if numbers and any(numbers.get(path, held) is not held for path, held in _frames.numbers_in(holder)):
                 raise UsageError(
-                    f"{self._file}:{self._line}: a number in `{name}` is changed in this {self._noun}, whose body runs only "
-                    "once, while the kernel is traced. Keep a `k.variable(...)` there, and change it with `.set(...)` or `+=`."
+                    f"{self._file}:{self._line}: a number in `{name}` is reassigned in this {self._noun}, whose body runs "
+                    "only once, while the kernel is traced. Keep a `k.variable(...)` there, and change it with `.set(...)` "
+                    f"or `+=`; or make `{name}` inside the body."
                 )
-
-
-def _numbers_in(holder: object) -> dict[object, float]:
-    members = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
-    items = enumerate(holder) if isinstance(holder, list) else members.items()
-    return {key: item for key, item in items if isinstance(item, int | float)}
 
 
 def follows_a_with(frame: types.FrameType) -> bool:
@@ -112,9 +120,7 @@ def _findings(source: str, line: int) -> _Findings:
         next(_jumps_out(block.body, in_own_loop=False), None),
         _read_first(inside) & stored,
         frozenset().union(*(_read_first(_names_in(path)) for path in paths)) & stored,
-        frozenset(target.value.id for statement in block.body for target in ast.walk(statement)
-                  if isinstance(target, ast.Subscript | ast.Attribute) and isinstance(target.ctx, ast.Store)
-                  and isinstance(target.value, ast.Name)),
+        frozenset(stored),
         _counter_of(block),
     )
 

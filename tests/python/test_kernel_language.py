@@ -269,6 +269,51 @@ def chooses_in_a_list(k, i):
     return held[0]
 
 
+def scans_in_a_list(k, i):
+    states = [[0.0], [0.0]]
+    for _ in k.loop(4):
+        states[0][0] += 1.0 * lang.cast(i, gizgpu.float32)
+    return 0
+
+
+def replaces_a_variable_in_a_list(k, i):
+    held = [k.variable(0)]
+    with k.when(i > 2):
+        held[0] = i
+    return held[0]
+
+
+def chooses_in_a_helper(k, i):
+    chosen = 0
+
+    def choose():
+        nonlocal chosen
+        chosen = 7
+
+    with k.when(i > 2):
+        choose()
+    return chosen
+
+
+def keeps_an_alias(k, i):
+    total = k.variable(i)
+    old = total
+    total += 5
+    return old
+
+
+def repeats_a_variable(k, i):
+    totals = [k.variable(0)] * 2
+    totals[0] += i
+    return totals[1]
+
+
+def without_source(function):
+    names = {}
+    exec(inspect.getsource(function), names)
+    return names[function.__name__]
+
+
 def enumerates(k, i):
     total = k.variable(0)
     for count, _ in enumerate(k.loop(4)):
@@ -308,7 +353,14 @@ def has_a_stray_otherwise(k, i):
         (rebinds_a_variable, "`total` is reassigned in this loop"),
         (rebinds_in_a_while, "`i` is reassigned in this loop"),
         (carries_in_a_list, "reassigned"),
-        (chooses_in_a_list, "a number in `held` is changed in this branch"),
+        (chooses_in_a_list, "a number in `held` is reassigned in this branch"),
+        (scans_in_a_list, "a number in `states` is reassigned in this loop"),
+        (replaces_a_variable_in_a_list, "a number in `held`"),
+        (chooses_in_a_helper, "`chosen` is reassigned in this branch"),
+        (keeps_an_alias, "`total` and `old` are one variable"),
+        (repeats_a_variable, r"`totals\[0\]` and `totals\[1\]` are one variable"),
+        (without_source(chooses_by_assignment), "`y` is reassigned in this branch"),
+        (without_source(counts_on_the_host), "`offset` is reassigned in this loop"),
         (enumerates, "`enumerate` would take only one step"),
         (forgets_its_with, "nothing without `with`"),
         (has_a_distant_otherwise, "must directly follow"),
@@ -318,6 +370,28 @@ def has_a_stray_otherwise(k, i):
 def test_python_that_would_not_mean_what_it_says_is_refused(body, words):
     with pytest.raises(gizgpu.UsageError, match=words):
         run(body)
+
+
+def test_names_that_are_left_over_from_unrolled_loops_are_no_aliases():
+    def body(k, i):
+        totals = [k.variable(0), k.variable(1)]
+        for total in totals:
+            total += i
+        for each in totals:
+            each += 1
+        return totals[0] + totals[1]
+
+    assert run(body).tolist() == [2 * i + 3 for i in range(32)]
+
+
+def test_a_narrow_counter_does_not_wrap():
+    def body(k, i):
+        trips = k.variable(0)
+        for _ in k.loop(k.constant(gizgpu.uint8, 0), 250, 100):
+            trips += 1
+        return trips
+
+    assert run(body)[0] == 3
 
 
 def test_an_output_is_not_merely_rebound():

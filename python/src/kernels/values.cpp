@@ -72,6 +72,12 @@ Value power(const GivenOperand& base, const GivenOperand& exponent) {
   return count == 1 ? factor : count == 2 ? square : square * (count == 3 ? factor : square);
 }
 
+/// For a change to it, which is refused if the caller has it twice.
+const Variable& sole_variable(nb::handle_t<KernelVariable> self, bool rebinds) {
+  nb::module_::import_("gizgpu._frames").attr("refuse_alias")(self, rebinds);
+  return nb::inst_ptr<KernelVariable>(self)->variable;
+}
+
 /// Binds `a op b`, `number op b`, and for a Variable `a op= b`.
 template <class F>
 void def_arithmetic(nb::class_<KernelValue>& values, nb::class_<KernelVariable, KernelValue>& variables,
@@ -85,7 +91,7 @@ void def_arithmetic(nb::class_<KernelValue>& values, nb::class_<KernelVariable, 
              nb::is_operator());
   variables.def(("__i" + name + "__").c_str(),
                 [=](nb::handle_t<KernelVariable> a, const GivenOperand& b) {
-                  nb::inst_ptr<KernelVariable>(a)->variable.set(combine(given(a), b));
+                  sole_variable(a, true).set(combine(given(a), b));
                   return a;
                 },
                 nb::is_operator());
@@ -178,8 +184,8 @@ void bind_value_classes(nb::module_& lang) {
   variables.def(
                "get", [](const KernelVariable& self) { return self.get(); }, "What it holds at this point.")
       .def(
-          "set", [](const KernelVariable& self, const Operand& value) { self.variable.set(value); }, "value"_a,
-          "Changes it in the threads that reach this point. The dtype and the length stay.");
+          "set", [](nb::handle_t<KernelVariable> self, const Operand& value) { sole_variable(self, false).set(value); },
+          "value"_a, "Changes it in the threads that reach this point. The dtype and the length stay.");
   bind_operators(values, variables);
   refuse_conversions(values);
   lang.def("_variable",
