@@ -11,6 +11,7 @@ import enum
 import functools
 import inspect
 import operator
+import os
 import sys
 import threading
 import types
@@ -28,6 +29,8 @@ _CONTAINERS = (Mapping, MutableSequence, Set, collections.deque)
 _HIDDEN_STATE = (Iterator, contextvars.ContextVar, threading.local)
 # Their code is taken to give the same for the same arguments.
 _LIBRARIES = sys.stdlib_module_names | {"gizgpu", "nanobind", "numpy", "torch", "_pytest"}
+# But not that of these.
+_CHANGEABLE = ("random", "_random", "secrets", "uuid", "time", "datetime", "numpy.random")
 # Code with one of these may read attributes, or globals, that it does not name.
 _READS_ANY_ATTRIBUTE = {"getattr", "hasattr", "vars", "__dict__", "asdict", "astuple", "attrgetter"}
 _READS_ANY_GLOBAL = {"globals", "eval", "exec"}
@@ -50,6 +53,16 @@ def guards_for(function: Callable[..., Any], *others: object) -> tuple[Guard, ..
             stacklevel=4,
         )
         return ((bool, None, True),)
+
+
+def _module_of(thing: object) -> object:
+    if isinstance(thing, types.ModuleType):
+        return thing.__name__
+    return getattr(thing if inspect.isroutine(thing) else type(thing), "__module__", None)
+
+
+def _is_changeable(module_name: object) -> bool:
+    return any(f"{module_name}.".startswith(f"{name}.") for name in _CHANGEABLE)
 
 
 def _is_library(module_name: object) -> bool:
@@ -110,6 +123,10 @@ class Walk:
     def meet_container(self, container: Any, items: list[Any]) -> None:
         self.guards[id(container), None] = (lambda: _has_items(container, items), None, True)
 
+    def meet_inherited(self, thing: object, name: str) -> None:
+        """An attribute of its class, which the instance could come to hide."""
+        self._watch_item(vars(thing), name)
+
     def visit_all(self, roots: list[object]) -> None:
         self._waiting += roots
         while self._waiting:
@@ -122,7 +139,12 @@ class Walk:
             self._visit(thing)
 
     def _visit(self, thing: Any) -> None:
-        if isinstance(thing, types.FunctionType):
+        home = _module_of(thing)
+        if _is_changeable(home):
+            self.meet_unwatchable(f"`{home}`")
+        elif thing is os.getenv or (thing is os and "getenv" in self.names):
+            self._waiting.append(os.environ)
+        elif isinstance(thing, types.FunctionType):
             self._visit_function(thing)
         elif isinstance(thing, types.ModuleType):
             self._visit_module(thing)
@@ -240,5 +262,5 @@ class Walk:
         if isinstance(own, dict) and hasattr(thing, "__dict__"):
             self._watch_for_new_names(thing)
             for name in self.names:
-                if name not in own and hasattr(cls, name):  # The instance could come to hide its class's.
-                    self._watch_item(own, name)
+                if name not in own and hasattr(cls, name):
+                    self.meet_inherited(thing, name)

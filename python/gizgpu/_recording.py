@@ -5,6 +5,7 @@ reach holds before, and gives that back if the recording fails.
 """
 
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence
 from typing import Any, NamedTuple
@@ -55,6 +56,10 @@ class _Places(_guards.Walk):
     def meet_container(self, container: Any, items: list[Any]) -> None:
         if isinstance(container, MutableMapping | MutableSequence):
             self._containers.append((container, dict(container) if isinstance(container, Mapping) else items))
+
+    def meet_inherited(self, thing: object, name: str) -> None:
+        if any(_arrays_in(inspect.getattr_static(thing, name))):
+            self._watch_attribute(thing, name)
 
     def changed(self) -> Iterator[_Place]:
         for container, content in self._containers:

@@ -1,5 +1,8 @@
 """gizgpu.fuse, and the functions that other operations take."""
 
+import os
+import random
+
 import numpy as np
 import pytest
 
@@ -88,3 +91,23 @@ def test_attention_takes_functions_of_the_score_and_the_mask():
     scores = q @ key.swapaxes(-1, -2) / np.sqrt(8) - slopes[:, None, None] * distances
     weights = np.exp(scores) * (documents[:, None] == documents)
     np.testing.assert_allclose(np.asarray(y), weights / weights.sum(-1, keepdims=True) @ value, atol=1e-5)
+
+
+def test_random_numbers_and_the_environment_are_not_frozen(monkeypatch):
+    x, draws = gizgpu.zeros(1), np.random.default_rng(0)
+    for noisy in (gizgpu.fuse(lambda a: a + random.random()), gizgpu.fuse(lambda a: a + draws.random())):
+        with pytest.warns(RuntimeWarning, match="random"):
+            assert noisy(x).item() != noisy(x).item()
+    offset = gizgpu.fuse(lambda a: a + float(os.getenv("OFFSET")))
+    for value in (1, 2):
+        monkeypatch.setenv("OFFSET", str(value))
+        assert offset(x).item() == value
+
+
+def test_a_new_divisor_compiles_nothing(gpu):
+    divisor = 3.0
+    divide, x = gizgpu.fuse(lambda a: a / divisor), gizgpu.full(1, 15.0)
+    assert divide(x).item() == 5
+    before, divisor = gpu.stats(), 5.0
+    assert divide(x).item() == 3
+    assert (gpu.stats().compiles, gpu.stats().cache_hits) == (before.compiles, before.cache_hits)

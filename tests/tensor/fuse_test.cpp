@@ -152,7 +152,7 @@ TEST(Expression, NumbersIgnoreTheLocale) {
     char do_decimal_point() const override { return ','; }
   };
   const auto source = [] {
-    const Fused scale = fuse([](Array x) { return x / 1.5; });
+    const Fused scale = fuse([](Array x) { return x / 0.25; });
     const tensor::Expression& expression = *tensor::expression_of("test", scale, {f32}).expression;
     Builder k("scale", 1);
     const Memory x = k.output(f32);

@@ -114,9 +114,12 @@ std::uint32_t Trace::add_number(const Scalar& number, DType dtype, std::optional
   const double value = number.to_double();
   const bool is_simple_power = second_of == Operation::pow && std::abs(value) <= largest_simple_exponent &&
                                (value == std::trunc(value) || std::abs(value) == 0.5);
-  // A compiler turns division by a constant into a multiply, but a captured divisor is likely to change.
-  const bool is_fixed_divisor = !captures_ && (second_of == Operation::div || second_of == Operation::floor_divide ||
-                                               second_of == Operation::remainder);
+  // A compiler turns division by such a constant into a multiply, but a captured divisor is likely to change.
+  int exponent = 0;
+  const bool has_reciprocal = is_integer(dtype) || std::abs(std::frexp(value, &exponent)) == 0.5;
+  const bool is_fixed_divisor =
+      !captures_ && has_reciprocal &&
+      (second_of == Operation::div || second_of == Operation::floor_divide || second_of == Operation::remainder);
   if (is_simple_power || is_fixed_divisor || numbers_.size() == most_parameters)
     return add({.operation = Operation::constant, .dtype = dtype, .immediate = number.bits(carried(dtype))});
   numbers_.push_back(number);
