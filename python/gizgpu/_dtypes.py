@@ -68,6 +68,8 @@ def iinfo(type: DType | Array, /) -> IntegerInfo:
 
 def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
     """Whether it is that dtype, of that kind, such as "integral" or "real floating", or any of several."""
+    if not isinstance(dtype, DType):
+        raise TypeError(f"isdtype: {dtype!r} is no dtype of gizgpu.")
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
     if isinstance(kind, DType):

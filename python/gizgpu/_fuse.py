@@ -23,6 +23,8 @@ def fuse(function: Callable[_P, _R], /) -> Callable[_P, _R]:
 
 
 class _Fused:
+    __qualname__: str
+
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function)
         self._function = function
@@ -40,6 +42,9 @@ class _Fused:
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else functools.partial(self, instance)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
 
     def _call_with_numbers(self, given: dict[Any, Any], positional: int) -> Any:
         places = [place for place, argument in given.items() if isinstance(argument, Array)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,8 @@ def asarray(obj: Any, /, dtype: DType | None = None, *, device: Gpu | str | None
     What lies on a device stays there and is shared. The host's data is copied to the default device, so that it may
     change at once; `copy=False` shares it on the cpu device. Python's floats become float32, and its integers int64.
     """
+    if dtype is not None and not isinstance(dtype, DType):
+        raise TypeError(f"asarray: `dtype` is {dtype!r}, but must be one of gizgpu's, such as gizgpu.float32.")
     if isinstance(obj, Array) or _is_on_a_gpu(obj):
         return _placed(_core._borrow(obj, copy is not False), dtype, device, copy)
     if copy is False:
@@ -89,6 +92,21 @@ def indices(subscript: Any, device: Gpu) -> Array:
 def widened(x: Array) -> NDArray[Any]:
     """On the host, in float32 where NumPy lacks the dtype."""
     return (x.cast(DType.float32) if x.dtype in _NOT_IN_NUMPY else x).to_numpy()
+
+
+def on_copies(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """One of NumPy's functions. The copies are read-only, since a write to one would not reach its array."""
+
+    def copied(given: Any) -> Any:
+        if isinstance(given, (list, tuple)):
+            return (list if isinstance(given, list) else tuple)(map(copied, given))
+        if not isinstance(given, Array):
+            return given
+        host = given.to_numpy()
+        host.flags.writeable = False
+        return host
+
+    return function(*copied(arguments), **{name: copied(value) for name, value in keywords.items()})
 
 
 def describe(x: Array) -> str:

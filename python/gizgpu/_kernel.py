@@ -129,6 +129,9 @@ class Kernel:
 
     __iter__ = None
 
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
     def __repr__(self) -> str:
         return f"<kernel {self.__qualname__}>"
 

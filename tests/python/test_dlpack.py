@@ -106,3 +106,27 @@ def test_streams_wait_for_each_other(peer):
             stay_busy()
             theirs *= 0
             assert gizgpu.from_dlpack(theirs).max().item() == 0
+
+
+def test_work_on_memory_that_the_host_shares_has_ended_when_its_call_returns():
+    host = np.zeros(1 << 22, np.float32)
+    borrowed, own = gizgpu.from_dlpack(host), gizgpu.zeros(host.shape, device="cpu")
+    lent = np.from_dlpack(own)
+    recording = own.device.record(lambda: own.__iadd__(1))
+    for step in range(1, 9):
+        doubled = borrowed * 2
+        host[-1] += 1
+        assert doubled[-1].item() == 2 * (step - 1)
+        own += 1
+        assert lent[-1] == 2 * step
+        own.device.replay(recording)
+        assert lent[-1] == 2 * step + 1
+
+
+def test_numpys_functions_work_on_copies_that_they_cannot_write():
+    x = gizgpu.asarray([[1.0, 2.0], [3.0, 6.0]])
+    assert (np.sum(x), np.mean(x, axis=0).tolist(), np.concatenate([x, x]).shape) == (12, [2, 4], (4, 2))
+    with pytest.raises(ValueError, match="read-only"):
+        np.copyto(x, 0.0)
+    with pytest.raises(TypeError, match=r"gizgpu\.float32"):
+        gizgpu.asarray([1], np.float32)

@@ -162,6 +162,13 @@ void bind_downloads(nb::module_& module, nb::class_<Array>& arrays) {
       "dtype"_a = nb::none(), "copy"_a = nb::none(),
       nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
               "numpy.typing.NDArray[typing.Any]"));
+  arrays.def(
+      "__array_function__",
+      [](const Array&, nb::handle function, nb::handle, nb::handle arguments, nb::handle keywords) {
+        return host_function("on_copies")(function, arguments, keywords);
+      },
+      nb::sig("def __array_function__(self, function: typing.Any, types: typing.Any, arguments: typing.Any, "
+              "keywords: typing.Any, /) -> typing.Any"));
   // NumPy then leaves `numpy_scalar * x` to us, and downloads nothing by itself for an operator.
   arrays.attr("__array_ufunc__") = nb::none();
 }

@@ -168,7 +168,8 @@ void bind_gguf(nb::module_& module) {
           "quantized",
           [](const Gguf& model, std::string_view name, const Device& on) { return model.quantized(on.get(), name); },
           "name"_a, nb::kw_only(), device, unlocked, "Reads one that is quantized, and stays packed.")
-      .def("load_into", &Gguf::load_into, "target"_a, "name"_a, "begin"_a, unlocked, "As that of SafeTensors.");
+      .def("load_into", &Gguf::load_into, "target"_a, "name"_a, "begin"_a, unlocked,
+           "Fills a dense array, in its dtype, with the part of a tensor from the index `begin`.");
 }
 
 }  // namespace

@@ -88,7 +88,7 @@ void bind_opening(nb::module_& module) {
         return gpu ? OpenDevices::all().keep(*gpu) : gpu;
       },
       "The selected GPU, such as 'cuda:1', or None if none was required and there is none.\n\n"
-      "Each argument wins over its GIZLANG_ variable, but changes nothing of a device that is open already.");
+      "Each argument wins over its GIZLANG_ variable, and one that an open device cannot follow is an error.");
   def_with_options<Gpu>(
       module, "open_or_cpu", [](const Options& options) { return OpenDevices::all().keep(open_or_cpu(options)); },
       "The cpu device where `open` gives None.");
