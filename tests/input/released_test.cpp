@@ -8,7 +8,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const fs::path first_release = fs::path(GIZGPU_RELEASED) / "0.1.0";
+const fs::path first_release = fs::path(GIZGPU_RELEASED) / "0.1.0",
+               second_release = fs::path(GIZGPU_RELEASED) / "0.2.0";
 
 TEST(FirstRelease, ItsSettingsOpenWhole) {
   const char* const home = std::getenv("HOME");
@@ -35,13 +36,29 @@ TEST(FirstRelease, ItsSettingsOpenWhole) {
   EXPECT_EQ(settings.foreign.at("cuda_library").value, "/opt/cuda/libcuda.so.1");
 }
 
-TEST(FirstRelease, ItsTuningsOpenWholeAndOutlastASave) {
+TEST(SecondRelease, ItsSettingsOpenWhole) {
+  setenv("GIZLANG_CONFIG", (second_release / "config.yaml").c_str(), 1);
+  testing::internal::CaptureStderr();
+  const core::Settings settings({});
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  unsetenv("GIZLANG_CONFIG");
+
+  EXPECT_EQ(settings.bundle, second_release / "shipped/app.gizbundle");
+  EXPECT_EQ(settings.proof, core::ProofMode::always);
+  EXPECT_EQ(settings.mpi_library, "/opt/mpi/libmpi.so.12");
+  EXPECT_EQ(settings.foreign.at("webgpu_matrices").value, "off");
+}
+
+class Release : public testing::TestWithParam<fs::path> {};
+INSTANTIATE_TEST_SUITE_P(Each, Release, testing::Values(first_release, second_release));
+
+TEST_P(Release, ItsTuningsOpenWholeAndOutlastASave) {
   core::Winners stored = {{"scale 4096 f32", 256},       {"", 0},
                           {"a: b # \"c\"\n", -1},        {"données", INT64_MAX},
                           {"\xFF\xFE raw", INT64_MIN},   {std::string(200, 'k'), 3},
                           {std::string("nul\0.", 5), 4}, {"added later", 5}};
   const TemporaryFolder folder;
-  fs::copy(first_release, folder.path());
+  fs::copy(GetParam(), folder.path());
   const Gpu gpu = open_or_cpu({.device = "check:sm_90", .cache = "off"});
   fs::permissions(gpu.tunings_file(folder.path()), fs::perms::owner_write, fs::perm_options::add);
   testing::internal::CaptureStderr();
