@@ -109,6 +109,21 @@ std::optional<plugin::Region> Faults::unread_words(Turn& turn) {
   return plugin::Region{words_.get(), word_bytes, (words_in_use_ - 1) * word_bytes};
 }
 
+bool Faults::has_unheard(Turn& turn) {
+  if (!has_had_suspects_) return false;
+  std::uint32_t codes[word_count];
+  if (const std::int64_t count = words_in_use_; count > 1) {
+    turn.touch(words_uses_, true);
+    backend_.check(backend_.device().read(first_words(count), reinterpret_cast<std::byte*>(codes)));
+  }
+  const std::lock_guard lock(mutex_);
+  if (notices_.has_unheard(this_thread())) return true;
+  return words_in_use_ > 1 && std::any_of(codes + 1, codes + words_in_use_, std::identity()) &&
+         std::ranges::any_of(unsettled_, [&](const std::shared_ptr<Suspect>& suspect) {
+           return suspect->word > 0 && codes[suspect->word] != 0 && suspect->owner == this_thread();
+         });
+}
+
 void Faults::clear(Turn& turn, const plugin::Region& words) {
   static constexpr std::byte zeros[word_count * word_bytes] = {};
   turn.touch(words_uses_, true);

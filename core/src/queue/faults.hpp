@@ -51,6 +51,20 @@ class Faults {
   /// The words of the unsettled launches, if they alone can tell. Where all are 0, `throw_known` will do.
   [[nodiscard]] std::optional<plugin::Region> unread_words(Turn& turn);
 
+  /// Whether a kernel of the calling thread has failed, and nobody has been told. It settles nothing, and so may be
+  /// asked in the middle of a replay.
+  [[nodiscard]] bool has_unheard(Turn& turn);
+  /// Where `work` throws a fault and the calling thread has one of its own, that is thrown instead.
+  template <class F>
+  void naming_own(F work) {
+    try {
+      work();
+    } catch (const GpuError& error) {
+      if (error.kind() == GpuError::Kind::fault) throw_pending(nullptr, Wait::download);
+      throw;
+    }
+  }
+
   /// After a wait: throws what is due to the calling thread, which has waited for `data` if that is not null.
   void throw_pending(const Suspect* data, Wait wait);
   /// The same without asking the device, which would wait for the whole queue.

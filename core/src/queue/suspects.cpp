@@ -38,6 +38,10 @@ std::shared_ptr<Fault> FaultNotices::add(ThreadId owner, std::string text) {
   return unheard_.emplace_back(std::make_shared<Fault>(Fault{++found_, std::move(text), owner}));
 }
 
+bool FaultNotices::has_unheard(ThreadId owner) const {
+  return std::ranges::any_of(unheard_, [&](const auto& fault) { return fault->owner == owner && fault->told.empty(); });
+}
+
 void FaultNotices::throw_due(const Suspect* data, Wait wait) {
   const ThreadId thread = this_thread();
   std::string text;

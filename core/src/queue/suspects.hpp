@@ -55,6 +55,8 @@ class FaultNotices {
   /// Throws the oldest fault that is due to this thread, which has then heard of them all. Due are those of `data`,
   /// and those of its own that nobody has heard of. At a sync, so are its other own ones and those of ended threads.
   void throw_due(const Suspect* data, Wait wait);
+  /// Whether that thread has one of its own that nobody has heard of.
+  [[nodiscard]] bool has_unheard(ThreadId owner) const;
 
  private:
   FaultList unheard_;

@@ -30,7 +30,7 @@ CallNote::CallNote(const GroupCall& call)
       root(call.kind == CollectiveKind::broadcast ? call.peer : 0),
       reduction(static_cast<std::uint16_t>(call.reduction)),
       dtype(static_cast<std::uint16_t>(call.dtype)),
-      axes(static_cast<std::uint16_t>(call.shape.size())),
+      axes(static_cast<std::uint8_t>(call.shape.size())),
       is_barrier(call.is_barrier ? 1 : 0) {
   std::ranges::copy(call.shape, shape);
 }

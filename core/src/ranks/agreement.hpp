@@ -46,8 +46,10 @@ struct CallNote {
   std::uint64_t history = 0;
   plugin::Collective::Kind kind = {};
   std::int32_t root = 0;
-  std::uint16_t reduction = 0, dtype = 0, axes = 0;
-  std::uint8_t is_barrier = 0;
+  std::uint16_t reduction = 0, dtype = 0;
+  std::uint8_t axes = 0, is_barrier = 0;
+  /// A kernel has failed, and the rank's data may depend on it.
+  std::uint8_t has_fault = 0;
   /// The call goes into a recording, and so no data comes with its note.
   std::uint8_t is_only_recorded = 0;
   std::int64_t shape[most_axes] = {};

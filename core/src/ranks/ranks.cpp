@@ -153,6 +153,10 @@ void Ranks::require_fitting_notes(const CallNote& own, int peer) {
     if (const CallNote& other = notes_[static_cast<std::size_t>(rank)]; rank != rank_ && !own.fits(other))
       throw_usage("{}: the ranks disagree. Rank {} calls {}, and rank {} calls {}.", own.name(), rank_, own.describe(),
                   rank, other.describe());
+  for (int rank = 0; rank < size_; ++rank)
+    if ((rank == rank_ || (rank >= first && rank < end)) && notes_[static_cast<std::size_t>(rank)].has_fault != 0)
+      throw_error(GpuError::Kind::fault, "{}: a kernel has failed on rank {}, so nothing was exchanged", own.name(),
+                  rank);
 }
 
 void Ranks::exchange(const plugin::Collective& collective, const CallNote& own, std::byte* to, const std::byte* from) {
@@ -201,7 +205,7 @@ void Ranks::submit(const GroupCall& call, DType dtype, const Buffer& to, const B
   run(collective, note, used);
 }
 
-void Ranks::run(const plugin::Collective& collective, const CallNote& note, std::span<const Access> used) {
+void Ranks::run(const plugin::Collective& collective, CallNote note, std::span<const Access> used) {
   std::optional<HostRegions> regions;
   bool is_due = false;
   {
@@ -210,6 +214,7 @@ void Ranks::run(const plugin::Collective& collective, const CallNote& note, std:
     begin(turn);
     if (mpi_) {
       checked([&] { regions.emplace(turn, device_.backend, collective); });
+      note.has_fault = device_.faults.has_unheard(turn) ? 1 : 0;
     } else {
       check(communicator_->run(collective));
     }
@@ -217,7 +222,7 @@ void Ranks::run(const plugin::Collective& collective, const CallNote& note, std:
     is_due = turn.add_launches(1);
   }
   // Other threads may use the device while this one waits for the ranks.
-  if (regions) exchange(collective, note, regions->to(), regions->from());
+  if (regions) device_.faults.naming_own([&] { exchange(collective, note, regions->to(), regions->from()); });
   if (regions && regions->is_result_staged()) {
     Turn turn(device_.queues);
     turn.touch(used);
@@ -232,11 +237,12 @@ void Ranks::begin(Turn& turn) {
   if (watchdog_) watchdog_->expect(turn.position());
 }
 
-void Ranks::replay(Turn& turn, const plugin::Collective& collective, const CallNote& note) {
+void Ranks::replay(Turn& turn, const plugin::Collective& collective, CallNote note) {
   device_.backend.refuse_if_lost();
   if (!mpi_) return check(communicator_->run(collective));
   std::optional<HostRegions> regions;
   checked([&] { regions.emplace(turn, device_.backend, collective); });
+  note.has_fault = device_.faults.has_unheard(turn) ? 1 : 0;
   exchange(collective, note, regions->to(), regions->from());
   if (regions->is_result_staged()) regions->write_back(turn);
 }

@@ -40,13 +40,13 @@ class Ranks : public std::enable_shared_from_this<Ranks> {
 
   /// Comes before a turn's collectives.
   void begin(Turn& turn);
-  void replay(Turn& turn, const plugin::Collective& collective, const CallNote& note);
+  void replay(Turn& turn, const plugin::Collective& collective, CallNote note);
 
  private:
   void join(const Job& job, std::int64_t timeout);
   void close() noexcept;
   void require_one_kind_of_device(MpiCommunicator& communicator);
-  void run(const plugin::Collective& collective, const CallNote& note, std::span<const Access> used);
+  void run(const plugin::Collective& collective, CallNote note, std::span<const Access> used);
   /// Compares the ranks' calls, and moves no data.
   void agree(const CallNote& own, int peer);
   void require_fitting_notes(const CallNote& own, int peer);

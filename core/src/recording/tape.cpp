@@ -251,7 +251,7 @@ void Tape::play() {
       if (access.writes) mode.undo_log->before_write(held_.at(access.block).buffer);
   }
   bool is_due = false;
-  device.pool.making_room([&] {
+  const auto queue_all = [&] {
     Turn turn(device.queues);
     std::shared_ptr<Suspect> suspect = device.faults.suspect(turn, requirements_, mode);
     turn.touch(accesses_);
@@ -274,7 +274,8 @@ void Tape::play() {
     // A graph is one piece of work to the driver, whatever it holds.
     constexpr std::int64_t launches_like_a_graph = 16;
     is_due = turn.add_launches(has_graph ? launches_like_a_graph : std::ssize(commands_));
-  });
+  };
+  device.faults.naming_own([&] { device.pool.making_room(queue_all); });
   if (is_due) device.queues.mark_and_relieve();
   if (is_shared_with_host(accesses_)) device.queues.finish();
 }

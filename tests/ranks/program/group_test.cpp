@@ -148,6 +148,21 @@ TEST_F(Ranks, RanksThatDisagreeAreToldAndGoOn) {
   EXPECT_EQ(floats(group.all_reduce(Array::full(gpu, f32, {1}, 1))), Floats({static_cast<float>(size)}));
 }
 
+TEST_F(Ranks, ThroughMpiAFaultStopsTheNextCollectiveOnEveryRank) {
+  if (size == 1 || gpu.kind() == "cuda" || gpu.kind() == "hip") GTEST_SKIP() << "needs two ranks that talk through MPI";
+  const Array table = Array::full(gpu, f32, {2, 1}, 1), ids = Array::full(gpu, i32, {1}, 0);
+  Array sum;
+  const auto work = [&] { sum = group.all_reduce(embedding(table, ids)); };
+  const Recording recording = gpu.record(work);
+  ids.assign(Array::full(gpu, i32, {1}, rank == 1 ? 2 : 0));
+  const char* const words = rank == 1 ? "`ids`" : "failed on rank 1";
+  EXPECT_ERROR(fault, (words), gpu.replay(recording));
+  EXPECT_ERROR(fault, (words), work());
+  ids.assign(Array::full(gpu, i32, {1}, 1));
+  work();
+  EXPECT_EQ(floats(sum), Floats({static_cast<float>(size)}));
+}
+
 TEST_F(Ranks, ThroughMpiRepeatedAndReplayedCallsAreComparedToo) {
   if (size == 1 || gpu.kind() == "cuda" || gpu.kind() == "hip") GTEST_SKIP() << "needs two ranks that talk through MPI";
   const bool is_last = rank == size - 1;
