@@ -156,7 +156,7 @@ class Gpu {
   [[nodiscard]] std::vector<float> download(const Buffer& buffer, std::int64_t count = -1, std::int64_t at = 0) const;
   [[nodiscard]] std::vector<std::byte> download_bytes(const Buffer& buffer, std::int64_t size = -1,
                                                       std::int64_t at = 0) const;
-  /// Reads parts of an open file to the device, on several threads. The file's position does not move.
+  /// Reads parts of an open file to the device, on several threads. Only Windows moves the file's position.
   [[nodiscard]] Buffer upload_file(NativeFile file, std::int64_t offset, std::int64_t size) const;
   void read_files(NativeFile file, List<FileRead> reads) const;
 

@@ -34,7 +34,7 @@ class Event {
 };
 
 /// Work that runs in order, and beside that of other queues (a stream). Work waits by itself for any other queue that
-/// uses its buffers, so only `Gpu::launch`, which hides them, needs events.
+/// uses its buffers, so only `Gpu::launch`, which hides them, and memory that is wrapped twice need events.
 class Queue {
  public:
   Queue() = default;

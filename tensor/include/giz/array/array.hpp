@@ -55,7 +55,7 @@ class Array {
   /// `count` evenly spaced floats from `start`. With `endpoint` the last is `stop`, and without it the next would be.
   [[nodiscard]] static Array linspace(const Gpu& gpu, DType dtype, double start, double stop, Integer count,
                                       bool endpoint = true);
-  /// Floats with mean 0 and variance 1. A seed gives the same numbers on every device.
+  /// Floats with mean 0 and variance 1. A seed gives the same numbers wherever `exact_f32` holds.
   [[nodiscard]] static Array normal(const Gpu& gpu, DType dtype, Shape shape, std::uint64_t seed);
   template <std::floating_point T>
   static Array normal(const Gpu&, DType, Shape, T) = delete;  // The seed is no deviation: multiply the result.
@@ -224,8 +224,8 @@ class Array {
   [[nodiscard]] Array asech() const;
   [[nodiscard]] Array acsch() const;
 
-  // Reductions of floats and integers. With `keep` the reduced axes stay, with size 1. Floats are added in f32, as a
-  // tree that follows from the shape, the dtype and the Target.
+  // Reductions of floats and integers. With `keep` the reduced axes stay, with size 1. Floats are added in f32 or f64,
+  // as a tree that follows from the shape, the dtype and the Target.
 
   /// Over no elements it is 0. That of booleans, or of integers under 32 bits, is an i64. Other integers wrap.
   [[nodiscard]] Array sum(const Axes& axes = {}, bool keep = false) const;

@@ -65,7 +65,7 @@ class Quantized {
 /// linear(x, w.dequantize(), options), with the weights unpacked inside the kernel and rounded to x's dtype.
 [[nodiscard]] Array linear(const Array& x, const Quantized& w, const Linear& options = {});
 
-/// The dequantized rows that the i32 `ids` name, as [..., in]. A bad id gives zeros and a later `fault`.
+/// The dequantized rows that the `ids` name, as [..., in]. A bad id gives zeros and a later `fault`.
 [[nodiscard]] Array embedding(const Quantized& table, const Array& ids);
 
 }  // namespace giz

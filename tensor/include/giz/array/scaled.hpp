@@ -60,7 +60,7 @@ class Scaled {
 [[nodiscard]] Array linear(const Scaled& x, const Array& w, const Linear& options = {});
 [[nodiscard]] Array linear(const Scaled& x, const Quantized& w, const Linear& options = {});
 
-/// The dequantized rows that the i32 `ids` name, as [..., in]. A bad id gives zeros and a later `fault`.
+/// The dequantized rows that the `ids` name, as [..., in]. A bad id gives zeros and a later `fault`.
 [[nodiscard]] Array embedding(const Scaled& table, const Array& ids);
 
 }  // namespace giz

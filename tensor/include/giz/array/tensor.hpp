@@ -70,7 +70,7 @@ class Tensor {
 
   /// One size may be -1, for whatever is left.
   [[nodiscard]] Tensor reshape(Shape shape) const;
-  /// Converts as Array::cast does, between all thirteen dtypes.
+  /// Converts as Array::cast does, between all dtypes.
   [[nodiscard]] Tensor cast(DType dtype) const;
 
   // What it holds.
