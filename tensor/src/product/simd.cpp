@@ -115,7 +115,7 @@ Candidates simd_candidates(const Target& target, const KernelSpec& spec, const S
   const std::int64_t chunks = giz::ceil_div(sizes.k, k_chunk);
   if (spec.grouped || first.k != k_chunk || chunks < 2 || chunks > sums_that_fit(target, spec, sizes))
     return {tilings, 1};
-  const auto sums = static_cast<double>(chunks * bytes_of_sums(spec, sizes) / size_of(DType::f32));
+  const auto sums = static_cast<double>(chunks * bytes_of_sums(spec, sizes)) / sizeof(float);
   const double split = cost_for(first, {sizes.batches * chunks, sizes.m, sizes.n, k_chunk}) +
                        4 * reading * sums / target.compute_units + waking_threads;
   return {tilings, 1, split < 0.8 * cost_for(first, sizes)};
