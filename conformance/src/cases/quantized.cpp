@@ -54,21 +54,6 @@ std::pair<Quantized, HostWeight> random_weight(Trial& trial, const QuantizedCase
           {unrounded.cast(c.dtype), unrounded}};
 }
 
-/// A kernel may leave the weights unrounded. It is held as tightly to that as others are to the rounded ones.
-void expect_quantized_product(Trial& trial, const Data& got, const Array& x, const HostWeight& weight) {
-  const std::vector<Dot> rounded = all_dots(x.to_tensor(), weight.rounded);
-  const std::vector<Dot> unrounded = all_dots(x.to_tensor(), weight.unrounded);
-  // The result's own rounding is left out, since it would drown the difference.
-  const double rounding = Tolerance::ulps(got.dtype(), 0.5).relative;
-  const auto distance = [&](const std::vector<Dot>& dots) {
-    double worst = 0;
-    for (std::int64_t at = 0; const Dot& each : dots)
-      worst = std::max(worst, std::fabs(got.number(at++) - each.exact) - rounding * std::fabs(each.exact));
-    return worst;
-  };
-  expect_product(trial, got, distance(unrounded) < distance(rounded) ? unrounded : rounded);
-}
-
 void check_unpacking(Trial& trial, const QuantizedCase& c) {
   const auto [packed, weight] = random_weight(trial, c);
   const Data all = weight.rounded;
@@ -93,7 +78,8 @@ void check_products(Trial& trial, const QuantizedCase& c) {
   for (const std::int64_t m : {1, 3, 21, 66}) {
     const Array x = random_array(trial, c.dtype, {m, c.columns});
     const auto run = [&, &w = packed] { return Data(linear(x, w).to_tensor()); };
-    expect_quantized_product(trial, trial.thorough() ? trial.with_every_candidate(run) : run(), x, weight);
+    expect_quantized_product(trial, trial.thorough() ? trial.with_every_candidate(run) : run(), x.to_tensor(),
+                             weight.unrounded);
   }
   const Array rows = random_array(trial, c.dtype, {12, c.columns}), words = packed.words();
   const std::int64_t count = words.shape().elements();
@@ -126,7 +112,7 @@ void check_products(Trial& trial, const QuantizedCase& c) {
 void check_short_rows(Trial& trial, const QuantizedCase& c) {
   const auto [packed, weight] = random_weight(trial, {c.dtype, c.quantization, 37, 40, c.level});
   const Array x = random_array(trial, c.dtype, {3, 40});
-  expect_quantized_product(trial, linear(x, packed).to_tensor(), x, weight);
+  expect_quantized_product(trial, linear(x, packed).to_tensor(), x.to_tensor(), weight.unrounded);
 }
 
 void check_packing(Trial& trial, const QuantizedCase& c) {
@@ -208,7 +194,7 @@ void check_gguf_blocks(Trial& trial, const GgufCase& c) {
   const auto [packed, values] = random_gguf_weight(trial, c.type, {22, c.columns});
   trial.expect_bits("dequantize", packed.dequantize().to_tensor(), values);
   const Array x = random_array(trial, c.dtype, {c.rows, c.columns});
-  expect_quantized_product(trial, linear(x, packed).to_tensor(), x, {values.cast(c.dtype), values});
+  expect_quantized_product(trial, linear(x, packed).to_tensor(), x.to_tensor(), values);
 }
 
 /// The format that GPTQ's and AWQ's weights are read into.
@@ -234,7 +220,7 @@ void check_zero_points(Trial& trial, DType dtype, int bits) {
   const Tensor values(DType::f32, {rows, columns}, weights.bytes());
   for (const std::int64_t m : {1, 21}) {
     const Array x = random_array(trial, dtype, {m, columns});
-    expect_quantized_product(trial, linear(x, packed).to_tensor(), x, {values.cast(dtype), values});
+    expect_quantized_product(trial, linear(x, packed).to_tensor(), x.to_tensor(), values);
   }
 }
 

@@ -147,7 +147,7 @@ void check_scaled_weight(Trial& trial, DType activations, DType dtype, ScaleBloc
   const Tensor values = w.dequantize().to_tensor();
   for (const std::int64_t m : {1, 21}) {
     const Array x = random_array(trial, activations, {m, k});
-    expect_product(trial, linear(x, w).to_tensor(), all_dots(x.to_tensor(), values.cast(activations)));
+    expect_quantized_product(trial, linear(x, w).to_tensor(), x.to_tensor(), values);
   }
   const Array rows = embedding(w, Tensor::from_ints(std::vector<std::int32_t>{130}).on(trial.gpu()));
   trial.expect_bits("embedding", rows.to_tensor(), Data(values).slice(130 * k, k));

@@ -61,6 +61,20 @@ void expect_product(Trial& trial, const Data& got, const std::vector<Dot>& dots)
     trial.expect_bits("the product, against the reference order", got, Data::of(got.dtype(), ordered));
 }
 
+void expect_quantized_product(Trial& trial, const Data& got, const Tensor& x, const Tensor& weight) {
+  const std::vector<Dot> rounded = all_dots(x, weight.cast(x.dtype()));
+  const std::vector<Dot> unrounded = all_dots(x, weight);
+  // The result's own rounding is left out, since it would drown the difference.
+  const double rounding = Tolerance::ulps(got.dtype(), 0.5).relative;
+  const auto distance = [&](const std::vector<Dot>& dots) {
+    double worst = 0;
+    for (std::int64_t at = 0; const Dot& each : dots)
+      worst = std::max(worst, std::fabs(got.number(at++) - each.exact) - rounding * std::fabs(each.exact));
+    return worst;
+  };
+  expect_product(trial, got, distance(unrounded) < distance(rounded) ? unrounded : rounded);
+}
+
 void expect_within(Trial& trial, std::string_view what, const Data& got, const std::vector<Dot>& dots, double share) {
   trial.expect(got.size() == std::ssize(dots), "the product has a result for each row and column");
   // Each error as a share of its own bound.

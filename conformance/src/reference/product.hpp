@@ -32,6 +32,8 @@ struct Dot {
 
 /// Holds `got` to the float64 sums, and to the bits of the reference order where the device promises those.
 void expect_product(Trial& trial, const Data& got, const std::vector<Dot>& dots);
+/// A kernel may round the f32 `weight` to the dtype of `x` or not. It is held as tightly to either.
+void expect_quantized_product(Trial& trial, const Data& got, const Tensor& x, const Tensor& weight);
 
 /// Holds `got` to the float64 sums alone, within one rounding and that share of each one's `magnitude`.
 void expect_within(Trial& trial, std::string_view what, const Data& got, const std::vector<Dot>& dots, double share);
