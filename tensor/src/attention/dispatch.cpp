@@ -73,7 +73,7 @@ std::int64_t count_wanted_tiles(const Target& target, const Problem& problem, co
   if (target.is_processor()) return 64;
   if (tiling.rows > 32 || tiling.key_parts > 1) return full_wave;
   // Small workgroups share a compute unit, and unequal batches even out only over several waves of them.
-  if (has_unequal_keys(problem.variant, problem.sizes)) return 24 * full_wave;
+  if (has_unequal_keys(problem.variant, problem.sizes)) return 12 * full_wave;
   // A lone subgroup without stages has few reads in flight.
   return (tiling.stages == 1 && tiling.threads <= target.subgroup_size ? 16 : 4) * full_wave;
 }

@@ -126,6 +126,21 @@ void read_scores(Problem& problem, const Argument& q, const Argument& k, const A
                          std::isnormal(rate) && (variant.has_soft_cap || !variant.has_key_scales);
 }
 
+/// A bias gains only time by its cells, whose pass over all of it must be a small part of the work that they can save.
+bool cells_pay(const Sizes& sizes, const ArrayData& bias) {
+  constexpr int few_keys = 256, plenty_of_buffers = 16;
+  const Target& target = bias.gpu.target();
+  if (sizes.keys <= few_keys || target.max_buffers < plenty_of_buffers) return false;
+  if (target.is_processor()) return true;
+  // As bytes that a GPU reads in the same time.
+  constexpr double launch = 12e6, rows_for_each_read = 128, least_gain = 4;
+  const auto real = [](std::int64_t number) { return static_cast<double>(number); };
+  const double size = real(size_of(bias.dtype)), reads = std::max(real(sizes.rows()) / rows_for_each_read, 1.0);
+  const double cache =
+      size * real(sizes.batches * sizes.key_heads) * real(sizes.keys) * (sizes.depth + sizes.value_depth);
+  return reads * cache >= least_gain * (launch + size * real(bias.shape.elements()));
+}
+
 /// Queues the packing of `mask`.
 void read_visibility(Problem& problem, const Attention& options) {
   Sizes& sizes = problem.sizes;
@@ -140,10 +155,7 @@ void read_visibility(Problem& problem, const Attention& options) {
     for (std::size_t axis = 0; axis < 3; ++axis)
       if (whole.strides[axis] == 0) own.shape[axis] = 1;
     if (problem.variant.has_bias) problem.bias = make_array(whole);
-    // A bias only gains time by its cells. It does without where there is too little to skip, or buffers are scarce.
-    constexpr int few_keys = 256, plenty_of_buffers = 16;
-    problem.variant.bias_has_cells =
-        problem.variant.has_bias && sizes.keys > few_keys && whole.gpu.target().max_buffers >= plenty_of_buffers;
+    problem.variant.bias_has_cells = problem.variant.has_bias && cells_pay(sizes, own);
     if (!problem.variant.has_bias || problem.variant.bias_has_cells)
       problem.masks.push_back(pack_mask(make_array(own)));
   }
