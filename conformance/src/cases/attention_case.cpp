@@ -309,8 +309,12 @@ void check(Trial& trial, const Case& c) {
   Tolerance tolerance = attention_tolerance(c.dtype, c.with.exact);
   // The hardware's tanh is off by up to 2^-11 of a score.
   if (c.with.soft_cap && c.dtype != f32) tolerance.absolute += *c.with.soft_cap * 0x1p-11;
-  trial.expect_close("the result", result.to_tensor(), trial.dry() ? std::vector<double>() : scene.expected(),
-                     tolerance);
+  const std::vector<double> expected = trial.dry() ? std::vector<double>() : scene.expected();
+  trial.expect_close("the result", result.to_tensor(), expected, tolerance);
+  if (c.with.mask != Mask::added) return;
+  // Unless a choice is forced, a GPU skips a bias's hidden blocks only in large problems.
+  const Data skipping = trial.with_every_candidate([&] { return Data(scene.run().to_tensor()); });
+  trial.expect_close("the result with hidden blocks skipped", skipping, expected, tolerance);
 }
 
 Case draw_case(int seed) {
