@@ -34,6 +34,7 @@ TUNED = ("giz.product.", "giz.sdpa.")
 ON_MATRIX_UNITS = ("giz.product.multistage", "giz.sdpa.multistage")
 # What may become a fused multiply-add: one that was asked for, and the steps of a division or a conversion.
 MAY_FUSE = re.compile(r"@llvm\.fma|\b[fsu](div|rem) |\bfpto[su]i ")
+SCRATCH = re.compile(r"(scratch|buffer)_(load|store)")
 FUSED = re.compile(r"v_(pk_|dual_)?(fma|mac|mad)[a-z]*_f32")
 
 
@@ -41,7 +42,7 @@ def facts_in(listing):
     """What llvm-readelf's notes and llvm-objdump's instructions say of one kernel."""
     numbers = {name: int(number) for name, number in re.findall(r"^    \.(\w+): +(\d+)$", listing, re.MULTILINE)}
     return {"numbers": numbers, "hidden": re.findall(r"hidden_\w+", listing),
-            "instructions": sorted(set(re.findall(r"\bv_\w+", listing)))}
+            "instructions": sorted(set(re.findall(r"\b(?:v|scratch|buffer)_\w+", listing)))}
 
 
 def problems_of(name, source, facts, chip):
@@ -50,8 +51,10 @@ def problems_of(name, source, facts, chip):
         yield f"waves of {numbers['wavefront_size']}"
     if facts["hidden"]:
         yield f"hidden parameters: {facts['hidden']}"
-    if name.startswith(TUNED) and numbers["private_segment_fixed_size"] > 0:
-        yield f"{numbers['private_segment_fixed_size']} bytes of scratch memory"
+    # Where scalar registers spill to vector ones, the compiler may reserve scratch memory that it never touches.
+    scratch = numbers["private_segment_fixed_size"]
+    if name.startswith(TUNED) and scratch > 0 and any(SCRATCH.match(word) for word in instructions):
+        yield f"{scratch} bytes of scratch memory"
     if name.startswith(ON_MATRIX_UNITS) and not any(word.startswith(("v_mfma_", "v_wmma_")) for word in instructions):
         yield "no matrix instruction"
     for word in instructions:

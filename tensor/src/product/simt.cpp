@@ -28,8 +28,10 @@ std::vector<Tiling> simt_tilings(const Target& target, const KernelSpec& spec) {
     tilings.front() = {128, 128, 8, 8, 16, 2};
     for (Tiling& tiling : tilings) tiling.resident = fitting_workgroups(spec, tiling);
   } else {
-    // Beside totals in registers, these two have room for only a short step on its way.
+    // Beside totals in registers, these have room for only a short step on its way.
     tilings[1].k = tilings[2].k = 8;
+    if (spec.left.major == Major::mn && spec.right.major == Major::mn) tilings[6].k = 16;
+    if (spec.dtype == DType::f64) tilings[7].k = 16;
   }
   std::erase_if(tilings, [&](const Tiling& tiling) {
     const bool has_long_fetches = !spec.is_aligned() && (tiling.rows + tiling.columns) * tiling.k > 40 * tiling.parts();
