@@ -73,7 +73,8 @@ Candidates gemv_candidates(const Target& target, const KernelSpec& spec, const S
   const int team = std::max(power_of_two_within(sizes.k / terms / steps, lanes, largest_team), target.subgroup_size);
   const bool is_transposed = spec.right.major == Major::mn;
   const int columns = is_transposed ? terms * spec.epilogue.matrices : 4;
-  const int stages = is_transposed || spec.format.bits != 0 ? 1 : rows > 2 ? steps_in_flight / 2 : steps_in_flight;
+  const bool is_heavy = rows > 2 || size_of(spec.right_dtype) > 2;
+  const int stages = is_transposed || spec.format.bits != 0 ? 1 : is_heavy ? steps_in_flight / 2 : steps_in_flight;
   const int teams = is_transposed ? 1 : std::max(least_gemv_threads / team, 1);
   return {{{rows, teams * columns, team * terms, rows, columns, stages}}, 1};
 }
@@ -141,7 +142,8 @@ std::vector<Tiling> ordered_gemv_tilings(const Target& target, const KernelSpec&
     // Narrow loads, decoding and expressions take more registers.
     const bool is_plain = spec.is_aligned() && !spec.computes_right() && spec.dtype == DType::f32 && rows <= 8 &&
                           spec.epilogue.then == nullptr && !spec.grouped;
-    tiling.resident = (is_plain ? 512 : 256) / tiles::ordered_gemv_threads(tiling);
+    const int plain_threads = rows > 1 && columns == 8 ? 384 : 512;
+    tiling.resident = (is_plain ? plain_threads : 256) / tiles::ordered_gemv_threads(tiling);
   };
   for (const int rows : {1, 4}) {
     add(rows, 8, 4);

@@ -79,7 +79,7 @@ Program build_multistage(const Target& target, const KernelSpec& spec, const Til
   const int run = tiling.part_columns / 2;
   Builder k(name, tiles::multistage_threads(unit, tiling), target);
   // Left to itself, a compiler spills a few registers of these to fit one more workgroup.
-  if (target.has_async_copy && (!spec.is_aligned() || spec.computes_right() || registers_for_sums(spec) > 1))
+  if (!target.has_async_copy || !spec.is_aligned() || spec.computes_right() || registers_for_sums(spec) > 1)
     k.set_resident_blocks(1);
   const KernelParameters parameters(k, spec, tiling);
   const std::unique_ptr<tiles::Loader> left = parameters.thread_loader(parameters.left_source(), Side::left);
