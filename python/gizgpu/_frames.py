@@ -1,11 +1,12 @@
 """What a kernel's Python holds at one moment, and what it goes on to read."""
 
+import collections
 import dis
 import functools
+import inspect
 import sys
 import types
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from ._core._lang import Value, Variable
 from ._errors import UsageError
@@ -30,22 +31,26 @@ def is_read_next(code: types.CodeType, position: int, name: str) -> bool:
     return next((reads for offset, own, reads in _mentions(code) if offset > position and own == name), False)
 
 
-def _parts_of(holder: object) -> Mapping[Any, Any]:
-    if isinstance(holder, list | tuple):
-        return dict(enumerate(holder))
-    if isinstance(holder, dict):
-        return holder
-    is_code = isinstance(holder, type | types.ModuleType) or callable(holder)
-    return {} if is_code or type(holder).__module__.startswith("gizgpu") else getattr(holder, "__dict__", {})
+def _parts_of(holder: object) -> Iterator[tuple[str, object]]:
+    """Its items or attributes, each with how Python writes the step to it."""
+    if isinstance(holder, list | tuple | collections.deque):
+        yield from ((f"[{at}]", item) for at, item in enumerate(holder))
+    elif isinstance(holder, dict):
+        yield from ((f"[{key!r}]", item) for key, item in holder.items())
+    elif not isinstance(holder, type | types.ModuleType) and not type(holder).__module__.startswith("gizgpu"):
+        slots = [name for base in type(holder).__mro__ if "__slots__" in vars(base)
+                 for name, member in vars(base).items() if inspect.ismemberdescriptor(member)]
+        attributes = {name: getattr(holder, name, None) for name in slots} | dict(getattr(holder, "__dict__", {}))
+        yield from ((f".{name}", part) for name, part in attributes.items())
 
 
-def numbers_in(holder: object, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], object]]:
+def numbers_in(holder: object, depth: int = _DEEPEST) -> Iterator[tuple[str, object]]:
     """The numbers and Values among its items and attributes, each with the way to it."""
-    for key, part in _parts_of(holder).items():
+    for step, part in _parts_of(holder):
         if isinstance(part, int | float | Value):
-            yield (*path, key), part
-        elif len(path) + 1 < _DEEPEST:
-            yield from numbers_in(part, (*path, key))
+            yield step, part
+        elif depth > 1:
+            yield from ((step + way, number) for way, number in numbers_in(part, depth - 1))
 
 
 def refuse_alias(variable: Variable, rebinds: bool, /) -> None:
@@ -56,8 +61,7 @@ def refuse_alias(variable: Variable, rebinds: bool, /) -> None:
     later = [name for name, held in bound.items() if held is variable and is_read_next(code, frame.f_lasti, name)]
     # After `+=` the name that it changes is bound first, and so is not among those.
     if len(places) < 2 or len(later) < (1 if rebinds else 2):
-        lists = ((name, held) for name, held in bound.items() if isinstance(held, list | tuple))
-        repeats = ([f"`{name}[{at}]`" for at, item in enumerate(held) if item is variable] for name, held in lists)
+        repeats = ([f"`{name}{way}`" for way, part in numbers_in(held) if part is variable] for name, held in bound.items())
         places = max(repeats, key=len, default=[])
     if len(places) > 1:
         raise UsageError(

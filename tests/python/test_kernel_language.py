@@ -1,5 +1,7 @@
 """The kernel language in Python: what it computes, and what it refuses."""
 
+import collections
+import dataclasses
 import inspect
 import math
 
@@ -308,6 +310,40 @@ def repeats_a_variable(k, i):
     return totals[1]
 
 
+@dataclasses.dataclass(slots=True)
+class Counter:
+    count: int = 0
+
+    def __call__(self):
+        self.count += 1
+
+
+def counts_in_an_object(k, i):
+    counter = Counter()
+    for _ in k.loop(3):
+        counter()
+    return counter.count
+
+
+def shifts_a_window(k, i):
+    window = collections.deque([0], maxlen=1)
+    with k.when(i > 2):
+        window.append(7)
+    return window[0]
+
+
+def repeats_a_variable_in_a_dict(k, i):
+    totals = dict.fromkeys("ab", k.variable(0))
+    totals["a"] += i
+    return totals["b"]
+
+
+def repeats_a_row_of_variables(k, i):
+    totals = [[k.variable(0), k.variable(0)]] * 2
+    totals[0][1] += i
+    return totals[1][1]
+
+
 def without_source(function):
     names = {}
     exec(inspect.getsource(function), names)
@@ -359,6 +395,10 @@ def has_a_stray_otherwise(k, i):
         (chooses_in_a_helper, "`chosen` is reassigned in this branch"),
         (keeps_an_alias, "`total` and `old` are one variable"),
         (repeats_a_variable, r"`totals\[0\]` and `totals\[1\]` are one variable"),
+        (counts_in_an_object, "a number in `counter`"),
+        (shifts_a_window, "a number in `window`"),
+        (repeats_a_variable_in_a_dict, r"`totals\['a'\]` and `totals\['b'\]` are one variable"),
+        (repeats_a_row_of_variables, r"`totals\[0\]\[1\]` and `totals\[1\]\[1\]` are one variable"),
         (without_source(chooses_by_assignment), "`y` is reassigned in this branch"),
         (without_source(counts_on_the_host), "`offset` is reassigned in this loop"),
         (enumerates, "`enumerate` would take only one step"),
