@@ -118,7 +118,7 @@ class Rccl(Launching):
         self.assert_passed(self.start(2))
 
     def test_under_mpirun(self):
-        self.passes_under(MPICH, 3, command=(PROGRAM, "--gtest_filter=*LaunchersSize:*Disagree*"))
+        self.passes_under(MPICH, 3, command=(PROGRAM, "--gtest_filter=*LaunchersSize:*Disagree*:*FollowsTheData*"))
 
     def test_a_killed_rank_is_an_error_whether_or_not_the_library_sees_it(self):
         for variables in ({"TIMEOUT": 600, "STAND_IN_RCCL_SEES_DEATHS": 1}, {"TIMEOUT": 3}):
@@ -132,7 +132,8 @@ class Rccl(Launching):
         self.assertIn("not all ranks have come within 0.5 s", output)
 
     def test_a_disagreement_among_repeated_calls_is_found(self):
-        self.assert_passed(self.start(2, failing("RepeatedCallsComeInAnotherOrder")))
+        for name in ("RepeatedCallsComeInAnotherOrder", "ReplaysComeInAnotherOrder"):
+            self.assert_passed(self.start(2, failing(name)))
 
 
 class Nccl(Launching):
@@ -149,6 +150,10 @@ class Nccl(Launching):
 
     def test_four_ranks(self):
         self.assert_passed(self.start(4))
+
+    def test_a_disagreement_among_repeated_calls_is_found(self):
+        for name in ("RepeatedCallsComeInAnotherOrder", "ReplaysComeInAnotherOrder"):
+            self.assert_passed(self.start(2, failing(name)))
 
     def test_a_killed_rank_is_an_error(self):
         *others, killed = self.start(2, failing("TheLastRankIsKilled"), TIMEOUT=12)

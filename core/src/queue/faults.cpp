@@ -3,9 +3,18 @@
 #include <algorithm>
 #include <map>
 
+#include "core/src/system/log.hpp"
 #include "core/src/transfer/staging.hpp"
 
 namespace giz::core {
+
+namespace {
+
+std::string text_of_code(const Requirements& texts, std::uint32_t code) {
+  return code <= texts.size() ? texts[code - 1] : "a kernel wrote outside its buffers";
+}
+
+}  // namespace
 
 // A long chain of meetings would otherwise be destroyed by recursion.
 Faults::~Faults() {
@@ -104,9 +113,52 @@ std::shared_ptr<Suspect> Faults::suspect_of(const Block& block) {
 }
 
 std::optional<plugin::Region> Faults::unread_words(Turn& turn) {
-  if (backend_.extensions().checker != nullptr) return std::nullopt;
+  if (backend_.extensions().checker != nullptr || is_watching_) return std::nullopt;
   if (words_in_use_ > 1) turn.touch(words_uses_, false);
   return plugin::Region{words_.get(), word_bytes, (words_in_use_ - 1) * word_bytes};
+}
+
+Faults::Doubt Faults::doubt_of(Turn& turn, const Suspect* work, std::span<const Access> accesses) {
+  turn.touch(words_uses_, false);
+  Doubt doubt = {.words = first_words(words_in_use_)};
+  const auto add_doubt = [&](const Suspect* suspect) {
+    if (suspect == nullptr) return;
+    doubt.has_fault |= std::ranges::any_of(suspect->faults, [](const auto& fault) { return fault->told.empty(); });
+    doubt.is_open |= !suspect->is_settled;
+  };
+  const std::lock_guard lock(mutex_);
+  add_doubt(work);
+  for (const Access& access : accesses) add_doubt(access.block->suspect.get());
+  return doubt;
+}
+
+void Faults::watch(Turn&, const plugin::Region& word, std::shared_ptr<const Requirements> requirements) {
+  watched_.push_back({word, std::move(requirements), this_thread()});
+  is_watching_ = has_had_suspects_ = true;
+}
+
+void Faults::unwatch(const Requirements& requirements) noexcept {
+  if (backend_.is_abandoned() || backend_.is_inherited()) return;
+  try {
+    Turn turn(queues_, queues_.own());
+    const auto place = std::ranges::find(watched_, &requirements, [](const auto& at) { return at.requirements.get(); });
+    const Watched watched = *place;
+    watched_.erase(place);
+    is_watching_ = !watched_.empty();
+    if (!backend_.is_lost()) read_watched(turn, watched, watched.owner);
+  } catch (const std::exception& error) {
+    warn("a captured recording may have had a fault: {}", error.what());
+  }
+}
+
+void Faults::read_watched(Turn&, const Watched& watched, ThreadId listener) {
+  constexpr std::byte zero[word_bytes] = {};
+  std::uint32_t code = 0;
+  backend_.check(backend_.device().read(watched.word, reinterpret_cast<std::byte*>(&code)));
+  if (code == 0) return;
+  backend_.check(backend_.device().write(watched.word, zero));
+  const std::lock_guard lock(mutex_);
+  static_cast<void>(notices_.add(listener, text_of_code(*watched.requirements, code)));
 }
 
 bool Faults::has_unheard(Turn& turn) {
@@ -155,10 +207,8 @@ void Faults::settle(Turn& turn) {
     reports.emplace(number, text_of(status.failure->message));
   }
   for (const std::shared_ptr<Suspect>& suspect : unsettled_) {
-    if (const std::uint32_t code = suspect->word > 0 ? codes[suspect->word] : 0; code != 0) {
-      const Requirements& texts = *suspect->requirements;
-      blame(*suspect, code <= texts.size() ? texts[code - 1] : "a kernel wrote outside its buffers");
-    }
+    if (const std::uint32_t code = suspect->word > 0 ? codes[suspect->word] : 0; code != 0)
+      blame(*suspect, text_of_code(*suspect->requirements, code));
     for (auto [report, end] = reports.equal_range(suspect->number); report != end; ++report)
       blame(*suspect, report->second);
     for (const std::shared_ptr<Suspect>& source : std::exchange(suspect->sources, {}))
@@ -183,6 +233,10 @@ void Faults::throw_pending(const Suspect* data, Wait wait) {
   if (has_had_suspects_ && needs_settling(data, wait)) {
     Turn turn(queues_);
     settle(turn);
+  }
+  if (is_watching_ && !ModeScope::current(backend_).is_trial) {
+    Turn turn(queues_);
+    for (const Watched& watched : watched_) read_watched(turn, watched, this_thread());
   }
   throw_known(data, wait);
 }

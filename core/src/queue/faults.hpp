@@ -51,6 +51,21 @@ class Faults {
   /// The words of the unsettled launches, if they alone can tell. Where all are 0, `throw_known` will do.
   [[nodiscard]] std::optional<plugin::Region> unread_words(Turn& turn);
 
+  /// What can be said of some data without waiting.
+  struct Doubt {
+    /// They depend on a fault that nobody has heard of, or on launches that are not settled.
+    bool has_fault = false, is_open = false;
+    /// The status words in use, after nobody's.
+    plugin::Region words = {};
+  };
+  /// Of the blocks and of `work`, which may be null. It comes after a `suspect`.
+  [[nodiscard]] Doubt doubt_of(Turn& turn, const Suspect* work, std::span<const Access> accesses);
+
+  /// For a recording in a graph of the program's own, which may run at any time: each wait now reads its word.
+  void watch(Turn& turn, const plugin::Region& word, std::shared_ptr<const Requirements> requirements);
+  /// Reads it a last time.
+  void unwatch(const Requirements& requirements) noexcept;
+
   /// Whether a kernel of the calling thread has failed, and nobody has been told. It settles nothing, and so may be
   /// asked in the middle of a replay.
   [[nodiscard]] bool has_unheard(Turn& turn);
@@ -71,6 +86,13 @@ class Faults {
   void throw_known(const Suspect* data, Wait wait);
 
  private:
+  struct Watched {
+    plugin::Region word;
+    std::shared_ptr<const Requirements> requirements;
+    ThreadId owner;
+  };
+
+  void read_watched(Turn& turn, const Watched& watched, ThreadId listener);
   [[nodiscard]] std::shared_ptr<Suspect> new_suspect(Turn& turn,
                                                      const std::shared_ptr<const Requirements>& requirements,
                                                      const ThreadMode& mode);
@@ -92,8 +114,9 @@ class Faults {
   Uses words_uses_;
   std::int64_t words_in_use_ = 1;
   bool is_crowded_ = false;
+  std::vector<Watched> watched_;
 
-  std::atomic<bool> has_had_suspects_ = false;
+  std::atomic<bool> has_had_suspects_ = false, is_watching_ = false;
   /// Taken after the turn.
   std::mutex mutex_;
   /// In the order of their numbers, so a meeting comes after its sources.

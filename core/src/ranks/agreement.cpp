@@ -10,11 +10,6 @@ namespace {
 
 using CollectiveKind = plugin::Collective::Kind;
 
-/// The same on every host, which std::hash need not be.
-std::uint64_t folded(std::uint64_t digest, std::uint64_t word) {
-  return std::rotl((digest ^ word) * 0x9E3779B97F4A7C15, 29) + 1;
-}
-
 const char* name_of_call(CollectiveKind kind, bool is_barrier) {
   constexpr const char* names[] = {"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
                                    "broadcast",  "send",       "receive"};
@@ -22,6 +17,10 @@ const char* name_of_call(CollectiveKind kind, bool is_barrier) {
 }
 
 }  // namespace
+
+std::uint64_t folded_digest(std::uint64_t digest, std::uint64_t word) {
+  return std::rotl((digest ^ word) * 0x9E3779B97F4A7C15, 29) + 1;
+}
 
 const char* GroupCall::name() const { return name_of_call(kind, is_barrier); }
 
@@ -39,11 +38,11 @@ const char* CallNote::name() const { return name_of_call(kind, is_barrier != 0);
 
 std::uint64_t CallNote::signature() const {
   const auto as_sent = static_cast<std::uint64_t>(kind == CollectiveKind::receive ? CollectiveKind::send : kind);
-  std::uint64_t digest = folded(as_sent, static_cast<std::uint64_t>(root) << 8);
-  digest = folded(digest,
-                  std::uint64_t{reduction} << 48 | std::uint64_t{dtype} << 32 | std::uint64_t{is_barrier} << 16 | axes);
+  std::uint64_t digest = folded_digest(as_sent, static_cast<std::uint64_t>(root) << 8);
+  digest = folded_digest(
+      digest, std::uint64_t{reduction} << 48 | std::uint64_t{dtype} << 32 | std::uint64_t{is_barrier} << 16 | axes);
   for (const std::int64_t size : std::span(shape, std::min<std::size_t>(axes, most_axes)))
-    digest = folded(digest, static_cast<std::uint64_t>(size));
+    digest = folded_digest(digest, static_cast<std::uint64_t>(size));
   return digest;
 }
 
@@ -65,17 +64,15 @@ std::string CallNote::describe() const {
 }
 
 bool CallHistory::is_due(std::uint64_t signature) const {
-  constexpr int most_uncompared = 1024;
-  return since_compared_ >= most_uncompared || !compared_.contains(folded(last_ * 3, signature));
+  return !compared_.contains(folded_digest(last_ * 3, signature));
 }
 
 void CallHistory::add(std::uint64_t signature, bool was_compared) {
   constexpr std::size_t most_kept = 1 << 16;
   if (compared_.size() == most_kept) compared_.clear();
-  if (was_compared) compared_.insert(folded(last_ * 3, signature));
-  since_compared_ = was_compared ? 0 : since_compared_ + 1;
+  if (was_compared) compared_.insert(folded_digest(last_ * 3, signature));
   last_ = signature;
-  digest_ = folded(digest_, signature);
+  digest_ = folded_digest(digest_, signature);
 }
 
 }  // namespace giz::core

@@ -11,6 +11,12 @@
 
 namespace giz::core {
 
+[[nodiscard]] constexpr bool is_pairwise(plugin::Collective::Kind kind) {
+  return kind == plugin::Collective::Kind::send || kind == plugin::Collective::Kind::receive;
+}
+/// The same on every host, which std::hash need not be.
+[[nodiscard]] std::uint64_t folded_digest(std::uint64_t digest, std::uint64_t word);
+
 /// One call of a Group's, as the user made it.
 struct GroupCall {
   /// Such as "all_reduce".
@@ -30,9 +36,7 @@ struct CallNote {
 
   CallNote() = default;
   explicit CallNote(const GroupCall& call);
-  [[nodiscard]] bool is_pairwise() const {
-    return kind == plugin::Collective::Kind::send || kind == plugin::Collective::Kind::receive;
-  }
+  [[nodiscard]] bool is_pairwise() const { return core::is_pairwise(kind); }
   /// What follows them means nothing.
   [[nodiscard]] std::size_t used_bytes() const { return offsetof(CallNote, shape) + axes * sizeof shape[0]; }
   [[nodiscard]] const char* name() const;
@@ -56,11 +60,11 @@ struct CallNote {
 };
 static_assert(sizeof(CallNote) == plugin::Communicator::note_bytes);
 
-/// Comparing notes makes the host wait for the other ranks, so a call that repeats itself is spared that. Ranks that
-/// agree decide alike.
+/// Comparing notes makes the host wait for the other ranks, so a call that repeats itself is left to the Audit.
+/// Ranks that agree decide alike.
 class CallHistory {
  public:
-  /// Whether the call is new after the one before it, or it has been long since the last comparison.
+  /// Whether the call is new after the one before it.
   [[nodiscard]] bool is_due(std::uint64_t signature) const;
   void add(std::uint64_t signature, bool was_compared);
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
@@ -68,7 +72,6 @@ class CallHistory {
  private:
   std::unordered_set<std::uint64_t> compared_;
   std::uint64_t last_ = 0, digest_ = 0;
-  int since_compared_ = 0;
 };
 
 }  // namespace giz::core

@@ -80,6 +80,7 @@ void Ranks::join(const Job& job, std::int64_t timeout) {
   backend.check(vendors->join(request, communicator_));
   watch_for_exit(backend.kind() + " collectives");
   watchdog_ = std::make_unique<Watchdog>(backend, device_.queues, *communicator_, timeout);
+  audit_.emplace(device_, *communicator_, size_);
   // The library connects on first use, which is better done before any collective waits.
   agree(CallNote({.is_barrier = true}), 0);
 }
@@ -219,6 +220,7 @@ void Ranks::run(const plugin::Collective& collective, CallNote note, std::span<c
       check(communicator_->run(collective));
     }
     device_.faults.spread(turn, nullptr, used);
+    audit(turn, std::array{Audit::Call{collective.kind, collective.peer, note.signature()}}, nullptr, used);
     is_due = turn.add_launches(1);
   }
   // Other threads may use the device while this one waits for the ranks.
@@ -235,6 +237,17 @@ void Ranks::begin(Turn& turn) {
   device_.backend.refuse_if_lost();
   turn.touch(uses_, true);
   if (watchdog_) watchdog_->expect(turn.position());
+}
+
+void Ranks::audit(Turn& turn, std::span<const Audit::Call> calls, const Suspect* work,
+                  std::span<const Access> accesses) {
+  if (!audit_) return;
+  // The other ranks wait for this one's report, so a failure cannot be tried again.
+  checked([&] {
+    std::shared_ptr<Suspect> verdict = device_.faults.suspect(turn, Audit::requirements(), {});
+    check(audit_->queue(turn, calls, work, accesses, *verdict));
+    device_.faults.spread(turn, std::move(verdict), accesses);
+  });
 }
 
 void Ranks::replay(Turn& turn, const plugin::Collective& collective, CallNote note) {

@@ -10,14 +10,12 @@
 
 #include "core/src/plugins/loaded_plugin.hpp"
 #include "core/src/queue/uses.hpp"
-#include "core/src/ranks/agreement.hpp"
+#include "core/src/ranks/audit.hpp"
 
 namespace giz::core {
 
-struct Access;
 struct Job;
 class MpiCommunicator;
-class Turn;
 class Watchdog;
 
 /// A failure of the group loses its device, since collectives that were queued leave anything behind.
@@ -41,6 +39,9 @@ class Ranks : public std::enable_shared_from_this<Ranks> {
   /// Comes before a turn's collectives.
   void begin(Turn& turn);
   void replay(Turn& turn, const plugin::Collective& collective, CallNote note);
+  /// Comes after a turn's collectives, and once the suspects of `accesses` are up to date. `work` is that of its
+  /// kernels.
+  void audit(Turn& turn, std::span<const Audit::Call> calls, const Suspect* work, std::span<const Access> accesses);
 
  private:
   void join(const Job& job, std::int64_t timeout);
@@ -60,11 +61,12 @@ class Ranks : public std::enable_shared_from_this<Ranks> {
   Gpu gpu_;
   Device& device_;
   int rank_ = 0, size_ = 1;
-  /// A group of several has either the vendor's, with a watchdog, or MPI's, which has time limits of its own.
+  /// A group of several has either the vendor's, with a watchdog and an audit, or MPI's, which needs neither.
   plugin::Communicator* communicator_ = nullptr;
   std::unique_ptr<Watchdog> watchdog_;
   Owned<MpiCommunicator> mpi_;
-  /// Guarded by the turn.
+  /// These two are guarded by the turn.
+  std::optional<Audit> audit_;
   Uses uses_;
 
   /// Guards `mpi_` and the members below. It may be taken in a turn, but no turn under it.

@@ -28,6 +28,7 @@ Tape::~Tape() {
     log_debug("a recording is destroyed later: {}", error.what());
     if (has_several) device_->queues.try_to_drain();
   }
+  if (is_watched_) device_->faults.unwatch(*requirements_);
   if (has_graph)
     device_->queues.retire({.work = {uses_.last_write()}}, [graph = graph_->release()] { graph->destroy(); });
   held_.clear();
@@ -102,8 +103,10 @@ void Tape::add(CapturedWork work, std::span<const Access> accesses, List<Buffer>
 
 void Tape::add(RecordedCollective collective, std::span<const Access> accesses, List<Buffer> buffers) {
   Ranks* const ranks = collective.ranks.get();
+  auto group = std::ranges::find_if(groups_, [&](const auto& known) { return known.first == ranks; });
+  if (group == groups_.end()) group = groups_.insert(group, {ranks, {}});
+  group->second.push_back({collective.collective.kind, collective.collective.peer, collective.note.signature()});
   append(std::move(collective), accesses, buffers, ranks);
-  if (std::ranges::count(groups_, ranks) == 0) groups_.push_back(ranks);
 }
 
 bool Tape::has_survivors() { return !device_->pool.survivors(arena_).empty(); }
@@ -221,17 +224,21 @@ void Tape::run_command(Turn& turn, const Command& command, std::shared_ptr<Suspe
 
 // We will not see the user's graph run, so the host waits now for all that it must come after.
 void Tape::add_to_capture(Stream& stream) {
+  if (!groups_.empty())
+    throw_usage("replay: a recording with collectives cannot be captured, since no rank's failure would end them");
   Queues& queues = device_->queues;
   Points earlier;
   const auto add = [&](Point use) { add_point(earlier, use); };
   plugin::Fence* unused = nullptr;
   {
-    const Turn turn(queues, queues.own());
+    Turn turn(queues, queues.own());
     if (graph_ ? !*graph_ : graph() == nullptr)
       throw_unavailable("replay: this recording is no graph, and so cannot be captured into one");
     uses_.for_each_conflict(true, add);
     for (const Access& access : accesses_) access.block->uses.for_each_conflict(access.writes, add);
     device_->backend.check(device_->backend.extensions().streams->add_to_capture(*stream.queue, **graph_, unused));
+    if (status_ && !std::exchange(is_watched_, true))
+      device_->faults.watch(turn, Handles::place(status_).region, requirements_);
   }
   queues.keep_until(Owned<plugin::Fence>(unused), shared_from_this());
   std::erase_if(earlier, [&](Point use) { return use.stream == stream.index && use.ticket > stream.timeline.last(); });
@@ -259,7 +266,7 @@ void Tape::play() {
     turn.touch(uses_, true);
     if (prints_) device.print_log.note_use(turn);
     if (has_products_) turn.touch(device.blas_uses, true);
-    for (Ranks* const group : groups_) group->begin(turn);
+    for (const auto& [group, calls] : groups_) group->begin(turn);
     const bool has_graph = graph() != nullptr;
     if (has_graph) {
       replay_graph(turn, suspect, mode);
@@ -270,7 +277,8 @@ void Tape::play() {
       });
     }
     for (Block* const result : results_) device.faults.acquit(turn, *result);
-    if (!mode.is_trial) device.faults.spread(turn, std::move(suspect), accesses_);
+    if (!mode.is_trial) device.faults.spread(turn, suspect, accesses_);
+    for (const auto& [group, calls] : groups_) group->audit(turn, calls, suspect.get(), accesses_);
     // A graph is one piece of work to the driver, whatever it holds.
     constexpr std::int64_t launches_like_a_graph = 16;
     is_due = turn.add_launches(has_graph ? launches_like_a_graph : std::ssize(commands_));

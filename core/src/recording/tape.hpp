@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/src/memory/buffers.hpp"
+#include "core/src/ranks/audit.hpp"
 #include "core/src/recording/commands.hpp"
 
 namespace giz::core {
@@ -64,7 +65,8 @@ class Tape : public std::enable_shared_from_this<Tape> {
   std::unordered_map<const Block*, Held> held_;
   EarlyStart early_start_;
   bool has_hidden_writes_ = false, has_products_ = false, prints_ = false;
-  std::vector<Ranks*> groups_;
+  /// Its collectives, for each group in the order of their first.
+  std::vector<std::pair<Ranks*, std::vector<Audit::Call>>> groups_;
   /// Of all its kernels, in order; null if there are none.
   std::shared_ptr<Requirements> requirements_;
 
@@ -81,6 +83,7 @@ class Tape : public std::enable_shared_from_this<Tape> {
   /// Guarded by the turn once it is played.
   Commands commands_;
   std::int64_t counted_commands_ = 0;
+  bool is_watched_ = false;
   std::optional<Owned<plugin::Recording>> graph_;
   /// Of its own memory, which each replay writes.
   Uses uses_;

@@ -3,6 +3,7 @@
 
 #include "plugins/cuda/src/driver/driver.hpp"
 #include "tests/support/devices.hpp"
+#include "tests/support/errors.hpp"
 
 namespace giz::test {
 namespace {
@@ -108,6 +109,41 @@ TEST_F(GpuCudaQueues, AReplayBecomesPartOfTheUsersGraph) {
     gpu.sync();
   }
   EXPECT_EQ(gpu.used(), used);
+}
+
+TEST_F(GpuCudaQueues, AFaultInTheUsersGraphIsThrownOnceEvenIfTheGraphHasGone) {
+  using namespace cuda;
+  const Buffer x = gpu.upload({2});
+  const Kernel refuse = gpu.compile("queues refuse", [] {
+    Builder k("refuse", 1);
+    k.require(k.input(DType::f32).load(0) < 0, "x must be negative");
+    return k.finish();
+  });
+  cu::Stream stream = nullptr;
+  driver.check(driver.stream_create, &stream, cu::stream_non_blocking);
+  driver.check(driver.stream_begin_capture, stream, cu::CaptureMode::global);
+  {
+    const OnQueue scope(gpu.borrow_queue(reinterpret_cast<std::uintptr_t>(stream)));
+    gpu.record([&] { gpu.run(refuse, 1, 1, {x}); });
+  }
+  cu::Graph graph = nullptr;
+  cu::GraphExec executable = nullptr;
+  driver.check(driver.stream_end_capture, stream, &graph);
+  driver.check(driver.graph_instantiate, &executable, graph, 0);
+  driver.check(driver.graph_destroy, graph);
+  for (const bool is_last : {false, true}) {
+    gpu.sync();
+    driver.check(driver.graph_launch, executable, stream);
+    driver.check(driver.stream_synchronize, stream);
+    if (is_last) {
+      driver.check(driver.graph_exec_destroy, executable);
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      gpu.trim();
+    }
+    EXPECT_TRUE(throws(Kind::fault, {"x must be negative"}, [&] { return gpu.download(x); }));
+  }
+  EXPECT_EQ(gpu.download(x), std::vector({2.0F}));
+  driver.check(driver.stream_destroy, stream);
 }
 
 }  // namespace

@@ -163,6 +163,29 @@ TEST_F(Ranks, ThroughMpiAFaultStopsTheNextCollectiveOnEveryRank) {
   EXPECT_EQ(floats(sum), Floats({static_cast<float>(size)}));
 }
 
+TEST_F(Ranks, ThroughAVendorsLibraryAFaultFollowsTheDataToOtherRanks) {
+  if (size == 1 || (gpu.kind() != "cuda" && gpu.kind() != "hip")) GTEST_SKIP() << "needs two ranks with NCCL or RCCL";
+  const Array table = Array::full(gpu, f32, {2, 1}, 1), ids = Array::full(gpu, i32, {1}, 0);
+  Array result;
+  const std::function<void()> sum = [&] { result = group.all_reduce(embedding(table, ids)); };
+  const std::function<void()> relay = [&] {
+    result = rank == 0 ? embedding(table, ids) : group.receive(f32, {1, 1}, rank - 1) + 1;
+    if (rank + 1 < size) group.send(result, rank + 1);
+  };
+  for (const auto& [work, right] : {std::pair(sum, size), std::pair(relay, rank + 1)}) {
+    const Recording recording = gpu.record(work);
+    const std::function<void()> replay = [&] { gpu.replay(recording); };
+    for (const std::function<void()>& run : {replay, work}) {
+      ids.assign(Array::full(gpu, i32, {1}, rank == 0 ? 2 : 0));
+      run();
+      EXPECT_ERROR(fault, (rank == 0 ? "`ids`" : "failed on a rank"), floats(result));
+      ids.assign(Array::full(gpu, i32, {1}, 1));
+      run();
+      EXPECT_EQ(floats(result), Floats({static_cast<float>(right)}));
+    }
+  }
+}
+
 TEST_F(Ranks, ThroughMpiRepeatedAndReplayedCallsAreComparedToo) {
   if (size == 1 || gpu.kind() == "cuda" || gpu.kind() == "hip") GTEST_SKIP() << "needs two ranks that talk through MPI";
   const bool is_last = rank == size - 1;
@@ -251,8 +274,21 @@ TEST(DISABLED_Failing, RepeatedCallsComeInAnotherOrder) {
   const Group group = Group::join(gpu, {.timeout_seconds = 20});
   const Array wide = Array::full(gpu, f32, {2, 3}, 1), tall = Array::full(gpu, f32, {3, 2}, 1);
   for (const Array& x : {wide, wide, tall, wide}) EXPECT_EQ(floats(group.all_reduce(x)).size(), 6U);
-  EXPECT_ERROR(driver, ("disagreed on an earlier call"),
-               (static_cast<void>(floats(group.all_reduce(group.rank() == 0 ? wide : tall))), group.barrier()));
+  EXPECT_ERROR(fault, ("disagreed on a repeated call"), floats(group.all_reduce(group.rank() == 0 ? wide : tall)));
+  EXPECT_ERROR(driver, ("disagreed on an earlier call"), group.barrier());
+}
+
+TEST(DISABLED_Failing, ReplaysComeInAnotherOrder) {
+  const Gpu gpu = device_of_rank();
+  const Group group = Group::join(gpu, {.timeout_seconds = 20});
+  const Array wide = Array::full(gpu, f32, {2, 3}, 1), tall = Array::full(gpu, f32, {3, 2}, 1);
+  Array results[2];
+  const Recording recordings[] = {gpu.record([&] { results[0] = group.all_reduce(wide); }),
+                                  gpu.record([&] { results[1] = group.all_reduce(tall); })};
+  for (const int replayed : {group.rank(), 0}) {
+    gpu.replay(recordings[replayed]);
+    EXPECT_ERROR(fault, ("disagreed on a repeated call or a replay"), floats(results[replayed]));
+  }
 }
 
 TEST(DISABLED_Failing, JoiningFails) {
