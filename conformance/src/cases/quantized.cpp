@@ -166,6 +166,29 @@ void check_extreme_groups(Trial& trial, DType dtype, const Quantization& quantiz
   }
 }
 
+/// A scale that is applied to a sum of levels comes too late for these, and must not be seen to.
+void check_extreme_products(Trial& trial, int bits) {
+  constexpr std::int64_t rows = 6, columns = 128, group = 32;
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const auto filled = [&](DType dtype, const Shape& shape, double number) {
+    return Array::full(trial.gpu(), dtype, shape, number);
+  };
+  const auto expect = [&](std::string_view what, double x, double scale, double bias, double want) {
+    const std::uint32_t threes = bits == 4 ? 0x33333333 : 0x03030303;
+    const Shape groups = {rows, columns / group};
+    const Quantized weight({rows, columns}, {bits, group, true},
+                           filled(DType::u32, {rows, columns * bits / 32}, threes), filled(DType::bf16, groups, scale),
+                           filled(DType::bf16, groups, bias));
+    for (const std::int64_t m : {1, 3, 40}) {
+      const auto run = [&] { return Data(linear(filled(DType::bf16, {m, columns}, x), weight).to_tensor()); };
+      trial.expect_bits(formatted("{}, {} rows", what, m), run(), Data::of(DType::bf16, std::vector(m * rows, want)));
+    }
+  };
+  expect("a huge x and tiny weights", 0x1p123, 0x1p-40, 0x1p-40, 0x1p92);
+  expect("an infinite x", infinity, 1, -1, infinity);
+  expect("infinite weights", 1, infinity, 0, infinity);
+}
+
 struct GgufCase {
   std::string_view type;
   /// Of the activations.
@@ -229,6 +252,9 @@ void check_zero_points(Trial& trial, DType dtype, int bits) {
 void add_quantized_cases(Suite& suite) {
   suite.add("quantized/f16/uint4", Level::full, [](Trial& trial) { check_zero_points(trial, DType::f16, 4); });
   suite.add("quantized/bf16/uint8", Level::full, [](Trial& trial) { check_zero_points(trial, DType::bf16, 8); });
+  for (const int bits : {4, 8})
+    suite.add(formatted("quantized/bf16/{}bit_extreme_products", bits), Level::full,
+              [bits](Trial& trial) { check_extreme_products(trial, bits); });
   for (const GgufCase& c : gguf_cases) {
     suite.add(formatted("quantized/{}/{}", name_of(c.dtype), c.type), c.level,
               [&c](Trial& trial) { check_gguf_blocks(trial, c); });

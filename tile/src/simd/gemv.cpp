@@ -22,10 +22,42 @@ void Gemv::record() const {
     k_.loop(0, rows, 1, [&](const Value& row) { pack_left(step, row); });
     tile_.for_each_matrix([&](const Value& first) { multiply(step, first); });
   });
+  if (scales_late()) redo_totals_out_of_range();
   tile_.store(tile_.zero, tile_.rows, lanes_, [&](const Value& row, const Value& column) {
     return totals_.load_vector(row * tiling_.columns + column, lanes_);
   });
   tile_.product.epilogue.end();
+}
+
+void Gemv::redo_totals_out_of_range() const {
+  const Variable zeros_or_nans = k_.variable(tile_.zeros);
+  k_.loop(0, tile_.rows * tiling_.columns, lanes_, [&](const Value& index) {
+    zeros_or_nans.set(fma(totals_.load_vector(index, lanes_), tile_.zeros, zeros_or_nans));
+  });
+  k_.when(folded(zeros_or_nans.get(), operator+) != 0, [&] {
+    tile_.for_each_matrix([&](const Value& first) {
+      k_.loop(0, tile_.rows * tile_.columns, 1, [&](const Value& at) {
+        const Value row = at / tile_.columns, column = first + at % tile_.columns;
+        const Value index = row * tiling_.columns + column;
+        k_.when(totals_.load(index) * 0 != 0,
+                [&] { totals_.store(index, plain_dot(tile_.left_row(row), tile_.right_row(first, column))); });
+      });
+    });
+  });
+}
+
+Value Gemv::plain_dot(const Row& left, const Row& right) const {
+  const int piece = tile_.product.left.major() == Major::k ? lanes_ : 1;
+  const Variable sums = k_.variable(tile_.zeros);
+  tile_.for_each_step(tiling_.k, [&](const Step& step) {
+    k_.loop(0, step.length, lanes_, [&](const Value& at) {
+      const Value elements = vector_of(lanes_ / piece, [&](int next) {
+        return cast(read_run(tile_.product.left, left, step, at + next, piece, false), DType::f32);
+      });
+      sums.set(fma(elements, cast(read_run(tile_.product.right, right, step, at, lanes_, false), DType::f32), sums));
+    });
+  });
+  return folded(sums.get(), operator+);
 }
 
 void Gemv::read_left(const Step& step, const Value& row,

@@ -26,6 +26,8 @@ class Gemv {
                                                const std::vector<Row>& lines) const = 0;
   /// Adds the step's products with the matrix that starts at column `first` to the totals.
   virtual void multiply(const Step& step, const Value& first) const;
+  /// Whether `dot` may leave the range of f32 where the products themselves do not.
+  [[nodiscard]] virtual bool scales_late() const { return false; }
 
   /// Hands `take` each run of a left row in turn: how far into the step it starts, and its elements in f32.
   void read_left(const Step& step, const Value& row, const std::function<void(const Value&, const Value&)>& take) const;
@@ -44,6 +46,9 @@ class Gemv {
   Memory left_;
 
  private:
+  void redo_totals_out_of_range() const;
+  [[nodiscard]] Value plain_dot(const Row& left, const Row& right) const;
+
   Memory totals_;
 };
 

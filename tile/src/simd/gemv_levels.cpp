@@ -153,6 +153,8 @@ class LevelsByFloats final : public LevelGemv {
   using LevelGemv::LevelGemv;
 
  private:
+  [[nodiscard]] bool scales_late() const override { return true; }
+
   /// A field that starts no higher than bit 16 is masked where it lies, and the left element is scaled down to match.
   /// Even the least bf16 is still an f32 after that.
   [[nodiscard]] int place_of(int element) const {

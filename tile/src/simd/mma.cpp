@@ -15,12 +15,12 @@ constexpr int rows_ahead = 4;
 /// From so many rows on, the unit works on a panel for as long as the next one takes to come from memory.
 constexpr int many_rows = 128;
 
-/// The bits of an f32 that is rounded as a cast to bf16 would, in three operations for the cast's seven. Taking off a
-/// 65,536th keeps just 8 bits of that. An infinity becomes NaN, as the zero levels beside it would make its sums.
+/// The bits of an f32 that is rounded as a cast to bf16 would, in four operations for the cast's seven. Taking off a
+/// 65,536th keeps just 8 bits of that, but nothing of an infinity.
 Value rounded_to_bf16(const Value& value) {
   constexpr float shift = 65536;
-  const Value rest = value * (1 - 1 / shift);
-  return bitcast((value - rest) * shift, DType::u32);
+  const Value part = value - value * (1 - 1 / shift);
+  return bitcast(select(part == part, part * shift, value), DType::u32);
 }
 
 class Mma {
