@@ -1,8 +1,8 @@
 """Python that would not mean what it says in the body of a device's branch or loop.
 
 Such a body runs once, while the kernel is traced. So a `return` in it would drop the rest of the kernel, and a name that
-it rebinds would keep the new value whatever the condition. Both show in the source, where that can be had;
-the second also in the frame.
+it rebinds would keep the new value whatever the condition. Both show in the source, and where that cannot be had, in
+the frame and its bytecode.
 """
 
 import ast
@@ -20,6 +20,7 @@ _Block = ast.With | ast.For
 _Path = list[ast.AST]
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_COUNTERS = ("enumerate", "zip")
 _ON_THE_DEVICE = {
     ast.Return: ("return", "Call `k.exit()` to leave the kernel, or carry a helper's result out in a `k.variable`"),
     ast.Break: ("break", "Call `k.break_loop()`"),
@@ -45,6 +46,8 @@ class BodyCheck:
         self._frame, self._file, self._line = frame, frame.f_code.co_filename, frame.f_lineno
         self._noun = "loop" if is_loop else "branch"
         found = _findings("".join(linecache.getlines(self._file, frame.f_globals)), self._line)
+        if found.stored is None and (name := _frames.first_name_on_line(frame)) in _COUNTERS:
+            found = found._replace(counter=name)
         if found.jump is not None:
             keyword, remedy = _ON_THE_DEVICE[type(found.jump)]
             raise UsageError(
@@ -72,6 +75,11 @@ class BodyCheck:
         return any(_frames.is_read_next(self._frame.f_code, place, name) for place in places)
 
     def close(self) -> None:
+        if self._stored is None and _frames.jumps_out_of_with(self._frame):
+            raise UsageError(
+                f"{self._file}:{self._line}: Python's `return`, `break` or `continue` would only end the tracing of this "
+                f"{self._noun}, whatever the condition. Call `k.exit()`, `k.break_loop()` or `k.continue_loop()`."
+            )
         now = self._frame.f_locals
         for name, before in self._before.items():
             if now.get(name, before) is not before and self._is_carried(name):
@@ -81,7 +89,7 @@ class BodyCheck:
                     f"`{name}.set(...)` or `+=`; or give the new value a name of its own."
                 )
         for name, holder, numbers in self._held:
-            if numbers and any(numbers.get(path, held) is not held for path, held in _frames.numbers_in(holder)):
+            if numbers and any(_frames.differ(numbers.get(path, held), held) for path, held in _frames.numbers_in(holder)):
                 raise UsageError(
                     f"{self._file}:{self._line}: a number in `{name}` is reassigned in this {self._noun}, whose body runs "
                     "only once, while the kernel is traced. Keep a `k.variable(...)` there, and change it with `.set(...)` "
@@ -128,7 +136,7 @@ def _findings(source: str, line: int) -> _Findings:
 def _counter_of(block: _Block) -> str | None:
     call = block.iter if isinstance(block, ast.For) else None
     name = call.func.id if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) else None
-    return name if name in ("enumerate", "zip") else None
+    return name if name in _COUNTERS else None
 
 
 def _find_block(body: list[ast.stmt], line: int, later: list[_Path]) -> tuple[_Block | None, list[_Path]]:

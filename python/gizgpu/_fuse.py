@@ -17,7 +17,8 @@ def fuse(function: Callable[_P, _R], /) -> Callable[_P, _R]:
     It may use elementwise operations, `astype`, `where`, reductions other than `argmax` and `argmin`, the softmaxes and
     other fused functions, and returns an array or a tuple of them. It is traced with stand-ins that have only a dtype:
     once for each set of dtypes, again when a global or a closure that it reaches has changed, and at each call that has
-    arguments other than positional arrays. A new number compiles nothing. 16-bit floats are carried in float32.
+    arguments other than positional arrays. A new number compiles nothing, but for a small exponent, or a divisor that is
+    no argument. 16-bit floats are carried in float32.
     """
     return _Fused(function)
 

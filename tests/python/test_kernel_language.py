@@ -344,6 +344,42 @@ def repeats_a_row_of_variables(k, i):
     return totals[1][1]
 
 
+def counts_in_numpy(k, i):
+    counts = np.zeros(2)
+    for _ in k.loop(4):
+        counts[1] += 1
+    return int(counts[1])
+
+
+def counts_far_down(k, i):
+    counts = {"a": [[[[0]]]]}
+    counts["itself"] = counts
+    with k.when(i < 2):
+        counts["a"][0][0][0][0] = 1
+    return counts["a"][0][0][0][0]
+
+
+def returns_from_a_branch(k, i):
+    with k.when(i < 2):
+        return 1
+    return 2
+
+
+def skips_a_pass(k, i):
+    total = k.variable(0)
+    for limit in range(3):
+        with k.when(i < limit):
+            continue
+        total += 1
+    return total
+
+
+def returns_from_a_loop(k, i):
+    for step in k.loop(i):
+        return step
+    return 0
+
+
 def without_source(function):
     names = {}
     exec(inspect.getsource(function), names)
@@ -401,6 +437,12 @@ def has_a_stray_otherwise(k, i):
         (repeats_a_row_of_variables, r"`totals\[0\]\[1\]` and `totals\[1\]\[1\]` are one variable"),
         (without_source(chooses_by_assignment), "`y` is reassigned in this branch"),
         (without_source(counts_on_the_host), "`offset` is reassigned in this loop"),
+        (without_source(returns_from_a_branch), "`return`, `break` or `continue`"),
+        (without_source(skips_a_pass), "`return`, `break` or `continue`"),
+        (without_source(returns_from_a_loop), "loop"),
+        (without_source(enumerates), "`enumerate` would take only one step"),
+        (counts_in_numpy, "a number in `counts`"),
+        (counts_far_down, "a number in `counts`"),
         (enumerates, "`enumerate` would take only one step"),
         (forgets_its_with, "nothing without `with`"),
         (has_a_distant_otherwise, "must directly follow"),
