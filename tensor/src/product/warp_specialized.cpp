@@ -68,8 +68,11 @@ Tiling twice_resident(Tiling tiling) {
 std::vector<Tiling> for_subgroup_units(const KernelSpec& spec) {
   std::vector<Tiling> tilings = {
       {128, 128, step, 64, 32}, {128, 64, step, 32, 32}, {64, 64, step, 32, 32}, {32, 64, step, 16, 32}};
-  for (const int rows : {16, 32})
-    tilings.insert(tilings.end(), {{rows, 128, 128, rows, 32}, {rows, 64, 256, rows, 16}, {rows, 32, 256, rows, 8}});
+  for (const int rows : {16, 32}) {
+    // The totals of two matrices leave no registers for a long step's fragments.
+    const int k = rows == 32 && spec.promoting && spec.epilogue.matrices > 1 ? step : 2 * step;
+    tilings.insert(tilings.end(), {{rows, 128, k, rows, 32}, {rows, 64, 256, rows, 16}, {rows, 32, 256, rows, 8}});
+  }
   if (spec.dtype != DType::f64) return tilings;
   tilings.front() = twice_resident({64, 64, step, 32, 32});
   tilings.insert(tilings.end(), {twice_resident({32, 64, step, 16, 32}), {32, 32, 2 * step, 16, 16}});
