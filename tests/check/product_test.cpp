@@ -90,8 +90,8 @@ void expect_every_wait_needed(const char* device, const Family& family, const Ke
   EXPECT_GT(removals, 0);
 }
 
-constexpr KernelSpec aligned_bf16 = {.dtype = DType::bf16, .epilogue = {.result = DType::bf16, .aligned = true}};
-constexpr KernelSpec aligned_f32 = {.epilogue = {.aligned = true}};
+const KernelSpec aligned_bf16 = {.dtype = DType::bf16, .epilogue = {.result = DType::bf16, .aligned = true}};
+const KernelSpec aligned_f32 = {.epilogue = {.aligned = true}};
 
 KernelSpec four_bits() {
   KernelSpec spec = aligned_bf16;

@@ -147,6 +147,18 @@ TEST_F(Fusion, OnlyHalfResultsOutsideExactModeAreApproximated) {
   gpu.set_exact(false);
 }
 
+TEST(Expression, EqualOnesAreOneObjectThatGoesWithItsLastUser) {
+  const auto traced = [] {
+    return tensor::expression_of("test", fuse([](Array x) { return x.remainder(9973); }), {DType::i32}).expression;
+  };
+  tensor::SharedExpression held = traced();
+  EXPECT_EQ(held, traced());
+  const std::string key = held->key();
+  const std::weak_ptr<const tensor::Expression> watched = std::exchange(held, nullptr);
+  EXPECT_TRUE(watched.expired());
+  EXPECT_EQ(traced()->key(), key);
+}
+
 TEST(Expression, NumbersIgnoreTheLocale) {
   struct DecimalComma : std::numpunct<char> {
     char do_decimal_point() const override { return ','; }

@@ -56,7 +56,7 @@ struct PackKernel {
   DType dtype = boolean;
   /// The entries lie in whole vectors of 16.
   bool in_vectors = false;
-  const Expression* function = nullptr;
+  SharedExpression function = {};
 
   auto operator<=>(const PackKernel&) const = default;
   [[nodiscard]] std::string key() const {
@@ -241,8 +241,8 @@ BlockMask BlockMask::from(const Gpu& gpu, const Shape& shape, const Fused& sees,
   if (expression.result() != DType::boolean)
     throw_usage("{}: `sees` gives {}, but must give a boolean. End it with a comparison.", operation,
                 name_of(expression.result()));
-  return {shape,
-          run_packer(operation, gpu, {.function = &expression}, {.layout = {shape, true}, .function = function})};
+  return {shape, run_packer(operation, gpu, {.function = function.bound.expression},
+                            {.layout = {shape, true}, .function = function})};
 }
 
 }  // namespace giz

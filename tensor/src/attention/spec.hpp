@@ -3,12 +3,14 @@
 
 #include <giz/kernel.hpp>
 
+#include <memory>
 #include <optional>
 #include <string>
 
 namespace giz::tensor {
 class Expression;
-}
+using SharedExpression = std::shared_ptr<const Expression>;
+}  // namespace giz::tensor
 
 namespace giz::tensor::attention {
 
@@ -42,7 +44,7 @@ struct Variant {
   bool bias_has_cells = false;
 
   bool has_soft_cap = false, has_bias = false, has_key_scales = false, has_value_scales = false;
-  const Expression* score = nullptr;
+  SharedExpression score = {};
   /// The score function reads a table for each key.
   bool looks_up_keys = false;
   /// As tiles::ScoreMod::defers.

@@ -32,15 +32,15 @@ struct Given {
 class ExpressionTable {
  public:
   template <class F>
-  const Expression& find(DType dtype, std::size_t variant, F make) {
-    std::atomic<const Expression*>& slot = slots_[static_cast<std::size_t>(dtype)][variant];
-    const Expression* expression = slot.load(std::memory_order_acquire);
-    if (expression == nullptr) slot.store(expression = &make(), std::memory_order_release);
+  const SharedExpression& find(DType dtype, std::size_t variant, F make) {
+    std::atomic<const SharedExpression*>& slot = slots_[static_cast<std::size_t>(dtype)][variant];
+    const SharedExpression* expression = slot.load(std::memory_order_acquire);
+    if (expression == nullptr) slot.store(expression = &Expression::keep_for_good(make()), std::memory_order_release);
     return *expression;
   }
 
  private:
-  std::atomic<const Expression*> slots_[dtype_count][dtype_count] = {};
+  std::atomic<const SharedExpression*> slots_[dtype_count][dtype_count] = {};
 };
 
 constinit ExpressionTable expressions[std::size(operation_table)];
@@ -146,7 +146,7 @@ class Call {
     return trace.stand_in(node);
   }
 
-  [[nodiscard]] const Expression& make_expression() const {
+  [[nodiscard]] SharedExpression make_expression() const {
     std::vector<DType> inputs;
     std::vector<Node> nodes;
     std::uint64_t parameters = 0;
@@ -183,8 +183,7 @@ class Call {
     }
     Array result = target != nullptr ? *target : new_array(info_.name, first->gpu, result_, shape);
     const std::size_t variant = operation_ == Operation::cast ? static_cast<std::size_t>(result_) : which_are_numbers;
-    const Expression& expression =
-        table_of(operation_).find(dtype_, variant, [&]() -> const Expression& { return make_expression(); });
+    const SharedExpression& expression = table_of(operation_).find(dtype_, variant, [&] { return make_expression(); });
     run_elementwise(expression, data_of(result), std::span(inputs.data(), input_count),
                     std::span(parameters.data(), parameter_count));
     return result;
@@ -236,9 +235,8 @@ Array apply_order(Operation operation, const Term& a, const Term& b) {
 /// Fills a new array from a single node of `from`, converted.
 void generate(const Array& result, Operation source, DType from, List<Scalar> parameters = {}) {
   const DType dtype = data_of(result).dtype;
-  const Expression& expression = table_of(source).find(dtype, 0, [&]() -> const Expression& {
-    return Expression::intern({}, {Node{.operation = source, .dtype = from}}, 0, dtype);
-  });
+  const SharedExpression& expression = table_of(source).find(
+      dtype, 0, [&] { return Expression::intern({}, {Node{.operation = source, .dtype = from}}, 0, dtype); });
   run_elementwise(expression, data_of(result), {}, parameters);
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -76,6 +77,19 @@ int cost_of(Operation operation) {
   return is_function ? function_cost : 1;
 }
 
+struct Interned {
+  using Key = std::tuple<std::vector<Node>, std::vector<DType>, DType>;
+  /// An expression's deleter takes it too.
+  std::recursive_mutex mutex;
+  std::map<Key, std::weak_ptr<const Expression>, std::less<>> expressions;
+  std::set<SharedExpression> kept;
+};
+
+Interned& interned() {
+  static Interned& table = *new Interned;  // Never destroyed: the destructor of a global may still use arrays.
+  return table;
+}
+
 }  // namespace
 
 Expression::Expression(List<DType> inputs, std::vector<Node> nodes, DType result, std::string key)
@@ -89,20 +103,27 @@ Expression::Expression(List<DType> inputs, std::vector<Node> nodes, DType result
   }
 }
 
-const Expression& Expression::intern(List<DType> inputs, List<Node> nodes, std::uint32_t root, DType result) {
-  using Key = std::tuple<std::vector<Node>, std::vector<DType>, DType>;
-  struct Table {
-    std::mutex mutex;
-    std::map<Key, Expression> expressions;
+SharedExpression Expression::intern(List<DType> inputs, List<Node> nodes, std::uint32_t root, DType result) {
+  Interned& table = interned();
+  const Interned::Key key(needed_by(root, nodes), {inputs.begin(), inputs.end()}, result);
+  const auto forget = [&table](const Expression* expression) {
+    const std::unique_ptr<const Expression> owned(expression);
+    const std::lock_guard lock(table.mutex);
+    const auto known = table.expressions.find(std::tie(owned->nodes_, owned->inputs_, owned->result_));
+    if (known != table.expressions.end() && known->second.expired()) table.expressions.erase(known);
   };
-  static Table& table = *new Table;  // Never destroyed: the destructor of a global may still use arrays.
-
-  const Key key(needed_by(root, nodes), {inputs.begin(), inputs.end()}, result);
   const std::lock_guard lock(table.mutex);
-  if (const auto known = table.expressions.find(key); known != table.expressions.end()) return known->second;
+  std::weak_ptr<const Expression>& known = table.expressions[key];
+  if (SharedExpression alive = known.lock()) return alive;
   const std::vector<Node>& kept = std::get<0>(key);
-  return table.expressions.emplace(key, Expression(inputs, kept, result, shortened(spell(inputs, kept, result))))
-      .first->second;
+  SharedExpression made(new Expression(inputs, kept, result, shortened(spell(inputs, kept, result))), forget);
+  known = made;
+  return made;
+}
+
+const SharedExpression& Expression::keep_for_good(SharedExpression expression) {
+  const std::lock_guard lock(interned().mutex);
+  return *interned().kept.insert(std::move(expression)).first;
 }
 
 BoundExpression Expression::bind(List<DType> inputs, List<Node> nodes, std::uint32_t root, DType result,
@@ -112,7 +133,7 @@ BoundExpression Expression::bind(List<DType> inputs, List<Node> nodes, std::uint
   for (Node& node : kept)
     if (node.operation == Operation::parameter)
       parameters.push_back(numbers[std::exchange(node.immediate, parameters.size())]);
-  return {&intern(inputs, kept, static_cast<std::uint32_t>(kept.size() - 1), result), std::move(parameters)};
+  return {intern(inputs, kept, static_cast<std::uint32_t>(kept.size() - 1), result), std::move(parameters)};
 }
 
 DType append_outputs(std::vector<Node>& nodes, List<Output> outputs) {

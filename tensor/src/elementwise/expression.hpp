@@ -4,6 +4,7 @@
 #include <giz/array/fused.hpp>
 
 #include <array>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -30,19 +31,22 @@ enum class Accuracy : std::uint8_t {
 };
 
 class Expression;
+using SharedExpression = std::shared_ptr<const Expression>;
 
 /// An expression with the numbers of one run.
 struct BoundExpression {
-  const Expression* expression = nullptr;
+  SharedExpression expression = {};
   std::vector<Scalar> parameters = {};
 };
 
-/// Equal expressions are one object, which lives for good: a pointer to it can stand in a KernelSpec.
+/// Equal expressions are one object, so a SharedExpression can stand in a KernelSpec.
 class Expression {
  public:
   /// The value of node `root`, converted to `result`. Nodes that it does not need are dropped.
-  [[nodiscard]] static const Expression& intern(List<DType> inputs, List<Node> nodes, std::uint32_t root, DType result);
-  /// The same where a parameter's node holds its place in `numbers`.
+  [[nodiscard]] static SharedExpression intern(List<DType> inputs, List<Node> nodes, std::uint32_t root, DType result);
+  /// For the library's own few, which then last as long as the process.
+  [[nodiscard]] static const SharedExpression& keep_for_good(SharedExpression expression);
+  /// Interns one in which a parameter's node holds its place in `numbers`.
   [[nodiscard]] static BoundExpression bind(List<DType> inputs, List<Node> nodes, std::uint32_t root, DType result,
                                             List<Scalar> numbers);
 

@@ -42,7 +42,7 @@ struct ElementwiseKernel {
   static constexpr int group_size = 128;
   static constexpr int patches_across = 8, tile_side = 32;
 
-  const Expression* expression = nullptr;
+  SharedExpression expression = {};
   Schedule schedule = Schedule::stream;
   Stretch stretch = Stretch::all;
   Accuracy accuracy = Accuracy::exact;

@@ -91,7 +91,7 @@ class Splitter {
     }
     const auto last = static_cast<std::uint32_t>(nodes.size() - 1);
     const BoundExpression part = Expression::bind(dtypes, nodes, last, target.dtype, bound_.parameters);
-    run_elementwise(*part.expression, target, inputs, part.parameters);
+    run_elementwise(part.expression, target, inputs, part.parameters);
   }
 
   const BoundExpression& bound_;
@@ -107,7 +107,7 @@ class Splitter {
 
 void run_in_parts(const BoundExpression& bound, const ArrayData& result, List<const ArrayData*> inputs) {
   if (inputs.size() <= max_inputs(result.gpu))
-    run_elementwise(*bound.expression, result, inputs, bound.parameters);
+    run_elementwise(bound.expression, result, inputs, bound.parameters);
   else if (result.span() != 0)
     Splitter(bound, result, inputs).run();
 }

@@ -178,8 +178,9 @@ std::int64_t append_layout(Scalars& scalars, const ElementwiseKernel& spec, cons
   return streams ? std::max<std::int64_t>(1, ceil_div(count, ElementwiseKernel::group_size * spec.depth)) : count;
 }
 
-const Expression& identity(DType dtype) {
-  return Expression::intern({dtype}, {Node{.operation = Operation::input, .dtype = dtype}}, 0, dtype);
+const SharedExpression& identity(DType dtype) {
+  return Expression::keep_for_good(
+      Expression::intern({dtype}, {Node{.operation = Operation::input, .dtype = dtype}}, 0, dtype));
 }
 
 }  // namespace
@@ -188,14 +189,14 @@ std::size_t max_inputs(const Gpu& gpu) {
   return std::min(Walk::max_operands, static_cast<std::size_t>(gpu.target().max_buffers)) - 1;
 }
 
-void run_elementwise(const Expression& expression, const ArrayData& result, List<const ArrayData*> inputs,
+void run_elementwise(const SharedExpression& expression, const ArrayData& result, List<const ArrayData*> inputs,
                      List<Scalar> parameters) {
   if (result.span() == 0) return;
   const Gpu& gpu = result.gpu;
   const Target& target = gpu.target();
   Walk walk(result, inputs);
-  ElementwiseKernel spec = {.expression = &expression,
-                            .accuracy = expression.accuracy_on(gpu),
+  ElementwiseKernel spec = {.expression = expression,
+                            .accuracy = expression->accuracy_on(gpu),
                             .index = index_dtype(walk.reach()),
                             .rank = walk.rank()};
   const TileSize tile = choose_schedule(spec, walk, target);
@@ -217,8 +218,8 @@ void run_elementwise(const Expression& expression, const ArrayData& result, List
 
 void copy_elements(const ArrayData& target, const ArrayData& source) {
   // Dtypes of one size share a kernel.
-  static const Expression* const by_size[] = {&identity(DType::u8), &identity(DType::bf16), &identity(DType::u32),
-                                              &identity(DType::i64)};
+  static const SharedExpression* const by_size[] = {&identity(DType::u8), &identity(DType::bf16), &identity(DType::u32),
+                                                    &identity(DType::i64)};
   run_elementwise(*by_size[std::countr_zero(static_cast<std::uint64_t>(size_of(source.dtype)))], target, {&source});
 }
 

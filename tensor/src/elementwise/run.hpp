@@ -12,7 +12,7 @@ namespace giz::tensor {
 /// Queues one kernel that fills `result`, a writable view that either is an input or does not overlap it. The inputs
 /// broadcast to it, their elements have the sizes of the expression's dtypes, and here alone their strides may be
 /// negative. An expression that uses its position needs a dense result.
-void run_elementwise(const Expression& expression, const ArrayData& result, List<const ArrayData*> inputs,
+void run_elementwise(const SharedExpression& expression, const ArrayData& result, List<const ArrayData*> inputs,
                      List<Scalar> parameters = {});
 
 /// The same for any number of inputs. Where they are too many for one kernel, parts of the expression

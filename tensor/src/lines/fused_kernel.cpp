@@ -17,7 +17,7 @@ constexpr Operation fold_operations[] = {Operation::sum, Operation::max, Operati
 constexpr bool has_bit(std::uint64_t bits, std::uint64_t bit) { return (bits >> bit & 1) != 0; }
 
 struct FusedLinesKernel {
-  const Expression* expression;
+  SharedExpression expression;
   Accuracy accuracy;
   /// The axes that lie outside the lines, merged where every input allows.
   std::size_t outer_rank;

@@ -29,7 +29,7 @@ inline constexpr std::int64_t largest_size = INT32_MAX - 65535;
 struct Epilogue {
   /// The dtype that is stored. Null stands for a plain rounding to it.
   DType result = DType::f32;
-  const Expression* then = nullptr;
+  SharedExpression then = {};
   Accuracy accuracy = Accuracy::exact;
   /// The dtype of the bias, if there is one.
   std::optional<DType> bias = {};
