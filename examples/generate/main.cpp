@@ -106,7 +106,8 @@ void expect_one_job(const Job& job, const Split& split) {
 /// As many tokens as every rank has room for.
 std::int64_t cache_room(const Decoder& decoder) {
   constexpr double share_for_cache = 0.8;  // The rest is for what lies between the layers.
-  const double tokens = share_for_cache * static_cast<double>(decoder.gpu().room()) / decoder.cache_bytes_of_token();
+  const auto room = static_cast<double>(decoder.split().room(decoder.gpu()));
+  const double tokens = share_for_cache * room / decoder.cache_bytes_of_token();
   return decoder.split().least(static_cast<std::int32_t>(std::min<double>(tokens, INT32_MAX)));
 }
 

@@ -23,6 +23,10 @@ class Split {
 
   [[nodiscard]] bool is_alone() const { return ranks() == 1; }
   [[nodiscard]] bool is_first() const { return rank() == 0; }
+  /// The bytes that this rank may still take. The ranks of a host have a GPU each, but one main memory.
+  [[nodiscard]] std::int64_t room(const giz::Gpu& gpu) const {
+    return gpu.room() / (gpu.target().is_processor() ? ranks() : 1);
+  }
   /// It refuses if any rank would get nothing.
   [[nodiscard]] Share share_of(const DecoderConfig& config) const;
 
