@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -111,8 +112,18 @@ class CrossCompiling(ProgramTest):
     def assert_compiles(self, files, target):
         self.assertTrue(files)
         flags = [*self.precompile(target, all(file.parent.name == "windows" for file in files)), "-fsyntax-only"]
+        batches = {}
+        for file in files:
+            batches.setdefault(self.commands.get(file, file), []).append(file)
+
+        def compile_batch(members):
+            """Those that the build compiles together, since each would parse the same headers."""
+            with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=self.folder) as batch:
+                print(*(f'#include "{file}"' for file in members), sep="\n", file=batch, flush=True)
+                return self.run_clang(target, members[0], *flags, batch.name)
+
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            if problems := "".join(pool.map(lambda file: self.run_clang(target, file, *flags, file), files)):
+            if problems := "".join(pool.map(compile_batch, batches.values())):
                 self.fail(problems)
 
 
