@@ -10,7 +10,8 @@ class Quick(ProgramTest):
     for_dawn = ("runtime/", "control/", "subgroup/", "memory/")
 
     def check(self, *filters, **settings):
-        use_lavapipe(self, compiles_quickly=self.level == "quick")
+        # Optimised code takes four times as long to compile, so only one of the tests has it.
+        use_lavapipe(self, compiles_quickly=self.level == "quick" or bool(settings))
         variables = {f"GIZLANG_WEBGPU_{key.upper()}": value for key, value in settings.items()}
         words = [f"--filter={text}" for text in filters]
         report = self.gizgpu("check", "--device", "webgpu", "--level", self.level, *words, **variables).stdout
