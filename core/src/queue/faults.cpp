@@ -142,7 +142,7 @@ void Faults::unwatch(const Requirements& requirements) noexcept {
   try {
     Turn turn(queues_, queues_.own());
     const auto place = std::ranges::find(watched_, &requirements, [](const auto& at) { return at.requirements.get(); });
-    const Watched watched = *place;
+    const Watched watched = std::move(*place);
     watched_.erase(place);
     is_watching_ = !watched_.empty();
     if (!backend_.is_lost()) read_watched(turn, watched, watched.owner);
