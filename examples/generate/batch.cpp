@@ -49,7 +49,7 @@ std::vector<PromptPart> parts_of(std::span<const Sequence> sequences) {
 }  // namespace
 
 BatchShape BatchShape::of(std::span<const Sequence> sequences, std::int64_t most_rows, std::int64_t cache_tokens) {
-  BatchShape shape = {.rows = std::min(most_rows, std::ssize(sequences))};
+  BatchShape shape = {.rows = std::min<std::int64_t>(most_rows, std::ssize(sequences))};
   shape.page_size = shape.rows > 1 ? 16 : std::ranges::max_element(sequences, {}, &Sequence::capacity)->capacity();
   std::vector<std::int64_t> needs;
   for (const Sequence& sequence : sequences) needs.push_back(shape.pages_for(sequence));

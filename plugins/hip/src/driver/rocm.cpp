@@ -53,9 +53,9 @@ std::vector<fs::path> rocm_folders(const fs::path& opt) {
   return folders;
 }
 
-std::vector<std::string> runtime_names(int oldest_major, int newest_major) {
+std::vector<std::string> runtime_names(int oldest, int newest) {
   std::vector<std::string> names;
-  for (int major = newest_major; major >= oldest_major; --major)
+  for (int major = newest; major >= oldest; --major)
     names.push_back(on_windows ? formatted("amdhip64_{}.dll", major) : formatted("libamdhip64.so.{}", major));
   names.emplace_back(on_windows ? "amdhip64.dll" : "libamdhip64.so");
   return names;

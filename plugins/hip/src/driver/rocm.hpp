@@ -13,7 +13,7 @@ namespace giz::hip {
 inline constexpr const char* rocm_variable = on_windows ? "HIP_PATH" : "ROCM_PATH";
 
 /// What its libraries' files are called, newest first.
-[[nodiscard]] std::vector<std::string> runtime_names(int oldest_major, int newest_major);
+[[nodiscard]] std::vector<std::string> runtime_names(int oldest, int newest);
 [[nodiscard]] std::vector<std::string> comgr_names();
 
 /// The folders of its libraries that the system's loader may not know, best first. AMD's packages install under `opt`.
