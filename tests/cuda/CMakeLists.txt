@@ -8,6 +8,7 @@ target_link_libraries(stand_in_cublas PRIVATE stand_in_cuda giz::codegen)
 giz_leave_unoptimised(stand_in_cuda)
 giz_leave_unoptimised(stand_in_cublas)
 
+giz_compile_apart(plugin/abi_test.cpp) # The toolkit's declarations clash with the stand-in's.
 giz_add_tests(cuda plugin runtime LINK giz_cuda_parts giz::core stand_in_cuda
   # These fork, or name Linux's files and advice.
   NOT_ON_WINDOWS *Fork* *LibcudaSo1* *WithNoDriverIsTold* *AMissingLibraryNames* *ALibraryThat* *ComesWithItsRemedy
