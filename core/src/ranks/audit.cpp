@@ -93,7 +93,8 @@ plugin::Status Audit::queue(Turn& turn, std::span<const Call> calls, const Suspe
       swap.from = told;
     }
     if (kind != CollectiveKind::send) swap.to = heard;
-    const plugin::Status status = communicator_.run(swap);
+    const plugin::Collective* const data = calls.front().unqueued;
+    const plugin::Status status = data != nullptr ? communicator_.run(*data, &swap) : communicator_.run(swap, nullptr);
     if (!status.ok() || kind == CollectiveKind::send) return status;
     launch(judge_, 1, {device_.faults.word_of(&verdict).region, heard}, std::span(scalars).first(1));
     doubt.is_open = true;  // What is sent on may depend on what has come.

@@ -9,14 +9,16 @@
 
 namespace giz::core {
 
-/// A vendor's collective waits for neither the host nor a verdict on the kernels before it. So a small one follows it,
-/// in which each rank says what it called and whether its data are sound. If not, the results get a fault.
+/// A vendor's collective waits for neither the host nor a verdict on the kernels before it. So a small one goes with
+/// it, in which each rank says what it called and whether its data are sound. If not, the results get a fault.
 class Audit {
  public:
   struct Call {
     plugin::Collective::Kind kind = {};
     int peer = 0;
     std::uint64_t signature = 0;
+    /// A turn's only call may leave its collective to the audit, which saves the library a launch.
+    const plugin::Collective* unqueued = nullptr;
   };
 
   Audit(Device& device, plugin::Communicator& communicator, int ranks);

@@ -216,11 +216,10 @@ void Ranks::run(const plugin::Collective& collective, CallNote note, std::span<c
     if (mpi_) {
       checked([&] { regions.emplace(turn, device_.backend, collective); });
       note.has_fault = device_.faults.has_unheard(turn) ? 1 : 0;
-    } else {
-      check(communicator_->run(collective));
     }
     device_.faults.spread(turn, nullptr, used);
-    audit(turn, std::array{Audit::Call{collective.kind, collective.peer, note.signature()}}, nullptr, used);
+    audit(turn, std::array{Audit::Call{collective.kind, collective.peer, note.signature(), &collective}}, nullptr,
+          used);
     is_due = turn.add_launches(1);
   }
   // Other threads may use the device while this one waits for the ranks.
@@ -252,7 +251,7 @@ void Ranks::audit(Turn& turn, std::span<const Audit::Call> calls, const Suspect*
 
 void Ranks::replay(Turn& turn, const plugin::Collective& collective, CallNote note) {
   device_.backend.refuse_if_lost();
-  if (!mpi_) return check(communicator_->run(collective));
+  if (!mpi_) return check(communicator_->run(collective, nullptr));
   std::optional<HostRegions> regions;
   checked([&] { regions.emplace(turn, device_.backend, collective); });
   note.has_fault = device_.faults.has_unheard(turn) ? 1 : 0;

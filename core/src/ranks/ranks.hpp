@@ -39,8 +39,8 @@ class Ranks : public std::enable_shared_from_this<Ranks> {
   /// Comes before a turn's collectives.
   void begin(Turn& turn);
   void replay(Turn& turn, const plugin::Collective& collective, CallNote note);
-  /// Comes after a turn's collectives, and once the suspects of `accesses` are up to date. `work` is that of its
-  /// kernels.
+  /// Comes after the collectives that are queued, and once the suspects of `accesses` are up to date. `work` is that of
+  /// its kernels.
   void audit(Turn& turn, std::span<const Audit::Call> calls, const Suspect* work, std::span<const Access> accesses);
 
  private:

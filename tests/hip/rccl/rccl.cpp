@@ -38,8 +38,13 @@ constexpr DType dtypes[] = {DType::i8,  DType::u8,  DType::i32, DType::u32, DTyp
 
 std::vector<std::shared_ptr<CommObject>> comms;
 thread_local int group_depth = 0;
-/// A group's receives come after its sends.
-thread_local std::vector<std::pair<Stream, hip::Task>> grouped_receives;
+/// What waits for other ranks comes after a group's sends.
+thread_local std::vector<std::pair<Stream, hip::Task>> grouped_waits;
+
+void enqueue_wait(Stream stream, hip::Task task) {
+  if (group_depth > 0) return static_cast<void>(grouped_waits.emplace_back(stream, std::move(task)));
+  hip::enqueue(static_cast<giz::hip::abi::Stream>(stream), std::move(task));
+}
 
 Result serve(const char* symbol, const hip::Task& body) { return static_cast<Result>(hip::serve(symbol, body)); }
 
@@ -134,7 +139,7 @@ Result collect(const char* symbol, const std::string& details, const void* from,
   return serve(symbol, [&] {
     require_memory(comm, from, given);
     require_memory(comm, to, taken);
-    hip::enqueue(static_cast<giz::hip::abi::Stream>(stream), [=, held = alive(comm), call = symbol + details] {
+    enqueue_wait(stream, [=, held = alive(comm), call = symbol + details] {
       pick(gather(*held, call, {static_cast<const char*>(from), given})).copy(static_cast<char*>(to), taken);
     });
   });
@@ -208,8 +213,7 @@ Result ncclGroupEnd() {
   return serve(__func__, [] {
     require(group_depth > 0, "no group has started", invalid);
     if (--group_depth > 0) return;
-    for (auto& [stream, task] : std::exchange(grouped_receives, {}))
-      hip::enqueue(static_cast<giz::hip::abi::Stream>(stream), std::move(task));
+    for (auto& [stream, task] : std::exchange(grouped_waits, {})) enqueue_wait(stream, std::move(task));
   });
 }
 
@@ -252,11 +256,9 @@ Result ncclRecv(void* to, std::size_t count, Element element, int peer, Comm com
   return serve(__func__, [&] {
     const std::size_t bytes = bytes_in(count, element);
     require_memory(comm, to, bytes);
-    hip::Task task = [=, held = alive(comm)] {
+    enqueue_wait(stream, [=, held = alive(comm)] {
       fetch(*held, peer, formatted("send {}", bytes), bytes).copy(static_cast<char*>(to), bytes);
-    };
-    if (group_depth > 0) return static_cast<void>(grouped_receives.emplace_back(stream, std::move(task)));
-    hip::enqueue(static_cast<giz::hip::abi::Stream>(stream), std::move(task));
+    });
   });
 }
 

@@ -186,6 +186,15 @@ TEST_F(Ranks, ThroughAVendorsLibraryAFaultFollowsTheDataToOtherRanks) {
   }
 }
 
+TEST_F(Ranks, AFaultThatItsRankHasCaughtStopsNoLaterCollective) {
+  const Array table = Array::full(gpu, f32, {2, 1}, 1), cache = Array::full(gpu, f32, {2, 1}, 1);
+  cache.slice({0}, {1}).assign(embedding(table, Array::full(gpu, i32, {1}, rank == 0 ? 2 : 0)));
+  if (rank == 0) {
+    EXPECT_ERROR(fault, ("`ids`"), floats(cache));
+  }
+  EXPECT_EQ(floats(group.all_reduce(cache.slice({1}, {2}))), Floats({static_cast<float>(size)}));
+}
+
 TEST_F(Ranks, ThroughMpiRepeatedAndReplayedCallsAreComparedToo) {
   if (size == 1 || gpu.kind() == "cuda" || gpu.kind() == "hip") GTEST_SKIP() << "needs two ranks that talk through MPI";
   const bool is_last = rank == size - 1;

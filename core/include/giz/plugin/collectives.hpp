@@ -32,8 +32,8 @@ class Communicator : public Object {
   static constexpr std::int32_t everybody = -1;
   static constexpr std::int64_t note_bytes = 128;
 
-  /// Queued.
-  virtual Status run(const Collective& collective) noexcept = 0;
+  /// Queued. `beside` may be null. The two share no memory and may run in any order, so one launch can hold both.
+  virtual Status run(const Collective& collective, const Collective* beside) noexcept = 0;
   /// Swaps notes with one rank or with `everybody`, apart from all queues and collectives, one call at a time. `notes`
   /// has room for one from each rank, and holds this rank's. It returns when they have come, or after `abort`.
   virtual Status swap_notes(std::int32_t peer, std::byte* notes) noexcept = 0;

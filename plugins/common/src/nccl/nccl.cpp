@@ -173,6 +173,14 @@ void Membership::run(const plugin::Collective& collective, Stream stream) const 
   }
 }
 
+void Membership::run(const plugin::Collective& collective, const plugin::Collective* beside, Stream stream) const {
+  if (beside == nullptr) return run(collective, stream);
+  in_group([&] {
+    run(collective, stream);
+    run(*beside, stream);
+  });
+}
+
 void Membership::swap_notes(int peer, std::byte* notes, Stream stream) const {
   constexpr std::int64_t bytes = plugin::Communicator::note_bytes;
   constexpr std::size_t count = bytes;

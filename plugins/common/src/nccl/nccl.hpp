@@ -53,6 +53,8 @@ class Membership {
   ~Membership();
 
   void run(const plugin::Collective& collective, Stream stream) const;
+  /// In one group, unless `beside` is null.
+  void run(const plugin::Collective& collective, const plugin::Collective* beside, Stream stream) const;
   /// `notes` is the device's address of them.
   void swap_notes(int peer, std::byte* notes, Stream stream) const;
   void poll() const;

@@ -21,8 +21,8 @@ class Communicator final : public plugin::Communicator {
         notes_(context, request.ranks * note_bytes),
         membership_(std::move(library), request, context.entry()) {}
 
-  Status run(const plugin::Collective& collective) noexcept override {
-    return context_.run([&] { membership_.run(collective, selected_); });
+  Status run(const plugin::Collective& collective, const plugin::Collective* beside) noexcept override {
+    return context_.run([&] { membership_.run(collective, beside, selected_); });
   }
 
   Status swap_notes(std::int32_t peer, std::byte* notes) noexcept override {
