@@ -133,6 +133,18 @@ TEST_F(Products, AMatrixUnitWithLittleWorkgroupMemoryStillHasAKernel) {
   EXPECT_TRUE(family.build(small, {.dtype = f16}, tilings.front(), "product"));
 }
 
+TEST_F(Products, AllThreadsLoadALongRaggedOperandForAFewRows) {
+  for (const DType dtype : {f16, f64}) {
+    const Array a = ones({2, 2048}, dtype), b = ones({2048, 17}, dtype);
+    gpu.start_profile();
+    const Array y = a.matmul(b);
+    std::string names;
+    for (const KernelTime& kernel : gpu.profile()) names += kernel.key + ' ';
+    EXPECT_NE(names.find("multistage"), std::string::npos) << names;
+    EXPECT_EQ(floats(y), Floats(34, 2048));
+  }
+}
+
 TEST_F(Products, ATargetThatFitsNoKernelIsRefused) {
   using namespace tensor::product;
   const Target tiny = {.max_threads = 256, .shared_bytes = 1024};

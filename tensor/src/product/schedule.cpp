@@ -40,6 +40,15 @@ int most_dot_rows(const Target& target, const KernelSpec& spec, RightKind right)
   return has_simd_tiles(target) && simd_mma_family.suits(target, spec) ? without_tiles / 2 : without_tiles;
 }
 
+/// TMA cannot read a dense right operand along such an N, and a few rows do not pay for a copy. Over a long K, one
+/// producer's narrow loads then lose to those of all threads.
+constexpr int most_ragged_rows = 32;
+bool is_long_and_ragged(const KernelSpec& spec, const Sizes& sizes) {
+  constexpr int least_bytes_along_k = 4096;
+  const std::int64_t size = size_of(spec.dtype);
+  return size > 1 && sizes.n * size % tiles::widest_alignment != 0 && sizes.k * size >= least_bytes_along_k;
+}
+
 }  // namespace
 
 const Family& choose_family(const Target& target, const KernelSpec& spec, Modes modes, RightKind right,
@@ -68,6 +77,9 @@ const Family& choose_family(const Target& target, const KernelSpec& spec, Modes 
   const bool is_small =
       std::max({sizes.m, sizes.n, sizes.k}) <= longest_small_side && sizes.m * sizes.n * sizes.k <= smallest_unit_work;
   if (right == RightKind::matrix && sizes.batches > 1 && is_small && !modes.batch_invariant) return simt_family;
+  if (right == RightKind::matrix && has_up_to(most_ragged_rows) && is_long_and_ragged(spec, sizes) &&
+      takes(multistage_family))
+    return multistage_family;
   if (specializes) return warp_specialized_family;
   return takes(multistage_family) ? multistage_family : simt_family;
 }
