@@ -51,11 +51,14 @@ double simd_cost(const Trim& tile, const Target& target, const KernelSpec& spec,
   const std::int64_t workgroups = tile.count_tiles(spec, sizes);
   const auto rows = static_cast<double>(std::min(tile.rows, sizes.m));
   const auto columns = static_cast<double>(std::min(tile.columns, sizes.n * spec.epilogue.matrices));
-  // Cores are shared, or of different kinds, so some of the last tile's time is spent waiting for the slowest.
-  const double straggling = target.compute_units > few_cores ? 1 : target.compute_units > 1 ? 0.25 : 0;
-  const double rounds = static_cast<double>(giz::ceil_div(workgroups, target.compute_units)) + straggling;
   // With few rows nothing hides the wait at the start of each line.
-  const double starting = sizes.m <= skinny_rows && spec.right.major == Major::mn ? 128 : 0;
+  const bool streams_lines = sizes.m <= skinny_rows && spec.right.major == Major::mn;
+  // Cores are shared, or of different kinds, so some of the last tile's time is spent waiting for the slowest. A few
+  // cores lose more than that by shorter lines.
+  const double on_few_cores = target.compute_units > 1 && !streams_lines ? 0.25 : 0;
+  const double straggling = target.compute_units > few_cores ? 1 : on_few_cores;
+  const double rounds = static_cast<double>(giz::ceil_div(workgroups, target.compute_units)) + straggling;
+  const double starting = streams_lines ? 128 : 0;
   const double tile_cost =
       static_cast<double>(sizes.k) * (rows * columns / speedup + reading * (rows + columns + starting));
   return rounds * tile_cost + (workgroups > 1 ? waking_threads : 0);
